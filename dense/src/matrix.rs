@@ -13,7 +13,7 @@ use crate::{Layout, LayoutError, MatrixMut, MatrixRef, Scalar};
 /// assert_eq!(a[(0, 1)], 2.0);
 /// assert_eq!(a.as_slice(), [1.0, 3.0, 2.0, 4.0]);
 /// ```
-#[derive(Clone, PartialEq)]
+#[derive(PartialEq)]
 pub struct Matrix<T> {
     entries: Vec<T>,
     rows: usize,
@@ -133,6 +133,15 @@ impl<T: Scalar> Matrix<T> {
         let Self { rows, cols, .. } = *self;
         assert!(i < rows && j < cols, "({i}, {j}) is outside a {rows} × {cols} matrix");
         i + j * rows
+    }
+}
+
+impl<T: Clone> Clone for Matrix<T> {
+    fn clone(&self) -> Self {
+        let mut entries = Vec::with_capacity(self.entries.len());
+        crate::pages::prefer_huge(entries.spare_capacity_mut());
+        entries.extend_from_slice(&self.entries);
+        Self { entries, ..*self }
     }
 }
 

@@ -8,12 +8,8 @@ pub fn largest<T: Scalar>(x: &[T]) -> usize {
     const CHUNK: usize = 64;
     // Without their signs, floats are ordered as their bits are, with NaN last.
     let key = |x: &T| {
-        let size = if T::IS_COMPLEX {
-            x.re().widen().abs() + x.im().widen().abs()
-        } else {
-            x.re().widen()
-        };
-        size.abs().to_bits() as i64
+        let size = if T::IS_COMPLEX { x.re().abs() + x.im().abs() } else { x.re() };
+        size.widen().abs().to_bits() as i64
     };
     let (mut most, mut start) = (0, 0);
     for (index, chunk) in x.chunks(CHUNK).enumerate() {

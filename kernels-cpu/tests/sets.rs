@@ -46,11 +46,30 @@ fn maybe_conjugated<T: Scalar>(a: MatrixRef<'_, T>, yes: bool) -> (Operand<'_, T
     )
 }
 
-fn nans<T: Scalar>(len: Option<usize>) -> Option<Vec<T>> {
-    len.map(|len| vec![T::from_f64(f64::NAN); len])
+/// Room for a packed form. It starts on a cache line, as the pool's does, or no store would stream.
+struct Room<T>(Vec<T>, std::ops::Range<usize>);
+
+impl<T> std::ops::Deref for Room<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0[self.1.clone()]
+    }
 }
 
-fn packed<T: Scalar>(set: &dyn Kernels<T>, a: MatrixRef<'_, T>) -> Option<Vec<T>> {
+impl<T> std::ops::DerefMut for Room<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.0[self.1.clone()]
+    }
+}
+
+fn nans<T: Scalar>(len: Option<usize>) -> Option<Room<T>> {
+    let entries = vec![T::from_f64(f64::NAN); len? + 64];
+    let start = entries.as_ptr().addr().wrapping_neg() % 64 / size_of::<T>();
+    Some(Room(entries, start..start + len?))
+}
+
+fn packed<T: Scalar>(set: &dyn Kernels<T>, a: MatrixRef<'_, T>) -> Option<Room<T>> {
     let mut packed = nans(set.packed_len(a.rows(), a.cols()))?;
     set.pack(a, &mut packed);
     Some(packed)
@@ -143,6 +162,49 @@ fn first_pivots<T: HasKernels>() {
     });
 }
 
+/// The sizes differ in `f64` alone, and LAPACK compares them in the entries' own precision.
+#[test]
+fn pivots_are_compared_in_their_own_precision() {
+    trials::<c32>(1, |set, _, case| {
+        let mut a = Matrix::from_rows(&[[c32::new(1.0, 0.0)], [c32::new(1.0, 2f32.powi(-25))]]);
+        let mut swaps = [9];
+        set.narrow_lu(a.view_mut(), &mut swaps);
+        assert_eq!(swaps, [0], "{case}");
+    });
+}
+
+/// Columns of one vector have a kernel of their own, which gives up on a zero or tiny pivot.
+fn short_panels<T: HasKernels>() {
+    let reference = "faer".parse::<KernelChoice>().unwrap().kernels::<T>();
+    trials::<T>(200, |set, rng, case| {
+        let m = rng.usize(1..=17);
+        let mut a = random::<T>(m, rng.usize(1..=m.min(8)), rng.u64(..));
+        let (odd, tiny) = (rng.usize(..3 * a.cols()), T::Real::min_positive_value().widen() / 4.0);
+        let scale = T::from_f64(if rng.bool() { 0.0 } else { tiny });
+        a.view_mut().update(|_, j, x| if j == odd { x * scale } else { x });
+        let [(ours, swaps), (expected, expected_swaps)] = [set, reference].map(|set| {
+            let (mut factors, mut swaps) = (a.clone(), vec![99; a.cols()]);
+            set.narrow_lu(factors.view_mut(), &mut swaps);
+            (factors, swaps)
+        });
+        assert_eq!(swaps, expected_swaps, "{case}");
+        let errors = ours.as_slice().iter().zip(expected.as_slice());
+        let mut errors = errors.map(|(&x, &y)| (x - y).modulus().widen());
+        assert!(errors.all(|error| error < 1e3 * T::Real::epsilon().widen()), "{case}");
+    });
+}
+
+/// The second pivot is exactly zero, though a product with 1/9 or 1/49 would leave a crumb.
+fn exactly_singular_corners<T: HasKernels>() {
+    trials::<T>(1, |set, _, case| {
+        for rows in [[[9.0, 3.0], [3.0, 1.0]], [[49.0; 2]; 2]] {
+            let mut a = Matrix::from_fn(2, 2, |i, j| T::from_f64(rows[i][j]));
+            let found = set.potrf(a.view_mut(), None);
+            assert_eq!(found, Err(Breakdown { column: 1, is_finite: true }), "{case}");
+        }
+    });
+}
+
 fn permutations<T: HasKernels>() {
     trials::<T>(20, |set, rng, case| {
         let (before, top) = (random::<T>(3 + size(rng), 5, 1), rng.usize(..3));
@@ -187,7 +249,7 @@ fn solves<T: HasKernels>() {
         let l = Triangular { entries: entries.packed(l_packed.as_deref()), ..l };
         set.trsm(l, again.view_mut(), kept.as_deref_mut());
         assert!(same_bits(x.view(), again.view()), "{case}");
-        assert!(kept.is_none() || kept == packed(set, x.view()), "{case}");
+        assert!(kept.is_none() || kept.as_deref() == packed(set, x.view()).as_deref(), "{case}");
         assert!(x.gaps_are_intact(), "{case}");
     });
 }
@@ -275,6 +337,8 @@ in_every_precision!(
     products_match_their_definition_packed_or_not: products,
     triangular_products_read_only_their_triangle: triangular_products,
     a_pivot_is_the_first_of_the_largest: first_pivots,
+    short_panels_match_the_plain_kernel: short_panels,
+    an_exactly_zero_pivot_is_a_breakdown: exactly_singular_corners,
     rows_are_permuted_at_any_alignment: permutations,
     solves_have_small_residuals_packed_or_not: solves,
     factors_match_faer_and_keep_a_form_that_solves: factors,

@@ -2,7 +2,7 @@
 //! sooner than parts of vectors do.
 
 use num_traits::{Float, One, Zero};
-use tilework_dense::{MatrixMut, Scalar};
+use tilework_dense::{MatrixMut, Real, Scalar};
 
 use super::simd::unrolled;
 use crate::narrow::reflector;
@@ -24,15 +24,17 @@ fn minus_product<T: Scalar>(c: T, a: T, b: T) -> T {
 }
 
 /// The factor of the leading `N` columns, and the reciprocals of its diagonal. Nothing, if a pivot is
-/// not positive or is near an end of the range.
+/// near an end of the range, or is so small that rounding decides its sign.
 ///
 /// Each pivot waits only for the last one's reciprocal, and not for its root too.
 #[inline(always)]
 pub fn factor<T: Scalar, const N: usize>(mut a: Block<T>) -> Option<(Block<T>, [T::Real; ORDER])> {
     let least = T::Real::min_positive_value() / T::Real::epsilon();
     let (mut is_safe, mut reciprocals) = (true, [T::Real::one(); ORDER]);
+    let (given, noise) = (a, T::Real::epsilon() * T::Real::narrow(ORDER as f64));
     unrolled!(j < N => {
         let pivot = a[j][j].re();
+        is_safe &= pivot > noise * given[j][j].re();
         is_safe &= (pivot >= least) & (pivot <= least.recip()) & a[j][j].im().is_finite();
         let (inverse, root) = (pivot.recip(), pivot.sqrt());
         reciprocals[j] = root.recip();

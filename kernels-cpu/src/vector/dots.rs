@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 use tilework_dense::{MatrixMut, MatrixRef, Scalar};
 
 use super::parts;
-use super::simd::{MOST_LANES, Simd, for_vectors, lanes, load_some, prefetch, unrolled};
+use super::simd::{MOST_LANES, Simd, for_vectors, lanes, load_some, prefetch_far, unrolled};
 use crate::Product;
 
 /// The rows of A in a block of dot products.
@@ -102,7 +102,7 @@ fn block<S: Simd, T: Scalar<Real = S::Real>, const N: usize>(
         unrolled!(i < ROWS => {
             // A product with one vector waits for memory alone.
             if N == 1 {
-                prefetch(a[i % ROWS].as_ptr().wrapping_add(at).wrapping_offset(to_next));
+                prefetch_far(a[i % ROWS].as_ptr().wrapping_add(at).wrapping_offset(to_next));
             }
             // SAFETY: as above.
             let a = unsafe { load_some(s, a[i % ROWS].as_ptr().add(at), some.clone()) };

@@ -2,7 +2,9 @@
 
 use tilework_dense::{MatrixRef, Scalar};
 
-use super::simd::{Factor, Simd, for_vectors, lanes, load_some, prefetch, store_some, unrolled};
+use super::simd::{
+    Factor, Simd, for_vectors, lanes, load_some, prefetch_far, store_some, unrolled,
+};
 
 /// Columns that are read side by side.
 const GROUP: usize = 8;
@@ -64,7 +66,7 @@ fn add_group<S: Simd, T: Scalar<Real = S::Real>, const N: usize>(
         unsafe {
             let mut sum = load_some(s, y.as_ptr().add(top), some.clone());
             unrolled!(j < N => {
-                prefetch(a[j].as_ptr().add(top).wrapping_offset(to_next_group));
+                prefetch_far(a[j].as_ptr().add(top).wrapping_offset(to_next_group));
                 sum = factors[j].add_times(s, sum, load_some(s, a[j].as_ptr().add(top), some.clone()));
             });
             store_some(s, y.as_mut_ptr().add(top), some, sum);
