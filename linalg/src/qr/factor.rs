@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Element;
-use crate::tasks::{Sum, finite_beyond, gemm_run, geqrf, larfb, look_ahead, project};
+use crate::tasks::{Sum, add, finite_beyond, gemm_run, geqrf, larfb, look_ahead, project};
 use crate::tiles::{Graph, Op, Tiles, TilesMut};
 
 /// Replaces A = Q·R with R and the reflectors. `t` is a row of tiles that gets each panel's T.
@@ -14,6 +14,8 @@ pub(crate) fn factor<'f, T: Element>(
 ) {
     let steps = t.tile_cols();
     let q = Reflectors { v: a, t, w: flow.workspace([t.shape()[0], a.shape()[1]]) };
+    let later_runs = if a.offloads || steps < 2 { 0 } else { a.runs_from(1).skip(1).count() };
+    let parts = flow.workspace([t.shape()[0], a.start(later_runs)]);
     for k in (0..steps).take_while(|_| !flow.is_cancelled()) {
         // A[k.., k] = Qₖ · R[k, k], where Qₖ = I − V·T·Vᴴ
         flow.submit(
@@ -22,7 +24,8 @@ pub(crate) fn factor<'f, T: Element>(
                 .home(k, k),
         );
         // A[k.., k+1..] ← Qₖᴴ · A[k.., k+1..]
-        q.apply(flow, (Op::ADJOINT, k), (a, k + 1..a.tile_cols()), |j| look_ahead(k, j));
+        let columns = k + 1..a.tile_cols();
+        q.apply(flow, (Op::ADJOINT, k), (a, columns), Some(&parts), |j| look_ahead(k, j));
     }
     for j in (steps..a.tile_cols()).filter(|_| steps > 0) {
         flow.submit(finite_beyond(a.read(steps - 1, j), a.start(j)));
@@ -50,7 +53,7 @@ pub(crate) fn multiply<'f, T: Element>(
         // Q = Q₀·Q₁·…, so its last panel acts first.
         let k = if op == Op::NONE { steps - 1 - step } else { step };
         let first = if target == Target::Identity { k } else { 0 };
-        q.apply(flow, (op, k), (c, first..c.tile_cols()), |_| look_ahead(step, step + 2));
+        q.apply(flow, (op, k), (c, first..c.tile_cols()), None, |_| look_ahead(step, step + 2));
     }
 }
 
@@ -63,23 +66,37 @@ struct Reflectors<'a, 'f, T: 'static> {
 
 impl<'f, T: Element> Reflectors<'_, 'f, T> {
     /// C[k.., columns] ← op(Qₖ) · C[k.., columns].
+    ///
+    /// A column's W is a chain of tasks, one for each run. The next panel waits for the first
+    /// column, so there the runs work side by side, each into a tile of `parts`.
     fn apply(
         &self,
         flow: &Graph<'f, '_>,
         (op, k): (Op, usize),
         (c, columns): (&TilesMut<'f, T>, Range<usize>),
+        parts: Option<&TilesMut<'f, T>>,
         priority: impl Fn(usize) -> i64,
     ) {
         let Self { v, t, w } = self;
         let below = |rows| v.read_run(rows, k).reused(columns.len() > 1);
         for j in columns.clone() {
             // W = V[k+1..]ᴴ · C[k+1.., j]
-            let mut sum = Sum::Starts;
+            let parts = parts.filter(|parts| j == columns.start && parts.tile_cols() > 0);
+            let (mut sum, mut apart) = (Sum::Starts, Vec::new());
             for rows in v.runs_from(k + 1) {
-                let run = v.run_of(rows.start);
-                let task = project(below(rows.clone()), c.read_run(rows, j), w.write(0, j), sum);
+                let (run, v, c) = (v.run_of(rows.start), below(rows.clone()), c.read_run(rows, j));
+                let task = match parts.filter(|_| sum == Sum::Continues) {
+                    Some(parts) => {
+                        apart.push(parts.read(0, apart.len()));
+                        project(v, c, parts.write(0, apart.len() - 1), Sum::Starts)
+                    }
+                    None => project(v, c, w.write(0, j), sum),
+                };
                 flow.submit(task.priority(priority(j)).home(j, run));
                 sum = Sum::Continues;
+            }
+            if !apart.is_empty() {
+                flow.submit(add(&apart, w.write(0, j)).priority(priority(j)).home(j, k));
             }
             // W ← op(T) · (W + V[k]ᴴ · C[k, j]), and C[k, j] ← C[k, j] − V[k] · W
             let task = larfb(v.read(k, k), (op, t.read(0, k)), c.write(k, j), w.write(0, j), sum);

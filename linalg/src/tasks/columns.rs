@@ -160,6 +160,21 @@ pub(crate) fn project<'f, T: Element>(
     described::<T>(offloaded(task, w.offloads, T::one(), routine), shape, volume(shape))
 }
 
+/// Adds the corners of `parts` to W, in their order.
+pub(crate) fn add<'f, T: Element>(parts: &[In<'f, T>], Out(w): Out<'f, T>) -> Task<'f> {
+    let shape = [w.shape[0], w.shape[1], parts.len()];
+    let parts: Vec<_> = parts.iter().map(|part| part.data.read()).collect();
+    let task = Task::new("add", (parts, w.data.write()), move |(parts, mut w)| {
+        let mut w = w.view_mut();
+        for (j, part) in (0..shape[1]).flat_map(|j| parts.iter().map(move |part| (j, part))) {
+            let (sums, terms) = w.column_mut(j).zip(part.view().column(j)).expect("a workspace");
+            sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum += term);
+        }
+    });
+    // An entry from another core's cache takes as long as this many multiply-adds.
+    described::<T>(task, shape, 20.0 * volume(shape) / T::PRECISION.flop_weight())
+}
+
 /// Completes W = op(T)·Vᴴ·C with the diagonal tile of V, and applies it to the tile of C beside it.
 pub(crate) fn larfb<'f, T: Element>(
     v: In<'f, T>,

@@ -12,7 +12,7 @@ use tilework_runtime::Task;
 
 pub(crate) use checks::{finite, nonzero_diagonal};
 pub(crate) use columns::{
-    Sum, Swaps, finite_beyond, finite_panel, gemm_run, geqrf, getrf, larfb, laswp, not_finite,
+    Sum, Swaps, add, finite_beyond, finite_panel, gemm_run, geqrf, getrf, larfb, laswp, not_finite,
     pivots, project,
 };
 pub(crate) use product::{gemm, gemm_by, gram, gram_by, hemm, herk, rescale, scale};

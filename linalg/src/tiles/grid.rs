@@ -20,7 +20,7 @@ pub struct Tiles<'f, T: 'static> {
     tile_size: usize,
     op: Op,
     pub(super) kernels: &'static dyn Kernels<T>,
-    pub(super) offloads: bool,
+    pub(crate) offloads: bool,
 }
 
 /// [`Tiles`] that may be written too.
