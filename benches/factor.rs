@@ -26,7 +26,8 @@ const TRYOUT_ROUNDS: usize = 3;
 const TRYOUT_BURST: Duration = Duration::from_millis(50);
 /// Larger sizes share the tryout of this one.
 const LARGEST_TRYOUT: usize = 2000;
-/// A peer's second finalist is at most this many times as slow as its first in the tryout.
+/// A tryout is short, so this many more setups go on, if they come this close to its winner.
+const RUNNERS_UP: usize = 2;
 const CLOSE: f64 = 1.15;
 
 /// Races tilework's factorisations against MKL, OpenBLAS and faer
@@ -52,6 +53,9 @@ struct Options {
     /// Hold every contender to AVX2, and leave out faer, which cannot be held
     #[arg(long)]
     avx2: bool,
+    /// Leave out the peers
+    #[arg(long)]
+    alone: bool,
     /// Draw the rates in this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
@@ -95,7 +99,9 @@ fn run(arguments: &Arguments<Options>) -> Result<()> {
         rounds: arguments.rounds_or(ROUNDS),
     };
 
-    let field = |setups: Vec<Setup>| working(setups.into_iter().filter_map(held).collect());
+    let field = |setups: Vec<Setup>| {
+        working(setups.into_iter().filter(|_| !arguments.own.alone).filter_map(held).collect())
+    };
     let libraries = field(contenders::peer_setups(threads));
     let (mut all, mut panels) = (Report::default(), Vec::new());
     for &job in routines {
@@ -177,16 +183,16 @@ fn rank(
     Ok(ranking)
 }
 
-/// Each peer's best setup, and its best with the other triangle if that comes close.
+/// Each peer's best setup, and the runners-up.
 fn tryout(peers: &[Setup], problem: Problem) -> Result<Vec<Setup>> {
     let setups = peers.iter().flat_map(|setup| setup.variants(problem)).collect();
     let rounds = if problem.order() > LARGEST_TRYOUT { 1 } else { TRYOUT_ROUNDS };
-    let mut finalists: Vec<Timed> = Vec::new();
+    let (mut finalists, mut places) = (Vec::<Timed>::new(), RUNNERS_UP);
     for next in rank(setups, problem, rounds, TRYOUT_BURST)? {
-        let mut ahead = finalists.iter().filter(|other| other.setup.name() == next.setup.name());
-        if ahead.all(|other| {
-            other.setup.triangle != next.setup.triangle && next.seconds <= CLOSE * other.seconds
-        }) {
+        if finalists.iter().all(|other| other.setup.name() != next.setup.name()) {
+            finalists.push(next);
+        } else if places > 0 && next.seconds <= CLOSE * finalists[0].seconds {
+            places -= 1;
             finalists.push(next);
         }
     }

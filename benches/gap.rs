@@ -68,9 +68,9 @@ impl Run {
         let mut run = Self::default();
         for core in tasks.chunk_by(|a, b| a.tid == b.tid) {
             let gaps = core.windows(2).map(|pair| 1e-6 * (pair[1].ts - pair[0].ts - pair[0].dur));
-            // Before its first task, a core submits or wakes.
-            run.overhead +=
-                1e-6 * core[0].ts + gaps.filter(|&gap| gap < LONGEST_OVERHEAD).sum::<f64>();
+            // Before its first task the caller submits, and the others are idle.
+            let submitting = if core[0].tid == 0 { 1e-6 * core[0].ts } else { 0.0 };
+            run.overhead += submitting + gaps.filter(|&gap| gap < LONGEST_OVERHEAD).sum::<f64>();
         }
         for task in tasks {
             run.wall = run.wall.max(1e-6 * (task.ts + task.dur));

@@ -29,25 +29,27 @@ fn count() {
     count.store(count.load(Relaxed) + 1, Relaxed);
 }
 
-/// The accesses and priorities of the real factorisation.
-fn submit_cholesky(flow: &Flow<'_, '_>) {
+/// The accesses, priorities, homes and retirements of the real factorisation.
+fn submit_cholesky<'f>(flow: &Flow<'f, '_>) {
     let tiles: Vec<_> = (0..TILES * TILES).map(|_| flow.own(())).collect();
     let a = |i: usize, j: usize| tiles[i + j * TILES];
     for k in 0..TILES {
-        let urgency = |rank: i64| -(3 * k as i64 + rank);
-        flow.submit(Task::new("potrf", a(k, k).write(), |_| count()).priority(urgency(-2)));
+        let submit = |task: Task<'f>, rank: i64, [i, j]: [usize; 2]| {
+            flow.submit(task.priority(-(3 * k as i64 + rank)).home(i, j));
+        };
+        submit(Task::new("potrf", a(k, k).write(), |_| count()), -2, [k, k]);
         for i in k + 1..TILES {
-            let accesses = (a(k, k).read(), a(i, k).write());
-            flow.submit(Task::new("trsm", accesses, |_| count()).priority(urgency(-2)));
+            submit(Task::new("trsm", (a(k, k).read(), a(i, k).write()), |_| count()), -2, [i, k]);
         }
+        flow.retire(a(k, k));
         for j in k + 1..TILES {
-            let priority = urgency(if j == k + 1 { 0 } else { 2 });
-            let accesses = (a(j, k).read(), a(j, j).write());
-            flow.submit(Task::new("syrk", accesses, |_| count()).priority(priority));
+            let rank = if j == k + 1 { 0 } else { 2 };
+            submit(Task::new("syrk", (a(j, k).read(), a(j, j).write()), |_| count()), rank, [j, j]);
             for i in j + 1..TILES {
                 let accesses = (a(i, k).read(), a(j, k).read(), a(i, j).write());
-                flow.submit(Task::new("gemm", accesses, |_| count()).priority(priority));
+                submit(Task::new("gemm", accesses, |_| count()), rank, [i, j]);
             }
+            flow.retire(a(j, k));
         }
     }
 }

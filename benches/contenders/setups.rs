@@ -34,11 +34,14 @@ impl Setup {
 
     /// The same, held to AVX2. faer cannot be.
     pub fn held_to_avx2(&self) -> Option<Self> {
-        let is_forced = self.environment.iter().any(|entry| entry.0 == "OPENBLAS_CORETYPE");
+        let has = |name| self.environment.iter().any(|entry| entry.0 == name);
         match self.library {
             Library::Tilework | Library::Unmixed => Some(self.with("TILEWORK_KERNELS", "avx2")),
-            Library::Mkl(_) => Some(self.with("MKL_ENABLE_INSTRUCTIONS", "AVX2")),
-            _ => is_forced.then(|| self.clone()),
+            // MKL obeys only if it takes the processor for Intel's.
+            Library::Mkl(_) => {
+                has("LD_PRELOAD").then(|| self.with("MKL_ENABLE_INSTRUCTIONS", "AVX2"))
+            }
+            _ => has("OPENBLAS_CORETYPE").then(|| self.clone()),
         }
     }
 

@@ -90,8 +90,10 @@ impl Turn {
             random(m, n, 1)
         };
         let b = random::<T>(m, problem.vectors, 2);
-        // Every contender gets a matrix that starts on a cache line, as the peers' manuals advise.
-        let mut storage = vec![T::from_f64(1.0); m * n + 64];
+        // Every contender gets a matrix that starts on a cache line, as the peers' manuals advise,
+        // and lies on huge pages, as NumPy's do.
+        let mut storage = Matrix::from_fn(m * n + 64, 1, |_, _| T::from_f64(1.0));
+        let storage = storage.as_mut_slice();
         let start = storage.as_ptr().addr().wrapping_neg() % 64 / size_of::<T>();
         let work = &mut storage[start..][..m * n];
         let mut contender = self.library.open::<T>(problem)?;
