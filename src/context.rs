@@ -144,6 +144,11 @@ impl Context {
     }
 }
 
+#[cfg(feature = "serde")]
+inventory::submit! {
+    tilework_linalg::saved::Engines(|routine, precision, n| Context::shared()?.engine(routine, precision, n))
+}
+
 pub(crate) fn write_trace(trace: &Trace, path: &Path) -> Result<(), Error> {
     let mut text = Vec::new();
     let is_graph = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("dot"));

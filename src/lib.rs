@@ -23,6 +23,8 @@
 
 mod context;
 pub mod gpu;
+#[doc(hidden)]
+pub mod lapack;
 mod routines;
 mod settings;
 mod simulation;
@@ -48,4 +50,5 @@ pub use tilework_runtime as runtime;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/library.md")]
+#[doc = include_str!("../docs/switching-rust.md")]
 struct Manual;

@@ -1,5 +1,7 @@
 //! Scalars, strided views and the owned [`Matrix`] of tilework.
 
+#[allow(unsafe_code)]
+mod foreign;
 mod layout;
 mod matrix;
 mod options;

@@ -3,7 +3,8 @@
 use crate::{Matrix, MatrixMut, MatrixRef, Scalar};
 
 /// Anything that can be read as a matrix: a [`Matrix`], a view, a reference to one of those, or a
-/// slice, array or vector, which is one column.
+/// slice, array or vector, which is one column. With the features of their names, so are the
+/// matrices and vectors of `ndarray`, `nalgebra` and `faer`.
 pub trait AsMatrix {
     /// The type of the entries.
     type Entry: Scalar;
@@ -40,6 +41,9 @@ macro_rules! storage {
         }
     };
 }
+
+#[cfg(feature = "faer")]
+pub(crate) use storage;
 
 storage!([T: Scalar] Matrix<T>, T, |a| a.view(), a.view_mut());
 storage!([T: Scalar] MatrixMut<'_, T>, T, |a| a.view(), a.view_mut());

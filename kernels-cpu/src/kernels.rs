@@ -47,7 +47,8 @@ pub trait Kernels<T: Scalar>: Send + Sync {
     fn trsm(&self, l: Triangular<'_, T>, x: MatrixMut<'_, T>, keep: Option<&mut [T]>);
 
     /// Replaces the lower triangle of A = L·Lᴴ with L. Also packs the triangular conjugate of L,
-    /// which solves X·L⁻ᴴ, into `keep`. A failure leaves any values in the triangle.
+    /// which solves X·L⁻ᴴ, into `keep`. A failure leaves the factor of the block before its
+    /// column, and any values in the rest of the triangle.
     fn potrf(&self, a: MatrixMut<'_, T>, keep: Option<&mut [T]>) -> Result<(), Breakdown>;
 
     /// y ← y + A·x, where the columns of A are contiguous.

@@ -31,9 +31,10 @@ pub enum Routine {
     /// A: Cholesky of its lower triangle. It starts at row `start` of its matrix.
     Cholesky { a: Operand, start: usize },
     /// The tiles, then the swaps, as 64-bit rows of the matrix: LU of a panel at row `start`.
-    Lu { a: Column, start: usize },
-    /// The tiles, then T: QR of a panel at row `start`.
-    Qr { a: Column, t: [usize; 2], start: usize },
+    /// NaN or infinity fails it if it `is_checked`.
+    Lu { a: Column, start: usize, is_checked: bool },
+    /// The tiles, then T: QR of a panel, likewise.
+    Qr { a: Column, t: [usize; 2], start: usize, is_checked: bool },
     /// The swaps of successive panels, `counts` of each, then the tiles, which are at row `start`.
     Swap { counts: Vec<usize>, a: Column, start: usize, is_backwards: bool },
     /// V, T, C, W: W ← T·(W + Vᴴ·C), or without the first W, then C ← C − V·W. V is unit lower.

@@ -4,6 +4,14 @@ use tilework_dense::{MatrixRef, Scalar};
 
 use crate::{Element, Error, Place};
 
+/// What NaN or infinity in its input does to LU or QR.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum NonFinite {
+    Fails,
+    /// It goes through the arithmetic, as in LAPACK.
+    Passes,
+}
+
 #[inline]
 pub(crate) fn shape<T: Scalar>(a: MatrixRef<'_, T>) -> [usize; 2] {
     [a.rows(), a.cols()]

@@ -65,10 +65,11 @@ routines! {
     first_not_finite = checks::first_not_finite: fn(MatrixRef<'_, T>) -> Option<(usize, usize)>;
     copy_columns = tiles::copy_columns:
         fn(MatrixRef<'_, T>, MatrixMut<'_, T>, Option<Triangle>, usize);
-    mirror = cholesky::inverse::mirror: fn(&mut Matrix<T>);
+    mirror = cholesky::inverse::mirror: fn(MatrixMut<'_, T>);
+    larft = panel::larft: fn(&dyn Kernels<T>, MatrixRef<'_, T>, &[T], MatrixMut<'_, T>);
 
     // Routines that run flows of their own.
-    rcond = factors::rcond: fn(Stored<'_, T>, Steps) -> Outcome<f64>;
+    rcond = factors::rcond: fn(Stored<'_, T>, Steps, Option<f64>) -> Outcome<f64>;
     update = cholesky::update::update: fn(&Engine, MatrixMut<'_, T>, Matrix<T>) -> Outcome;
     downdate = cholesky::update::downdate: fn(&Engine, MatrixMut<'_, T>, Matrix<T>) -> Outcome;
     pivoted_cholesky = cholesky::pivoted::factor:

@@ -103,6 +103,11 @@ impl Engine {
         if count < 8 && self.0.workers > 0 { self.on_cores() } else { self.clone() }
     }
 
+    /// The same with tiles of at most this order.
+    pub(crate) fn narrowed(self, most: usize) -> Self {
+        if self.0.tile_size <= most { self } else { self.changed(|setup| setup.tile_size = most) }
+    }
+
     /// Hands the trace of each factorisation to `recorder`.
     #[must_use]
     pub fn recording(self, recorder: Arc<Recorder>) -> Self {

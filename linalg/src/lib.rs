@@ -11,12 +11,15 @@ mod element;
 mod engine;
 mod error;
 mod factors;
+pub mod lapack;
 mod least_squares;
 mod lu;
 mod mixed;
 mod panel;
 mod qr;
 mod rehearsal;
+#[cfg(feature = "serde")]
+pub mod saved;
 mod tasks;
 mod tiles;
 

@@ -4,14 +4,17 @@ mod batch;
 mod blas;
 mod cholesky;
 mod factors;
+mod foreign;
 #[cfg(target_os = "linux")]
 mod gpu;
 mod guest;
+mod lapack;
 mod least_squares;
 mod lu;
 mod mixed;
 mod nist;
 mod qr;
+mod saved;
 mod settings;
 mod simulation;
 mod statistics;

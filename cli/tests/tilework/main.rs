@@ -5,6 +5,7 @@ mod collection;
 mod files;
 #[cfg(target_os = "linux")]
 mod gpu;
+mod help;
 mod methods;
 mod query;
 mod simulate;

@@ -36,9 +36,9 @@ pub fn potrf<S: Simd, T: Scalar<Real = S::Real>>(
     let work = |l: &mut [T]| {
         let slivers = packed_len::<S, T>(n, n);
         pack(s, a.view(), Band::LOWER, &mut l[..slivers]);
-        factor(s, l, n)?;
+        let outcome = factor(s, l, n);
         unpack(s, &l[..slivers], Band::LOWER, a);
-        Ok(())
+        outcome
     };
     match keep {
         Some(keep) if streams => {

@@ -61,9 +61,11 @@ pub(crate) fn verdict(kernel: &Kernel, status: &[u8]) -> std::result::Result<(),
                 Err(Failure::Breakdown { column: start + column, is_finite }.into())
             })
         }
-        (Routine::Lu { start, .. } | Routine::Qr { start, .. }, Some(column)) => {
-            Err(Failure::NotFinite { column: start + column }.into())
-        }
+        (
+            Routine::Lu { start, is_checked: true, .. }
+            | Routine::Qr { start, is_checked: true, .. },
+            Some(column),
+        ) => Err(Failure::NotFinite { column: start + column }.into()),
         // A zero pivot is no failure, and shows on the diagonal.
         _ => Ok(()),
     }

@@ -1,9 +1,10 @@
 //! A⁻¹ = L⁻ᴴ·L⁻¹.
 
-use tilework_dense::{AsMatrix, Matrix, MatrixRef, Scalar};
+use tilework_dense::{AsMatrix, Matrix, MatrixMut, MatrixRef, Scalar};
 
 use super::Cholesky;
 use crate::blas::Part;
+use crate::factors::identity;
 use crate::panel::column;
 use crate::tiles::{Op, Triangular};
 use crate::{Element, Error, checks};
@@ -12,13 +13,18 @@ impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
     /// The inverse of A, in both triangles. Solving is faster and more accurate than multiplying
     /// by it.
     pub fn inverse(&self) -> Result<Matrix<T>, Error> {
-        let (lower, upper) = (self.to_lower(), self.to_lower().then(Op::ADJOINT));
-        let mut x = self.stored().inverse_of_lower(
-            Triangular::lower(lower),
-            Some((Triangular::upper(upper), Part::Lower)),
-        )?;
-        (T::routines().mirror)(&mut x);
+        let mut x = identity(self.order(), self.order())?;
+        self.invert_into(x.view_mut())?;
         checks::finite("the inverse", x.view()).map(|()| x)
+    }
+
+    /// `x` comes as the identity.
+    pub(crate) fn invert_into(&self, mut x: MatrixMut<'_, T>) -> Result<(), Error> {
+        let (lower, upper) = (self.to_lower(), self.to_lower().then(Op::ADJOINT));
+        let next = Some((Triangular::upper(upper), Part::Lower));
+        self.stored().invert_lower_into(Triangular::lower(lower), next, x.view_mut())?;
+        (T::routines().mirror)(x);
+        Ok(())
     }
 
     /// The diagonal of the inverse of A, in a third of the operations of the whole.
@@ -34,7 +40,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
 }
 
 /// Makes a matrix Hermitian from its lower triangle, in blocks that stay in cache.
-pub(crate) fn mirror<T: Scalar>(a: &mut Matrix<T>) {
+pub(crate) fn mirror<T: Scalar>(mut a: MatrixMut<'_, T>) {
     const BLOCK: usize = 32;
     let n = a.rows();
     for left in (0..n).step_by(BLOCK) {

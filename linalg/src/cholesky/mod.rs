@@ -30,12 +30,20 @@ pub struct Cholesky<M> {
     engine: Engine,
 }
 
+/// What makes L of the stored entries.
+pub(crate) fn to_lower(triangle: Triangle) -> Op {
+    if triangle == Triangle::Upper { Op::ADJOINT } else { Op::NONE }
+}
+
 /// The upper triangle of A = Uᴴ·U is the lower one of Aᵀ = Uᵀ·(Uᵀ)ᴴ.
-fn as_lower<T: Scalar>(a: MatrixMut<'_, T>, triangle: Triangle) -> MatrixMut<'_, T> {
+pub(crate) fn as_lower<T: Scalar>(a: MatrixMut<'_, T>, triangle: Triangle) -> MatrixMut<'_, T> {
     if triangle == Triangle::Upper { a.transposed() } else { a }
 }
 
-fn factor_in_place<T: Element>(engine: &Engine, lower: MatrixMut<'_, T>) -> Result<(), Error> {
+pub(crate) fn factor_in_place<T: Element>(
+    engine: &Engine,
+    lower: MatrixMut<'_, T>,
+) -> Result<(), Error> {
     match engine.direct(checks::square(shape(lower.view()))?) {
         Some(kernels) => kernels.potrf(lower, None).map_err(|at| breakdown(at, 0)),
         None => engine.factor::<T>(Routine::Cholesky, shape(lower.view()), |flow| {
@@ -51,11 +59,17 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
     pub fn new(engine: Engine, mut a: M, triangle: Triangle) -> Result<Self, Error> {
         checks::square(shape(a.as_matrix()))?;
         factor_in_place(&engine, as_lower(a.as_matrix_mut(), triangle))?;
-        Ok(Self { storage: a, triangle, jitter: 0.0, engine: engine.for_factor() })
+        Ok(Self::from_parts(engine, a, triangle, 0.0))
     }
 }
 
 impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
+    /// Takes a square matrix that already holds a factor.
+    #[doc(hidden)]
+    pub fn from_parts(engine: Engine, storage: M, triangle: Triangle, jitter: f64) -> Self {
+        Self { storage, triangle, jitter, engine: engine.for_factor() }
+    }
+
     /// The order of A.
     pub fn order(&self) -> usize {
         self.matrix().rows()
@@ -107,9 +121,8 @@ impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
         self.stored().apply_checked(steps, x.view_mut()).map(|()| x)
     }
 
-    /// What makes L of the stored entries.
     fn to_lower(&self) -> Op {
-        if self.triangle == Triangle::Upper { Op::ADJOINT } else { Op::NONE }
+        to_lower(self.triangle)
     }
 
     fn lower(&self) -> Steps {

@@ -37,6 +37,11 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> PivotedCholesky<M> {
 }
 
 impl<T: Element, M: AsMatrix<Entry = T>> PivotedCholesky<M> {
+    #[cfg(feature = "serde")]
+    pub(crate) fn from_parts(storage: M, rank: usize, permutation: Vec<usize>) -> Self {
+        Self { storage, rank, permutation }
+    }
+
     /// The number of pivots above the tolerance.
     pub fn rank(&self) -> usize {
         self.rank

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use tilework_dense::{Scalar, c64};
+use tilework_dense::{MatrixRef, Scalar, c64};
 
 /// A determinant, which keeps its logarithm and its sign where its value would overflow.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,7 +15,12 @@ pub struct Determinant<T> {
 }
 
 impl<T: Scalar> Determinant<T> {
-    /// The product of finite numbers.
+    /// Of a square matrix, from its LU factors in any precision.
+    pub(crate) fn of_lu<U: Scalar>(u: MatrixRef<'_, U>, swaps: &[usize]) -> Self {
+        let signed = |i: usize| if swaps[i] == i { u[(i, i)] } else { -u[(i, i)] };
+        Self::product((0..u.rows()).map(|i| signed(i).cast()))
+    }
+
     pub(crate) fn product(factors: impl Iterator<Item = T>) -> Self {
         let (mantissa, exponent) = factors.fold((c64::ONE, 0), |(product, exponent), factor| {
             let (factor, more) = split(factor.cast());
@@ -47,7 +52,7 @@ impl<T: Scalar> Determinant<T> {
 
 fn split(x: c64) -> (c64, i64) {
     let size = x.re.abs().max(x.im.abs());
-    let exponent = if size > 0.0 { size.log2().floor() as i64 } else { 0 };
+    let exponent = if size > 0.0 && size.is_finite() { size.log2().floor() as i64 } else { 0 };
     (shifted(x, -exponent), exponent)
 }
 

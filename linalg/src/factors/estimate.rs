@@ -7,8 +7,12 @@ use crate::{Element, Error};
 
 const MOST_ROUNDS: usize = 5;
 
-/// 1 / (‖A‖₁·‖A⁻¹‖₁), where A is `product`.
-pub(crate) fn rcond<T: Element>(stored: Stored<'_, T>, product: Steps) -> Result<f64, Error> {
+/// 1 / (‖A‖₁·‖A⁻¹‖₁), where A is `product`. ‖A‖₁ is estimated too, unless `norm` gives it.
+pub(crate) fn rcond<T: Element>(
+    stored: Stored<'_, T>,
+    product: Steps,
+    norm: Option<f64>,
+) -> Result<f64, Error> {
     let (n, engine) = (stored.matrix.rows(), &stored.engine.on_cores());
     let stored = Stored { engine, ..stored };
     if n == 0 {
@@ -17,7 +21,8 @@ pub(crate) fn rcond<T: Element>(stored: Stored<'_, T>, product: Steps) -> Result
     // The vectors are scaled so that neither they nor the results leave the floating-point range.
     let pivot = (0..n).map(|i| stored.matrix[(i, i)].modulus().widen()).fold(0.0, f64::max);
     let up = pivot.sqrt().recip();
-    let scaled_norm = norm_1(stored, product, up)?;
+    let known = norm.filter(|norm| norm.is_finite()).map(|norm| Ok(norm * up));
+    let scaled_norm = known.unwrap_or_else(|| norm_1(stored, product, up))?;
     let down = (scaled_norm.sqrt() / up.sqrt()).min(f64::MAX);
     let condition = scaled_norm / down * (norm_1(stored, product.inverse(), down)? / up);
     Ok(if condition > 0.0 { condition.recip().min(1.0) } else { 0.0 })

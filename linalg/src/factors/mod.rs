@@ -12,7 +12,7 @@ mod tiled;
 pub use determinant::Determinant;
 pub(crate) use estimate::rcond;
 pub(crate) use square::square_methods;
-pub(crate) use stored::{Stored, identity};
+pub(crate) use stored::{Stored, conjugate, identity, set_identity};
 pub(crate) use tiled::Tiled;
 pub use tiled::TiledFactor;
 

@@ -47,14 +47,11 @@ macro_rules! square_methods {
                     b: impl AsMatrix<Entry = T>,
                 ) -> Result<Matrix<T>, Error> {
                     self.check_invertible()?;
-                    let conjugate = |x: &mut Matrix<T>| {
-                        x.as_mut_slice().iter_mut().for_each(|x| *x = x.conjugate())
-                    };
                     let mut x = Matrix::try_from_view(b.as_matrix())?;
-                    conjugate(&mut x);
+                    $crate::factors::conjugate(x.view_mut());
                     self.stored()
                         .apply_checked(self.product().inverse().adjoint(), x.view_mut())?;
-                    conjugate(&mut x);
+                    $crate::factors::conjugate(x.view_mut());
                     Ok(x)
                 }
 
@@ -65,8 +62,9 @@ macro_rules! square_methods {
                 pub fn rcond(&self) -> Result<f64, Error> {
                     match self.check_invertible() {
                         Err(Error::Singular { .. }) => Ok(0.0),
-                        checked => checked
-                            .and_then(|()| (T::routines().rcond)(self.stored(), self.product())),
+                        checked => checked.and_then(|()| {
+                            (T::routines().rcond)(self.stored(), self.product(), None)
+                        }),
                     }
                 }
             }

@@ -52,24 +52,31 @@ impl<'a, T: Element> Stored<'a, T> {
         l: Triangular<Op>,
         next: Option<(Triangular<Op>, Part)>,
     ) -> Result<Matrix<T>, Error> {
-        debug_assert_eq!(l.triangle, Triangle::Lower);
         let mut x = identity(self.matrix.rows(), self.matrix.rows())?;
+        self.invert_lower_into(l, next, x.view_mut()).map(|()| x)
+    }
+
+    /// The same in `x`, which comes as the identity.
+    pub fn invert_lower_into(
+        self,
+        l: Triangular<Op>,
+        next: Option<(Triangular<Op>, Part)>,
+        mut x: MatrixMut<'_, T>,
+    ) -> Result<(), Error> {
+        debug_assert_eq!(l.triangle, Triangle::Lower);
         let mut solves = [Some((l, Part::Lower)), next].into_iter().flatten();
         if self.engine.direct::<T>(x.rows()).is_some() {
-            solves.try_for_each(|(a, _)| {
-                self.apply(Steps::product(&[Step::Solve(a)]), x.view_mut())
-            })?;
+            solves
+                .try_for_each(|(a, _)| self.apply(Steps::product(&[Step::Solve(a)]), x.view_mut()))
         } else {
             self.engine.run(self.engine.room_for(x.view()), |flow| {
-                let (tiles, x) =
-                    (flow.part(self.matrix, self.part)?, flow.tiles_mut(x.view_mut())?);
+                let (tiles, x) = (flow.part(self.matrix, self.part)?, flow.tiles_mut(x)?);
                 solves.for_each(|(a, part)| {
                     (T::routines().solve_triangular)(flow, a.of(&tiles.with(a.square)), &x, part)
                 });
                 Ok(())
-            })?;
+            })
         }
-        Ok(x)
     }
 
     pub fn tiled<'f>(self, flow: &Graph<'f, '_>) -> Result<Tiled<'f, T>, Error>
@@ -112,4 +119,15 @@ pub(crate) fn identity<T: Element>(rows: usize, cols: usize) -> Result<Matrix<T>
     let mut x = Matrix::try_zeros(rows, cols)?;
     (0..rows.min(cols)).for_each(|i| x[(i, i)] = T::one());
     Ok(x)
+}
+
+pub(crate) fn set_identity<T: Element>(x: &mut MatrixMut<'_, T>) {
+    x.fill(T::zero());
+    (0..x.rows().min(x.cols())).for_each(|i| x[(i, i)] = T::one());
+}
+
+pub(crate) fn conjugate<T: Element>(mut x: MatrixMut<'_, T>) {
+    if T::IS_COMPLEX {
+        x.update(|_, _, x| x.conjugate());
+    }
 }

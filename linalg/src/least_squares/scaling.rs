@@ -30,6 +30,6 @@ pub(super) fn triangle_rcond<T: Element>(
     if checks::first_zero(r).is_some() {
         Ok(0.0)
     } else {
-        rcond(Stored::new(engine, r), Steps::upper())
+        rcond(Stored::new(engine, r), Steps::upper(), None)
     }
 }

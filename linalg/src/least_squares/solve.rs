@@ -54,6 +54,11 @@ impl<T: Element> Reduced<T> {
         Ok(Self { c: part(0..r.rows())?, r, form, residual_norms, rows })
     }
 
+    /// R, C, and the lengths of the residuals that no solution changes.
+    pub fn parts(&self) -> (&Matrix<T>, &Matrix<T>, &[f64]) {
+        (&self.r, &self.c, &self.residual_norms)
+    }
+
     /// A column counts as dependent when, scaled to about unit length, less than `tolerance` of it
     /// lies outside the span of the others. The default is a few times the rounding error.
     pub fn finish(self, engine: &Engine, tolerance: Option<f64>) -> Result<LeastSquares<T>, Error> {

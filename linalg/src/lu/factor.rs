@@ -3,6 +3,7 @@
 use tilework_dense::Side;
 
 use crate::Element;
+use crate::checks::NonFinite;
 use crate::panel::Order::Forwards;
 use crate::tasks::{Swaps, finite_beyond, gemm_run, getrf, laswp, look_ahead, trsm};
 use crate::tiles::{Graph, TilesMut, Triangular};
@@ -15,7 +16,9 @@ pub(crate) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) 
     for k in (0..steps).take_while(|_| !flow.is_cancelled()) {
         // A[k.., k] = Pₖ · L[k.., k] · U[k, k]
         flow.submit(
-            getrf(a.write_column(k, k), swaps[k], a.start(k)).priority(look_ahead(k, k)).home(k, k),
+            getrf(a.write_column(k, k), swaps[k], a.start(k), flow.non_finite)
+                .priority(look_ahead(k, k))
+                .home(k, k),
         );
 
         for j in k + 1..a.tile_cols() {
@@ -49,7 +52,7 @@ pub(crate) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) 
         let task = laswp(&swaps[k..], Forwards, a.write_column(k, k - 1), a.start(k));
         flow.submit(task.priority(look_ahead(steps, steps)).home(k - 1, k));
     }
-    for j in (steps..a.tile_cols()).filter(|_| steps > 0) {
+    for j in (steps..a.tile_cols()).filter(|_| steps > 0 && flow.non_finite == NonFinite::Fails) {
         flow.submit(finite_beyond(a.read(steps - 1, j), a.start(j)));
     }
     swaps

@@ -7,7 +7,7 @@ use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef};
 use tilework_models::Routine;
 
 use crate::blas::Part;
-use crate::checks::{self, shape};
+use crate::checks::{self, NonFinite, shape};
 use crate::factors::{Steps, Stored, square_methods};
 use crate::panel::{self, Order};
 use crate::tiles::{Op, Triangular};
@@ -25,28 +25,36 @@ pub struct Lu<M> {
     engine: Engine,
 }
 
+/// Sets the min(m, n) `swaps` too.
+#[inline]
+pub(crate) fn factor_in_place<T: Element>(
+    engine: &Engine,
+    mut a: MatrixMut<'_, T>,
+    swaps: &mut [usize],
+    non_finite: NonFinite,
+) -> Result<(), Error> {
+    if let Some(kernels) = engine.direct(a.rows().max(a.cols())) {
+        (T::routines().getrf)(kernels, a.view_mut(), swaps);
+        return tasks::finite_panel(a.view(), 0, non_finite);
+    }
+    engine.factor::<T>(Routine::Lu, shape(a.view()), |flow| {
+        let a = flow.tiles_mut(a)?;
+        let panels = (T::routines().lu)(&flow.where_non_finite(non_finite), &a);
+        for (from, to) in panels.into_iter().zip(swaps.chunks_mut(a.start(1))) {
+            flow.submit(tasks::pivots(from, to));
+        }
+        Ok(())
+    })
+}
+
 impl<T: Element, M: AsMatrixMut<Entry = T>> Lu<M> {
     /// Factors `a` in place.
     #[doc(hidden)]
     pub fn new(engine: Engine, mut a: M) -> Result<Self, Error> {
-        let mut view = a.as_matrix_mut();
+        let view = a.as_matrix_mut();
         let mut swaps = vec![0; view.rows().min(view.cols())];
-        if let Some(kernels) = engine.direct(view.rows().max(view.cols())) {
-            (T::routines().getrf)(kernels, view.view_mut(), &mut swaps);
-            tasks::finite_panel(view.view(), 0)?;
-        } else {
-            engine.factor::<T>(Routine::Lu, shape(view.view()), |flow| {
-                let a = flow.tiles_mut(view)?;
-                for (from, to) in
-                    (T::routines().lu)(flow, &a).into_iter().zip(swaps.chunks_mut(a.start(1)))
-                {
-                    flow.submit(tasks::pivots(from, to));
-                }
-                Ok(())
-            })?;
-        }
-        let zero_pivot = checks::first_zero(a.as_matrix());
-        Ok(Self { storage: a, swaps, zero_pivot, engine: engine.for_factor() })
+        factor_in_place(&engine, view, &mut swaps, NonFinite::Fails)?;
+        Ok(Self::from_parts(engine, a, swaps))
     }
 
     /// Factors `a` and solves for `b`, both in place, once their shapes are seen to fit.
@@ -58,6 +66,11 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Lu<M> {
 }
 
 impl<T: Element, M: AsMatrix<Entry = T>> Lu<M> {
+    pub(crate) fn from_parts(engine: Engine, storage: M, swaps: Vec<usize>) -> Self {
+        let zero_pivot = checks::first_zero(storage.as_matrix());
+        Self { storage, swaps, zero_pivot, engine: engine.for_factor() }
+    }
+
     /// U on and above the diagonal, and below it L without its diagonal of ones.
     pub fn matrix(&self) -> MatrixRef<'_, T> {
         self.storage.as_matrix()
@@ -89,9 +102,8 @@ impl<T: Element, M: AsMatrix<Entry = T>> Lu<M> {
 
     /// The determinant of a square A.
     pub fn determinant(&self) -> Result<Determinant<T>, Error> {
-        let u = self.matrix();
-        let signed = |i: usize| if self.swaps[i] == i { u[(i, i)] } else { -u[(i, i)] };
-        Ok(Determinant::product((0..checks::square(shape(u))?).map(signed)))
+        checks::square(shape(self.matrix()))?;
+        Ok(Determinant::of_lu(self.matrix(), &self.swaps))
     }
 
     /// The inverse of a square A. Solving is faster and more accurate than multiplying by it.

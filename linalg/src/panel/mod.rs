@@ -15,7 +15,7 @@ use tilework_runtime::join;
 
 pub(crate) use lu::getrf;
 pub(crate) use qr::{geqrf, triangularise};
-pub(crate) use reflector::reflect;
+pub(crate) use reflector::{larft, reflect};
 pub(crate) use rotations::{Rotations, absorb, rotate, with_lower};
 pub(crate) use swaps::{Order, swap_most_rows, swap_rows};
 pub(crate) use tilework_kernels_cpu::column;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Element;
+use crate::checks::NonFinite;
 use crate::tasks::{Sum, add, finite_beyond, gemm_run, geqrf, larfb, look_ahead, project};
 use crate::tiles::{Graph, Op, Tiles, TilesMut};
 
@@ -19,7 +20,7 @@ pub(crate) fn factor<'f, T: Element>(
     for k in (0..steps).take_while(|_| !flow.is_cancelled()) {
         // A[k.., k] = Qₖ · R[k, k], where Qₖ = I − V·T·Vᴴ
         flow.submit(
-            geqrf(a.write_column(k, k), t.write(0, k), a.start(k))
+            geqrf(a.write_column(k, k), t.write(0, k), a.start(k), flow.non_finite)
                 .priority(look_ahead(k, k))
                 .home(k, k),
         );
@@ -27,7 +28,7 @@ pub(crate) fn factor<'f, T: Element>(
         let columns = k + 1..a.tile_cols();
         q.apply(flow, (Op::ADJOINT, k), (a, columns), Some(&parts), |j| look_ahead(k, j));
     }
-    for j in (steps..a.tile_cols()).filter(|_| steps > 0) {
+    for j in (steps..a.tile_cols()).filter(|_| steps > 0 && flow.non_finite == NonFinite::Fails) {
         flow.submit(finite_beyond(a.read(steps - 1, j), a.start(j)));
     }
 }

@@ -3,10 +3,10 @@
 mod factor;
 
 pub(crate) use factor::{Target, factor, multiply};
-use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixRef};
+use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef};
 use tilework_models::Routine;
 
-use crate::checks::{self, shape};
+use crate::checks::{self, NonFinite, shape};
 use crate::factors::{Step, Steps, Stored, identity, square_methods};
 use crate::least_squares::{Form, Reduced};
 use crate::tiles::Op;
@@ -29,29 +29,35 @@ pub(crate) fn t_shape([rows, cols]: [usize; 2], tile_size: usize) -> [usize; 2] 
     [rows.min(cols).min(tile_size), rows.min(cols)]
 }
 
-/// The columns that share a T in a matrix of one tile. A wider T costs more than it saves.
-fn block_width(cols: usize) -> usize {
-    match cols {
-        ..=96 => 8,
+/// Room for the T of each panel. In a matrix of one tile, a wide T costs more than it saves.
+#[inline]
+fn blank_t<T: Element>(engine: &Engine, [m, n]: [usize; 2]) -> Result<Matrix<T>, Error> {
+    let width = match (engine.direct::<T>(m.max(n)), n) {
+        (None, _) => engine.tile_size(),
+        (_, ..=96) => 8,
         _ => 24,
-    }
+    };
+    let [rows, cols] = t_shape([m, n], width);
+    Ok(Matrix::try_zeros(rows, cols)?)
 }
 
 impl<T: Element, M: AsMatrixMut<Entry = T>> Qr<M> {
     /// Factors `a` in place.
     #[doc(hidden)]
-    pub fn new(engine: Engine, mut a: M) -> Result<Self, Error> {
+    pub fn new(engine: Engine, a: M) -> Result<Self, Error> {
+        Self::factor(engine, a, NonFinite::Fails)
+    }
+
+    pub(crate) fn factor(engine: Engine, mut a: M, non_finite: NonFinite) -> Result<Self, Error> {
         let mut view = a.as_matrix_mut();
-        let direct = engine.direct(view.rows().max(view.cols()));
-        let width = if direct.is_some() { block_width(view.cols()) } else { engine.tile_size() };
-        let [rows, cols] = t_shape(shape(view.view()), width);
-        let mut t = Matrix::try_zeros(rows, cols)?;
-        if let Some(kernels) = direct {
+        let mut t = blank_t(&engine, shape(view.view()))?;
+        if let Some(kernels) = engine.direct(view.rows().max(view.cols())) {
             (T::routines().geqrf)(kernels, view.view_mut(), t.view_mut());
-            tasks::finite_panel(view.view(), 0)?;
+            tasks::finite_panel(view.view(), 0, non_finite)?;
         } else {
             engine.factor::<T>(Routine::Qr, shape(view.view()), |flow| {
-                (T::routines().qr)(flow, &flow.tiles_mut(view)?, &flow.tiles_mut(t.view_mut())?);
+                let (a, t) = (flow.tiles_mut(view)?, flow.tiles_mut(t.view_mut())?);
+                (T::routines().qr)(&flow.where_non_finite(non_finite), &a, &t);
                 Ok(())
             })?;
         }
@@ -60,6 +66,21 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Qr<M> {
 }
 
 impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
+    /// Takes what `geqrf` leaves.
+    #[doc(hidden)]
+    pub fn from_parts(engine: Engine, storage: M, tau: &[T]) -> Result<Self, Error> {
+        let (v, engine) = (storage.as_matrix(), engine.for_factor());
+        let mut t = blank_t(&engine, shape(v))?;
+        checks::size("the scalars of the reflectors", tau.len(), t.cols())?;
+        if !tau.is_empty() {
+            let v = v.block(0..v.rows(), 0..tau.len());
+            engine.forking(v.rows(), || {
+                (T::routines().larft)(engine.kernels(), v, tau, t.view_mut())
+            })?;
+        }
+        Ok(Self { storage, t, engine })
+    }
+
     /// R on and above the diagonal, and below it the reflectors without their leading ones, as
     /// LAPACK's `geqrf` leaves them.
     pub fn matrix(&self) -> MatrixRef<'_, T> {
@@ -148,22 +169,23 @@ impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
 
     fn columns_of_q(&self, count: usize) -> Result<Matrix<T>, Error> {
         let mut q = identity(self.matrix().rows(), count)?;
-        if self.engine.direct::<T>(q.rows()).is_some() {
-            return self.apply_q(&mut q).map(|()| q);
-        }
-        self.engine.run(self.engine.room_for(q.view()), |flow| {
-            let (v, t, q) = (
-                flow.tiles(self.matrix())?,
-                flow.tiles(self.t.view())?,
-                flow.tiles_mut(q.view_mut())?,
-            );
-            (T::routines().multiply_by_q)(flow, (Op::NONE, [&v, &t]), &q, Target::Identity);
-            Ok(())
-        })?;
-        Ok(q)
+        self.form_q(q.view_mut()).map(|()| q)
     }
 
-    fn stored(&self) -> Stored<'_, T> {
+    /// `q` comes as the first columns of the identity, at least one for each reflector.
+    pub(crate) fn form_q(&self, q: MatrixMut<'_, T>) -> Result<(), Error> {
+        if self.engine.direct::<T>(q.rows()).is_some() {
+            return self.stored().apply(Steps::product(&[Step::Reflect(Op::NONE)]), q);
+        }
+        self.engine.run(self.engine.room_for(q.view()), |flow| {
+            let (v, t) = (flow.tiles(self.matrix())?, flow.tiles(self.t.view())?);
+            let q = flow.tiles_mut(q)?;
+            (T::routines().multiply_by_q)(flow, (Op::NONE, [&v, &t]), &q, Target::Identity);
+            Ok(())
+        })
+    }
+
+    pub(crate) fn stored(&self) -> Stored<'_, T> {
         Stored { t: Some(self.t.view()), ..Stored::new(&self.engine, self.matrix()) }
     }
 

@@ -8,6 +8,7 @@ use tilework_runtime::{Data, Task, TaskError};
 use super::offload::{column, offloaded, operand, stored};
 use super::packing::Reading;
 use super::{described, volume};
+use crate::checks::NonFinite;
 use crate::panel::{self, Order};
 use crate::tiles::{In, Op, Out, RunIn, RunOut, SwapList, joined, joined_mut};
 use crate::{Element, Error, Place};
@@ -20,7 +21,12 @@ pub(crate) struct Swaps<'f> {
 }
 
 /// LU of a panel that starts on the diagonal, at `start`.
-pub(crate) fn getrf<'f, T: Element>(a: RunOut<'f, T>, swaps: Swaps<'f>, start: usize) -> Task<'f> {
+pub(crate) fn getrf<'f, T: Element>(
+    a: RunOut<'f, T>,
+    swaps: Swaps<'f>,
+    start: usize,
+    non_finite: NonFinite,
+) -> Task<'f> {
     let (kernels, [m, n]) = (a.kernels, a.shape);
     let (tiles, offloads) = column(&a);
     let task =
@@ -28,9 +34,10 @@ pub(crate) fn getrf<'f, T: Element>(a: RunOut<'f, T>, swaps: Swaps<'f>, start: u
             let mut a = joined_mut(&mut a);
             panel::getrf(kernels, a.view_mut(), &mut swaps.0);
             swaps.0.iter_mut().for_each(|row| *row += start);
-            finite_panel(a.view(), start).map_err(TaskError::from)
+            finite_panel(a.view(), start, non_finite).map_err(TaskError::from)
         });
-    let task = offloaded(task, offloads, T::one(), || Routine::Lu { a: tiles, start });
+    let is_checked = non_finite == NonFinite::Fails;
+    let task = offloaded(task, offloads, T::one(), || Routine::Lu { a: tiles, start, is_checked });
     described::<T>(task, [m, n, n], volume([m, n, n]) / 2.0)
 }
 
@@ -44,22 +51,32 @@ pub(crate) fn geqrf<'f, T: Element>(
     a: RunOut<'f, T>,
     Out(t): Out<'f, T>,
     start: usize,
+    non_finite: NonFinite,
 ) -> Task<'f> {
     let (kernels, [m, n]) = (a.kernels, a.shape);
     let (tiles, offloads) = column(&a);
     let task = Task::fallible("geqrf", (a.accesses, t.data.write()), move |(mut a, mut t)| {
         let mut a = joined_mut(&mut a);
         panel::geqrf(kernels, a.view_mut(), t.view_mut().block(0..m.min(n), 0..m.min(n)));
-        finite_panel(a.view(), start).map_err(TaskError::from)
+        finite_panel(a.view(), start, non_finite).map_err(TaskError::from)
     });
-    let task = offloaded(task, offloads, T::one(), || Routine::Qr { a: tiles, t: t.shape, start });
+    let is_checked = non_finite == NonFinite::Fails;
+    let routine = || Routine::Qr { a: tiles, t: t.shape, start, is_checked };
+    let task = offloaded(task, offloads, T::one(), routine);
     described::<T>(task, [m, n, n], 1.5 * volume([m, n, n]))
 }
 
 /// Finds NaN or infinity in the input of LU or QR from the factors. Every product that follows
 /// such an entry carries it down its column, to the diagonal or else to the last row.
-pub(crate) fn finite_panel<T: Scalar>(a: MatrixRef<'_, T>, start: usize) -> Result<(), Error> {
-    let column = (0..a.cols()).find(|&j| a.rows() > 0 && !a[(j.min(a.rows() - 1), j)].all_finite());
+pub(crate) fn finite_panel<T: Scalar>(
+    a: MatrixRef<'_, T>,
+    start: usize,
+    non_finite: NonFinite,
+) -> Result<(), Error> {
+    if non_finite == NonFinite::Passes || a.rows() == 0 {
+        return Ok(());
+    }
+    let column = (0..a.cols()).find(|&j| !a[(j.min(a.rows() - 1), j)].all_finite());
     column.map_or(Ok(()), |j| Err(not_finite(start + j)))
 }
 

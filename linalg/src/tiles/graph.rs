@@ -7,7 +7,7 @@ use tilework_kernels_cpu::KernelChoice;
 use tilework_runtime::{Data, Flow, Task};
 
 use super::{Entries, In, SwapList, Tile, Tiles, TilesMut};
-use crate::checks::shape;
+use crate::checks::{NonFinite, shape};
 use crate::tasks::Swaps;
 use crate::{Element, Error};
 
@@ -22,6 +22,7 @@ pub struct Graph<'f, 'env> {
     kernels: KernelChoice,
     offloads: bool,
     has_entries: bool,
+    pub(crate) non_finite: NonFinite,
 }
 
 impl<'f, 'env> Graph<'f, 'env> {
@@ -34,7 +35,12 @@ impl<'f, 'env> Graph<'f, 'env> {
         kernels: KernelChoice,
         offloads: bool,
     ) -> Self {
-        Self { flow, tile_size, kernels, offloads, has_entries: true }
+        Self { flow, tile_size, kernels, offloads, has_entries: true, non_finite: NonFinite::Fails }
+    }
+
+    /// The same graph, for submitting an LU or a QR that treats NaN and infinity otherwise.
+    pub(crate) fn where_non_finite(&self, non_finite: NonFinite) -> Self {
+        Self { non_finite, ..*self }
     }
 
     /// For a flow whose tasks do not run: its workspaces take no memory.

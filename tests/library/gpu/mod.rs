@@ -77,6 +77,7 @@ fn the_property_tests_hold_on_gpus() {
         "statistics::the_triangle",
         "statistics::a",
         "mixed::refinement",
+        "lapack::",
     ];
     let output = Standin::new().set("DEVICES", 3).command().args(tests).output().unwrap();
     standin::expect_success(&output);

@@ -9,7 +9,7 @@ use tilework_cli::files::read_platform;
 use tilework_cli::scope::{Scope, count};
 
 #[derive(Parser)]
-#[command(name = "install-tune", version, about = ABOUT)]
+#[command(name = "install-tune", version, about = ABOUT, after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(flatten)]
     scope: Scope,
@@ -51,6 +51,11 @@ const ABOUT: &str =
 
 The tuning goes to ./install-tuning.json and to the user's configuration folder. Lists are \
 comma-separated. Ctrl-C keeps the sizes that are finished.";
+
+const EXAMPLES: &str = "Examples:
+  install-tune
+  install-tune --routine cholesky --precision f64 --budget 20
+  install-tune --strategy s1 --sizes 1000,2000 --tile-sizes 96,192,384 --output trial.json";
 
 impl Arguments {
     pub fn options(&self) -> Result<Options, Failure> {

@@ -15,9 +15,16 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+const EXAMPLES: &str = "Examples:
+  tilework solve a.csv b.csv --output x.csv
+  tilework query --n 5000
+  tilework bench --n 1000 --routine lu
+
+`tilework help COMMAND` has more.";
+
 /// Dense matrix factorisations as graphs of tile tasks, tuned at install time
 #[derive(Parser)]
-#[command(name = "tilework", version)]
+#[command(name = "tilework", version, after_help = EXAMPLES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -29,18 +36,39 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Show the plan that a call would get, and where it comes from
+    #[command(after_help = "Examples:
+  tilework query --n 5000
+  tilework query --n 5000 --routine lu --precision f32 --json")]
     Query(query::Options),
     /// Solve A·X = B, from Matrix Market, .npy or CSV files
+    #[command(after_help = "Examples:
+  tilework solve a.mtx
+  tilework solve a.csv b.csv --output x.csv
+  tilework solve a.npy b.npy --method qr --json")]
     Solve(solve::Options),
     /// Time a factorisation of a generated matrix, and check its result
+    #[command(after_help = "Examples:
+  tilework bench --n 1000
+  tilework bench --n 500 --routine qr --nb 96 --trace trace.json")]
     Bench(bench::Options),
     /// Tell how long a factorisation would take on the machine of a platform file
+    #[command(after_help = "Examples:
+  tilework simulate --platform here.json --n 4000
+  tilework simulate --platform here.json --n 4000 --nb 240 --policy dmda")]
     Simulate(simulate::Options),
     /// Time this machine's kernels and links, and write its platform file
+    #[command(after_help = "Examples:
+  tilework calibrate --output here.json
+  tilework calibrate --output here.json --routine cholesky --budget 5")]
     Calibrate(calibrate::Options),
     /// Write a tuning's rates, plans and costs as one HTML page
+    #[command(after_help = "Examples:
+  tilework report --output report.html
+  tilework report --tuning install-tuning.json --output report.html")]
     Report(page::Options),
     /// Show the processor and the GPUs, or why there are none
+    #[command(after_help = "Examples:
+  tilework devices --json")]
     Devices,
 }
 

@@ -1,0 +1,93 @@
+/* The LAPACK routines that tilework provides, with 32-bit integers. They behave as LAPACK documents.
+ *
+ * Each exists for the precisions s, d, c and z, in three forms:
+ *
+ *     dgetrf_              Fortran's: scalars by address, and `info` last
+ *     LAPACKE_dgetrf       LAPACKE's: the layout first, and `info` returned
+ *     LAPACKE_dgetrf_work  the same with LAPACK's workspace arguments, and no search for NaN
+ *
+ * For c and z, orgqr and ormqr are named ungqr and unmqr. A program that includes lapack.h or
+ * lapacke.h needs nothing from here; after them, this header declares only what they do not. */
+
+#ifndef TILEWORK_LAPACK_H
+#define TILEWORK_LAPACK_H
+
+#include <stdint.h>
+
+#ifndef LAPACK_COL_MAJOR
+#define LAPACK_ROW_MAJOR 101
+#define LAPACK_COL_MAJOR 102
+#endif
+
+/* The `info` of a call that fails for a reason that LAPACK does not have. It prints the reason. */
+#define TILEWORK_FAILURE (-1000)
+#define TILEWORK_OUT_OF_MEMORY (-1010)
+
+#ifdef __cplusplus
+#include <complex>
+typedef std::complex<float> tilework_complex_float;
+typedef std::complex<double> tilework_complex_double;
+extern "C" {
+#else
+typedef float _Complex tilework_complex_float;
+typedef double _Complex tilework_complex_double;
+#endif
+
+/* The arguments of each routine. C is a character, N an integer and T an entry. */
+#define TILEWORK_POTRF(C, N, T) C uplo, N n, T *a, N lda
+#define TILEWORK_POTRS(C, N, T) C uplo, N n, N nrhs, const T *a, N lda, T *b, N ldb
+#define TILEWORK_POSV(C, N, T) C uplo, N n, N nrhs, T *a, N lda, T *b, N ldb
+#define TILEWORK_POTRI(C, N, T) C uplo, N n, T *a, N lda
+#define TILEWORK_GETRF(C, N, T) N m, N n, T *a, N lda, int32_t *ipiv
+#define TILEWORK_GETRS(C, N, T) C trans, N n, N nrhs, const T *a, N lda, const int32_t *ipiv, T *b, N ldb
+#define TILEWORK_GESV(C, N, T) N n, N nrhs, T *a, N lda, int32_t *ipiv, T *b, N ldb
+/* These are followed by T *work, N lwork, except in the plain LAPACKE form. */
+#define TILEWORK_GETRI(C, N, T) N n, T *a, N lda, const int32_t *ipiv
+#define TILEWORK_GEQRF(C, N, T) N m, N n, T *a, N lda, T *tau
+#define TILEWORK_ORGQR(C, N, T) N m, N n, N k, T *a, N lda, const T *tau
+#define TILEWORK_ORMQR(C, N, T) C side, C trans, N m, N n, N k, const T *a, N lda, const T *tau, T *c, N ldc
+#define TILEWORK_GELS(C, N, T) C trans, N m, N n, N nrhs, T *a, N lda, T *b, N ldb
+
+#define TILEWORK_ROUTINES(PLAIN, WORK, p, orgqr, ormqr, T) \
+    PLAIN(p##potrf, TILEWORK_POTRF, T)                     \
+    PLAIN(p##potrs, TILEWORK_POTRS, T)                     \
+    PLAIN(p##posv, TILEWORK_POSV, T)                       \
+    PLAIN(p##potri, TILEWORK_POTRI, T)                     \
+    PLAIN(p##getrf, TILEWORK_GETRF, T)                     \
+    PLAIN(p##getrs, TILEWORK_GETRS, T)                     \
+    PLAIN(p##gesv, TILEWORK_GESV, T)                       \
+    WORK(p##getri, TILEWORK_GETRI, T)                      \
+    WORK(p##geqrf, TILEWORK_GEQRF, T)                      \
+    WORK(orgqr, TILEWORK_ORGQR, T)                         \
+    WORK(ormqr, TILEWORK_ORMQR, T)                         \
+    WORK(p##gels, TILEWORK_GELS, T)
+
+#define TILEWORK_DECLARE(PLAIN, WORK)                                         \
+    TILEWORK_ROUTINES(PLAIN, WORK, s, sorgqr, sormqr, float)                  \
+    TILEWORK_ROUTINES(PLAIN, WORK, d, dorgqr, dormqr, double)                 \
+    TILEWORK_ROUTINES(PLAIN, WORK, c, cungqr, cunmqr, tilework_complex_float) \
+    TILEWORK_ROUTINES(PLAIN, WORK, z, zungqr, zunmqr, tilework_complex_double)
+
+#ifndef LAPACK_H
+#define TILEWORK_FORTRAN(name, ARGUMENTS, T) \
+    void name##_(ARGUMENTS(const char *, const int32_t *, T), int32_t *info);
+#define TILEWORK_FORTRAN_WORK(name, ARGUMENTS, T) \
+    void name##_(ARGUMENTS(const char *, const int32_t *, T), T *work, const int32_t *lwork, int32_t *info);
+TILEWORK_DECLARE(TILEWORK_FORTRAN, TILEWORK_FORTRAN_WORK)
+#endif
+
+#ifndef _LAPACKE_H_
+#define TILEWORK_LAPACKE(name, ARGUMENTS, T)                         \
+    int32_t LAPACKE_##name(int layout, ARGUMENTS(char, int32_t, T)); \
+    int32_t LAPACKE_##name##_work(int layout, ARGUMENTS(char, int32_t, T));
+#define TILEWORK_LAPACKE_WORK(name, ARGUMENTS, T)                    \
+    int32_t LAPACKE_##name(int layout, ARGUMENTS(char, int32_t, T)); \
+    int32_t LAPACKE_##name##_work(int layout, ARGUMENTS(char, int32_t, T), T *work, int32_t lwork);
+TILEWORK_DECLARE(TILEWORK_LAPACKE, TILEWORK_LAPACKE_WORK)
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,179 @@
+//! Arguments as a caller passes them. Each knows its position in the Fortran routine's list, which
+//! is how LAPACK names a bad one.
+
+use std::ffi::c_char;
+use std::slice;
+
+use tilework::{Element, Layout, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangle};
+
+use crate::Int;
+use crate::call::{Call, Order, Stop};
+
+/// A character or an integer.
+#[derive(Clone, Copy)]
+pub struct Value<V> {
+    pub value: V,
+    pub position: Int,
+}
+
+pub type Letter = Value<c_char>;
+pub type Number = Value<Int>;
+
+impl Letter {
+    fn choose<C: Copy>(self, choices: &[(u8, C)]) -> Result<C, Stop> {
+        let letter = self.value.to_ne_bytes()[0].to_ascii_uppercase();
+        let choice = choices.iter().find(|choice| choice.0 == letter);
+        choice.map(|choice| choice.1).ok_or(Stop::Argument(self.position))
+    }
+
+    pub fn triangle(self) -> Result<Triangle, Stop> {
+        self.choose(&[(b'L', Triangle::Lower), (b'U', Triangle::Upper)])
+    }
+
+    pub fn side(self) -> Result<Side, Stop> {
+        self.choose(&[(b'L', Side::Left), (b'R', Side::Right)])
+    }
+
+    pub fn op(self) -> Result<Op, Stop> {
+        self.choose(&[(b'N', Op::NONE), (b'T', Op::TRANSPOSE), (b'C', Op::ADJOINT)])
+    }
+
+    /// None or the adjoint, which has another letter for real numbers.
+    pub fn unitary_op<T: Scalar>(self) -> Result<Op, Stop> {
+        self.choose(&[(b'N', Op::NONE), (if T::IS_COMPLEX { b'C' } else { b'T' }, Op::ADJOINT)])
+    }
+}
+
+impl Number {
+    pub fn size(self) -> Result<usize, Stop> {
+        self.size_up_to(usize::MAX)
+    }
+
+    pub fn size_up_to(self, most: usize) -> Result<usize, Stop> {
+        let size = usize::try_from(self.value).ok().filter(|&size| size <= most);
+        size.ok_or(Stop::Argument(self.position))
+    }
+}
+
+/// An array, of a size that other arguments tell.
+pub struct Array<'a, T> {
+    first: *mut T,
+    position: Int,
+    call: &'a Call,
+}
+
+/// An array whose leading dimension has been checked. A workspace query must not touch it.
+pub struct Shaped<'a, T> {
+    array: Array<'a, T>,
+    layout: Layout,
+    is_empty: bool,
+}
+
+impl<'a, T: Copy> Array<'a, T> {
+    /// # Safety
+    /// The array is the argument of a routine that asks of it only the size and the access that
+    /// LAPACK documents, and its caller keeps LAPACK's contract.
+    pub unsafe fn new(first: *mut T, position: Int, call: &'a Call) -> Self {
+        Self { first, position, call }
+    }
+
+    pub fn matrix(self, [rows, cols]: [usize; 2], leading: Number) -> Result<Shaped<'a, T>, Stop> {
+        let stride = leading.value as isize;
+        let layout = match self.call.order {
+            Order::Columns if stride < rows.max(1) as isize => {
+                Err(Stop::Argument(leading.position))
+            }
+            Order::Columns => Ok(Layout::strided(rows, cols, 1, stride)),
+            Order::Rows if stride < cols as isize => Err(Stop::RowStride(leading.position)),
+            Order::Rows => Ok(Layout::strided(rows, cols, stride, 1)),
+        }?;
+        Ok(Shaped { array: self, layout, is_empty: rows == 0 || cols == 0 })
+    }
+
+    /// An empty array may be null.
+    fn start(&self, is_empty: bool) -> Result<*mut T, Stop> {
+        match self.first.is_null() {
+            _ if is_empty => Ok(std::ptr::dangling_mut()),
+            true => Err(Stop::Argument(self.position)),
+            false => Ok(self.first),
+        }
+    }
+
+    fn read(&self, len: usize) -> Result<&'a [T], Stop> {
+        // SAFETY: the promise of `new`.
+        Ok(unsafe { slice::from_raw_parts(self.start(len == 0)?, len) })
+    }
+
+    pub fn output(self, len: usize) -> Result<&'a mut [T], Stop> {
+        // SAFETY: the promise of `new`.
+        Ok(unsafe { slice::from_raw_parts_mut(self.start(len == 0)?, len) })
+    }
+}
+
+impl Array<'_, Int> {
+    /// The first `count` pivots of a matrix of order `n`, counted from 0. Any others swap nothing.
+    pub fn swaps(self, count: usize, n: usize) -> Result<Vec<usize>, Stop> {
+        let row = |&pivot: &Int| (1..=n as Int).contains(&pivot).then(|| pivot as usize - 1);
+        let swaps = self.read(count)?.iter().map(row).chain((count..n).map(Some));
+        swaps.collect::<Option<_>>().ok_or(Stop::Argument(self.position))
+    }
+}
+
+impl<'a, T: Element> Array<'a, T> {
+    pub fn input(self, len: usize) -> Result<&'a [T], Stop> {
+        let values = self.read(len)?;
+        self.refuse_nan(MatrixRef::from_column(values), None).map(|()| values)
+    }
+
+    fn refuse_nan(&self, a: MatrixRef<'_, T>, part: Option<Triangle>) -> Result<(), Stop> {
+        if self.call.refuses_nan && tilework::lapack::has_nan(a, part) {
+            return Err(Stop::Nan(self.position));
+        }
+        Ok(())
+    }
+}
+
+/// In both, `part` is the triangle outside which the routine touches nothing.
+impl<'a, T: Element> Shaped<'a, T> {
+    pub fn read(self, part: Option<Triangle>) -> Result<MatrixRef<'a, T>, Stop> {
+        // SAFETY: the promise of `Array::new`.
+        let a = unsafe { MatrixRef::from_raw_parts(self.array.start(self.is_empty)?, self.layout) };
+        self.array.refuse_nan(a, part).map(|()| a)
+    }
+
+    pub fn write(self, part: Option<Triangle>) -> Result<MatrixMut<'a, T>, Stop> {
+        // SAFETY: the promise of `Array::new`, and the leading dimension keeps the entries apart.
+        let a = unsafe { MatrixMut::from_raw_parts(self.array.start(self.is_empty)?, self.layout) };
+        self.array.refuse_nan(a.view(), part).map(|()| a)
+    }
+}
+
+/// `work` and `lwork`, in the forms that have them. Only the first entry is ever written.
+pub struct Workspace<'a, T>(pub Option<(Array<'a, T>, Number)>);
+
+impl<T: Element> Workspace<'_, T> {
+    /// Answers a query, or else checks the length and runs the routine. The lengths are LAPACK's,
+    /// because callers hand the same workspace to its other routines.
+    pub fn run(
+        self,
+        [least, best]: [usize; 2],
+        routine: impl FnOnce() -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let Some((work, len)) = self.0 else { return routine() };
+        let is_query = len.value == -1;
+        if !is_query && (len.value as isize) < least.max(1) as isize {
+            return Err(Stop::Argument(len.position));
+        }
+        work.start(false)?;
+        let outcome = if is_query { Ok(()) } else { routine() };
+        work.output(1)?[0] = at_least(best.min(1 << 30).max(least).max(1));
+        outcome
+    }
+}
+
+/// In single precision, the nearest number could be too small.
+fn at_least<T: Scalar>(len: usize) -> T {
+    let nearest = T::from_f64(len as f64);
+    let is_short = nearest.re().widen() < len as f64;
+    if is_short { T::from_f64((len as f32).next_up().into()) } else { nearest }
+}

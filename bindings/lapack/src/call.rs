@@ -1,0 +1,109 @@
+//! One call, from the form that it came in to its `info`.
+
+use std::ffi::c_int;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use once_cell::race::OnceRef;
+use tilework::lapack::{self, Engine};
+use tilework::{Context, Element, Error, MatrixRef, Routine};
+
+use crate::{Int, handlers};
+
+/// The header names these two. The second is LAPACKE's.
+const FAILURE: Int = -1000;
+const OUT_OF_MEMORY: Int = -1010;
+
+#[derive(Clone, Copy)]
+pub enum Order {
+    Columns,
+    Rows,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Fortran,
+    /// `LAPACKE_…`, with its layout argument.
+    Lapacke(c_int),
+    /// `LAPACKE_…_work`.
+    Work(c_int),
+}
+
+/// What the form means for the arrays.
+pub struct Call {
+    pub order: Order,
+    pub refuses_nan: bool,
+}
+
+/// Why a routine ends early. The numbers are positions in the Fortran routine's list.
+pub enum Stop {
+    Argument(Int),
+    /// LAPACKE checks a row-major leading dimension itself.
+    RowStride(Int),
+    Nan(Int),
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<tilework::AllocationError> for Stop {
+    fn from(error: tilework::AllocationError) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+/// Runs the routine of this name, such as `dpotrf`, and gives its `info`.
+#[inline]
+pub fn run(name: &str, form: Form, routine: impl FnOnce(&Call) -> Result<(), Stop>) -> Int {
+    let order = match form {
+        Form::Fortran | Form::Lapacke(102) | Form::Work(102) => Order::Columns,
+        Form::Lapacke(101) | Form::Work(101) => Order::Rows,
+        Form::Lapacke(_) => return handlers::lapacke(name, "", -1),
+        Form::Work(_) => return handlers::lapacke(name, "_work", -1),
+    };
+    let refuses_nan = matches!(form, Form::Lapacke(_)) && handlers::lapacke_refuses_nan();
+    match catch_unwind(AssertUnwindSafe(|| routine(&Call { order, refuses_nan }))) {
+        Ok(Ok(())) => 0,
+        Ok(Err(stop)) => report(name, form, stop),
+        // The panic has printed its message.
+        Err(_) => FAILURE,
+    }
+}
+
+/// A program's `xerbla` may throw or jump, so it is called here, outside `catch_unwind`.
+#[cold]
+fn report(name: &str, form: Form, stop: Stop) -> Int {
+    let info = |position: Int| -position - Int::from(form != Form::Fortran);
+    match stop {
+        Stop::Argument(position) => {
+            handlers::fortran(name, position);
+            info(position)
+        }
+        Stop::RowStride(position) => handlers::lapacke(name, "_work", info(position)),
+        Stop::Nan(position) => info(position),
+        Stop::Failed(
+            Error::NotPositiveDefinite { minor: index, .. } | Error::Singular { index, .. },
+        ) => index as Int,
+        Stop::Failed(error) => {
+            _ = writeln!(std::io::stderr(), "tilework: {name} failed: {error}");
+            if matches!(error, Error::Allocation(_)) { OUT_OF_MEMORY } else { FAILURE }
+        }
+    }
+}
+
+/// The engine that `routine` has for this matrix.
+pub fn engine<T: Element>(routine: Routine, a: MatrixRef<'_, T>) -> Result<Engine, Error> {
+    // Few programs look for a negative `info`, so a bad setting must not cost them their answers.
+    static CONTEXT: OnceRef<'static, Context> = OnceRef::new();
+    let context = CONTEXT.get_or_init(|| {
+        Context::shared().unwrap_or_else(|error| {
+            _ = writeln!(std::io::stderr(), "tilework: {error}; going on with no settings");
+            Box::leak(Box::new(lapack::context_without_settings()))
+        })
+    });
+    lapack::engine(context, routine, T::PRECISION, [a.rows(), a.cols()])
+}

@@ -1,0 +1,20 @@
+//! LAPACK's symbols, on tilework. `docs/switching-lapack.md` is the manual.
+//!
+//! `symbols` exports each routine in its three forms. `arguments` turns their pointers into views,
+//! after which the routines are safe code. `call` turns their outcome into `info`.
+
+#![allow(clippy::too_many_arguments, reason = "they are LAPACK's")]
+
+#[allow(unsafe_code)]
+mod arguments;
+mod call;
+mod cholesky;
+#[allow(unsafe_code)]
+mod handlers;
+mod lu;
+mod qr;
+#[allow(unsafe_code)]
+mod symbols;
+
+/// LAPACK's `INTEGER`.
+type Int = i32;

@@ -1,0 +1,90 @@
+//! The routines of QR. Each checks its arguments in LAPACK's order.
+
+use tilework::lapack::{self, Reflectors};
+use tilework::{Element, Matrix, Routine, Side};
+
+use crate::arguments::{Array, Letter, Number, Workspace};
+use crate::call::{Stop, engine};
+
+/// LAPACK's block size, and the room for its T, which its best workspaces follow.
+const BLOCK: usize = 32;
+const ROOM_FOR_T: usize = 65 * 64;
+
+pub fn geqrf<T: Element>(
+    m: Number,
+    n: Number,
+    a: Array<T>,
+    lda: Number,
+    tau: Array<T>,
+    work: Workspace<T>,
+) -> Result<(), Stop> {
+    let (m, n) = (m.size()?, n.size()?);
+    let (a, least) = (a.matrix([m, n], lda)?, if m > 0 { n } else { 0 });
+    work.run([least, least * BLOCK], || {
+        let (a, tau) = (a.write(None)?, tau.output(m.min(n))?);
+        tau.copy_from_slice(&lapack::geqrf(&engine(Routine::Qr, a.view())?, a)?);
+        Ok(())
+    })
+}
+
+pub fn orgqr<T: Element>(
+    m: Number,
+    n: Number,
+    k: Number,
+    a: Array<T>,
+    lda: Number,
+    tau: Array<T>,
+    work: Workspace<T>,
+) -> Result<(), Stop> {
+    let m = m.size()?;
+    let n = n.size_up_to(m)?;
+    let (k, a) = (k.size_up_to(n)?, a.matrix([m, n], lda)?);
+    work.run([n, n.max(1) * BLOCK], || {
+        let (a, tau) = (a.write(None)?, tau.input(k)?);
+        let vectors = Matrix::try_from_view(a.view().block(0..m, 0..k))?;
+        Ok(Reflectors { vectors: vectors.view(), tau }.form(&engine(Routine::Qr, a.view())?, a)?)
+    })
+}
+
+pub fn ormqr<T: Element>(
+    side: Letter,
+    trans: Letter,
+    m: Number,
+    n: Number,
+    k: Number,
+    a: Array<T>,
+    lda: Number,
+    tau: Array<T>,
+    c: Array<T>,
+    ldc: Number,
+    work: Workspace<T>,
+) -> Result<(), Stop> {
+    let (side, op, m, n) = (side.side()?, trans.unitary_op::<T>()?, m.size()?, n.size()?);
+    let [order, count] = if side == Side::Left { [m, n] } else { [n, m] };
+    let k = k.size_up_to(order)?;
+    let (a, c) = (a.matrix([order, k], lda)?, c.matrix([m, n], ldc)?);
+    work.run([count, count.max(1) * BLOCK + ROOM_FOR_T], || {
+        let (vectors, c, tau) = (a.read(None)?, c.write(None)?, tau.input(k)?);
+        let engine = engine(Routine::Qr, if count > k { c.view() } else { vectors })?;
+        Ok(Reflectors { vectors, tau }.apply(&engine, side, op, c)?)
+    })
+}
+
+pub fn gels<T: Element>(
+    trans: Letter,
+    m: Number,
+    n: Number,
+    nrhs: Number,
+    a: Array<T>,
+    lda: Number,
+    b: Array<T>,
+    ldb: Number,
+    work: Workspace<T>,
+) -> Result<(), Stop> {
+    let (op, m, n, count) = (trans.unitary_op::<T>()?, m.size()?, n.size()?, nrhs.size()?);
+    let (a, b) = (a.matrix([m, n], lda)?, b.matrix([m.max(n), count], ldb)?);
+    work.run([1, BLOCK].map(|width| m.min(n) + m.min(n).max(count) * width), || {
+        let (a, b) = (a.write(None)?, b.write(None)?);
+        Ok(lapack::gels(&engine(Routine::Qr, a.view())?, op, a, b)?)
+    })
+}

@@ -1,0 +1,42 @@
+"""Cholesky, LU and QR on all cores, with the interface of ``scipy.linalg``.
+
+    from tilework import cho_factor, cho_solve
+
+``tilework.numpy`` has that of ``numpy.linalg``. Run ``tilework.tune()`` once on each machine.
+"""
+
+from numpy.linalg import LinAlgError
+
+from . import numpy as numpy
+from ._decompositions import cho_factor, cholesky, lu_factor, qr
+from ._errors import LinAlgWarning, NotPositiveDefiniteError, SingularError
+from ._native import VERSION as _VERSION
+from ._objects import LU, QR, Cholesky
+from ._solvers import cho_solve, det, inv, lstsq, lu_solve, solve, solve_triangular
+from ._tuning import tile_size, tune
+
+__version__: str = _VERSION
+
+# Without `numpy`, which `import *` would bind over NumPy itself.
+__all__ = [
+    "LU",
+    "QR",
+    "Cholesky",
+    "LinAlgError",
+    "LinAlgWarning",
+    "NotPositiveDefiniteError",
+    "SingularError",
+    "cho_factor",
+    "cho_solve",
+    "cholesky",
+    "det",
+    "inv",
+    "lstsq",
+    "lu_factor",
+    "lu_solve",
+    "qr",
+    "solve",
+    "solve_triangular",
+    "tile_size",
+    "tune",
+]

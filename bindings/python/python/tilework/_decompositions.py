@@ -1,0 +1,122 @@
+"""The factorisations of ``scipy.linalg``.
+
+All take stacks of matrices too. With ``overwrite_a``, a writable array of one of LAPACK's types is
+factored where it lies, whatever its strides. With ``check_finite``, NaN or infinity raises
+``ValueError`` before anything is changed.
+"""
+
+import warnings
+from typing import Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import Array, lapack_type, matrices, numeric, order_of, square, triangle, writable
+from ._errors import LinAlgWarning, SingularError
+from ._factors import cholesky_in_place, lu_in_place, qr_in_place
+
+
+def cholesky(
+    a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> Array:
+    """U of A = Uᴴ·U, or with ``lower`` L of A = L·Lᴴ, as ``scipy.linalg.cholesky``.
+
+    Only that triangle of A is used. Raises ``NotPositiveDefiniteError``.
+    """
+    return triangle(*cho_factor(a, lower, overwrite_a, check_finite))
+
+
+def cho_factor(
+    a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, bool]:
+    """The pair ``(c, lower)`` that ``cho_solve`` takes, as ``scipy.linalg.cho_factor``.
+
+    One triangle of ``c`` is the Cholesky factor, and the other is still that of A. Raises
+    ``NotPositiveDefiniteError``.
+    """
+    a = square("a", np.atleast_2d(numeric("a", a)))
+    c = writable(a, lapack_type(a.dtype), overwrite_a, "a" if check_finite else None, order_of(a))
+    return cholesky_in_place(c, bool(lower)).matrix, bool(lower)
+
+
+def lu_factor(
+    a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, Array]:
+    """The pair ``(lu, piv)`` that ``lu_solve`` takes, as ``scipy.linalg.lu_factor``.
+
+    ``lu`` holds U, and L below the diagonal. Row ``i`` was swapped with row ``piv[i]``, for each
+    ``i`` in turn. A zero pivot gives a ``LinAlgWarning``.
+    """
+    factors = lu_in_place(_prepared(a, overwrite_a, check_finite))
+    try:
+        factors.invertible()
+    except SingularError as error:
+        warnings.warn(str(error), LinAlgWarning, stacklevel=2)
+    return factors.matrix, factors.pivots
+
+
+@overload
+def qr(
+    a: ArrayLike,
+    overwrite_a: bool = ...,
+    lwork: int | None = ...,
+    mode: Literal["full", "qr", "economic"] = ...,
+    pivoting: bool = ...,
+    check_finite: bool = ...,
+) -> tuple[Array, Array]: ...
+@overload
+def qr(
+    a: ArrayLike,
+    overwrite_a: bool = ...,
+    lwork: int | None = ...,
+    *,
+    mode: Literal["r"],
+    pivoting: bool = ...,
+    check_finite: bool = ...,
+) -> tuple[Array]: ...
+@overload
+def qr(
+    a: ArrayLike,
+    overwrite_a: bool = ...,
+    lwork: int | None = ...,
+    *,
+    mode: Literal["raw"],
+    pivoting: bool = ...,
+    check_finite: bool = ...,
+) -> tuple[tuple[Array, Array], Array]: ...
+def qr(
+    a: ArrayLike,
+    overwrite_a: bool = False,
+    lwork: int | None = None,
+    mode: str = "full",
+    pivoting: bool = False,
+    check_finite: bool = True,
+) -> tuple[Array | tuple[Array, Array], ...]:
+    """A = Q·R for an m × n matrix, as ``scipy.linalg.qr``. With k = min(m, n), ``mode`` gives:
+
+    - ``"full"``: ``(Q, R)``, m × m and m × n;
+    - ``"economic"``: ``(Q, R)``, m × k and k × n;
+    - ``"r"``: ``(R,)``, m × n;
+    - ``"raw"``: ``((reflectors, tau), R)``, as LAPACK stores Q, and R of k × n.
+
+    ``pivoting`` and a size for ``lwork`` raise ``NotImplementedError``.
+    """
+    if mode not in ("full", "qr", "economic", "r", "raw"):
+        raise ValueError(f"mode is {mode!r}, and must be 'full', 'economic', 'r' or 'raw'")
+    if pivoting:
+        raise NotImplementedError("tilework has no QR with pivoting; scipy.linalg.qr has")
+    if lwork not in (None, -1):
+        raise NotImplementedError("tilework takes no lwork: it sizes its own workspace")
+    reflectors = qr_in_place(_prepared(a, overwrite_a, check_finite))
+    m, n = reflectors.matrix.shape[-2:]
+    rows = min(m, n) if mode in ("economic", "raw") else m
+    if mode == "raw":
+        return (reflectors.matrix, reflectors.tau), reflectors.r(rows)
+    if mode == "r":
+        return (reflectors.into_r(rows),)
+    return reflectors.q(rows), reflectors.into_r(rows)
+
+
+def _prepared(a: ArrayLike, overwrite: bool, check_finite: bool) -> Array:
+    a = matrices("a", numeric("a", a))
+    return writable(a, lapack_type(a.dtype), overwrite, "a" if check_finite else None)

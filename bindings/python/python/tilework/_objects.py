@@ -1,0 +1,244 @@
+"""Factors that are kept and used many times."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _arrays, _native
+from ._arrays import Array
+from ._context import context
+from ._factors import Factors, Reflectors, cholesky_in_place, lu_in_place, qr_in_place
+from .numpy import SlogdetResult
+
+_FORMAT = 1
+
+
+class _Factor:
+    """One matrix's factors. They can be pickled, and shared between threads."""
+
+    _matrix: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of A."""
+        return self._matrix.shape
+
+    @property
+    def dtype(self) -> _arrays.DType:
+        """That of the factors."""
+        return self._matrix.dtype
+
+    def __repr__(self) -> str:
+        return f"<tilework.{type(self).__name__} of a {self.shape} matrix of {self.dtype}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": _FORMAT} | {name[1:]: value for name, value in vars(self).items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (found := state.get("format")) != _FORMAT:
+            raise ValueError(f"the factor's format is {found}, and this tilework reads {_FORMAT}")
+        vars(self).update({f"_{name}": value for name, value in state.items() if name != "format"})
+
+    def _on_columns(self, b: ArrayLike, work: Callable[[Array], Array]) -> Array:
+        """Gives ``work`` a copy of b in the factors' type. If that is real and b is complex, each
+        part of b is a column of its own, so that the factors need not be converted."""
+        b = _arrays.numeric("b", b)
+        if b.ndim > 2:
+            raise ValueError(f"b must be a vector or a matrix, and has the shape {b.shape}")
+        columns = _arrays.right_hand_sides(self._matrix, b)
+        if b.dtype.kind != "c" or self.dtype.kind == "c":
+            return _arrays.shaped_like(b, work(_arrays.copied(columns, self.dtype, "F", "b")))
+        parts = _arrays.copied(columns, np.result_type(self.dtype, np.complex64), "C", "b")
+        x = work(_arrays.copied(parts.view(self.dtype), self.dtype, "F"))
+        return _arrays.shaped_like(b, _arrays.copied(x, self.dtype, "C").view(parts.dtype))
+
+
+def _prepared(a: ArrayLike, overwrite: bool) -> Array:
+    a = _arrays.numeric("a", a)
+    if a.ndim != 2:
+        raise ValueError(f"a must be one matrix, and has the shape {a.shape}")
+    dtype = _arrays.lapack_type(a.dtype) if a.dtype.kind in "fc" else np.dtype(np.float64)
+    return _arrays.writable(a, dtype, overwrite, "a")
+
+
+def _read_only(a: Array) -> Array:
+    view = a.view()
+    view.flags.writeable = False
+    return view
+
+
+class _SquareFactor(_Factor):
+    def _factors(self) -> Factors:
+        raise NotImplementedError
+
+    def _solve(self, factors: Factors, b: ArrayLike, trans: int) -> Array:
+        return self._on_columns(b, lambda x: factors.invertible().solve_in_place(x, trans))
+
+    def solve(self, b: ArrayLike) -> Array:
+        """A⁻¹·b, for a vector or for the columns of a matrix. Raises ``SingularError``."""
+        return self._solve(self._factors(), b, 0)
+
+    def solve_transposed(self, b: ArrayLike) -> Array:
+        """A⁻ᵀ·b."""
+        return self._solve(self._factors(), b, 1)
+
+    def solve_adjoint(self, b: ArrayLike) -> Array:
+        """A⁻ᴴ·b."""
+        return self._solve(self._factors(), b, 2)
+
+    def inverse(self) -> Array:
+        """A⁻¹. Raises ``SingularError``."""
+        return self._factors().invertible().inverse()
+
+    def rcond(self) -> float:
+        """An estimate of 1 / (‖A‖₁·‖A⁻¹‖₁). Near ``eps``, a solve may lose every digit."""
+        return self._factors().rcond()[0]
+
+
+class Cholesky(_SquareFactor):
+    """A = L·Lᴴ, from the lower triangle of a positive definite matrix.
+
+    With ``overwrite_a``, the array becomes the factor's if it can. Results have its precision.
+    Raises ``NotPositiveDefiniteError``, or ``ValueError`` for NaN and infinity.
+    """
+
+    __module__ = "tilework"
+
+    def __init__(self, a: ArrayLike, *, overwrite_a: bool = False) -> None:
+        a = _arrays.square("a", _prepared(a, overwrite_a))
+        self._matrix = _arrays.triangle(cholesky_in_place(a, lower=True).matrix, lower=True)
+
+    def _factors(self) -> Factors:
+        return Factors(self._matrix, "cholesky", lower=True)
+
+    @property
+    def L(self) -> Array:
+        """The lower triangular factor, read-only."""
+        return _read_only(self._matrix)
+
+    def log_det(self) -> float:
+        """The logarithm of the determinant."""
+        return 2 * float(np.log(self._matrix.diagonal().real, dtype=np.float64).sum())
+
+    def solve_lower(self, b: ArrayLike) -> Array:
+        """L⁻¹·b, which whitens samples of covariance A."""
+        return self._solve(Factors(self._matrix, "triangle", lower=True), b, 0)
+
+    def solve_upper(self, b: ArrayLike) -> Array:
+        """L⁻ᴴ·b, which turns white noise into samples of precision A."""
+        return self._solve(Factors(self._matrix, "triangle", lower=True), b, 2)
+
+    def inverse_diagonal(self) -> Array:
+        """The diagonal of A⁻¹, in a third of the operations of the whole."""
+        return _native.inverse_diagonal(context(), self._matrix)
+
+    def update(self, x: ArrayLike) -> None:
+        """Becomes the factor of A + x·xᴴ, for a vector or a matrix of n rows."""
+        self._modify(x, adds=True)
+
+    def downdate(self, x: ArrayLike) -> None:
+        """Becomes the factor of A − x·xᴴ. ``NotPositiveDefiniteError`` leaves it as it was."""
+        self._modify(x, adds=False)
+
+    def _modify(self, x: ArrayLike, adds: bool) -> None:
+        x = _arrays.numeric("x", x)
+        if x.dtype.kind == "c" and self.dtype.kind != "c":
+            raise TypeError("x is complex, and the factor is real")
+        columns = _arrays.copied(_arrays.right_hand_sides(self._matrix, x), self.dtype, "F", "x")
+        # A copy, since other threads, shallow copies and earlier values of `L` share the array.
+        factor = _arrays.copied(self._matrix, self.dtype, "F")
+        _native.modify_cholesky(context(), factor, columns, adds)
+        self._matrix = factor
+
+
+class LU(_SquareFactor):
+    """A square A = P·L·U, with partial pivoting. A singular matrix is factored too.
+
+    With ``overwrite_a``, the array becomes the factor's if it can. Results have its precision.
+    Raises ``ValueError`` for NaN and infinity.
+    """
+
+    __module__ = "tilework"
+
+    def __init__(self, a: ArrayLike, *, overwrite_a: bool = False) -> None:
+        factors = lu_in_place(_arrays.square("a", _prepared(a, overwrite_a)))
+        self._matrix, self._pivots = factors.matrix, factors.pivots
+
+    def _factors(self) -> Factors:
+        return Factors(self._matrix, "lu", pivots=self._pivots)
+
+    @property
+    def lu(self) -> Array:
+        """U, and L below the diagonal, as ``lu_factor`` gives them; read-only."""
+        return _read_only(self._matrix)
+
+    @property
+    def piv(self) -> Array:
+        """Row ``i`` was swapped with row ``piv[i]``, for each ``i`` in turn; read-only."""
+        return _read_only(self._pivots)
+
+    def det(self) -> Any:  # noqa: ANN401
+        """The determinant, in double precision."""
+        return self._factors().determinant()[0][()]
+
+    def slogdet(self) -> SlogdetResult:
+        """Its sign, and the logarithm of its size."""
+        _, sign, logarithm = self._factors().determinant()
+        return SlogdetResult(sign[()], logarithm[()])
+
+
+class QR(_Factor):
+    """An m × n matrix A = Q·R, with Q kept as reflectors.
+
+    With ``overwrite_a``, the array becomes the factor's if it can. Results have its precision.
+    Raises ``ValueError`` for NaN and infinity.
+    """
+
+    __module__ = "tilework"
+
+    def __init__(self, a: ArrayLike, *, overwrite_a: bool = False) -> None:
+        self._matrix, self._tau = qr_in_place(_prepared(a, overwrite_a))
+
+    def _reflectors(self) -> Reflectors:
+        return Reflectors(self._matrix, self._tau)
+
+    def _triangle(self) -> Factors:
+        m, n = self.shape
+        if m < n:
+            raise ValueError(f"a {m} × {n} matrix has too few rows for this; lstsq takes any")
+        return Factors(self._matrix[:n], "triangle")
+
+    def r(self) -> Array:
+        """R, with min(m, n) rows."""
+        return self._reflectors().r(min(self.shape))
+
+    def thin_q(self) -> Array:
+        """The first min(m, n) columns of Q."""
+        return self._reflectors().q(min(self.shape))
+
+    def full_q(self) -> Array:
+        """Q, m × m."""
+        return self._reflectors().q(self.shape[0])
+
+    def apply_q(self, b: ArrayLike) -> Array:
+        """Q·b, for a vector or a matrix of m rows."""
+        return self._on_columns(b, lambda x: self._reflectors().apply_in_place(x, adjoint=False))
+
+    def apply_q_adjoint(self, b: ArrayLike) -> Array:
+        """Qᴴ·b."""
+        return self._on_columns(b, lambda x: self._reflectors().apply_in_place(x, adjoint=True))
+
+    def solve(self, b: ArrayLike) -> Array:
+        """The x that minimises ‖b − A·x‖₂, if the columns of A are independent.
+
+        Raises ``SingularError`` only for an exact zero in R; ``rcond`` shows near dependence.
+        """
+        r, q = self._triangle().invertible(), self._reflectors()
+        n = self.shape[1]
+        return self._on_columns(b, lambda x: r.solve_in_place(q.apply_in_place(x, True)[:n]).copy())
+
+    def rcond(self) -> float:
+        """An estimate of 1 / (‖R‖₁·‖R⁻¹‖₁)."""
+        return self._triangle().rcond()[0]

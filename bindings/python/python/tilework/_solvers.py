@@ -1,0 +1,201 @@
+"""The solves of ``scipy.linalg``.
+
+All take stacks of matrices too, which broadcast. ``b`` is one vector, or has right-hand sides in
+its columns. With ``overwrite_b``, a writable array of the result's type and shape becomes the
+result. With ``check_finite``, NaN or infinity raises ``ValueError`` before anything is changed.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _least_squares, _structure
+from ._arrays import (
+    Array,
+    DType,
+    lapack_type,
+    matrices,
+    numeric,
+    order_of,
+    readable,
+    right_hand_sides,
+    shaped_like,
+    square,
+    stacked,
+    writable,
+)
+from ._factors import Factors, lu_in_place
+
+_TRANS: dict[object, int] = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
+
+
+def cho_solve(
+    c_and_lower: tuple[ArrayLike, bool],
+    b: ArrayLike,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """Solves A·x = b from what ``cho_factor`` gives, as ``scipy.linalg.cho_solve``."""
+    c, lower = c_and_lower
+    if np.any(lower) != np.all(lower):
+        raise ValueError("lower must be the same for all the matrices of a stack")
+    factors = Factors(square("c", numeric("c", c)), "cholesky", bool(np.any(lower)))
+    return _solve("c", factors, b, 0, overwrite_b, check_finite)
+
+
+def lu_solve(
+    lu_and_piv: tuple[ArrayLike, ArrayLike],
+    b: ArrayLike,
+    trans: int = 0,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """Solves from what ``lu_factor`` gives, as ``scipy.linalg.lu_solve``.
+
+    ``trans`` is 0 for A·x = b, 1 for Aᵀ·x = b and 2 for Aᴴ·x = b. As in SciPy, a zero pivot, of
+    which ``lu_factor`` has warned, gives infinity or NaN.
+    """
+    lu, piv = square("lu", numeric("lu", lu_and_piv[0])), numeric("piv", lu_and_piv[1])
+    n = lu.shape[-1]
+    if piv.shape[-1:] != (n,):
+        raise ValueError(f"piv must have {n} entries for a matrix, and has the shape {piv.shape}")
+    if piv.size > 0 and (piv.dtype.kind not in "iu" or piv.min() < 0 or piv.max() >= n):
+        raise ValueError(f"piv must hold integers from 0 to {n - 1}")
+    if piv.shape[:-1] != lu.shape[:-2]:
+        lu = stacked(lu, np.broadcast_shapes(lu.shape[:-2], piv.shape[:-1]))
+    return _solve("lu", Factors(lu, "lu", False, piv), b, trans, overwrite_b, check_finite)
+
+
+def solve_triangular(
+    a: ArrayLike,
+    b: ArrayLike,
+    trans: int | str = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """Solves with the upper triangle of A, or the lower, as ``scipy.linalg.solve_triangular``.
+
+    ``trans`` is 0 or ``"N"`` for A·x = b, 1 or ``"T"`` for Aᵀ·x = b, and 2 or ``"C"`` for
+    Aᴴ·x = b. ``unit_diagonal`` takes the diagonal for ones. Raises ``SingularError``.
+    """
+    a = square("a", numeric("a", a))
+    factors = Factors(a, "unit triangle" if unit_diagonal else "triangle", bool(lower))
+    return _solve("a", factors, b, trans, overwrite_b, check_finite)
+
+
+def solve(
+    a: ArrayLike,
+    b: ArrayLike,
+    lower: bool = False,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    assume_a: str | None = None,
+    transposed: bool = False,
+) -> Array:
+    """Solves A·x = b, or if ``transposed`` Aᵀ·x = b, as ``scipy.linalg.solve``.
+
+    ``assume_a`` says which entries to read: ``"general"``, ``"banded"``, ``"diagonal"``,
+    ``"tridiagonal"``, ``"lower triangular"`` or ``"upper triangular"``; or, from the triangle that
+    ``lower`` names, ``"symmetric"``, ``"hermitian"`` or ``"positive definite"``. Without it, a
+    single triangular or positive definite matrix is recognised.
+
+    Raises ``SingularError`` or ``NotPositiveDefiniteError``, and gives a ``LinAlgWarning`` if the
+    solution may have no correct digit.
+    """
+    a, b = square("a", np.atleast_2d(numeric("a", a))), np.atleast_1d(numeric("b", b))
+    common = np.result_type(a, b)
+    dtype = lapack_type(common) if common.kind in "fc" else np.dtype(np.float64)
+    # SciPy divides any b by a single number.
+    is_number = a.shape == (1, 1)
+    columns = b.reshape(1, b.size) if is_number else right_hand_sides(a, b)
+    x = _solution(a, columns, dtype, overwrite_b, check_finite)
+    check = "a" if check_finite else None
+    factors = _structure.factor(a, dtype, assume_a, bool(lower), overwrite_a, check)
+    factors.solve_in_place(x, int(bool(transposed)))
+    return x.reshape(b.shape) if is_number else shaped_like(b, x)
+
+
+def inv(
+    a: ArrayLike,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    *,
+    assume_a: str | None = None,
+    lower: bool = False,
+) -> Array:
+    """The inverse, as ``scipy.linalg.inv``. Its options and failures are those of ``solve``."""
+    a, check = square("a", numeric("a", a)), "a" if check_finite else None
+    dtype = lapack_type(a.dtype)
+    return _structure.factor(a, dtype, assume_a, bool(lower), overwrite_a, check).inverse()
+
+
+def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Any:  # noqa: ANN401
+    """The determinant, or an array of them, in double precision, as ``scipy.linalg.det``."""
+    a, check = square("a", numeric("a", a)), "a" if check_finite else None
+    # The transpose has the same determinant, and may have the faster order.
+    a = writable(a, lapack_type(a.dtype), overwrite_a, check, order_of(a))
+    return lu_in_place(a.swapaxes(-1, -2) if order_of(a) == "C" else a).determinant()[0][()]
+
+
+def lstsq(
+    a: ArrayLike,
+    b: ArrayLike,
+    cond: float | None = None,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    lapack_driver: str | None = None,
+) -> tuple[Array, Any, Any, Any]:
+    """``(x, residues, rank, s)`` for the shortest x that minimises ‖b − A·x‖₂, as
+    ``scipy.linalg.lstsq``.
+
+    ``residues`` has the squares of that norm if A is tall and of full rank, and is otherwise
+    empty; in a stack of both kinds, NaN stands for an empty one. ``s`` has the singular values.
+    Those up to ``cond`` times the largest count as zero. Without ``cond``, the rank does not
+    depend on the units of the columns. ``lapack_driver="gelsy"`` gives neither ``residues`` nor
+    ``s``, and is faster. A and b are never changed.
+    """
+    if lapack_driver not in (None, "gelsd", "gelss", "gelsy"):
+        raise ValueError(f"lapack_driver is {lapack_driver!r}, not 'gelsd', 'gelss' or 'gelsy'")
+    a, b = matrices("a", numeric("a", a)), numeric("b", b)
+    dtype, has_values = lapack_type(a.dtype, b.dtype), lapack_driver != "gelsy"
+    columns = readable(right_hand_sides(a, b), dtype, "b" if check_finite else None)
+    a = readable(a, dtype, "a" if check_finite else None)
+    fits = _least_squares.fit(a, columns, cond, has_values)
+
+    (m, n), stack, count = a.shape[-2:], columns.shape[:-2], columns.shape[-1]
+    real = np.finfo(dtype).dtype
+    x = np.array([fit.solution for fit in fits], dtype).reshape(*stack, n, count)
+    ranks = np.array([fit.rank for fit in fits], int).reshape(stack)
+    residues = np.empty((*stack, 0), dtype)
+    if has_values and (m > n or n == 0) and (ranks == n).any():
+        squares = np.array([fit.squared_residuals for fit in fits]).reshape(*stack, count)
+        residues = shaped_like(b, np.where((ranks == n)[..., None], squares, np.nan))[()]
+    values = None
+    if has_values:
+        values = np.array([fit.singular_values for fit in fits], real).reshape(*stack, min(m, n))
+    return shaped_like(b, x), residues, ranks if stack else int(ranks), values
+
+
+def _solve(
+    name: str, factors: Factors, b: ArrayLike, trans: object, overwrite_b: bool, check_finite: bool
+) -> Array:
+    if trans not in _TRANS:
+        raise ValueError(f"trans is {trans!r}, and must be one of {tuple(_TRANS)}")
+    a, b = factors.matrix, numeric("b", b)
+    dtype = lapack_type(a.dtype, b.dtype)
+    x = _solution(a, right_hand_sides(a, b), dtype, overwrite_b, check_finite)
+    factors = factors._replace(matrix=readable(a, dtype, name if check_finite else None))
+    if factors.kind == "triangle":
+        factors.invertible()
+    return shaped_like(b, factors.solve_in_place(x, _TRANS[trans]))
+
+
+def _solution(a: Array, b: Array, dtype: DType, overwrite: bool, check_finite: bool) -> Array:
+    """The array that the solution is computed in."""
+    overwrite = overwrite and not np.may_share_memory(a, b)
+    return writable(b, dtype, overwrite, "b" if check_finite else None)

@@ -1,0 +1,118 @@
+//! Least squares: LAPACK's for full rank, and ours with the reduced problem in view.
+
+use num_traits::{Float, Zero};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Real};
+
+use crate::checks::{self, NonFinite};
+use crate::factors::{Step, Steps, Stored, conjugate};
+use crate::tiles::Op;
+use crate::{Element, Engine, Error, LeastSquares, Qr};
+
+/// Solves op(A)·X = B, where `op` is none or the adjoint, for an A of full rank: in the least squares
+/// sense, or else the shortest X.
+///
+/// `b` has max(m, n) rows. X replaces the first of them, and any others get the residual's
+/// coordinates. A is replaced as by `geqrf`, or by `gelqf` if it is wide.
+pub fn gels<T: Element>(
+    engine: &Engine,
+    op: Op,
+    a: MatrixMut<'_, T>,
+    mut b: MatrixMut<'_, T>,
+) -> Result<(), Error> {
+    // The QR of the transpose leaves what `gelqf` does.
+    let (mut tall, op) =
+        if a.rows() >= a.cols() { (a, op) } else { (a.transposed(), op.then(Op::TRANSPOSE)) };
+    let (m, n, count) = (tall.rows(), tall.cols(), b.cols());
+    checks::size("the rows of the right-hand side", b.rows(), m)?;
+    if count == 0 {
+        return Ok(());
+    }
+    let Some(scale_of_a) = into_range(tall.view_mut()) else {
+        b.fill(T::zero());
+        return Ok(());
+    };
+    let [given, found] = if op.transposes { [n, m] } else { [m, n] };
+    let scale_of_b = into_range(b.view_mut().block(0..given, 0..count)).unwrap_or(1.0);
+    let qr = Qr::factor(engine.clone(), tall, NonFinite::Passes)?;
+    checks::nonzero_diagonal(qr.matrix(), 0)?;
+
+    let is_conjugated = op.transposes != op.conjugates;
+    if is_conjugated {
+        conjugate(b.view_mut());
+    }
+    let (r, inverse) =
+        (Stored::new(engine, qr.matrix().block(0..n, 0..n)), Steps::upper().inverse());
+    let q = Steps::product(&[Step::Reflect(Op::NONE)]);
+    if op.transposes {
+        // X = Q·R⁻ᴴ·B
+        let (top, mut rest) = b.view_mut().split_rows(n);
+        r.apply(inverse.adjoint(), top)?;
+        rest.fill(T::zero());
+        qr.stored().apply(q, b.view_mut())?;
+    } else {
+        // X = R⁻¹·Qᴴ·B
+        qr.stored().apply(q.adjoint(), b.view_mut())?;
+        r.apply(inverse, b.view_mut().split_rows(n).0)?;
+    }
+    if is_conjugated {
+        conjugate(b.view_mut());
+    }
+    let (x, residual) = b.split_rows(found);
+    rescale(x, scale_of_a / scale_of_b);
+    rescale(residual, scale_of_b.recip());
+    Ok(())
+}
+
+/// Scales a matrix that is near an end of the range by a power of two, and gives that. Nothing, if
+/// the matrix is zero.
+fn into_range<T: Element>(mut a: MatrixMut<'_, T>) -> Option<f64> {
+    let mut largest = T::Real::zero();
+    // NaN must not pass for zero.
+    let mut is_zero = true;
+    super::passes::for_lines(a.view(), |line| {
+        largest = line.iter().fold(largest, |most, x| most.max(x.re().abs()).max(x.im().abs()));
+        is_zero = is_zero && line.iter().all(|x| x.is_zero());
+    });
+    let (epsilon, largest) = (T::Real::epsilon().widen(), largest.widen());
+    let least = T::Real::min_positive_value().widen() / epsilon;
+    let scale = match largest {
+        _ if is_zero => return None,
+        _ if largest < least => epsilon.powi(-2),
+        _ if largest > least.recip() => epsilon.powi(2),
+        _ => 1.0,
+    };
+    rescale(a.view_mut(), scale);
+    Some(scale)
+}
+
+fn rescale<T: Element>(mut a: MatrixMut<'_, T>, by: f64) {
+    if by != 1.0 {
+        a.update(|_, _, x| x.scaled(Real::narrow(by)));
+    }
+}
+
+/// A fit, and the problem R·X ≈ C with no more rows than columns that has the same solutions.
+pub struct Fit<T: Element> {
+    /// As [`LeastSquares`] gives it.
+    pub solved: LeastSquares<T>,
+    /// It has the singular values of A.
+    pub r: Matrix<T>,
+    /// The right-hand sides that go with it.
+    pub c: Matrix<T>,
+    /// The length of the part of each column of B that lies outside C.
+    pub unreached: Vec<f64>,
+}
+
+/// Fits A·X to B for any rank. They must be finite, and are not changed.
+pub fn fit<T: Element>(
+    engine: &Engine,
+    a: MatrixRef<'_, T>,
+    b: MatrixRef<'_, T>,
+) -> Result<Fit<T>, Error> {
+    checks::size("the rows of the right-hand side", b.rows(), a.rows())?;
+    let reduced = (T::routines().reduce)(engine, a, b)?;
+    let (r, c, unreached) = reduced.parts();
+    let (r, c) = (Matrix::try_from_view(r.view())?, Matrix::try_from_view(c.view())?);
+    let (unreached, engine) = (unreached.to_vec(), engine.clone().for_factor());
+    Ok(Fit { solved: (T::routines().finish_fit)(reduced, &engine, None)?, r, c, unreached })
+}
