@@ -95,6 +95,8 @@ static Arguments prepare(int routine, int form, State *s) {
                    pick(MOST, LD), pick(MOST, LD), LEN * 4, "LUlu"[pick(0, 3)], "NCnT"[pick(0, 2 + (routine == GETRS))],
                    "LR"[pick(0, 1)]};
     if (!pick(0, 5)) x.m %= 3, x.n %= 3;
+    /* At order 0, LAPACK 3.11 asks for a workspace that it then refuses. */
+    if (routine == GETRI && x.n == 0) x.n = 1;
     if (routine == UNGQR) x.n = pick(0, x.m);
     x.k = pick(0, routine == UNMQR && x.side == 'L' ? x.m : x.n);
     memset(s, 0, sizeof *s);
@@ -178,6 +180,7 @@ static void what_lapack_leaves_undefined(void) {
     CHECK(info == -6 && !strcmp(complaint, "DGETRS 6"));
     CHECK(LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 2, NULL, 2) == -4);
     CHECK(LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 0, NULL, 1) == 0);
+    CHECK(LAPACKE_dgetri(LAPACK_COL_MAJOR, 0, NULL, 1, NULL) == 0);
 
     strcpy(about, "a workspace that single precision cannot count");
     float length;

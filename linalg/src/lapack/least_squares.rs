@@ -77,6 +77,8 @@ fn into_range<T: Element>(mut a: MatrixMut<'_, T>) -> Option<f64> {
     let least = T::Real::min_positive_value().widen() / epsilon;
     let scale = match largest {
         _ if is_zero => return None,
+        // As in LAPACK, nothing is left beside infinity.
+        f64::INFINITY => 0.0,
         _ if largest < least => epsilon.powi(-2),
         _ if largest > least.recip() => epsilon.powi(2),
         _ => 1.0,
