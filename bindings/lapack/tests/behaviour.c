@@ -161,6 +161,13 @@ static void one_odd_entry(int routine, int form) {
     int j = pick(0, (x.m < x.n ? x.m : x.n) - 1), i = pick(0, 1) ? j : pick(0, j), kind = pick(0, 2);
     for (int p = 0; p < MOST && kind == 2; p++) given.a[p + j * x.lda] = given.a[j + p * x.lda] = 0;
     if (kind < 2) given.a[i + j * x.lda] = given.a[j + i * x.lda] = kind ? INFINITY : NAN;
+    if (routine == GELS && kind == 1) {
+        /* Scaling leaves zeros and NaN, and `info` depends on how far the NaN spreads. */
+        ours = given;
+        call(1, routine, form, x, &ours);
+        CHECK(ours.info > 0 || x.nrhs == 0 || isnan(creal(ours.b[0])));
+        return;
+    }
     both(routine, form, x);
     if (ours.info < 0 || (kind == 2 && (routine == GETRF || routine == GESV))) same_results();
     if (routine == POTRF && ours.info == 0) same_results();
