@@ -7,7 +7,7 @@
  *     LAPACKE_dgetrf_work  the same with LAPACK's workspace arguments, and no search for NaN
  *
  * For c and z, orgqr and ormqr are named ungqr and unmqr. A program that includes lapack.h or
- * lapacke.h needs nothing from here; after them, this header declares only what they do not. */
+ * lapacke.h needs nothing from here. If it includes both, theirs must come first. */
 
 #ifndef TILEWORK_LAPACK_H
 #define TILEWORK_LAPACK_H

@@ -2,15 +2,14 @@
 
 use std::marker::PhantomData;
 
-use numpy::{
-    PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyReadwriteArrayDyn, PyUntypedArrayMethods,
-};
+use numpy::{PyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use tilework::lapack::{self, Engine, Job};
-use tilework::{Error, Routine};
+use tilework::{Error, MatrixMut, MatrixRef, Routine};
 
 use crate::errors::{exception, invalid, plain};
 use crate::stack::{Entry, Stack};
+use crate::views;
 
 /// The most that `numpy`, the crate, can view.
 const MOST_DIMENSIONS: usize = 32;
@@ -62,16 +61,12 @@ impl<'a, 'py, T: Entry> Call<'a, 'py, T> {
         self.stack.iter().product()
     }
 
-    pub fn read(&self, a: &Stack<'py>) -> PyResult<PyReadonlyArrayDyn<'py, T>> {
-        self.matching(a)?
-            .try_readonly()
-            .map_err(|_| invalid("an array is being overwritten by another call"))
+    pub fn read<'b>(&self, a: &'b Stack<'py>) -> PyResult<Vec<MatrixRef<'b, T>>> {
+        views::matrices(self.matching(a)?)
     }
 
-    pub fn write(&self, a: &Stack<'py>) -> PyResult<PyReadwriteArrayDyn<'py, T>> {
-        self.matching(a)?
-            .try_readwrite()
-            .map_err(|_| invalid("an array to overwrite is in use by another call"))
+    pub fn write<'b>(&self, a: &'b Stack<'py>) -> PyResult<Vec<MatrixMut<'b, T>>> {
+        views::matrices_mut(self.matching(a)?)
     }
 
     fn matching<'b>(&self, a: &'b Stack<'py>) -> PyResult<&'b Bound<'py, PyArrayDyn<T>>> {

@@ -10,15 +10,14 @@ use tilework::{Cholesky, Matrix, Op, Routine, Side, Triangle};
 
 use crate::call::{Call, Context};
 use crate::errors::invalid;
-use crate::stack::{Entry, Stack, matrices, matrices_mut, triangle, typed};
+use crate::stack::{Entry, Stack, triangle, typed};
 
 #[pyfunction]
 pub fn potrf(context: &Context, a: &Stack<'_>, lower: bool) -> PyResult<()> {
     typed!(a, {
         let call = Call::<T>::new(context, Routine::Cholesky, a)?;
-        let mut a = call.write(a)?;
-        call.each(matrices_mut(&mut a), |engine, a| lapack::potrf(engine, triangle(lower), a))
-            .map(drop)
+        let a = call.write(a)?;
+        call.each(a, |engine, a| lapack::potrf(engine, triangle(lower), a)).map(drop)
     })
 }
 
@@ -32,8 +31,8 @@ pub fn modify_cholesky<'py>(
 ) -> PyResult<()> {
     typed!(l, {
         let call = Call::<T>::new(context, Routine::Cholesky, l)?;
-        let (mut l, x) = (call.write(l)?, call.read(x)?);
-        let done = call.each(zip(matrices_mut(&mut l), matrices(&x)), |engine, (l, x)| {
+        let (l, x) = (call.write(l)?, call.read(x)?);
+        let done = call.each(zip(l, x), |engine, (l, x)| {
             let mut factor = Cholesky::from_parts(engine.clone(), l, Triangle::Lower, 0.0);
             if adds { factor.update(x) } else { factor.downdate(x) }
         });
@@ -51,7 +50,7 @@ pub fn getrf<'py>(context: &Context, a: &Stack<'py>) -> PyResult<Bound<'py, PyAr
                 "the pivots of a matrix with 2³¹ rows or more do not fit their type",
             ));
         }
-        call.each(matrices_mut(&mut call.write(a)?), lapack::getrf)?
+        call.each(call.write(a)?, lapack::getrf)?
     });
     Ok(PyArray1::from_iter(a.py(), swaps.into_iter().flatten().map(|row| row as i32)))
 }
@@ -61,7 +60,7 @@ pub fn getrf<'py>(context: &Context, a: &Stack<'py>) -> PyResult<Bound<'py, PyAr
 pub fn geqrf<'py>(context: &Context, a: &Stack<'py>) -> PyResult<Bound<'py, PyAny>> {
     typed!(a, {
         let call = Call::<T>::new(context, Routine::Qr, a)?;
-        let tau = call.each(matrices_mut(&mut call.write(a)?), lapack::geqrf)?;
+        let tau = call.each(call.write(a)?, lapack::geqrf)?;
         Ok(tau.concat().into_pyarray(a.py()).into_any())
     })
 }
@@ -78,13 +77,13 @@ fn with_reflectors<'py, T: Entry>(
     + Sync,
 ) -> PyResult<()> {
     let call = Call::<T>::new(context, Routine::Qr, vectors)?;
-    let (vectors, tau, mut c) =
+    let (vectors, tau, c) =
         (call.read(vectors)?, tau.extract::<PyReadonlyArray1<'_, T>>()?, call.write(c)?);
     let (tau, each) = (tau.as_slice()?, call.shape[0].min(call.shape[1]));
     if tau.len() != call.count() * each {
         return Err(invalid(format!("each matrix needs {each} values of tau")));
     }
-    let problems = zip(matrices(&vectors), matrices_mut(&mut c)).enumerate();
+    let problems = zip(vectors, c).enumerate();
     let done = call.each(problems, |engine, (k, (vectors, c))| {
         work(Reflectors { vectors, tau: &tau[k * each..][..each] }, engine, c)
     });
@@ -137,8 +136,7 @@ pub fn fit<'py>(context: &Context, a: &Stack<'py>, b: &Stack<'py>) -> PyResult<V
     typed!(a, {
         let (call, py) = (Call::<T>::new(context, Routine::Qr, a)?, a.py());
         let (a, b) = (call.read(a)?, call.read(b)?);
-        let fits =
-            call.each(zip(matrices(&a), matrices(&b)), |engine, (a, b)| lapack::fit(engine, a, b))?;
+        let fits = call.each(zip(a, b), |engine, (a, b)| lapack::fit(engine, a, b))?;
         let array = |a: Matrix<T>| Array2::from(a).into_pyarray(py).into_any();
         let converted = |lapack::Fit::<T> { solved, r, c, unreached }| Fit {
             residual_norms: solved.residual_norms().to_vec(),

@@ -10,6 +10,7 @@ mod passes;
 mod solve;
 mod stack;
 mod tuning;
+mod views;
 
 #[pyo3::pymodule]
 mod _native {

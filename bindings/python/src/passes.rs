@@ -6,15 +6,15 @@ use pyo3::prelude::*;
 use tilework::{Routine, lapack};
 
 use crate::call::{Call, Context};
-use crate::stack::{Stack, matrices, matrices_mut, triangle, typed};
+use crate::stack::{Stack, triangle, typed};
 
 /// Tells whether all that it copied is finite.
 #[pyfunction]
 pub fn copy<'py>(context: &Context, source: &Stack<'py>, target: &Stack<'py>) -> PyResult<bool> {
     typed!(target, {
         let call = Call::<T>::new(context, Routine::Cholesky, target)?;
-        let (source, mut target) = (call.read(source)?, call.write(target)?);
-        let pairs = zip(matrices(&source), matrices_mut(&mut target));
+        let (source, target) = (call.read(source)?, call.write(target)?);
+        let pairs = zip(source, target);
         Ok(!call.each(pairs, |engine, (from, to)| lapack::copy(engine, from, to))?.contains(&false))
     })
 }
@@ -23,7 +23,7 @@ pub fn copy<'py>(context: &Context, source: &Stack<'py>, target: &Stack<'py>) ->
 pub fn all_finite(context: &Context, a: &Stack<'_>) -> PyResult<bool> {
     typed!(a, {
         let call = Call::<T>::new(context, Routine::Cholesky, a)?;
-        Ok(!call.each(matrices(&call.read(a)?), lapack::all_finite)?.contains(&false))
+        Ok(!call.each(call.read(a)?, lapack::all_finite)?.contains(&false))
     })
 }
 
@@ -31,7 +31,7 @@ pub fn all_finite(context: &Context, a: &Stack<'_>) -> PyResult<bool> {
 pub fn norm_1(context: &Context, a: &Stack<'_>) -> PyResult<Vec<f64>> {
     typed!(a, {
         let call = Call::<T>::new(context, Routine::Cholesky, a)?;
-        call.each(matrices(&call.read(a)?), lapack::norm_1)
+        call.each(call.read(a)?, lapack::norm_1)
     })
 }
 
@@ -39,7 +39,7 @@ pub fn norm_1(context: &Context, a: &Stack<'_>) -> PyResult<Vec<f64>> {
 pub fn clear_outside(context: &Context, a: &Stack<'_>, lower: bool) -> PyResult<()> {
     typed!(a, {
         let call = Call::<T>::new(context, Routine::Cholesky, a)?;
-        let done = call.each(matrices_mut(&mut call.write(a)?), |_, a| {
+        let done = call.each(call.write(a)?, |_, a| {
             lapack::clear_outside(triangle(lower), a);
             Ok(())
         });

@@ -2,14 +2,14 @@
 
 use std::iter::zip;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use tilework::lapack::{self, Factors};
 use tilework::{Cholesky, MatrixRef, Op, Routine, Triangle, Triangular, c64};
 
 use crate::call::{Call, Context};
 use crate::errors::invalid;
-use crate::stack::{Entry, Stack, matrices, matrices_mut, triangle, typed};
+use crate::stack::{Entry, Stack, triangle, typed};
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -26,7 +26,7 @@ pub struct Given<'py> {
 struct Opened<'a, 'py, T: Entry> {
     given: &'a Given<'py>,
     call: Call<'a, 'py, T>,
-    matrix: PyReadonlyArrayDyn<'py, T>,
+    matrices: Vec<MatrixRef<'a, T>>,
     swaps: Vec<usize>,
 }
 
@@ -40,7 +40,7 @@ impl<'py> Given<'py> {
         if is_lu && (swaps.len() != call.count() * n || swaps.iter().any(|&row| row >= n)) {
             return Err(invalid(format!("each matrix needs {n} pivots, counted from 0")));
         }
-        Ok(Opened { given: self, matrix: call.read(&self.matrix)?, call, swaps })
+        Ok(Opened { given: self, matrices: call.read(&self.matrix)?, call, swaps })
     }
 }
 
@@ -57,7 +57,7 @@ impl<T: Entry> Opened<'_, '_, T> {
             "unit triangle" => Factors::Triangle(Triangular::new(a, triangle).unit()),
             _ => Factors::Triangle(Triangular::new(a, triangle)),
         };
-        matrices(&self.matrix).into_iter().enumerate().map(factors).collect()
+        self.matrices.iter().copied().enumerate().map(factors).collect()
     }
 }
 
@@ -66,7 +66,7 @@ impl<T: Entry> Opened<'_, '_, T> {
 pub fn check_pivots(context: &Context, a: &Stack<'_>) -> PyResult<()> {
     typed!(a, {
         let call = Call::<T>::new(context, Routine::Lu, a)?;
-        call.each(matrices(&call.read(a)?), |_, a| lapack::check_pivots(a)).map(drop)
+        call.each(call.read(a)?, |_, a| lapack::check_pivots(a)).map(drop)
     })
 }
 
@@ -78,10 +78,8 @@ pub fn solve<'py>(context: &Context, a: Given<'py>, b: &Stack<'py>, trans: usize
         .ok_or_else(|| invalid("trans must be 0, 1 or 2"))?;
     typed!(b, {
         let a = a.open::<T>(context)?;
-        let mut b = a.call.write(b)?;
-        a.call
-            .each(zip(a.factors(), matrices_mut(&mut b)), |engine, (a, b)| a.solve(engine, op, b))
-            .map(drop)
+        let b = a.call.write(b)?;
+        a.call.each(zip(a.factors(), b), |engine, (a, b)| a.solve(engine, op, b)).map(drop)
     })
 }
 
@@ -89,10 +87,8 @@ pub fn solve<'py>(context: &Context, a: Given<'py>, b: &Stack<'py>, trans: usize
 pub fn invert<'py>(context: &Context, a: Given<'py>, x: &Stack<'py>) -> PyResult<()> {
     typed!(x, {
         let a = a.open::<T>(context)?;
-        let mut x = a.call.write(x)?;
-        a.call
-            .each(zip(a.factors(), matrices_mut(&mut x)), |engine, (a, x)| a.invert_into(engine, x))
-            .map(drop)
+        let x = a.call.write(x)?;
+        a.call.each(zip(a.factors(), x), |engine, (a, x)| a.invert_into(engine, x)).map(drop)
     })
 }
 
@@ -101,7 +97,7 @@ pub fn invert<'py>(context: &Context, a: Given<'py>, x: &Stack<'py>) -> PyResult
 pub fn inverse_diagonal<'py>(context: &Context, l: &Stack<'py>) -> PyResult<Bound<'py, PyAny>> {
     typed!(l, {
         let call = Call::<T>::new(context, Routine::Cholesky, l)?;
-        let diagonals = call.each(matrices(&call.read(l)?), |engine, l| {
+        let diagonals = call.each(call.read(l)?, |engine, l| {
             Cholesky::from_parts(engine.clone(), l, Triangle::Lower, 0.0).inverse_diagonal()
         })?;
         Ok(diagonals.concat().into_pyarray(l.py()).into_any())
@@ -131,7 +127,7 @@ pub fn determinant<'py>(
     let all = typed!(a.matrix, {
         let a = a.open::<T>(context)?;
         let problems: Vec<(MatrixRef<'_, T>, _)> =
-            zip(matrices(&a.matrix), (0..).map(|k| a.swaps(k))).collect();
+            zip(a.matrices.iter().copied(), (0..).map(|k| a.swaps(k))).collect();
         a.call.each(problems, |_, (lu, swaps)| {
             lapack::determinant(lu, swaps)
                 .map(|found| (found.value(), found.sign(), found.log_abs()))

@@ -1,9 +1,8 @@
-//! NumPy's arrays as lists of matrices.
+//! NumPy's arrays, and the types of their entries.
 
-use numpy::ndarray::{ArrayBase, ArrayViewD, ArrayViewMutD, Ix2, IxDyn, RawData};
-use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn, PyUntypedArray};
+use numpy::PyUntypedArray;
 use pyo3::Bound;
-use tilework::{MatrixMut, MatrixRef, Triangle};
+use tilework::Triangle;
 
 /// Matrices in its last two dimensions.
 pub type Stack<'py> = Bound<'py, PyUntypedArray>;
@@ -19,7 +18,7 @@ macro_rules! typed {
             b'f' => $crate::stack::typed!(@ f32, $block),
             b'F' => $crate::stack::typed!(@ tilework::c32, $block),
             b'D' => $crate::stack::typed!(@ tilework::c64, $block),
-            // Borrowing an array checks its type.
+            // Viewing an array checks its type.
             _ => $crate::stack::typed!(@ f64, $block),
         }
     }};
@@ -32,27 +31,4 @@ pub(crate) use typed;
 
 pub fn triangle(is_lower: bool) -> Triangle {
     if is_lower { Triangle::Lower } else { Triangle::Upper }
-}
-
-pub fn matrices<'a, T: Entry>(stack: &'a PyReadonlyArrayDyn<'_, T>) -> Vec<MatrixRef<'a, T>> {
-    flatten(stack.as_array(), ArrayViewD::into_outer_iter)
-}
-
-pub fn matrices_mut<'a, T: Entry>(
-    stack: &'a mut PyReadwriteArrayDyn<'_, T>,
-) -> Vec<MatrixMut<'a, T>> {
-    flatten(stack.as_array_mut(), ArrayViewMutD::into_outer_iter_mut)
-}
-
-fn flatten<S: RawData, M: From<ArrayBase<S, Ix2>>, I: Iterator<Item = ArrayBase<S, IxDyn>>>(
-    stack: ArrayBase<S, IxDyn>,
-    layers: fn(ArrayBase<S, IxDyn>) -> I,
-) -> Vec<M> {
-    let matrix =
-        |a: ArrayBase<S, IxDyn>| a.into_dimensionality().expect("it has two dimensions").into();
-    match stack.ndim() {
-        2 => vec![matrix(stack)],
-        3 => layers(stack).map(matrix).collect(),
-        _ => layers(stack).flat_map(|layer| flatten(layer, layers)).collect(),
-    }
 }

@@ -92,7 +92,7 @@ def test_lu(case):
 @pytest.mark.parametrize("mode", ["full", "economic", "r", "raw"])
 def test_qr(case, mode):
     rng, shape, dtype = case
-    shape = (*shape[-2 if mode in ("r", "raw") else 0 : -1], size(rng))
+    shape = (*shape[-2 if mode == "raw" else 0 : -1], size(rng))
     # A dominant diagonal keeps the reflectors' signs clear of rounding.
     a = random(rng, shape, dtype) + (8 * max(shape) ** 0.5 * np.eye(*shape[-2:])).astype(dtype)
     agree("qr", rng, a, mode=mode, **flags(rng, "overwrite_a", "check_finite"))
@@ -202,7 +202,7 @@ def test_stacks_for_lstsq_and_the_modes_of_qr():
     for given in (b, b[0, :, 0]):
         found, expected = tilework.lstsq(a, given), scipy.linalg.lstsq(a, given)
         assert_same(found, tuple(expected))
-    assert_same(tilework.qr(a, mode="r")[0][1, 2], scipy.linalg.qr(a[1, 2], mode="r")[0])
+    assert_same(tilework.qr(a, mode="r")[1, 2], scipy.linalg.qr(a[1, 2], mode="r")[0])
 
 
 @pytest.mark.parametrize("first", "?bBhHiIlLefdFD")
@@ -239,5 +239,14 @@ def test_numbers_are_matrices_of_one_entry():
 def test_cases_that_scipy_gets_wrong():
     assert tilework.det(np.diag([1e200, 1e200, -1e-200, 1e-200])) == pytest.approx(-1, rel=1e-12)
     a = np.column_stack([np.ones(4), 2.0**-70 * np.arange(4)])
-    x, residues, rank, _ = tilework.lstsq(a, [3, 3, 5, 9])
+    with pytest.warns(scipy.linalg.LinAlgWarning, match="small units"):
+        x, residues, rank, _ = tilework.lstsq(a, [3, 3, 5, 9])
     assert (*x, residues, rank) == pytest.approx((2, 2.0**71, 4, 2), rel=1e-13)
+
+
+def test_lstsq_takes_odd_cut_offs_and_missing_values_as_scipy_does():
+    a, b = np.vander(np.arange(5.0), 2), np.c_[[1, 3, 2, 5, 4.0], [1, np.nan, 0, 0, 0]]
+    for cond in (0, 1, 2):
+        assert_same(tilework.lstsq(a, b[:, 0], cond), scipy.linalg.lstsq(a, b[:, 0], cond))
+    x = tilework.lstsq(a, b, check_finite=False)[0]
+    assert np.allclose(x[:, 0], [0.8, 1.4]) and np.isnan(x[:, 1]).all()

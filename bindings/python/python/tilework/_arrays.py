@@ -103,11 +103,13 @@ def stacked(a: Array, stack: tuple[int, ...]) -> Array:
     return a if a.shape[:-2] == stack else np.broadcast_to(a, stack + a.shape[-2:])
 
 
-def right_hand_sides(a: Array, b: Array, error: type[ValueError] = ValueError) -> Array:
+def right_hand_sides(
+    a: Array, b: Array, error: type[ValueError] = ValueError, name: str = "b"
+) -> Array:
     """B as a stack of matrices to which that of A broadcasts. A vector becomes one column."""
     columns = b[:, None] if b.ndim == 1 else b
     if columns.ndim < 2 or columns.shape[-2] != a.shape[-2]:
-        raise error(f"b must have {a.shape[-2]} rows: the shapes are {a.shape} and {b.shape}")
+        raise error(f"{name} must have {a.shape[-2]} rows: the shapes are {a.shape} and {b.shape}")
     if a.ndim == 2:
         return columns
     return stacked(columns, np.broadcast_shapes(a.shape[:-2], columns.shape[:-2]))

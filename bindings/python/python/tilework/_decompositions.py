@@ -5,14 +5,13 @@ factored where it lies, whatever its strides. With ``check_finite``, NaN or infi
 ``ValueError`` before anything is changed.
 """
 
-import warnings
 from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, lapack_type, matrices, numeric, order_of, square, triangle, writable
-from ._errors import LinAlgWarning, SingularError
+from ._errors import SingularError, warn
 from ._factors import cholesky_in_place, lu_in_place, qr_in_place
 
 
@@ -51,7 +50,7 @@ def lu_factor(
     try:
         factors.invertible()
     except SingularError as error:
-        warnings.warn(str(error), LinAlgWarning, stacklevel=2)
+        warn(str(error), 2)
     return factors.matrix, factors.pivots
 
 
@@ -73,7 +72,7 @@ def qr(
     mode: Literal["r"],
     pivoting: bool = ...,
     check_finite: bool = ...,
-) -> tuple[Array]: ...
+) -> tuple[Array] | Array: ...
 @overload
 def qr(
     a: ArrayLike,
@@ -91,12 +90,12 @@ def qr(
     mode: str = "full",
     pivoting: bool = False,
     check_finite: bool = True,
-) -> tuple[Array | tuple[Array, Array], ...]:
+) -> Array | tuple[Array | tuple[Array, Array], ...]:
     """A = Q·R for an m × n matrix, as ``scipy.linalg.qr``. With k = min(m, n), ``mode`` gives:
 
     - ``"full"``: ``(Q, R)``, m × m and m × n;
     - ``"economic"``: ``(Q, R)``, m × k and k × n;
-    - ``"r"``: ``(R,)``, m × n;
+    - ``"r"``: ``(R,)``, m × n, or for a stack R itself;
     - ``"raw"``: ``((reflectors, tau), R)``, as LAPACK stores Q, and R of k × n.
 
     ``pivoting`` and a size for ``lwork`` raise ``NotImplementedError``.
@@ -113,7 +112,9 @@ def qr(
     if mode == "raw":
         return (reflectors.matrix, reflectors.tau), reflectors.r(rows)
     if mode == "r":
-        return (reflectors.into_r(rows),)
+        # SciPy gives a stack without the tuple.
+        r = reflectors.into_r(rows)
+        return (r,) if r.ndim == 2 else r
     return reflectors.q(rows), reflectors.into_r(rows)
 
 

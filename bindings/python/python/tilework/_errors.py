@@ -1,5 +1,8 @@
 """Numerical failures."""
 
+import functools
+import sys
+import warnings
 from collections.abc import Iterable
 
 from numpy.linalg import LinAlgError
@@ -9,6 +12,21 @@ class LinAlgWarning(RuntimeWarning):
     """A matrix is singular, or so near it that a result may have no correct digit."""
 
     __module__ = "tilework"
+
+
+def warn(message: str, stacklevel: int) -> None:
+    """In a program that has SciPy, the warning is of its class too, so that its filters apply."""
+    theirs = getattr(sys.modules.get("scipy.linalg"), "LinAlgWarning", None)
+    warnings.warn(message, _also(theirs) if theirs else LinAlgWarning, stacklevel + 1)
+
+
+@functools.cache
+def _also(theirs: type) -> type[LinAlgWarning]:
+    def reduce(self: LinAlgWarning) -> tuple[object, ...]:
+        return LinAlgWarning, self.args
+
+    members = {"__module__": "tilework", "__reduce__": reduce}
+    return type("LinAlgWarning", (LinAlgWarning, theirs), members)
 
 
 def in_stack(position: tuple[int, ...]) -> str:

@@ -1,5 +1,6 @@
 """Factors that are kept and used many times."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from ._factors import Factors, Reflectors, cholesky_in_place, lu_in_place, qr_in
 from .numpy import SlogdetResult
 
 _FORMAT = 1
+_STORED = {"_matrix": "matrix", "_pivots": "pivots", "_tau": "tau"}
 
 
 class _Factor:
@@ -34,12 +36,20 @@ class _Factor:
         return f"<tilework.{type(self).__name__} of a {self.shape} matrix of {self.dtype}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": _FORMAT} | {name[1:]: value for name, value in vars(self).items()}
+        return {"format": _FORMAT} | {
+            _STORED.get(name, name): value for name, value in vars(self).items() if name != "_lock"
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if (found := state.get("format")) != _FORMAT:
             raise ValueError(f"the factor's format is {found}, and this tilework reads {_FORMAT}")
-        vars(self).update({f"_{name}": value for name, value in state.items() if name != "format"})
+        state = {name: value for name, value in state.items() if name != "format"}
+        for attribute, name in _STORED.items():
+            if name in state:
+                # It may come from another machine, or lie anywhere in a buffer.
+                array = state.pop(name)
+                state[attribute] = np.require(array, array.dtype.newbyteorder("="), "A")
+        vars(self).update(state)
 
     def _on_columns(self, b: ArrayLike, work: Callable[[Array], Array]) -> Array:
         """Gives ``work`` a copy of b in the factors' type. If that is real and b is complex, each
@@ -146,11 +156,14 @@ class Cholesky(_SquareFactor):
         x = _arrays.numeric("x", x)
         if x.dtype.kind == "c" and self.dtype.kind != "c":
             raise TypeError("x is complex, and the factor is real")
-        columns = _arrays.copied(_arrays.right_hand_sides(self._matrix, x), self.dtype, "F", "x")
+        columns = _arrays.copied(
+            _arrays.right_hand_sides(self._matrix, x, name="x"), self.dtype, "F", "x"
+        )
         # A copy, since other threads, shallow copies and earlier values of `L` share the array.
-        factor = _arrays.copied(self._matrix, self.dtype, "F")
-        _native.modify_cholesky(context(), factor, columns, adds)
-        self._matrix = factor
+        with vars(self).setdefault("_lock", threading.Lock()):
+            factor = _arrays.copied(self._matrix, self.dtype, "F")
+            _native.modify_cholesky(context(), factor, columns, adds)
+            self._matrix = factor
 
 
 class LU(_SquareFactor):

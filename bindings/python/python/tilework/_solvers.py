@@ -114,6 +114,8 @@ def solve(
     columns = b.reshape(1, b.size) if is_number else right_hand_sides(a, b)
     x = _solution(a, columns, dtype, overwrite_b, check_finite)
     check = "a" if check_finite else None
+    if x.size == 0:
+        return shaped_like(b, x)
     factors = _structure.factor(a, dtype, assume_a, bool(lower), overwrite_a, check)
     factors.solve_in_place(x, int(bool(transposed)))
     return x.reshape(b.shape) if is_number else shaped_like(b, x)
@@ -165,7 +167,7 @@ def lstsq(
     dtype, has_values = lapack_type(a.dtype, b.dtype), lapack_driver != "gelsy"
     columns = readable(right_hand_sides(a, b), dtype, "b" if check_finite else None)
     a = readable(a, dtype, "a" if check_finite else None)
-    fits = _least_squares.fit(a, columns, cond, has_values)
+    fits = _least_squares.fit(a, columns, cond, float(np.finfo(dtype).eps), has_values)
 
     (m, n), stack, count = a.shape[-2:], columns.shape[:-2], columns.shape[-1]
     real = np.finfo(dtype).dtype
@@ -190,7 +192,7 @@ def _solve(
     dtype = lapack_type(a.dtype, b.dtype)
     x = _solution(a, right_hand_sides(a, b), dtype, overwrite_b, check_finite)
     factors = factors._replace(matrix=readable(a, dtype, name if check_finite else None))
-    if factors.kind == "triangle":
+    if factors.kind == "triangle" and x.size > 0:
         factors.invertible()
     return shaped_like(b, factors.solve_in_place(x, _TRANS[trans]))
 

@@ -1,6 +1,5 @@
 """SciPy's ``assume_a``: the factorisation that suits a matrix, and the warning on its condition."""
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from . import _native
 from ._arrays import Array, DType, order_of, readable, triangle, writable
 from ._context import context
-from ._errors import LinAlgWarning, NotPositiveDefiniteError, in_stack
+from ._errors import NotPositiveDefiniteError, in_stack, warn
 from ._factors import Factors, cholesky_in_place, lu_in_place
 
 _SHORT_NAMES = {
@@ -117,4 +116,4 @@ def _warn_if_ill_conditioned(factors: Factors, norms: list[float] | None) -> Non
     if worst is not None:
         position = tuple(map(int, np.unravel_index(worst, factors.matrix.shape[:-2])))
         message = f"An ill-conditioned matrix detected: rcond = {rconds[worst]:.3g}"
-        warnings.warn(message + in_stack(position), LinAlgWarning, stacklevel=4)
+        warn(message + in_stack(position), 4)

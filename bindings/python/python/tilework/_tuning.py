@@ -20,7 +20,7 @@ def tune(
     *,
     routines: Iterable[str] = (),
     dtypes: Iterable[DTypeLike] = (),
-    sizes: Iterable[int] = (),
+    sizes: int | Iterable[int] = (),
     budget: float | None = None,
     output: str | os.PathLike[str] | None = None,
 ) -> Path:
@@ -36,6 +36,7 @@ def tune(
     """
     names = [routines] if isinstance(routines, str) else list(routines)
     types = [dtypes] if isinstance(dtypes, str | type | np.dtype) else dtypes
+    sizes = sizes if isinstance(sizes, Iterable) else [sizes]
     precisions, orders = [_precision(dtype) for dtype in types], [_order(n) for n in sizes]
     file = None if output is None else Path(output)
     try:

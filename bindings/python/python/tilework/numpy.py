@@ -4,7 +4,7 @@
 
 All but ``lstsq`` take stacks of matrices, which are spread over the cores. As in NumPy, the
 arithmetic is in double precision, the results are C-ordered, and the arguments are neither changed
-nor searched for NaN.
+nor refused for NaN, but for the matrix of ``cholesky`` and of ``lstsq``.
 """
 
 from typing import Any, Literal, NamedTuple, overload
@@ -122,7 +122,8 @@ def lstsq(
         raise LinAlgError(f"lstsq takes one matrix: the shapes are {matrix.shape}, {given.shape}")
     working, result = _types(matrix, given)
     columns = _arrays.readable(_arrays.right_hand_sides(matrix, given, LinAlgError), working)
-    [fit] = _least_squares.fit(_arrays.readable(matrix, working), columns, rcond)
+    usual = float(np.finfo(working).eps) * max(matrix.shape)
+    [fit] = _least_squares.fit(_arrays.readable(matrix, working), columns, rcond, usual)
     (m, n), real = matrix.shape, np.finfo(result).dtype
     squares = fit.squared_residuals if fit.rank == n < m else np.empty(0)
     x = _result(_arrays.shaped_like(given, fit.solution), result, b)
