@@ -1,6 +1,6 @@
 //! The kernel set of processors for which we have no vector code.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul_with_conj};
+use faer::linalg::matmul::matmul_with_conj;
 use faer::linalg::triangular_solve as solve;
 use faer::traits::ComplexField;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
@@ -27,16 +27,14 @@ impl<T: Scalar + ComplexField> Kernels<T> for Faer {
     fn gemm(&self, product: Product<'_, T>, c: MatrixMut<'_, T>) {
         if product.shape(&c).contains(&0) {
             return plain::empty_product(product, c);
+        } else if let Some(triangle) = product.triangle {
+            // faer's own product within a triangle rewrites entries outside it on AVX2.
+            return plain::triangle_product(self, product, triangle, c);
         }
-        let whole = BlockStructure::Rectangular;
-        let part = product.triangle.map_or(whole, |triangle| match triangle {
-            Triangle::Lower => BlockStructure::TriangularLower,
-            Triangle::Upper => BlockStructure::TriangularUpper,
-        });
         let accum = if product.overwrites { Accum::Replace } else { Accum::Add };
         let ((a, conj_a), (b, conj_b), alpha) = (read(product.a), read(product.b), product.alpha);
         let (b, c) = (b.transpose(), write(c));
-        matmul_with_conj(c, part, accum, a, whole, conj_a, b, whole, conj_b, alpha, Par::Seq);
+        matmul_with_conj(c, accum, a, conj_a, b, conj_b, alpha, Par::Seq);
     }
 
     fn trsm(&self, l: Triangular<'_, T>, x: MatrixMut<'_, T>, _: Option<&mut [T]>) {

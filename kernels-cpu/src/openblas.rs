@@ -9,7 +9,7 @@ use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle};
 
 use crate::band::Band;
 use crate::strides::in_copy;
-use crate::{Breakdown, Kernels, Operand, Product, Triangular, plain, with_matrix, with_scratch};
+use crate::{Breakdown, Kernels, Operand, Product, Triangular, plain, with_scratch};
 
 pub struct OpenBlas;
 
@@ -100,7 +100,8 @@ impl<T: Scalar> Kernels<T> for OpenBlas {
         if m == 0 || n == 0 || k == 0 {
             return plain::empty_product(product, c);
         } else if let Some(triangle) = product.triangle {
-            return triangle_product(product, triangle, c);
+            // BLAS has such a product only for equal operands.
+            return plain::triangle_product(self, product, triangle, c);
         }
         let Some(ldc) = leading(c.view()) else {
             return match leading(c.view().transposed()) {
@@ -173,39 +174,5 @@ impl<T: Scalar> Kernels<T> for OpenBlas {
     /// OpenBLAS's own lets NaN through.
     fn potrf(&self, a: MatrixMut<'_, T>, _: Option<&mut [T]>) -> Result<(), Breakdown> {
         plain::potrf(self, a)
-    }
-}
-
-/// A product within a triangle, in strips of columns. BLAS has one only for equal operands.
-fn triangle_product<T: Scalar>(
-    product: Product<'_, T>,
-    triangle: Triangle,
-    mut c: MatrixMut<'_, T>,
-) {
-    const STRIP: usize = 48;
-    if triangle == Triangle::Upper {
-        return triangle_product(product.transposed(), Triangle::Lower, c.transposed());
-    }
-    let [n, _, depth] = product.shape(&c);
-    let part = |rows: std::ops::Range<usize>, cols: std::ops::Range<usize>| Product {
-        a: product.a.map(|a| a.block(rows, 0..depth)),
-        b: product.b.map(|b| b.block(cols, 0..depth)),
-        triangle: None,
-        ..product
-    };
-    for left in (0..n).step_by(STRIP) {
-        let strip = left..n.min(left + STRIP);
-        let (below, width) = (strip.end..n, strip.len());
-        OpenBlas.gemm(part(below.clone(), strip.clone()), c.view_mut().block(below, strip.clone()));
-        with_matrix(width, width, |mut square| {
-            OpenBlas.gemm(
-                Product { overwrites: true, ..part(strip.clone(), strip) },
-                square.view_mut(),
-            );
-            for (i, j) in Band::LOWER.entries(width, width) {
-                let entry = &mut c[(left + i, left + j)];
-                *entry = if product.overwrites { square[(i, j)] } else { *entry + square[(i, j)] };
-            }
-        });
     }
 }

@@ -76,6 +76,38 @@ pub fn empty_product<T: Scalar>(product: Product<'_, T>, mut c: MatrixMut<'_, T>
     }
 }
 
+/// A product within a triangle, in strips of columns.
+pub fn triangle_product<T: Scalar>(
+    set: &dyn Kernels<T>,
+    product: Product<'_, T>,
+    triangle: Triangle,
+    mut c: MatrixMut<'_, T>,
+) {
+    const STRIP: usize = 48;
+    if triangle == Triangle::Upper {
+        return triangle_product(set, product.transposed(), Triangle::Lower, c.transposed());
+    }
+    let [n, _, depth] = product.shape(&c);
+    let part = |rows: std::ops::Range<usize>, cols: std::ops::Range<usize>| Product {
+        a: product.a.map(|a| a.block(rows, 0..depth)),
+        b: product.b.map(|b| b.block(cols, 0..depth)),
+        triangle: None,
+        ..product
+    };
+    for left in (0..n).step_by(STRIP) {
+        let strip = left..n.min(left + STRIP);
+        let (below, width) = (strip.end..n, strip.len());
+        set.gemm(part(below.clone(), strip.clone()), c.view_mut().block(below, strip.clone()));
+        with_matrix(width, width, |mut square| {
+            set.gemm(Product { overwrites: true, ..part(strip.clone(), strip) }, square.view_mut());
+            for (i, j) in Band::LOWER.entries(width, width) {
+                let entry = &mut c[(left + i, left + j)];
+                *entry = if product.overwrites { square[(i, j)] } else { *entry + square[(i, j)] };
+            }
+        });
+    }
+}
+
 /// A product with a triangular matrix, whose zeros and ones are written out first.
 pub fn trmm<T: Scalar>(
     set: &(impl Kernels<T> + ?Sized),

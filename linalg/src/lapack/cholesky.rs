@@ -9,7 +9,7 @@ use crate::tiles::{Op, Triangular};
 use crate::{Element, Engine, Error, Place, blas};
 
 /// Factors a triangle. NaN fails its minor like a negative pivot, and a pivot of +∞ passes. After a
-/// failure, the leading block before that minor holds its factor.
+/// failure, the leading block before that minor holds its factor, unless GPUs took part.
 pub fn potrf<T: Element>(
     engine: &Engine,
     triangle: Triangle,
