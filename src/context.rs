@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 use tilework_kernels_gpu::Gpus;
-use tilework_linalg::Engine;
+use tilework_linalg::{Engine, Grains};
 use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime, Trace};
 
 use crate::settings::{self, Settings};
 use crate::small::SmallEngines;
-use crate::tuning::{Choice, Planner, Source, Tables};
+use crate::tuning::{Choice, Planner, Source, Tables, Tuned};
 use crate::{Element, Error, MatrixRef, Precision, Routine, SimulatedContext};
 
 /// Runs routines on its own workers, with its own settings. Threads can share one.
@@ -29,6 +29,8 @@ pub struct Context {
     planner: Planner,
     pub(crate) gpus: Gpus,
     small: SmallEngines,
+    grains: Arc<Grains>,
+    pub(crate) tuned: Tuned,
 }
 
 /// The options of a [`Context`]. One that is not given comes from its environment variable, and
@@ -38,6 +40,7 @@ pub struct Context {
 pub struct ContextBuilder {
     threads: Option<usize>,
     tile_size: Option<usize>,
+    batch: Option<usize>,
     policy: Option<String>,
     own_policy: Option<PolicyChoice>,
     kernels: Option<String>,
@@ -70,7 +73,17 @@ impl Context {
             cores: runtime.workers(),
             settings,
         };
-        Self { runtime, planner, gpus, small: SmallEngines::default() }
+        // A given tile size gives the same bits with any tuning.
+        let tuned = |name: &str| {
+            let grain = planner.tables.grain(name, planner.cores);
+            Some(grain.filter(|_| planner.settings.tile_size.is_none())?.granularity.clone())
+        };
+        let (grains, small) = (Grains::new(tuned).into(), SmallEngines::default());
+        Self { runtime, planner, gpus, small, grains, tuned: Tuned::default() }
+    }
+
+    pub(crate) fn tables(&self) -> &Tables {
+        &self.planner.tables
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -118,16 +131,19 @@ impl Context {
         let (Choice { plan, source, notes }, gpus) =
             self.planner.choose(&self.gpus, routine, precision, n);
         if self.settings().is_verbose {
-            let crate::Plan { nb, cores, gpus, policy, kernels } = &plan;
+            let crate::Plan { nb, cores, gpus, policy, kernels, batch, .. } = &plan;
+            let batch = if *batch > 1 { format!(" in batches of {batch}") } else { String::new() };
             let gpus: String = gpus.iter().map(|name| format!(", {name}")).collect();
             let notes: String = notes.iter().map(|note| format!("; {note}")).collect();
-            let how =
-                format!("nb {nb} ({source}), {cores} threads{gpus}, {policy}, {kernels}{notes}");
+            let how = format!(
+                "nb {nb} ({source}){batch}, {cores} threads{gpus}, {policy}, {kernels}{notes}"
+            );
             _ = writeln!(std::io::stderr(), "tilework: {routine} {precision} n={n}: {how}");
         }
         let gpus =
             gpus?.into_iter().filter_map(|number| self.survey_gpus().gpu(number).ok().cloned());
         let engine = Engine::new(&self.runtime, &plan, self.settings().policy.as_ref())?;
+        let engine = engine.with_grains(Arc::clone(&self.grains));
         let engine = engine.informed(self.planner.tables.models(&plan)).with_gpus(gpus.collect());
         let engine = if self.settings().gpus.is_some() { engine.needing_gpus() } else { engine };
         let engine = match self.settings().trace.clone() {
@@ -173,6 +189,11 @@ impl ContextBuilder {
     /// The order of a tile (`TILEWORK_NB`). Even the smallest matrix then runs as tasks.
     pub fn tile_size(self, tile_size: usize) -> Self {
         Self { tile_size: Some(tile_size), ..self }
+    }
+
+    /// How many trailing updates in a column of tiles are one task, up to 128 (`TILEWORK_BATCH`).
+    pub fn batch(self, updates: usize) -> Self {
+        Self { batch: Some(updates), ..self }
     }
 
     /// The [scheduling policy](crate::runtime::PolicyChoice), by name (`TILEWORK_POLICY`).
@@ -235,6 +256,7 @@ impl ContextBuilder {
                 number("tile size", self.tile_size),
                 settings::tile_size,
             )?,
+            batch: settings::or(None, number("batch", self.batch), settings::batch)?,
             policy: settings::or(
                 self.own_policy,
                 self.policy.map(|name| ("policy", name)),

@@ -16,6 +16,7 @@ use crate::Error;
 pub(crate) struct Settings {
     pub tuning: Option<PathBuf>,
     pub tile_size: Option<usize>,
+    pub batch: Option<usize>,
     /// 0 leaves the work to the GPUs.
     pub threads: Option<usize>,
     /// What the user allows other numerical libraries, and so us.
@@ -72,6 +73,7 @@ impl Settings {
             cuda: Search::new(&variable),
             tuning: self.tuning.or_else(|| path("TILEWORK_TUNING")),
             tile_size: or(self.tile_size, text("TILEWORK_NB"), tile_size)?,
+            batch: or(self.batch, text("TILEWORK_BATCH"), batch)?,
             threads,
             most_threads,
             policy: or(self.policy, text("TILEWORK_POLICY"), by_name)?,
@@ -95,6 +97,10 @@ pub(crate) fn or<T>(
 
 pub(crate) fn tile_size(text: &str) -> Result<usize, String> {
     count(text, tilework_models::tuning::MAX_TILE_SIZE)
+}
+
+pub(crate) fn batch(text: &str) -> Result<usize, String> {
+    count(text, tilework_models::tuning::MAX_BATCH)
 }
 
 pub(crate) fn threads(text: &str) -> Result<usize, String> {
@@ -172,8 +178,9 @@ mod tests {
 
     #[test]
     fn a_bad_value_names_its_variable_unless_the_builder_overrides_it() {
-        let names = ["NB", "THREADS", "POLICY", "KERNELS", "VERBOSE", "GPUS", "GPU_MEMORY"]
-            .map(|end| format!("TILEWORK_{end}"));
+        let names =
+            ["NB", "BATCH", "THREADS", "POLICY", "KERNELS", "VERBOSE", "GPUS", "GPU_MEMORY"]
+                .map(|end| format!("TILEWORK_{end}"));
         for name in names.iter().map(String::as_str).chain(OTHERS_THREADS) {
             let message = read(Settings::default(), &[(name, "-2")]).unwrap_err().to_string();
             assert!(message.contains(name) && message.contains("`-2`"), "{message}");

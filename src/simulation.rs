@@ -59,6 +59,7 @@ impl SimulatedContext {
         let staging = Staging {
             platform: &self.platform,
             tile_size: plan.nb,
+            batch: plan.batch,
             cores: plan.cores,
             gpus: &gpus?,
             policy,

@@ -15,6 +15,8 @@ pub enum Activity {
     Simulating,
     /// Running a plan.
     Running,
+    /// Tuning the library's own recursions and chains, which serve every routine and size.
+    TuningGrains,
 }
 
 /// The sample that is about to start.

@@ -42,6 +42,18 @@ pub enum TuneError {
         /// Why not.
         cause: String,
     },
+    /// A workload cannot be timed.
+    #[error("cannot tune `{name}`: {cause}")]
+    #[non_exhaustive]
+    Workload {
+        /// The name of its grain.
+        name: String,
+        /// Why not.
+        cause: String,
+    },
+    /// The tuning file cannot be written.
+    #[error("cannot write {0}")]
+    File(#[from] tilework_models::FileError),
     /// The tuner has no way to time this routine in this precision.
     #[error("{0} in {1} cannot be tuned")]
     Unsupported(Routine, Precision),

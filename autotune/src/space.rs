@@ -1,5 +1,6 @@
 //! What a plan may be made of, besides its tile size.
 
+use tilework_models::tuning::MAX_BATCH;
 use tilework_models::{Plan, Precision, Routine};
 use tilework_runtime::PolicyChoice;
 
@@ -15,6 +16,8 @@ pub(crate) struct Space {
     pub policy: Option<String>,
     /// The default first.
     pub kernel_sets: Vec<String>,
+    /// Only real runs show what batches gain.
+    pub has_batches: bool,
 }
 
 impl Space {
@@ -22,13 +25,10 @@ impl Space {
     pub fn on(&self, gpus: &[String], nb: usize) -> Plan {
         let usual =
             if gpus.is_empty() { PolicyChoice::default().name() } else { PolicyChoice::MIXED };
-        Plan {
-            nb,
-            cores: self.cores.saturating_sub(gpus.len()).max(1),
-            gpus: gpus.to_vec(),
-            policy: self.policy.as_deref().unwrap_or(usual).to_owned(),
-            kernels: self.kernel_sets[0].clone(),
-        }
+        let (cores, policy) =
+            (self.cores.saturating_sub(gpus.len()).max(1), self.policy.as_deref());
+        let plan = Plan::new(nb, cores, policy.unwrap_or(usual), &self.kernel_sets[0]);
+        plan.with(|plan| plan.gpus = gpus.to_vec())
     }
 
     pub fn on_every_device(&self, nb: usize) -> Plan {
@@ -60,18 +60,34 @@ impl Space {
         let (most, least) = (self.on(&plan.gpus, plan.nb).cores, usize::from(plan.gpus.is_empty()));
         let counts =
             std::iter::successors(Some(most), |&count| (count > least).then_some(count / 2));
-        counts.map(|cores| Plan { cores, ..plan.clone() }).collect()
+        counts.map(|cores| plan.with(|plan| plan.cores = cores)).collect()
     }
 
     pub fn with_other_policies(&self, plan: &Plan) -> Vec<Plan> {
         let names = PolicyChoice::built_in().map(|policy| policy.name());
         let others = names.filter(|name| self.policy.is_none() && *name != plan.policy);
-        others.map(|name| Plan { policy: name.to_owned(), ..plan.clone() }).collect()
+        others.map(|name| plan.with(|plan| plan.policy = name.to_owned())).collect()
     }
 
     pub fn with_other_kernels(&self, plan: &Plan) -> Vec<Plan> {
         let others =
             self.kernel_sets.iter().filter(|name| plan.cores > 0 && **name != plan.kernels);
-        others.map(|name| Plan { kernels: name.clone(), ..plan.clone() }).collect()
+        others.map(|name| plan.with(|plan| plan.kernels = name.clone())).collect()
+    }
+
+    /// Only a fine tiling has updates to spare. The longest batch is a whole column, for a GPU.
+    pub fn with_other_batches(&self, plan: &Plan, n: usize) -> Vec<Plan> {
+        let batches = [1, 4, if plan.gpus.is_empty() { 16 } else { MAX_BATCH }];
+        let fewest_tiles = |batch: usize| if plan.gpus.is_empty() { 4 * batch } else { 8 };
+        let suits = |&batch: &usize| {
+            self.has_batches
+                && batch != plan.batch
+                && (batch == 1 || n / plan.nb >= fewest_tiles(batch))
+        };
+        batches
+            .into_iter()
+            .filter(suits)
+            .map(|batch| plan.with(|plan| plan.batch = batch))
+            .collect()
     }
 }

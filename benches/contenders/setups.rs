@@ -16,6 +16,8 @@ const VENDOR_ANSWER: &str = "libmkl_vendor.so";
 const SMALL: usize = 256;
 const TILE_SIZES: [usize; 9] = [64, 96, 128, 192, 256, 384, 512, 768, 1024];
 
+type Environment = Vec<(&'static str, OsString)>;
+
 /// A library with its settings.
 #[derive(Clone)]
 pub struct Setup {
@@ -23,7 +25,7 @@ pub struct Setup {
     /// What sets it apart that the library does not itself report.
     pub label: &'static str,
     pub triangle: Triangle,
-    pub(super) environment: Vec<(&'static str, OsString)>,
+    pub(super) environment: Environment,
 }
 
 impl Setup {
@@ -60,6 +62,16 @@ impl Setup {
             Library::Mkl(_) => "mkl",
             Library::OpenBlas(_) => "openblas",
             Library::Faer { .. } => "faer",
+        }
+    }
+
+    /// If it is a BLAS: its file, the prefix of its symbols, and the environment that it needs.
+    #[allow(dead_code, reason = "only the fusion benchmark calls a BLAS")]
+    pub fn blas(&self) -> Option<(&Path, &'static str, &Environment)> {
+        match &self.library {
+            Library::Mkl(path) => Some((path, "", &self.environment)),
+            Library::OpenBlas(path) => Some((path, "scipy_", &self.environment)),
+            _ => None,
         }
     }
 

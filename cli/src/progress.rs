@@ -32,6 +32,7 @@ impl ProgressLine {
         let stage = match activity {
             Activity::Calibrating => format!("{routine} {precision}, timing kernels"),
             Activity::Simulating => format!("{routine} {precision}, simulating"),
+            Activity::TuningGrains => "cut-offs and fusions".to_owned(),
             _ => format!("{routine} {precision}, n = {n}"),
         };
         if self.bar.is_hidden() && self.logged.insert(stage.clone()) {

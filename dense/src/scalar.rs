@@ -25,6 +25,7 @@ pub trait Scalar:
     + NumAssign
     + Neg<Output = Self>
     + Sum
+    + Default
     + Debug
     + Display
     + LowerExp

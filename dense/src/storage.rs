@@ -67,3 +67,25 @@ impl<M: AsMatrixMut + ?Sized> AsMatrixMut for &mut M {
         (**self).as_matrix_mut()
     }
 }
+
+macro_rules! borrowed {
+    ($([$bound:path] $holder:ty: $read:expr, $write:expr;)+) => {$(
+        impl<'a, T: $bound> From<&'a $holder> for MatrixRef<'a, T> {
+            fn from(holder: &'a $holder) -> Self {
+                $read(holder)
+            }
+        }
+
+        impl<'a, T: $bound> From<&'a mut $holder> for MatrixMut<'a, T> {
+            fn from(holder: &'a mut $holder) -> Self {
+                $write(holder)
+            }
+        }
+    )+};
+}
+
+borrowed! {
+    [Scalar] Matrix<T>: Matrix::view, Matrix::view_mut;
+    [Copy] [T]: MatrixRef::from_column, MatrixMut::from_column;
+    [Copy] Vec<T>: MatrixRef::from_column, MatrixMut::from_column;
+}

@@ -38,7 +38,7 @@ unsafe impl<T: Sync> Send for MatrixRef<'_, T> {}
 // SAFETY: as above.
 unsafe impl<T: Sync> Sync for MatrixRef<'_, T> {}
 
-impl<'a, T: Scalar> MatrixRef<'a, T> {
+impl<'a, T: Copy> MatrixRef<'a, T> {
     /// Views `data` as a matrix.
     pub fn new(data: &'a [T], layout: Layout) -> Result<Self, LayoutError> {
         let origin = data.as_ptr().wrapping_add(layout.origin(data.len())?);
@@ -142,7 +142,10 @@ impl<'a, T: Scalar> MatrixRef<'a, T> {
     }
 
     /// A column-major copy.
-    pub fn to_matrix(self) -> Matrix<T> {
+    pub fn to_matrix(self) -> Matrix<T>
+    where
+        T: Scalar,
+    {
         Matrix::from_fn(self.rows(), self.cols(), |i, j| self[(i, j)])
     }
 
@@ -170,7 +173,7 @@ impl<'a, T: Scalar> MatrixRef<'a, T> {
     }
 }
 
-impl<'a, T: Scalar> MatrixMut<'a, T> {
+impl<'a, T: Copy> MatrixMut<'a, T> {
     /// Views `data` as a matrix.
     pub fn new(data: &'a mut [T], layout: Layout) -> Result<Self, LayoutError> {
         layout.check_distinct()?;
@@ -358,7 +361,7 @@ fn outside(place: &dyn fmt::Debug, layout: Layout) -> ! {
     panic!("{place:?} is outside a {} × {} matrix", layout.rows, layout.cols)
 }
 
-impl<T: Scalar> Index<(usize, usize)> for MatrixRef<'_, T> {
+impl<T: Copy> Index<(usize, usize)> for MatrixRef<'_, T> {
     type Output = T;
 
     #[inline(always)]
@@ -368,7 +371,7 @@ impl<T: Scalar> Index<(usize, usize)> for MatrixRef<'_, T> {
     }
 }
 
-impl<T: Scalar> Index<(usize, usize)> for MatrixMut<'_, T> {
+impl<T: Copy> Index<(usize, usize)> for MatrixMut<'_, T> {
     type Output = T;
 
     #[inline(always)]
@@ -377,7 +380,7 @@ impl<T: Scalar> Index<(usize, usize)> for MatrixMut<'_, T> {
     }
 }
 
-impl<T: Scalar> IndexMut<(usize, usize)> for MatrixMut<'_, T> {
+impl<T: Copy> IndexMut<(usize, usize)> for MatrixMut<'_, T> {
     #[inline(always)]
     fn index_mut(&mut self, (i, j): (usize, usize)) -> &mut T {
         // SAFETY: `entry` checks the bounds, and `self` is borrowed for as long as the entry.
@@ -385,14 +388,14 @@ impl<T: Scalar> IndexMut<(usize, usize)> for MatrixMut<'_, T> {
     }
 }
 
-impl<T: Scalar> fmt::Debug for MatrixRef<'_, T> {
+impl<T: Copy + fmt::Debug> fmt::Debug for MatrixRef<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let row = |i| (0..self.cols()).map(|j| self[(i, j)]).collect::<Vec<_>>();
         f.debug_list().entries((0..self.rows()).map(row)).finish()
     }
 }
 
-impl<T: Scalar> fmt::Debug for MatrixMut<'_, T> {
+impl<T: Copy + fmt::Debug> fmt::Debug for MatrixMut<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.entries.fmt(f)
     }

@@ -20,6 +20,8 @@ pub struct Kernel {
 pub enum Routine {
     /// A, B, C: C ← C + α·A·B, or just the product, on the leading blocks of shape m × n × k.
     Product { a: Operand, b: Operand, c: Operand, shape: [usize; 3], overwrites: bool },
+    /// A, B, C, then A and C of the others: `count` such products with one B, which add to their C.
+    Products { a: Operand, b: Operand, c: Operand, shape: [usize; 3], count: usize },
     /// A, C: C ← C + α·A·Aᴴ, or Aᵀ, in the lower triangle.
     Gram { a: Operand, c: Operand, is_hermitian: bool },
     /// C: C ← α·C.
@@ -126,12 +128,29 @@ pub enum Failure {
 }
 
 impl Kernel {
+    /// For `count` products like this one that share their B, if one launch can make them.
+    pub fn batched(self, count: usize) -> Option<Self> {
+        match self.routine {
+            _ if count == 1 => Some(self),
+            Routine::Product { a, b, c, shape, overwrites: false }
+                if 3 * count <= Column::MOST_TILES =>
+            {
+                Some(Self { routine: Routine::Products { a, b, c, shape, count }, ..self })
+            }
+            _ => None,
+        }
+    }
+
     /// The bytes of each piece of its data.
     pub(crate) fn sizes(&self) -> Vec<usize> {
         let bytes = |[rows, cols]: [usize; 2]| rows * cols * self.precision.bytes();
         let tiles = |a: Column| a.tiles().map(move |(_, height)| bytes([height, a.shape[1]]));
         match self.routine {
             Routine::Product { a, b, c, .. } => [a, b, c].map(|x| bytes(x.stored)).into(),
+            Routine::Products { a, b, c, count, .. } => {
+                let others = std::iter::repeat_n([a, c], count - 1).flatten();
+                [a, b, c].into_iter().chain(others).map(|x| bytes(x.stored)).collect()
+            }
             Routine::Gram { a, c, .. } => vec![bytes(a.stored), bytes(c.stored)],
             Routine::Scale { c } | Routine::Cholesky { a: Operand { stored: c, .. }, .. } => {
                 vec![bytes(c)]

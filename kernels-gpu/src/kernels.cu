@@ -82,3 +82,8 @@ KERNEL unit_lower(word *a, u64 stride, u64 order, u64 words, u64 real_words) {
         if (i == j) entry[real_words - 1] = real_words == 1 ? 0x3f800000u : 0x3ff00000u;
     }
 }
+
+// Writes the addresses of the first `count` tiles to `list`.
+KERNEL list_tiles(Column column, u64 count, word **list) {
+    FOR_EACH(k, count) list[k] = column.tiles[k];
+}

@@ -7,6 +7,7 @@ use tilework_models::Precision;
 use crate::blas::Part;
 use crate::factors::{Step, Steps, Stored, Tiled};
 use crate::least_squares::Reduced;
+use crate::panel::Tools;
 use crate::qr::Target;
 use crate::tasks::Swaps;
 use crate::tiles::{Graph, Op, Tiles, TilesMut, Triangular};
@@ -58,15 +59,15 @@ routines! {
         for<'f> fn(&Graph<'f, '_>, Triangular<&Tiles<'f, T>>, &TilesMut<'f, T>, Part);
 
     // Work on the caller's thread.
-    getrf = panel::getrf: fn(&dyn Kernels<T>, MatrixMut<'_, T>, &mut [usize]);
-    geqrf = panel::geqrf: fn(&dyn Kernels<T>, MatrixMut<'_, T>, MatrixMut<'_, T>);
+    getrf = panel::getrf: fn(Tools<'_, T>, MatrixMut<'_, T>, &mut [usize]);
+    geqrf = panel::geqrf: fn(Tools<'_, T>, MatrixMut<'_, T>, MatrixMut<'_, T>);
     apply_directly = Stored::apply_directly:
         fn(Stored<'_, T>, &dyn Kernels<T>, Step, MatrixMut<'_, T>);
     first_not_finite = checks::first_not_finite: fn(MatrixRef<'_, T>) -> Option<(usize, usize)>;
     copy_columns = tiles::copy_columns:
         fn(MatrixRef<'_, T>, MatrixMut<'_, T>, Option<Triangle>, usize);
     mirror = cholesky::inverse::mirror: fn(MatrixMut<'_, T>);
-    larft = panel::larft: fn(&dyn Kernels<T>, MatrixRef<'_, T>, &[T], MatrixMut<'_, T>);
+    larft = panel::larft: fn(Tools<'_, T>, MatrixRef<'_, T>, &[T], MatrixMut<'_, T>);
 
     // Routines that run flows of their own.
     rcond = factors::rcond: fn(Stored<'_, T>, Steps, Option<f64>) -> Outcome<f64>;

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use tilework_dense::MatrixRef;
 use tilework_kernels_cpu::{KernelChoice, Kernels};
 use tilework_kernels_gpu::{Gpu, lease};
+use tilework_models::tuning::MAX_BATCH;
 use tilework_models::{Plan, Precision, Routine};
-use tilework_runtime::{PlatformModel, PolicyChoice, Runtime, Trace};
+use tilework_runtime::{Grain, PlatformModel, PolicyChoice, Runtime, Trace};
 
-use crate::tiles::Graph;
-use crate::{Call, Element, Error, tasks};
+use crate::panel::Tools;
+use crate::tiles::{Graph, Tiling};
+use crate::{Call, Element, Error, Grains, OwnGrain, tasks};
 
 type Recorder = dyn Fn(&Trace) -> Result<(), Error> + Send + Sync;
 
@@ -23,6 +25,8 @@ pub struct Engine(Arc<Setup>);
 struct Setup {
     runtime: Runtime,
     tile_size: usize,
+    batch: usize,
+    grains: Arc<Grains>,
     /// The cores that compute. Beside GPUs there may be none.
     workers: usize,
     gpus: Vec<Arc<Gpu>>,
@@ -47,6 +51,8 @@ impl Engine {
         Ok(Self(Arc::new(Setup {
             runtime: runtime.clone(),
             tile_size: plan.nb,
+            batch: plan.batch.clamp(1, MAX_BATCH),
+            grains: Arc::default(),
             workers: plan.cores,
             gpus: Vec::new(),
             needs_gpus: false,
@@ -81,6 +87,12 @@ impl Engine {
     #[must_use]
     pub fn informed(self, models: Option<PlatformModel>) -> Self {
         self.changed(|setup| setup.models = models)
+    }
+
+    /// Gives our recursions and chains their tuning.
+    #[must_use]
+    pub fn with_grains(self, grains: Arc<Grains>) -> Self {
+        self.changed(|setup| setup.grains = grains)
     }
 
     /// Makes it an error if a GPU cannot be started.
@@ -143,6 +155,15 @@ impl Engine {
 
     pub(crate) fn kernels<T: Element>(&self) -> &'static dyn Kernels<T> {
         self.0.kernels.kernels()
+    }
+
+    #[inline]
+    pub(crate) fn tools<T: Element>(&self) -> Tools<'_, T> {
+        Tools { kernels: self.kernels(), grains: &self.0.grains }
+    }
+
+    pub(crate) fn grain(&self, own: OwnGrain) -> &Grain {
+        self.0.grains.of(own)
     }
 
     /// The kernels, if a problem whose largest size is `size` is to skip the runtime.
@@ -222,14 +243,15 @@ impl Engine {
             (flow.workers(if self.0.is_alone { 1 } else { workers }), !devices.is_empty());
         let mut flow =
             flow.replica_bytes(room).devices(devices, self.0.workers, tasks::is_critical);
+        let tiling = Tiling { tile_size: self.0.tile_size, batch: self.0.batch, offloads };
         if let Some(call) = call {
-            flow = flow.rehearsal(move |flow| call.rehearse(flow, self.0.tile_size, offloads));
+            flow = flow.rehearsal(move |flow| call.rehearse(flow, tiling));
         }
         let flow = if self.0.recorder.is_some() { flow.trace(&mut trace) } else { flow };
         let is_shared = workers > 1 && !self.0.is_alone;
         let kernels = if is_shared { self.0.kernels.for_several_cores() } else { self.0.kernels };
         let outcome =
-            flow.run(|flow| build(&Graph::new(flow, self.0.tile_size, kernels, offloads)));
+            flow.run(|flow| build(&Graph::new(flow, tiling, kernels, Arc::clone(&self.0.grains))));
         let recorded = self.0.recorder.as_ref().map_or(Ok(()), |record| record(&trace));
         let value = outcome??;
         recorded.map(|()| value)

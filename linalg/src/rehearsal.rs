@@ -6,7 +6,7 @@ use tilework_models::platform::{PlatformModel, Setting};
 use tilework_models::{Precision, Routine};
 use tilework_runtime::{Flow, PolicyChoice, Simulation, Simulator, Trace};
 
-use crate::tiles::Graph;
+use crate::tiles::{Graph, Tiling};
 use crate::{Element, Error, qr, tasks};
 
 /// A factorisation, as far as its tasks depend on it.
@@ -27,6 +27,8 @@ pub struct Staging<'a> {
     pub platform: &'a PlatformModel,
     /// The order of a tile.
     pub tile_size: usize,
+    /// How many trailing updates are one task.
+    pub batch: usize,
     /// The cores that compute.
     pub cores: usize,
     /// The GPUs, by their numbers on the platform.
@@ -59,7 +61,7 @@ impl Call {
         setting: Setting,
         trace: Option<&mut Trace>,
     ) -> Result<Simulation, Error> {
-        let &Staging { platform, tile_size, cores, gpus, ref policy } = staging;
+        let &Staging { platform, tile_size, batch, cores, gpus, ref policy } = staging;
         let (n, most) = (self.shape[0].max(self.shape[1]), Self::MAX_TILES_A_SIDE);
         if tile_size == 0 || n.div_ceil(tile_size) > most {
             let cause = format!("{tile_size} cuts n = {n} into more than {most} tiles a side");
@@ -68,12 +70,14 @@ impl Call {
         let simulator = Simulator::new(platform).cores(cores).gpus(gpus, tasks::is_critical);
         let simulator = simulator.policy(policy.clone()).setting(setting);
         let simulator = if let Some(trace) = trace { simulator.trace(trace) } else { simulator };
-        Ok(simulator.run(|flow| self.rehearse(flow, tile_size, !gpus.is_empty()))?)
+        let tiling = Tiling { tile_size, batch, offloads: !gpus.is_empty() };
+        Ok(simulator.run(|flow| self.rehearse(flow, tiling))?)
     }
 
     /// Submits the tasks, in their real order, to a flow that runs none of them.
-    pub(crate) fn rehearse<'f>(self, flow: &'f Flow<'f, '_>, tile_size: usize, offloads: bool) {
-        let graph = &Graph::new(flow, tile_size, KernelChoice::best(), offloads).without_entries();
+    pub(crate) fn rehearse<'f>(self, flow: &'f Flow<'f, '_>, tiling: Tiling) {
+        let graph =
+            &Graph::new(flow, tiling, KernelChoice::best(), Default::default()).without_entries();
         // A matrix of too many tiles has no tasks, and its real call says why.
         _ = match self.precision {
             Precision::F32 => self.submit::<f32>(graph),

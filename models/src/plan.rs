@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// How one call runs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Plan {
     /// The order of a tile.
     pub nb: usize,
@@ -15,9 +16,35 @@ pub struct Plan {
     pub policy: String,
     /// The name of the CPU kernel set.
     pub kernels: String,
+    /// How many trailing updates in a column of tiles are one task, and on a GPU one launch.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub batch: usize,
+}
+
+fn one() -> usize {
+    1
+}
+
+fn is_one(count: &usize) -> bool {
+    *count == 1
 }
 
 impl Plan {
+    /// A plan with no GPUs and no batches.
+    pub fn new(nb: usize, cores: usize, policy: &str, kernels: &str) -> Self {
+        let (policy, kernels) = (policy.to_owned(), kernels.to_owned());
+        Self { nb, cores, gpus: Vec::new(), policy, kernels, batch: 1 }
+    }
+
+    /// The same plan, after `change`.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
+        let mut plan = self.clone();
+        change(&mut plan);
+        plan
+    }
+
     /// Stands for the fastest kernel set, in a plan for a machine whose sets are not known.
     #[doc(hidden)]
     pub const BEST_KERNELS: &str = "best";

@@ -14,7 +14,7 @@ fn machine() -> Fingerprint {
 }
 
 fn table(cores: usize, points: &[(usize, usize)]) -> Table {
-    let plan = |nb| Plan { nb, cores, gpus: vec![], policy: "lws".into(), kernels: "faer".into() };
+    let plan = |nb| Plan::new(nb, cores, "lws", "faer");
     let mut table = Table::new(Routine::Cholesky, Precision::F64, cores, &[], "s2");
     table.points = points.iter().map(|&(n, nb)| Point::new(n, plan(nb), 1.0)).collect();
     table.complete = true;

@@ -7,7 +7,7 @@ use tilework_models::platform::Work;
 use tilework_models::{DeviceKind, KernelKey, Precision, Shape};
 
 use crate::TaskError;
-use crate::graph::{Accesses, Body, Brand, Links};
+use crate::graph::{Accesses, Body, Brand, Links, merge};
 
 /// What policies, timings and traces know of a task.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -110,6 +110,37 @@ impl<'flow> Task<'flow> {
             on_device: None,
             brand: PhantomData,
         }
+    }
+
+    /// One task that runs this one and then the `others`, and is submitted in place of them all.
+    ///
+    /// It has this one's name and home, the highest priority, and the sums of the operations and of
+    /// the first sizes. [`TaskGraph`](crate::TaskGraph) merges tasks that have others between them.
+    pub fn merged_with(self, others: impl IntoIterator<Item = Self>) -> Self {
+        let mut others = others.into_iter().peekable();
+        if others.peek().is_none() {
+            return self;
+        }
+        let (mut description, mut parts) = (self.description, vec![(self.links, self.body)]);
+        for other in others {
+            description.shape[0] = description.shape[0].saturating_add(other.description.shape[0]);
+            description.flops += other.description.flops;
+            description.priority = description.priority.max(other.description.priority);
+            parts.push((other.links, other.body));
+        }
+        let (links, body) = merge(parts);
+        Self { description, links, body, on_device: None, brand: PhantomData }
+    }
+
+    /// What has been said of the task.
+    #[inline]
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    #[doc(hidden)]
+    pub fn device_kernel<K: Any>(&self) -> Option<&K> {
+        self.on_device.as_ref()?.downcast_ref()
     }
 
     /// What a [device](crate::device) runs in place of the body.

@@ -1,6 +1,7 @@
-//! Which plan a call gets, and why.
+//! Which plan a call gets and why, and the tuning of your own tasks.
 
 mod environment;
+mod grains;
 mod places;
 mod planner;
 mod tables;
@@ -9,6 +10,8 @@ use std::fmt;
 
 pub(crate) use environment::check_file;
 pub use environment::{files, tuner};
+pub(crate) use grains::Tuned;
+pub use grains::{grain, tune};
 pub use places::{FILE_NAME, user_file};
 pub(crate) use planner::{Card, Cards, Planner};
 pub(crate) use tables::Tables;
@@ -16,7 +19,7 @@ pub use tilework_autotune::{
     Activity, Options, Outcome, Progress, Stop, Strategy, TuneError, Tuner,
 };
 pub use tilework_models::tuning::{
-    Baseline, Conditions, Fingerprint, Point, Table, Trial, TuningFile,
+    Baseline, Conditions, Fingerprint, Point, Table, Trial, TunedGrain, TuningFile,
 };
 pub use tilework_models::{FileError, FileProblem};
 use tilework_models::{Plan, Precision, Routine};

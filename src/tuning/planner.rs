@@ -42,7 +42,7 @@ impl Planner {
         precision: Precision,
         n: usize,
     ) -> Chosen {
-        let Settings { tile_size, threads, policy, kernels, .. } = &self.settings;
+        let Settings { tile_size, batch, threads, policy, kernels, .. } = &self.settings;
         let mut notes = Vec::new();
         let (mut choice, gpus) = self
             .tuned_beside_gpus(cards, (routine, precision, n), &mut notes)
@@ -53,8 +53,9 @@ impl Planner {
                 (choice, gpus)
             });
         if let Some(nb) = *tile_size {
-            (choice.plan.nb, choice.source) = (nb, Source::Override);
+            (choice.plan.nb, choice.plan.batch, choice.source) = (nb, 1, Source::Override);
         }
+        choice.plan.batch = batch.unwrap_or(choice.plan.batch);
         if let Some(threads) =
             threads.filter(|&threads| threads > 0 || !choice.plan.gpus.is_empty())
         {
@@ -136,7 +137,7 @@ impl Planner {
             if named.is_none() && !is_worth_a_gpu(routine, precision, n, self.cores) {
                 notes.push("untuned, that machine would use its GPUs for this size only if they were named".to_owned());
             }
-            (plan.nb, *source) = (gpu_tile_size(routine, n), Source::Default);
+            (plan.nb, plan.batch, *source) = (gpu_tile_size(routine, n), 1, Source::Default);
             plan.cores = self.cores.saturating_sub(gpus.len()).max(1);
             plan.policy = PolicyChoice::MIXED.to_owned();
             plan.gpus = gpus.iter().map(|gpu| gpu.0.to_owned()).collect();

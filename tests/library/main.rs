@@ -7,6 +7,7 @@ mod factors;
 mod foreign;
 #[cfg(target_os = "linux")]
 mod gpu;
+mod grains;
 mod guest;
 mod lapack;
 mod least_squares;
@@ -47,6 +48,7 @@ fn any_context(rng: &mut fastrand::Rng) -> Arc<Context> {
     let builder = Context::builder().threads(rng.usize(1..=4));
     let builder = builder.kernels(rng.choice(kernel_sets()).unwrap());
     let builder = builder.policy(rng.choice(policies()).unwrap());
+    let builder = builder.batch([1, 1, 2, 5][rng.usize(..4)]);
     let tile_size = [None, Some(rng.usize(5..=24)), Some(rng.usize(24..=70))][rng.usize(..3)];
     tile_size.map_or(builder.clone(), |nb| builder.tile_size(nb)).build().unwrap().into()
 }

@@ -13,6 +13,7 @@ use crate::measure::median;
 const OF_TILE_SIZE: f64 = 0.03;
 const OF_DEVICES: f64 = 0.06;
 const OF_POLICY: f64 = 0.015;
+const OF_BATCH: f64 = 0.015;
 const OF_KERNELS: f64 = 0.1;
 const OF_ITS_OWN: f64 = 0.01;
 /// How far apart in their logarithms two orders, or two tile sizes, have unrelated errors.
@@ -67,7 +68,11 @@ fn prior_covariance(a: &Candidate, b: &Candidate) -> f64 {
     let are_alike = is_tiled == is_other_tiled && (&p.gpus, p.cores) == (&q.gpus, q.cores);
     let shared = when(is_tiled && is_other_tiled, OF_TILE_SIZE) * closeness(p.nb, q.nb, TILE_SPAN)
         + when(are_alike, OF_DEVICES)
-        + when(is_tiled && is_other_tiled && p.policy == q.policy, OF_POLICY);
+        + when(is_tiled && is_other_tiled && p.policy == q.policy, OF_POLICY)
+        + when(
+            p.batch == q.batch && p.batch > 1,
+            if p.gpus.is_empty() { OF_BATCH } else { OF_DEVICES },
+        );
     // Small matrices are harder to simulate.
     let doubt = |n: usize| (1.0 + 400.0 / n as f64).min(4.0);
     closeness(a.n, b.n, ORDER_SPAN)
@@ -184,14 +189,8 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let fooled = (0..100).filter(|_| {
             let mut belief = Belief::default();
-            let mut add = |nb, kernels: &str, handicap| {
-                let (policy, kernels) = ("lws".into(), kernels.into());
-                belief.add(
-                    2000,
-                    Plan { nb, cores: 2, gpus: vec![], policy, kernels },
-                    1.0,
-                    handicap,
-                )
+            let mut add = |nb, kernels, handicap| {
+                belief.add(2000, Plan::new(nb, 2, "lws", kernels), 1.0, handicap)
             };
             let (slow, usual) = (
                 add(96, "faer", 0.2),
@@ -208,8 +207,7 @@ mod tests {
 
     #[test]
     fn duels_correct_the_nearby_sizes_whenever_those_are_added() {
-        let plan =
-            |nb| Plan { nb, cores: 2, gpus: vec![], policy: "lws".into(), kernels: "faer".into() };
+        let plan = |nb| Plan::new(nb, 2, "lws", "faer");
         let mut belief = Belief::default();
         let add = |belief: &mut Belief, n| [96, 384].map(|nb| belief.add(n, plan(nb), 1.0, 0.0));
         let (timed, before) = (add(&mut belief, 2000), add(&mut belief, 3000));

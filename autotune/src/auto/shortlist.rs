@@ -13,8 +13,9 @@ const NEAR: f64 = 1.2;
 const MOST_CANDIDATES: usize = 64;
 /// Up to this order, a single tile is always a candidate.
 const WHOLE_UP_TO: usize = 600;
-/// What is expected of a policy or a kernel set that is not the default, until it has run.
+/// What is expected of a policy, a batch or a kernel set that is not the default, until it has run.
 const OTHER_POLICY: f64 = 0.025;
+const OTHER_BATCH: f64 = 0.01;
 const OTHER_KERNELS: f64 = 0.2;
 /// And of half the default tile size, above this order.
 const HALF_THE_TILE: f64 = 0.04;
@@ -112,7 +113,8 @@ impl Auto<'_> {
         self.add_variants(place)
     }
 
-    /// Adds the leader under each kernel set and, on cores, each policy. Only real runs tell those apart.
+    /// Adds the leader under each kernel set and batch and, on cores, each policy. Only real runs
+    /// tell those apart.
     fn add_variants(&mut self, place: usize) -> Result<(), Stop> {
         if self.stopwatch.is_none() || !self.search.tries_subsets {
             return Ok(());
@@ -120,6 +122,7 @@ impl Auto<'_> {
         let (space, size) = (&self.search.space, &self.sizes[place]);
         let leader = self.plan(self.leader(size));
         let mut plans = space.with_other_kernels(leader);
+        plans.extend(space.with_other_batches(leader, size.n));
         if leader.gpus.is_empty() && leader.nb < size.n {
             plans.extend(space.with_other_policies(leader));
         }
@@ -148,6 +151,7 @@ impl Auto<'_> {
         let usual = self.as_simulated(plan);
         let handicap = OTHER_POLICY * f64::from(usual.policy != plan.policy)
             + OTHER_KERNELS * f64::from(usual.kernels != plan.kernels)
+            + OTHER_BATCH * f64::from(usual.batch != plan.batch)
             + self.unseen_traffic(n, plan);
         let simulated = self.simulator.sample(n, &usual)?;
         Ok(self.belief.add(n, plan.clone(), simulated, handicap))
@@ -164,13 +168,13 @@ impl Auto<'_> {
     }
 
     /// The plan that stands for this one on the simulator, which has the times of one kernel set
-    /// and knows nothing of caches.
+    /// and knows nothing of caches or batches.
     pub(super) fn as_simulated(&self, plan: &Plan) -> Plan {
-        let Plan { policy, kernels, .. } = self.search.space.on(&plan.gpus, plan.nb);
-        Plan {
-            policy: if plan.gpus.is_empty() { policy } else { plan.policy.clone() },
-            kernels,
-            ..plan.clone()
+        let mut usual = self.search.space.on(&plan.gpus, plan.nb);
+        usual.cores = plan.cores;
+        if !plan.gpus.is_empty() {
+            usual.policy = plan.policy.clone();
         }
+        usual
     }
 }

@@ -1,7 +1,6 @@
 //! The kernels and links of each model of GPU.
 
 use tilework_kernels_gpu::{GpuError, lease};
-use tilework_models::Plan;
 use tilework_models::platform::GpuModel;
 use tilework_runtime::device::Links;
 
@@ -52,7 +51,7 @@ impl Calibration<'_> {
     fn kernels(&mut self, name: &str, seconds: f64) -> Result<Tally, Stop> {
         let (search, end, mut tally) =
             (self.search, self.clock.spent() + seconds, Tally::default());
-        let alone = |nb| Plan { cores: 0, ..search.space.on(&[name.to_owned()], nb) };
+        let alone = |nb| search.space.on(&[name.to_owned()], nb).with(|plan| plan.cores = 0);
         let largest = search.grid.sizes.last().map_or(0, |n| n / 2).max(TILE_SIZES[0]);
         let mut last = (TILE_SIZES[0], 0.0);
         for nb in TILE_SIZES.into_iter().filter(|&nb| nb <= largest) {

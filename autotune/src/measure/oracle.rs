@@ -63,7 +63,7 @@ impl Oracle {
     ) -> Result<f64, TuneError> {
         if plan.nb >= n {
             // One tile skips the runtime, and so takes just its kernel's time on a core.
-            let alone = Plan { cores: 1, gpus: Vec::new(), ..plan.clone() };
+            let alone = plan.with(|plan| (plan.cores, plan.gpus) = (1, Vec::new()));
             return Ok(self
                 .simulate(&self.platform, n, n, &alone)?
                 .critical_path
@@ -130,8 +130,14 @@ impl Oracle {
             .map_err(|model| invalid("gpus", format!("there is no {model}")))?;
         let policy = PolicyChoice::named(&plan.policy, self.own_policy.as_ref());
         let policy = policy.map_err(|error| invalid("policy", error))?;
-        let staging =
-            Staging { platform, tile_size: plan.nb, cores: plan.cores, gpus: &gpus, policy };
+        let staging = Staging {
+            platform,
+            tile_size: plan.nb,
+            batch: plan.batch,
+            cores: plan.cores,
+            gpus: &gpus,
+            policy,
+        };
         let call = |n| Call::square(self.routine, self.precision, n);
         let run = call(n).simulate(&staging, call(whole).setting(), None)?;
         self.estimated.borrow_mut().extend(run.estimated.iter().map(|&kernel| kernel.to_owned()));

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tilework_dense::{Matrix, Scalar, Triangle, c32, c64};
 use tilework_kernels_gpu::Gpu;
-use tilework_linalg::{Cholesky, Element, Engine, Lu, Qr};
+use tilework_linalg::{Cholesky, Element, Engine, Grains, Lu, Qr};
 use tilework_models::{Plan, Precision, Routine};
 use tilework_runtime::{PlatformModel, PolicyChoice, Runtime};
 
@@ -30,17 +30,25 @@ pub(crate) struct Host {
     own_policy: Option<PolicyChoice>,
     /// What policies know beforehand.
     pub models: Option<PlatformModel>,
+    pub grains: Arc<Grains>,
 }
 
 impl Host {
     pub fn new(cores: usize, gpus: Vec<Arc<Gpu>>, own_policy: Option<PolicyChoice>) -> Self {
-        Self { runtime: Runtime::new(cores), gpus, own_policy, models: None }
+        Self {
+            runtime: Runtime::new(cores),
+            gpus,
+            own_policy,
+            models: None,
+            grains: Arc::default(),
+        }
     }
 
     pub fn engine(&self, plan: &Plan) -> Result<Engine, TuneError> {
         let gpus = plan.pick_gpus(self.gpus.iter().map(|gpu| (gpu.name(), Arc::clone(gpu))));
         let gpus = gpus.map_err(|model| invalid("gpus", format!("there is no {model}")))?;
         let engine = Engine::new(&self.runtime, plan, self.own_policy.as_ref())?;
+        let engine = engine.with_grains(Arc::clone(&self.grains));
         Ok(engine.informed(self.models.clone()).with_gpus(gpus).needing_gpus())
     }
 

@@ -20,7 +20,8 @@ pub(crate) fn guided(
         best = contest.best(&best, std::slice::from_ref(&last))?;
     }
     if best.gpus.is_empty() && !last.gpus.is_empty() {
-        let alone = contest.walk(&Plan { cores: 0, ..space.on(&space.gpus[..1], last.nb) })?;
+        let alone =
+            contest.walk(&space.on(&space.gpus[..1], last.nb).with(|plan| plan.cores = 0))?;
         best = contest.best(&best, &[alone])?;
     }
     adjust_devices(contest, space, best)
@@ -59,7 +60,7 @@ pub(crate) fn adjust_devices(
     Ok(best)
 }
 
-/// Tries each policy, and then each kernel set.
+/// Tries each policy, other batches if the runs are real, and then each kernel set.
 pub(crate) fn adjust_software(
     contest: &mut Contest<'_, '_>,
     space: &Space,
@@ -67,6 +68,7 @@ pub(crate) fn adjust_software(
 ) -> Result<Plan, Stop> {
     if best.nb < contest.race.n() {
         best = contest.challenge(&best, &space.with_other_policies(&best))?;
+        best = contest.challenge(&best, &space.with_other_batches(&best, contest.race.n()))?;
     }
     contest.challenge(&best, &space.with_other_kernels(&best))
 }

@@ -23,7 +23,13 @@ fn search(strategy: Strategy, sizes: &[usize], tile_sizes: &[usize], repeats: us
             tile_sizes: tile_sizes.to_vec(),
             ..Grid::new(&options, routine, precision, &desktop()).unwrap()
         },
-        space: Space { cores: 2, gpus: vec![], policy: None, kernel_sets: vec!["faer".into()] },
+        space: Space {
+            has_batches: false,
+            cores: 2,
+            gpus: vec![],
+            policy: None,
+            kernel_sets: vec!["faer".into()],
+        },
         repeats,
         refines: false,
         tries_subsets: false,

@@ -2,15 +2,17 @@
 
 use std::rc::Rc;
 
-use tilework_linalg::Call;
+use tilework_linalg::{Call, Grains, OwnGrain};
 use tilework_models::platform::PlatformModel;
-use tilework_models::tuning::Table;
-use tilework_models::{Precision, Routine, rounded};
+use tilework_models::tuning::{Table, TunedGrain};
+use tilework_models::{Plan, Precision, Routine, rounded};
+use tilework_runtime::Grain;
 
 use super::Tuner;
 use crate::auto::Auto;
 use crate::calibration::calibrate;
 use crate::clock::{Activity, Clock};
+use crate::grains::tune_own;
 use crate::measure::{Host, Measure, Oracle};
 use crate::search::{Meter, Search};
 use crate::{Stop, Strategy, TuneError};
@@ -31,6 +33,14 @@ impl<'a> Lab<'a> {
         let host =
             Host::new(tuner.target.cores, tuner.gpus.clone(), tuner.options.own_policy.clone());
         Self { tuner, host, models: tuner.options.platform.clone() }
+    }
+
+    /// Tunes one of our own grains, which later searches then run with.
+    pub fn tune_own(&mut self, own: OwnGrain, plan: &Plan) -> Result<TunedGrain, TuneError> {
+        let tuned = tune_own(own, &self.host.engine(plan)?, plan.cores)?;
+        let grain = Grain::in_flow(tuned.granularity.clone());
+        self.host.grains = Grains::clone(&self.host.grains).with(own, grain).into();
+        Ok(tuned)
     }
 
     /// Adds each size to `table` as it is finished.

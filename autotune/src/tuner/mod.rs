@@ -7,13 +7,15 @@ mod tests;
 
 use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tilework_kernels_gpu::Gpu;
+use tilework_linalg::OwnGrain;
 use tilework_models::platform::{PlatformModel, Specification};
-use tilework_models::tuning::{Conditions, Fingerprint, Table};
-use tilework_models::{Precision, Routine};
+use tilework_models::tuning::{Conditions, Fingerprint, Table, TunedGrain, TuningFile};
+use tilework_models::{FileError, Precision, Routine};
 
 use self::lab::Lab;
 use crate::clock::{Activity, Clock, Step};
@@ -24,6 +26,8 @@ use crate::{Options, Strategy, TuneError};
 const SPENDABLE: f64 = 0.95;
 /// How many shares of the remaining budget a routine in `f64` may take; any other search has one.
 const F64_SHARES: f64 = 6.0;
+/// A shorter budget is better spent on tile sizes.
+const LEAST_FOR_GRAINS: Duration = Duration::from_secs(30);
 const CALIBRATION_BUDGET: Duration = Duration::from_secs(25);
 
 /// A tuning run whose options have been checked against its machine.
@@ -62,10 +66,24 @@ pub struct Progress {
 pub struct Outcome {
     /// A table for each routine and precision that has at least one finished size.
     pub tables: Vec<Table>,
+    /// The granularity of our own recursions and chains, after a full run of [`Strategy::Auto`].
+    pub grains: Vec<TunedGrain>,
     /// The models of the machine, as far as they were calibrated or given.
     pub platform: Option<PlatformModel>,
     /// Why some of what was asked for is missing, if it is.
     pub stop: Option<Stop>,
+}
+
+impl Outcome {
+    /// Adds all that was found to a tuning file, as [`TuningFile::save`] does.
+    pub fn save(&self, path: &Path, machine: &Fingerprint) -> Result<TuningFile, FileError> {
+        let file = TuningFile::save(path, machine, &self.tables, self.platform.as_ref())?;
+        if self.grains.is_empty() {
+            Ok(file)
+        } else {
+            TuningFile::save_grains(path, machine, &self.grains)
+        }
+    }
 }
 
 /// Why a run left sizes untuned.
@@ -110,26 +128,70 @@ impl Tuner {
 
     /// Searches, with real calls on threads of its own. `watch` is called before each sample, and
     /// ends the run by returning [`ControlFlow::Break`]; the finished sizes are kept.
-    pub fn run(&self, watch: impl FnMut(Progress) -> ControlFlow<()>) -> Outcome {
-        let (mut lab, mut tables) = (Lab::new(self), Vec::new());
-        let stop = self.share(self.budget, watch, |search, clock| {
-            let mut table = search.table();
-            let outcome = lab.fill(search, &mut table, clock);
-            // Under the default budget, the default sizes are those that it reaches.
-            let is_open_ended = search.grid.is_default && self.options.budget.is_none();
-            let outcome = outcome.or_else(|stop| match stop {
-                Stop::OutOfTime if is_open_ended => Ok(()),
-                stop => Err(stop),
-            });
-            (table.complete, table.is_sweep) = (outcome.is_ok(), search.grid.is_default);
-            table.conditions = self.conditions.clone();
-            if let Some(last) = table.points.last_mut() {
-                last.stops_short = last.n < search.sufficient_size;
-                tables.push(table);
+    pub fn run(&self, mut watch: impl FnMut(Progress) -> ControlFlow<()>) -> Outcome {
+        let (mut lab, mut tables, start) = (Lab::new(self), Vec::new(), Instant::now());
+        let grains = match self.own_grains(&mut lab, &mut watch) {
+            Ok(grains) => grains,
+            Err(stop) => {
+                return Outcome { tables, grains: vec![], platform: None, stop: Some(stop) };
             }
-            outcome
-        });
-        Outcome { tables, platform: lab.models, stop }
+        };
+        let spent = if grains.is_empty() { Duration::ZERO } else { start.elapsed() };
+        let stop = self.share(
+            self.budget.map(|budget| budget.saturating_sub(spent)),
+            watch,
+            |search, clock| {
+                let mut table = search.table();
+                let outcome = lab.fill(search, &mut table, clock);
+                // Under the default budget, the default sizes are those that it reaches.
+                let is_open_ended = search.grid.is_default && self.options.budget.is_none();
+                let outcome = outcome.or_else(|stop| match stop {
+                    Stop::OutOfTime if is_open_ended => Ok(()),
+                    stop => Err(stop),
+                });
+                (table.complete, table.is_sweep) = (outcome.is_ok(), search.grid.is_default);
+                table.conditions = self.conditions.clone();
+                if let Some(last) = table.points.last_mut() {
+                    last.stops_short = last.n < search.sufficient_size;
+                    tables.push(table);
+                }
+                outcome
+            },
+        );
+        Outcome { tables, grains, platform: lab.models, stop }
+    }
+
+    /// A full run on this machine starts with these, since the searches' panels depend on them.
+    fn own_grains(
+        &self,
+        lab: &mut Lab<'_>,
+        watch: &mut impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Vec<TunedGrain>, Stop> {
+        let Options { strategy, sizes, tile_sizes, platform, kernels, .. } = &self.options;
+        let is_full = *strategy == Strategy::Auto && sizes.is_empty() && tile_sizes.is_empty();
+        let is_usual = platform.is_none() && kernels.is_none();
+        let budget =
+            self.budget.filter(|&budget| is_full && is_usual && budget >= LEAST_FOR_GRAINS);
+        let (Some(budget), Some(search)) = (budget, self.searches.first()) else {
+            return Ok(vec![]);
+        };
+        let (plan, start, mut grains) = (search.space.on(&[], 256), Instant::now(), Vec::new());
+        for own in OwnGrain::ALL.into_iter().take_while(|_| start.elapsed() < budget / 8) {
+            let (activity, Search { routine, precision, .. }) = (Activity::TuningGrains, search);
+            let progress = Progress {
+                activity,
+                routine: *routine,
+                precision: *precision,
+                n: 0,
+                nb: plan.nb,
+                done: 0.0,
+            };
+            if watch(progress).is_break() {
+                return Err(Stop::Interrupted);
+            }
+            grains.push(lab.tune_own(own, &plan)?);
+        }
+        Ok(grains)
     }
 
     /// Only times the kernels and the links, in 25 seconds unless the options have a budget. The
@@ -139,7 +201,7 @@ impl Tuner {
         let stop = self.share(Some(budget), watch, |search, clock| {
             lab.calibrate(search, clock, 0.9 * clock.left()).map(drop)
         });
-        Outcome { tables: Vec::new(), platform: lab.models, stop }
+        Outcome { tables: Vec::new(), grains: Vec::new(), platform: lab.models, stop }
     }
 
     /// Gives each search its part of the budget. What one leaves goes to those after it.

@@ -109,6 +109,7 @@ impl Tuner {
                 policy: policy.as_ref().map(|policy| policy.name().to_owned()),
                 kernel_sets: kernel_sets[..if is_simulated { 1 } else { kernel_sets.len() }]
                     .to_vec(),
+                has_batches: !is_simulated && options.platform.is_none(),
             };
             let asked = |routine: &&Routine| {
                 options.routines.is_empty() || options.routines.contains(routine)

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
-use tilework::tuning::{self, FileError, Options, Outcome, Stop, TuneError, TuningFile};
+use tilework::tuning::{self, FileError, Options, Stop, TuneError, TuningFile};
 
 use crate::call::Context;
 use crate::errors::{invalid, plain};
@@ -51,20 +51,22 @@ fn run(options: Options, output: Option<PathBuf>) -> PyResult<(PathBuf, Vec<Stri
     let path = output.map_or_else(installed_file, Ok)?;
     TuningFile::check_writable(&path).map_err(unwritable)?;
     let mut signal = Ok(());
-    let Outcome { tables, platform, stop, .. } = tuner.run(|_| {
+    let outcome = tuner.run(|_| {
         if signal.is_ok() {
             signal = Python::attach(|py| py.check_signals());
         }
         if signal.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    if !tables.is_empty() {
-        TuningFile::save(&path, tuner.machine(), &tables, platform.as_ref()).map_err(unwritable)?;
+    if !outcome.tables.is_empty() {
+        outcome.save(&path, tuner.machine()).map_err(unwritable)?;
     }
     signal?;
     let mut warnings = Vec::new();
-    match stop {
+    match outcome.stop {
         Some(Stop::Failed(error)) => return Err(failure(error)),
-        _ if tables.is_empty() => return Err(invalid("no size can be tuned within the budget")),
+        _ if outcome.tables.is_empty() => {
+            return Err(invalid("no size can be tuned within the budget"));
+        }
         Some(_) => warnings.push("the larger sizes could not be timed within the budget".into()),
         None => {}
     }

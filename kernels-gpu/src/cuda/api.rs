@@ -31,6 +31,7 @@ functions!(DRIVER in driver:
 functions!(BLAS in blas:
     cublasGetProperty cublasCreate_v2 cublasDestroy_v2 cublasSetStream_v2 cublasSetMathMode
     cublasSgemm_v2 cublasDgemm_v2 cublasCgemm_v2 cublasZgemm_v2
+    cublasSgemmBatched cublasDgemmBatched cublasCgemmBatched cublasZgemmBatched
     cublasSsyrk_v2 cublasDsyrk_v2 cublasCsyrk_v2 cublasZsyrk_v2 cublasCherk_v2 cublasZherk_v2
     cublasStrsm_v2 cublasDtrsm_v2 cublasCtrsm_v2 cublasZtrsm_v2
     cublasStrmm_v2 cublasDtrmm_v2 cublasCtrmm_v2 cublasZtrmm_v2

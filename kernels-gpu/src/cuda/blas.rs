@@ -123,6 +123,26 @@ impl Blas {
         }
     }
 
+    /// C ← C + α·A·B, `count` times. Each view is at a list of its matrices' addresses.
+    pub unsafe fn gemm_batched(
+        &self,
+        p: Precision,
+        [m, n, k]: [usize; 3],
+        alpha: c64,
+        [a, b, c]: [View; 3],
+        count: usize,
+    ) -> Result {
+        let [alpha, beta] = [alpha, c64::ONE].map(|factor| Number::new(p, factor));
+        // SAFETY: the caller's promise.
+        unsafe {
+            call_for!(p, [cublasSgemmBatched cublasDgemmBatched cublasCgemmBatched cublasZgemmBatched](
+                self.0, a.operation(p), b.operation(p), int(m)?, int(n)?, int(k)?, alpha.pointer(),
+                a.at as _, int(a.stride)?, b.at as _, int(b.stride)?, beta.pointer(), c.at as _, int(c.stride)?,
+                int(count)?
+            ))
+        }
+    }
+
     /// C ← C + α·A·Aᴴ, or Aᵀ, in one triangle. A is n × k, and is stored so or mirrored.
     pub unsafe fn gram(
         &self,

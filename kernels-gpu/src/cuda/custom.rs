@@ -22,10 +22,17 @@ pub enum Function {
     TraceSwaps,
     MoveRows,
     UnitLower,
+    ListTiles,
 }
 
-const NAMES: [&CStr; 5] =
-    [c"find_not_finite", c"adopt_pivots", c"trace_swaps", c"move_rows", c"unit_lower"];
+const NAMES: [&CStr; 6] = [
+    c"find_not_finite",
+    c"adopt_pivots",
+    c"trace_swaps",
+    c"move_rows",
+    c"unit_lower",
+    c"list_tiles",
+];
 
 /// The source's `Column`.
 #[repr(C)]

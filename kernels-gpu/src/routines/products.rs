@@ -10,7 +10,8 @@ use super::{Lane, Piece};
 use crate::cuda::Address;
 use crate::cuda::api::Result;
 use crate::cuda::blas::{Beside, Blas, View, is_complex};
-use crate::{Kernel, Op, Operand, Routine};
+use crate::cuda::custom::{Function, Tiles};
+use crate::{Column, Kernel, Op, Operand, Routine};
 
 /// An operand as it goes to cuBLAS, which may be by way of a copy made with some operation.
 #[derive(Clone, Copy)]
@@ -47,11 +48,16 @@ impl Passed {
     }
 }
 
-/// Copies of the operands that need one. For reflectors, V written out and then Vᴴ·C.
+/// Copies of the operands that need one. For a batch, its addresses, then B and each A. For
+/// reflectors, V written out and then Vᴴ·C.
 pub(super) fn workspace(Kernel { precision: p, routine, .. }: &Kernel) -> Vec<usize> {
     match *routine {
         Routine::Product { a, b, c, .. } => {
             [a, b].map(|x| Passed::beside(*p, x, c).bytes(*p)).into()
+        }
+        Routine::Products { a, b, c, count, .. } => {
+            let [a, b] = [a, b].map(|x| Passed::beside(*p, x, c).bytes(*p));
+            [3 * count * size_of::<Address>(), b].into_iter().chain(vec![a; count]).collect()
         }
         Routine::Gram { a, c, is_hermitian } => {
             vec![Passed::in_gram(*p, a, c, is_hermitian).bytes(*p)]
@@ -90,6 +96,18 @@ impl Lane<'_> {
                         [alpha, keep(overwrites)],
                         [left, right, stored(2, c.stored)],
                     )
+                }
+                Routine::Products { a, b, c, shape: [m, n, k], count } => {
+                    let b = self.pass(Passed::beside(p, b, c), data[1], pieces[1])?;
+                    let mut products = Vec::new();
+                    for index in 0..count {
+                        let at = if index == 0 { data[0] } else { data[2 * index + 1] };
+                        let a = self.pass(Passed::beside(p, a, c), at, pieces[2 + index])?;
+                        let [left, right] = if c.op.transposes { [b, a] } else { [a, b] };
+                        products.push([left, right, stored(2 * index + 2, c.stored)]);
+                    }
+                    let shape = if c.op.transposes { [n, m, k] } else { [m, n, k] };
+                    self.launch_together(shape, alpha, &products, pieces[0])
                 }
                 Routine::Gram { a, c, is_hermitian } => {
                     let view =
@@ -150,6 +168,38 @@ impl Lane<'_> {
                 }
                 _ => unreachable!("panels and swaps have their own files"),
             }
+        }
+    }
+
+    /// cuBLAS wants a batch's addresses on the device. As a kernel's arguments they get there in
+    /// the stream's order, with no pinned buffer to keep.
+    unsafe fn launch_together(
+        &self,
+        shape: [usize; 3],
+        alpha: c64,
+        products: &[[View; 3]],
+        lists: Piece,
+    ) -> Result {
+        let count = products.len();
+        let mut tiles = Tiles { sizes: [0; 4], addresses: [0; Column::MOST_TILES] };
+        let addresses =
+            (0..3).flat_map(|operand| products.iter().map(move |views| views[operand].at));
+        tiles.addresses.iter_mut().zip(addresses).for_each(|(place, at)| *place = at);
+        let list = |operand: usize| View {
+            at: lists.at + (operand * count * size_of::<Address>()) as Address,
+            ..products[0][operand]
+        };
+        // SAFETY: the caller's promise, and the piece has room for the three lists.
+        unsafe {
+            let arguments = [3 * count as u64, lists.at];
+            self.module.launch(
+                self.stream,
+                Function::ListTiles,
+                3 * count,
+                Some(&tiles),
+                &arguments,
+            )?;
+            self.blas.gemm_batched(self.p, shape, alpha, [0, 1, 2].map(list), count)
         }
     }
 

@@ -25,13 +25,13 @@ pub(crate) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) 
         for j in k + 1..a.tile_cols() {
             let priority = look_ahead(k, j);
             flow.submit(herk(a.read(j, k), a.write(j, j)).priority(priority).home(j, j));
-            for i in j + 1..a.tile_rows() {
-                flow.submit(
+            flow.submit_column(
+                priority,
+                (j + 1..a.tile_rows()).map(|i| {
                     gemm(a.read(i, k), a.read(j, k).adjoint(), a.write(i, j))
-                        .priority(priority)
-                        .home(i, j),
-                );
-            }
+                        .home(flow.batch_of(i), j)
+                }),
+            );
             flow.retire(a.read(j, k));
         }
     }

@@ -5,11 +5,12 @@ use tilework_dense::{MatrixMut, MatrixRef, Real, Scalar, Triangle};
 use tilework_runtime::join;
 
 use crate::checks::{self, shape};
-use crate::{Element, Engine, Error};
+use crate::transposition::Transposition;
+use crate::{Element, Engine, Error, OwnGrain};
 
 /// The entries of a piece that one core takes.
 const PIECE: usize = 1 << 16;
-/// The lines that a transposing copy writes at a time. They stay in cache until they are checked.
+/// The fewest lines that are worth splitting.
 const LINES: usize = 16;
 
 fn is_by_rows<T: Scalar>(a: MatrixRef<'_, T>) -> bool {
@@ -37,7 +38,12 @@ pub fn copy<T: Element>(
     checks::size("the columns of the copy", to.cols(), from.cols())?;
     let (from, to) =
         if is_by_rows(to.view()) { (from.transposed(), to.transposed()) } else { (from, to) };
-    shared(engine, from, || copy_columns(from, to))
+    shared(engine, from, || match is_by_rows(from) {
+        true => {
+            engine.grain(OwnGrain::Transposition).recurse(Transposition { from, to, checks: true })
+        }
+        false => copy_columns(from, to),
+    })
 }
 
 fn copy_columns<T: Element>(from: MatrixRef<'_, T>, mut to: MatrixMut<'_, T>) -> bool {
@@ -51,14 +57,7 @@ fn copy_columns<T: Element>(from: MatrixRef<'_, T>, mut to: MatrixMut<'_, T>) ->
         );
         return left && right;
     }
-    if is_by_rows(from) {
-        for top in (0..m).step_by(4 * LINES) {
-            let rows = top..m.min(top + 4 * LINES);
-            to.view_mut().block(rows.clone(), 0..n).copy_from(from.block(rows, 0..n));
-        }
-    } else {
-        to.copy_from(from);
-    }
+    to.copy_from(from);
     (T::routines().first_not_finite)(to.view()).is_none()
 }
 

@@ -16,7 +16,7 @@ pub(crate) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) 
     for k in (0..steps).take_while(|_| !flow.is_cancelled()) {
         // A[k.., k] = Pₖ · L[k.., k] · U[k, k]
         flow.submit(
-            getrf(a.write_column(k, k), swaps[k], a.start(k), flow.non_finite)
+            getrf(a.write_column(k, k), swaps[k], a.start(k), flow)
                 .priority(look_ahead(k, k))
                 .home(k, k),
         );
@@ -36,12 +36,14 @@ pub(crate) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) 
                 trsm(Side::Left, diagonal, a.write(k, j).unshared()).priority(priority).home(j, k),
             );
             // A[k+1.., j] ← A[k+1.., j] − L[k+1.., k] · U[k, j]
-            for rows in a.runs_from(k + 1) {
-                let run = a.run_of(rows.start);
-                let task =
-                    gemm_run(a.read_run(rows.clone(), k), a.read(k, j), a.write_run(rows, j));
-                flow.submit(task.priority(priority).home(j, run));
-            }
+            flow.submit_column(
+                priority,
+                a.runs_from(k + 1).map(|rows| {
+                    let home = flow.batch_of(a.run_of(rows.start));
+                    gemm_run(a.read_run(rows.clone(), k), a.read(k, j), a.write_run(rows, j))
+                        .home(j, home)
+                }),
+            );
             flow.retire(a.read(k, j));
         }
         flow.retire(a.read(k, k));

@@ -33,8 +33,8 @@ pub(crate) fn factor_in_place<T: Element>(
     swaps: &mut [usize],
     non_finite: NonFinite,
 ) -> Result<(), Error> {
-    if let Some(kernels) = engine.direct(a.rows().max(a.cols())) {
-        (T::routines().getrf)(kernels, a.view_mut(), swaps);
+    if engine.direct::<T>(a.rows().max(a.cols())).is_some() {
+        (T::routines().getrf)(engine.tools(), a.view_mut(), swaps);
         return tasks::finite_panel(a.view(), 0, non_finite);
     }
     engine.factor::<T>(Routine::Lu, shape(a.view()), |flow| {

@@ -7,7 +7,7 @@ use refine::Attempt;
 use tilework_dense::{Matrix, MatrixRef, Scalar, Triangle, c32, c64};
 
 use crate::checks::{self, shape};
-use crate::{Cholesky, Element, Engine, Error, Lu, Qr};
+use crate::{Cholesky, Element, Engine, Error, Lu, OwnGrain, Qr};
 
 /// A backward error of so many roundoffs is accepted once it stops shrinking.
 const GOOD_ENOUGH: f64 = 8.0;
@@ -71,6 +71,16 @@ pub struct System<'a, T> {
 }
 
 impl<T: Double> System<'_, T> {
+    /// Makes one of the solve's passes over A, for the tuner to time.
+    pub fn pass(self, engine: &Engine, own: OwnGrain) -> Result<(), Error> {
+        let a = (self.a, self.structure);
+        if own == OwnGrain::Conversion {
+            return passes::converted::<T, T::Single>(engine, a).map(drop);
+        }
+        let (mut r, weights) = (Matrix::try_from_view(self.b)?, vec![1.0; self.a.rows()]);
+        passes::residual(engine, a, self.b, r.view_mut(), Some(&weights)).map(drop)
+    }
+
     fn solve(self, single: Engine, double: Engine) -> Result<Refined<T>, Error> {
         checks::right_hand_side(self.b, checks::square(shape(self.a))?)?;
         let passes = &double.on_cores().for_factor();
@@ -97,7 +107,7 @@ impl<T: Double> System<'_, T> {
 
     /// Factors in precision `U`, and refines.
     fn attempt<U: Element>(self, factoring: Engine, passes: &Engine) -> Result<Attempt<T>, Error> {
-        let (copy, sums) = passes::converted::<T, U>(passes, self.a, self.structure)?;
+        let (copy, sums) = passes::converted::<T, U>(passes, (self.a, self.structure))?;
         match self.structure {
             Structure::General => {
                 let factor = Lu::new(factoring, copy)?;

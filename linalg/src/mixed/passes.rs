@@ -1,80 +1,215 @@
-//! The passes over the double-precision matrix. In them a complex entry counts as |re| + |im|.
+//! The passes over the double-precision matrix, as chains. In them a complex entry counts as
+//! |re| + |im|.
+
+use std::ops::Range;
 
 use num_traits::Float;
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Real, Scalar};
-use tilework_runtime::Task;
+use tilework_kernels_cpu::{Kernels, Operand, Product, column};
+use tilework_runtime::Axis::Columns;
+use tilework_runtime::{Block, Chain, ChainError, Part};
 
 use super::Structure;
 use crate::tasks::{gemm, hemm};
 use crate::tiles::Op;
-use crate::{Element, Engine, Error, blas};
+use crate::{Element, Engine, Error, OwnGrain, blas};
+
+/// With more right-hand sides than this, a product is no longer bound by memory.
+const MOST_VECTORS: usize = 3;
 
 /// A copy in precision `U`, and the 1-norm of each column.
 pub(super) fn converted<T: Element, U: Element>(
     engine: &Engine,
-    a: MatrixRef<'_, T>,
-    structure: Structure,
+    (a, structure): (MatrixRef<'_, T>, Structure),
 ) -> Result<(Matrix<U>, Vec<f64>), Error> {
     let n = a.rows();
-    let mut copy = Matrix::<U>::try_zeros(n, n)?;
-    let strips = copy.as_mut_slice().chunks_mut((n * engine.tile_size()).max(1));
-    let sums = by_columns(engine, (a, structure), strips, |strip, j, from, sums| {
-        let to = &mut strip[(j % engine.tile_size() + 1) * n - from.len()..][..from.len()];
-        to.iter_mut().zip(from).for_each(|(to, from)| *to = from.cast());
-        sums[j] += weighted_sum(from, |_| 1.0);
-        if structure == Structure::PositiveDefinite {
-            sums[j + 1..].iter_mut().zip(&from[1..]).for_each(|(sum, &x)| *sum += size(x));
+    let (mut copy, mut sums) = (Matrix::<U>::try_zeros(n, n)?, Sums::new(n));
+    run(engine, OwnGrain::Conversion, n, |chain| {
+        let (a, copy) = (chain.lend(a).read(Part::Block), chain.lend_mut(&mut copy));
+        chain.add_along(
+            Columns,
+            "convert",
+            (a, copy.write(Part::Block)),
+            move |block, (a, mut copy)| {
+                for_columns(block, (a, structure), |j, top, from| {
+                    let to = &mut column(&mut copy, j)[top..];
+                    to.iter_mut().zip(from).for_each(|(to, from)| *to = from.cast());
+                });
+            },
+        )?;
+        let own = chain.lend_mut(&mut sums.of_columns).sum(Part::Columns);
+        if structure == Structure::General {
+            return chain.add_along(Columns, "norm", (a, own), |block, (a, mut own)| {
+                for_columns(block, (a, Structure::General), |j, _, x| {
+                    own[(j, 0)] += weighted_sum(x, |_| 1.0)
+                });
+            });
         }
+        let mirrored = chain.lend_mut(&mut sums.of_rows).sum(Part::Rows);
+        chain.add_along(
+            Columns,
+            "norm",
+            (a, own, mirrored),
+            move |block, (a, mut own, mut mirrored)| {
+                for_columns(block, (a, structure), |j, top, x| {
+                    own[(j, 0)] += weighted_sum(x, |_| 1.0);
+                    add_sizes(&mut column(&mut mirrored, 0)[top + 1..], &x[1..], 1.0);
+                });
+            },
+        )
     })?;
-    Ok((copy, sums))
+    Ok((copy, sums.total()))
 }
 
-/// |A|·z.
-pub(super) fn absolute_product<T: Element>(
+/// R ← R − A·X. Given weights z, it also gives |A|·z.
+pub(super) fn residual<T: Element>(
     engine: &Engine,
-    a: MatrixRef<'_, T>,
-    structure: Structure,
-    z: &[f64],
-) -> Result<Vec<f64>, Error> {
-    by_columns(engine, (a, structure), std::iter::repeat(()), |(), j, column, sums| {
-        let top = z.len() - column.len();
-        sums[top..].iter_mut().zip(column).for_each(|(sum, &x)| *sum += size(x) * z[j]);
-        if structure == Structure::PositiveDefinite {
-            sums[j] += weighted_sum(&column[1..], |i| z[j + 1 + i]);
+    (a, structure): (MatrixRef<'_, T>, Structure),
+    x: MatrixRef<'_, T>,
+    mut r: MatrixMut<'_, T>,
+    weights: Option<&[f64]>,
+) -> Result<Option<Vec<f64>>, Error> {
+    let (n, kernels, is_thin) = (a.rows(), engine.kernels::<T>(), x.cols() <= MOST_VECTORS);
+    if !is_thin {
+        subtract_by_tiles(engine, (a, structure), x, r.view_mut())?;
+    }
+    // What the upper triangle of a Hermitian matrix takes from R.
+    let mut mirrored = Matrix::<T>::try_zeros(n, if is_thin { x.cols() } else { 0 })?;
+    let mut terms = Sums::new(n);
+    run(engine, OwnGrain::Residual, n, |chain| {
+        let a = chain.lend(a).read(Part::Block);
+        if is_thin {
+            let x = chain.lend(x).read(Part::All);
+            let r = chain.lend_mut(r.view_mut()).sum(Part::Rows);
+            let mirrored = chain.lend_mut(&mut mirrored).sum(Part::Columns);
+            chain.add_along(
+                Columns,
+                "residual",
+                (a, x, r, mirrored),
+                move |block, (a, x, r, mirrored)| match structure {
+                    Structure::General => {
+                        subtract(kernels, Operand::new(a), rows(x, block.cols.clone()), r)
+                    }
+                    Structure::PositiveDefinite => {
+                        subtract_hermitian(kernels, block, a, x, [r, mirrored])
+                    }
+                },
+            )?;
         }
+        let Some(z) = weights else { return Ok(()) };
+        let down = chain.lend_mut(&mut terms.of_rows).sum(Part::Rows);
+        let across = chain.lend_mut(&mut terms.of_columns).sum(Part::Columns);
+        chain.add_along(
+            Columns,
+            "terms",
+            (a, down, across),
+            move |block, (a, mut down, mut across)| {
+                for_columns(block, (a, structure), |j, top, entries| {
+                    add_sizes(&mut column(&mut down, 0)[top..], entries, z[block.cols.start + j]);
+                    if structure == Structure::PositiveDefinite {
+                        across[(j, 0)] += weighted_sum(&entries[1..], |i| z[top + 1 + i]);
+                    }
+                });
+            },
+        )
+    })?;
+    if is_thin && structure == Structure::PositiveDefinite {
+        r.update(|i, j, r| r + mirrored[(i, j)]);
+    }
+    Ok(weights.map(|_| terms.total()))
+}
+
+/// Runs the chain that `build` makes, over a matrix of order `n`.
+fn run<'a>(
+    engine: &Engine,
+    own: OwnGrain,
+    n: usize,
+    build: impl FnOnce(&mut Chain<'a>) -> Result<(), ChainError>,
+) -> Result<(), Error> {
+    let mut chain = Chain::new(n, n);
+    build(&mut chain).expect("the shapes have been checked");
+    let engine =
+        if engine.direct::<f64>(n).is_some() { engine.clone().alone() } else { engine.on_cores() };
+    engine.run(0, |flow| {
+        flow.submit_chain(own, &mut chain);
+        Ok(())
     })
 }
 
-/// Visits the stored part of each column, a strip to a task, and gives the sums that they add to.
-fn by_columns<T: Element, S: Send>(
-    engine: &Engine,
-    (a, structure): (MatrixRef<'_, T>, Structure),
-    states: impl Iterator<Item = S>,
-    visit: impl Fn(&mut S, usize, &[T], &mut [f64]) + Sync,
-) -> Result<Vec<f64>, Error> {
-    let (n, nb, visit) = (a.rows(), engine.tile_size(), &visit);
-    let mut shares = vec![vec![0.0; n]; n.div_ceil(nb)];
-    let jobs = shares.iter_mut().zip(states).enumerate().map(|(k, (sums, mut state))| {
-        move || {
-            for j in k * nb..n.min((k + 1) * nb) {
-                let column =
-                    a.block(if structure == Structure::General { 0 } else { j }..n, j..j + 1);
-                match column.column(0) {
-                    Some(entries) => visit(&mut state, j, entries, sums),
-                    None => visit(&mut state, j, column.to_matrix().as_slice(), sums),
-                }
-            }
-        }
-    });
-    if engine.direct::<T>(n).is_some() {
-        jobs.for_each(|mut job| job());
-    } else {
-        engine.on_cores().run(0, |flow| {
-            jobs.for_each(|mut job| flow.submit(Task::new("pass", (), move |()| job())));
-            Ok(())
-        })?;
+/// A Hermitian matrix's stored entries count both for their row and for their column.
+struct Sums {
+    of_rows: Vec<f64>,
+    of_columns: Vec<f64>,
+}
+
+impl Sums {
+    fn new(n: usize) -> Self {
+        Self { of_rows: vec![0.0; n], of_columns: vec![0.0; n] }
     }
-    Ok((0..n).map(|j| shares.iter().map(|sums| sums[j]).sum()).collect())
+
+    fn total(self) -> Vec<f64> {
+        self.of_rows.iter().zip(&self.of_columns).map(|(a, b)| a + b).collect()
+    }
+}
+
+/// Visits each column of a block: its number there, and the first row and the entries that count.
+fn for_columns<T: Scalar>(
+    block: &Block,
+    (a, structure): (MatrixRef<'_, T>, Structure),
+    mut visit: impl FnMut(usize, usize, &[T]),
+) {
+    for j in 0..a.cols() {
+        let top = if structure == Structure::General { 0 } else { block.cols.start + j };
+        let stored = a.block(top..a.rows(), j..j + 1);
+        match stored.column(0) {
+            Some(entries) => visit(j, top, entries),
+            None => visit(j, top, stored.to_matrix().as_slice()),
+        }
+    }
+}
+
+fn add_sizes<T: Scalar>(sums: &mut [f64], x: &[T], weight: f64) {
+    sums.iter_mut().zip(x).for_each(|(sum, &x)| *sum += size(x) * weight);
+}
+
+fn rows<T: Scalar>(x: MatrixRef<'_, T>, rows: Range<usize>) -> MatrixRef<'_, T> {
+    x.block(rows, 0..x.cols())
+}
+
+fn subtract<T: Scalar>(
+    kernels: &dyn Kernels<T>,
+    a: Operand<'_, T>,
+    x: MatrixRef<'_, T>,
+    r: MatrixMut<'_, T>,
+) {
+    kernels.gemm(Product::subtract(a, Op::TRANSPOSE.operand(x)), r);
+}
+
+/// Takes from `r` what some columns of the lower triangle make of X, and from `mirrored` what their
+/// mirror images do.
+fn subtract_hermitian<T: Scalar>(
+    kernels: &dyn Kernels<T>,
+    Block { cols, .. }: &Block,
+    a: MatrixRef<'_, T>,
+    x: MatrixRef<'_, T>,
+    [mut r, mut mirrored]: [MatrixMut<'_, T>; 2],
+) {
+    let (below, count) = (cols.end..a.rows(), x.cols());
+    let rectangle = rows(a, below.clone());
+    subtract(
+        kernels,
+        Operand::new(rectangle),
+        rows(x, cols.clone()),
+        r.view_mut().block(below.clone(), 0..count),
+    );
+    subtract(kernels, Op::ADJOINT.operand(rectangle), rows(x, below), mirrored.view_mut());
+    for (k, (j, own)) in (0..count).flat_map(|k| cols.clone().enumerate().map(move |at| (k, at))) {
+        r[(own, k)] -= x[(own, k)].scaled(a[(own, j)].re());
+        for i in own + 1..cols.end {
+            r[(i, k)] -= a[(i, j)] * x[(own, k)];
+            mirrored[(j, k)] -= a[(i, j)].conjugate() * x[(i, k)];
+        }
+    }
 }
 
 #[inline]
@@ -95,7 +230,7 @@ fn weighted_sum<T: Scalar>(x: &[T], weight: impl Fn(usize) -> f64) -> f64 {
 }
 
 /// R ← R − A·X.
-pub(super) fn subtract_product<T: Element>(
+fn subtract_by_tiles<T: Element>(
     engine: &Engine,
     (a, structure): (MatrixRef<'_, T>, Structure),
     x: MatrixRef<'_, T>,

@@ -51,21 +51,12 @@ impl<T: Element> System<'_, T> {
             x.view_mut().update(|i, j, x| x + correction[(i, j)].cast::<T>().scaled(scales[j]));
 
             residual.view_mut().copy_from(self.b);
-            passes::subtract_product(
-                engine,
-                (self.a, self.structure),
-                x.view(),
-                residual.view_mut(),
-            )?;
+            let (a, weights) =
+                ((self.a, self.structure), (steps == 0).then(|| envelope(&x, column_sums)));
+            let found =
+                passes::residual(engine, a, x.view(), residual.view_mut(), weights.as_deref())?;
+            terms = found.unwrap_or(terms);
             checks::finite("the residual", residual.view())?;
-            if steps == 0 {
-                terms = passes::absolute_product(
-                    engine,
-                    self.a,
-                    self.structure,
-                    &envelope(&x, column_sums),
-                )?;
-            }
             let of_column = |j| {
                 let most = largest(sizes(&x, j));
                 largest(

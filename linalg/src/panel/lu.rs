@@ -1,39 +1,40 @@
 //! Recursive LU with partial pivoting (Toledo, 1997).
 
 use tilework_dense::{MatrixMut, Scalar};
-use tilework_kernels_cpu::{Kernels, Operand, with_columns};
+use tilework_kernels_cpu::Operand;
 
-use super::{LEAF, Order, half, subtract, swap_rows};
+use super::{LEAF, Order, Tools, half, subtract, swap_rows};
+use crate::Element;
 use crate::tiles::Triangular;
 
 /// Replaces A with L and U, and sets the min(rows, cols) `swaps`. A zero pivot leaves its column
 /// as it is.
-pub(crate) fn getrf<T: Scalar>(kernels: &dyn Kernels<T>, a: MatrixMut<'_, T>, swaps: &mut [usize]) {
-    with_columns(a, |a| {
+pub(crate) fn getrf<T: Element>(tools: Tools<'_, T>, a: MatrixMut<'_, T>, swaps: &mut [usize]) {
+    tools.with_columns(a, |a| {
         let (mut square, beyond) = a.split_cols(swaps.len());
-        factor(kernels, square.view_mut(), swaps);
+        factor(tools, square.view_mut(), swaps);
         if beyond.cols() > 0 {
-            update(kernels, square, swaps, beyond);
+            update(tools, square, swaps, beyond);
         }
     });
 }
 
-fn factor<T: Scalar>(kernels: &dyn Kernels<T>, a: MatrixMut<'_, T>, swaps: &mut [usize]) {
+fn factor<T: Scalar>(tools: Tools<'_, T>, a: MatrixMut<'_, T>, swaps: &mut [usize]) {
     if a.cols() <= LEAF {
-        return kernels.narrow_lu(a, swaps);
+        return tools.narrow_lu(a, swaps);
     }
     let cut = half(a.cols(), LEAF);
     let ((mut left, right), (first, second)) = (a.split_cols(cut), swaps.split_at_mut(cut));
-    factor(kernels, left.view_mut(), first);
-    let rest = update(kernels, left.view_mut(), first, right);
-    factor(kernels, rest, second);
+    factor(tools, left.view_mut(), first);
+    let rest = update(tools, left.view_mut(), first, right);
+    factor(tools, rest, second);
     swap_rows(left.split_rows(cut).1, second, 0, Order::Forwards);
     second.iter_mut().for_each(|row| *row += cut);
 }
 
 /// Makes the rows of U in `right`, and gives the Schur complement below them.
 fn update<'a, T: Scalar>(
-    kernels: &dyn Kernels<T>,
+    tools: Tools<'_, T>,
     factored: MatrixMut<'_, T>,
     swaps: &[usize],
     mut right: MatrixMut<'a, T>,
@@ -41,11 +42,11 @@ fn update<'a, T: Scalar>(
     swap_rows(right.view_mut(), swaps, 0, Order::Forwards);
     let ((l, below), (mut u, mut rest)) =
         (factored.split_rows(swaps.len()), right.split_rows(swaps.len()));
-    kernels.trsm(
+    tools.trsm(
         Triangular::lower(Operand::new(l.view())).unit().into(),
         u.view_mut().transposed(),
         None,
     );
-    subtract(kernels, below.view(), u.view(), rest.view_mut());
+    subtract(tools, below.view(), u.view(), rest.view_mut());
     rest
 }

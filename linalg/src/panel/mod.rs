@@ -1,17 +1,19 @@
 //! What tasks do to a column of tiles, seen as one matrix.
 //!
-//! Large products are forked, so that idle workers can help. They split by their shape alone, so
-//! the result is the same with any help or none.
+//! Large products are forked, so that idle workers can help. They split by their shape and their
+//! cut-off alone, so the result is the same with any help or none.
 
 mod lu;
+mod products;
 mod qr;
 mod reflector;
 mod rotations;
 mod swaps;
 
+use std::ops::Deref;
+
 use tilework_dense::{MatrixMut, MatrixRef, Scalar};
-use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
-use tilework_runtime::join;
+use tilework_kernels_cpu::{Kernels, Product, with_matrix};
 
 pub(crate) use lu::getrf;
 pub(crate) use qr::{geqrf, triangularise};
@@ -20,65 +22,51 @@ pub(crate) use rotations::{Rotations, absorb, rotate, with_lower};
 pub(crate) use swaps::{Order, swap_most_rows, swap_rows};
 pub(crate) use tilework_kernels_cpu::column;
 
+use self::products::{project, subtract};
 use crate::tiles::Op;
+use crate::transposition::Transposition;
+use crate::{Element, Grains, OwnGrain};
 
 /// The width at which recursion gives way to a loop over columns.
 const LEAF: usize = tilework_kernels_cpu::NARROW;
-/// A product of this many multiply-adds takes far longer than handing half of it over.
-const FORK: usize = 1 << 22;
-/// Halves are a whole number of micro-tiles high, in any precision.
-const ROW_STEP: usize = 48;
+
+/// A kernel set, and the cut-offs of the recursions around its kernels.
+#[derive(Clone, Copy)]
+pub(crate) struct Tools<'a, T: 'static> {
+    pub kernels: &'static dyn Kernels<T>,
+    pub grains: &'a Grains,
+}
+
+impl<T> Deref for Tools<'_, T> {
+    type Target = dyn Kernels<T>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        self.kernels
+    }
+}
+
+impl<T: Element> Tools<'_, T> {
+    /// Lends `work` a matrix with contiguous columns, in a copy if need be.
+    fn with_columns(self, mut a: MatrixMut<'_, T>, work: impl FnOnce(MatrixMut<'_, T>)) {
+        if a.view().row_stride() == 1 || a.rows() <= 1 {
+            return work(a);
+        }
+        let grain = self.grains.of(OwnGrain::Transposition);
+        with_matrix(a.rows(), a.cols(), |mut copy| {
+            grain.recurse(Transposition { from: a.view(), to: copy.view_mut(), checks: false });
+            work(copy.view_mut());
+            grain.recurse(Transposition { from: copy.view(), to: a.view_mut(), checks: false });
+        });
+    }
+}
 
 fn half(n: usize, step: usize) -> usize {
     (n / 2).next_multiple_of(step)
 }
 
-fn is_worth_forking<T: Scalar>(rows: usize, per_row: usize) -> bool {
-    rows >= 8 * ROW_STEP && rows * per_row * size_of::<T>() / 8 >= FORK
-}
-
 fn rows_of<T: Scalar>(a: MatrixRef<'_, T>, rows: std::ops::Range<usize>) -> MatrixRef<'_, T> {
     a.block(rows, 0..a.cols())
-}
-
-/// C ← C − A·B, for a tall A.
-fn subtract<T: Scalar>(
-    kernels: &dyn Kernels<T>,
-    a: MatrixRef<'_, T>,
-    b: MatrixRef<'_, T>,
-    c: MatrixMut<'_, T>,
-) {
-    let m = c.rows();
-    if !is_worth_forking::<T>(m, b.rows() * b.cols()) {
-        return kernels.gemm(Product::subtract(Operand::new(a), Op::TRANSPOSE.operand(b)), c);
-    }
-    let cut = half(m, ROW_STEP);
-    let (top, bottom) = c.split_rows(cut);
-    join(
-        || subtract(kernels, rows_of(a, 0..cut), b, top),
-        || subtract(kernels, rows_of(a, cut..m), b, bottom),
-    );
-}
-
-/// C ← Aᴴ·B, for tall A and B.
-fn project<T: Scalar>(
-    kernels: &dyn Kernels<T>,
-    a: MatrixRef<'_, T>,
-    b: MatrixRef<'_, T>,
-    mut c: MatrixMut<'_, T>,
-) {
-    let m = a.rows();
-    if !is_worth_forking::<T>(m, c.rows() * c.cols()) {
-        return multiply(kernels, T::one(), (Op::ADJOINT, a), b, c);
-    }
-    let part = |rows: std::ops::Range<usize>, c: MatrixMut<'_, T>| {
-        project(kernels, rows_of(a, rows.clone()), rows_of(b, rows), c)
-    };
-    with_matrix(c.rows(), c.cols(), |mut other| {
-        let cut = half(m, ROW_STEP);
-        join(|| part(0..cut, c.view_mut()), || part(cut..m, other.view_mut()));
-        c.update(|i, j, sum| sum + other[(i, j)]);
-    });
 }
 
 /// C ← α·op(A)·B.

@@ -20,7 +20,7 @@ pub(crate) fn factor<'f, T: Element>(
     for k in (0..steps).take_while(|_| !flow.is_cancelled()) {
         // A[k.., k] = Qₖ · R[k, k], where Qₖ = I − V·T·Vᴴ
         flow.submit(
-            geqrf(a.write_column(k, k), t.write(0, k), a.start(k), flow.non_finite)
+            geqrf(a.write_column(k, k), t.write(0, k), a.start(k), flow)
                 .priority(look_ahead(k, k))
                 .home(k, k),
         );
@@ -103,11 +103,13 @@ impl<'f, T: Element> Reflectors<'_, 'f, T> {
             let task = larfb(v.read(k, k), (op, t.read(0, k)), c.write(k, j), w.write(0, j), sum);
             flow.submit(task.priority(priority(j)).home(j, k));
             // C[k+1.., j] ← C[k+1.., j] − V[k+1..] · W
-            for rows in v.runs_from(k + 1) {
-                let run = v.run_of(rows.start);
-                let task = gemm_run(below(rows.clone()), w.read(0, j), c.write_run(rows, j));
-                flow.submit(task.priority(priority(j)).home(j, run));
-            }
+            flow.submit_column(
+                priority(j),
+                v.runs_from(k + 1).map(|rows| {
+                    let home = flow.batch_of(v.run_of(rows.start));
+                    gemm_run(below(rows.clone()), w.read(0, j), c.write_run(rows, j)).home(j, home)
+                }),
+            );
             flow.retire(w.read(0, j));
         }
         v.runs_from(k + 1).for_each(|rows| flow.retire(v.read(rows.start, k)));

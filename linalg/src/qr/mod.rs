@@ -51,8 +51,8 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Qr<M> {
     pub(crate) fn factor(engine: Engine, mut a: M, non_finite: NonFinite) -> Result<Self, Error> {
         let mut view = a.as_matrix_mut();
         let mut t = blank_t(&engine, shape(view.view()))?;
-        if let Some(kernels) = engine.direct(view.rows().max(view.cols())) {
-            (T::routines().geqrf)(kernels, view.view_mut(), t.view_mut());
+        if engine.direct::<T>(view.rows().max(view.cols())).is_some() {
+            (T::routines().geqrf)(engine.tools(), view.view_mut(), t.view_mut());
             tasks::finite_panel(view.view(), 0, non_finite)?;
         } else {
             engine.factor::<T>(Routine::Qr, shape(view.view()), |flow| {
@@ -75,7 +75,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
         if !tau.is_empty() {
             let v = v.block(0..v.rows(), 0..tau.len());
             engine.forking(v.rows(), || {
-                (T::routines().larft)(engine.kernels(), v, tau, t.view_mut())
+                (T::routines().larft)(engine.tools(), v, tau, t.view_mut())
             })?;
         }
         Ok(Self { storage, t, engine })

@@ -9,8 +9,8 @@ use super::offload::{column, offloaded, operand, stored};
 use super::packing::Reading;
 use super::{described, volume};
 use crate::checks::NonFinite;
-use crate::panel::{self, Order};
-use crate::tiles::{In, Op, Out, RunIn, RunOut, SwapList, joined, joined_mut};
+use crate::panel::{self, Order, Tools};
+use crate::tiles::{Graph, In, Op, Out, RunIn, RunOut, SwapList, joined, joined_mut};
 use crate::{Element, Error, Place};
 
 /// The row swaps of one panel, as rows of the whole matrix.
@@ -25,14 +25,15 @@ pub(crate) fn getrf<'f, T: Element>(
     a: RunOut<'f, T>,
     swaps: Swaps<'f>,
     start: usize,
-    non_finite: NonFinite,
+    flow: &Graph<'f, '_>,
 ) -> Task<'f> {
-    let (kernels, [m, n]) = (a.kernels, a.shape);
+    let (kernels, [m, n], grains, non_finite) =
+        (a.kernels, a.shape, flow.grains(), flow.non_finite);
     let (tiles, offloads) = column(&a);
     let task =
         Task::fallible("getrf", (a.accesses, swaps.data.write()), move |(mut a, mut swaps)| {
             let mut a = joined_mut(&mut a);
-            panel::getrf(kernels, a.view_mut(), &mut swaps.0);
+            panel::getrf(Tools { kernels, grains: &grains }, a.view_mut(), &mut swaps.0);
             swaps.0.iter_mut().for_each(|row| *row += start);
             finite_panel(a.view(), start, non_finite).map_err(TaskError::from)
         });
@@ -51,13 +52,18 @@ pub(crate) fn geqrf<'f, T: Element>(
     a: RunOut<'f, T>,
     Out(t): Out<'f, T>,
     start: usize,
-    non_finite: NonFinite,
+    flow: &Graph<'f, '_>,
 ) -> Task<'f> {
-    let (kernels, [m, n]) = (a.kernels, a.shape);
+    let (kernels, [m, n], grains, non_finite) =
+        (a.kernels, a.shape, flow.grains(), flow.non_finite);
     let (tiles, offloads) = column(&a);
     let task = Task::fallible("geqrf", (a.accesses, t.data.write()), move |(mut a, mut t)| {
         let mut a = joined_mut(&mut a);
-        panel::geqrf(kernels, a.view_mut(), t.view_mut().block(0..m.min(n), 0..m.min(n)));
+        panel::geqrf(
+            Tools { kernels, grains: &grains },
+            a.view_mut(),
+            t.view_mut().block(0..m.min(n), 0..m.min(n)),
+        );
         finite_panel(a.view(), start, non_finite).map_err(TaskError::from)
     });
     let is_checked = non_finite == NonFinite::Fails;

@@ -15,6 +15,7 @@ pub(crate) use columns::{
     Sum, Swaps, add, finite_beyond, finite_panel, gemm_run, geqrf, getrf, larfb, laswp, not_finite,
     pivots, project,
 };
+pub(crate) use offload::batched;
 pub(crate) use product::{gemm, gemm_by, gram, gram_by, hemm, herk, rescale, scale};
 pub(crate) use rotations::{absorb, rotate};
 pub(crate) use triangular::{breakdown, multiply_by_triangle, potrf, trmm, trsm};

@@ -26,6 +26,15 @@ pub(super) fn offloaded<T: Element>(
     }
 }
 
+/// Products of one shape that share their right operand, as one task. A GPU launches them together.
+pub(crate) fn batched<'f>(first: Task<'f>, others: Vec<Task<'f>>) -> Task<'f> {
+    let (kernel, count) = (first.device_kernel::<Kernel>().cloned(), 1 + others.len());
+    match kernel.and_then(|kernel| kernel.batched(count)) {
+        Some(kernel) => first.merged_with(others).on_device(kernel),
+        None => first.merged_with(others),
+    }
+}
+
 /// A tile of this shape in memory, after `op`.
 pub(super) fn stored(stored: [usize; 2], Op { transposes, conjugates }: Op) -> Operand {
     Operand { stored, op: tilework_kernels_gpu::Op { transposes, conjugates } }

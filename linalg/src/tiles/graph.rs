@@ -1,15 +1,16 @@
 //! A flow whose matrices share a tile size and a kernel set.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Scalar, Triangle};
 use tilework_kernels_cpu::KernelChoice;
-use tilework_runtime::{Data, Flow, Task};
+use tilework_runtime::{Chain, Data, Flow, Task};
 
 use super::{Entries, In, SwapList, Tile, Tiles, TilesMut};
 use crate::checks::{NonFinite, shape};
-use crate::tasks::Swaps;
-use crate::{Element, Error};
+use crate::tasks::{Swaps, batched, is_critical};
+use crate::{Element, Error, Grains, OwnGrain};
 
 /// Routines that run as one graph of tasks, with the result of running them one after the other.
 ///
@@ -19,10 +20,20 @@ use crate::{Element, Error};
 pub struct Graph<'f, 'env> {
     flow: &'f Flow<'f, 'env>,
     tile_size: usize,
+    batch: usize,
     kernels: KernelChoice,
+    grains: Arc<Grains>,
     offloads: bool,
     has_entries: bool,
     pub(crate) non_finite: NonFinite,
+}
+
+/// How an algorithm is cut into tasks.
+#[derive(Clone, Copy)]
+pub(crate) struct Tiling {
+    pub tile_size: usize,
+    pub batch: usize,
+    pub offloads: bool,
 }
 
 impl<'f, 'env> Graph<'f, 'env> {
@@ -31,16 +42,21 @@ impl<'f, 'env> Graph<'f, 'env> {
 
     pub(crate) fn new(
         flow: &'f Flow<'f, 'env>,
-        tile_size: usize,
+        Tiling { tile_size, batch, offloads }: Tiling,
         kernels: KernelChoice,
-        offloads: bool,
+        grains: Arc<Grains>,
     ) -> Self {
-        Self { flow, tile_size, kernels, offloads, has_entries: true, non_finite: NonFinite::Fails }
+        let non_finite = NonFinite::Fails;
+        Self { flow, tile_size, batch, kernels, grains, offloads, has_entries: true, non_finite }
+    }
+
+    pub(crate) fn grains(&self) -> Arc<Grains> {
+        Arc::clone(&self.grains)
     }
 
     /// The same graph, for submitting an LU or a QR that treats NaN and infinity otherwise.
     pub(crate) fn where_non_finite(&self, non_finite: NonFinite) -> Self {
-        Self { non_finite, ..*self }
+        Self { non_finite, grains: self.grains(), ..*self }
     }
 
     /// For a flow whose tasks do not run: its workspaces take no memory.
@@ -118,6 +134,35 @@ impl<'f, 'env> Graph<'f, 'env> {
     #[inline]
     pub(crate) fn submit(&self, task: Task<'f>) {
         self.flow.submit(task);
+    }
+
+    /// Submits the updates of a column of tiles, in batches unless the next panel waits for them.
+    /// No other task lies between them, so a batch closes no cycle.
+    #[inline]
+    pub(crate) fn submit_column(&self, priority: i64, updates: impl Iterator<Item = Task<'f>>) {
+        let updates = updates.map(|task| task.priority(priority));
+        if self.batch == 1 || is_critical(priority) {
+            return updates.for_each(|task| self.submit(task));
+        }
+        let mut updates = updates.peekable();
+        while let Some(first) = updates.next() {
+            // A launch has one shape.
+            let shape = first.description().shape;
+            let joins = |next: &Task<'f>| !self.offloads || next.description().shape == shape;
+            let others = std::iter::from_fn(|| updates.next_if(joins)).take(self.batch - 1);
+            self.submit(batched(first, others.collect()));
+        }
+    }
+
+    /// The number of the batch that has this update of a column, near enough for a home.
+    #[inline]
+    pub(crate) fn batch_of(&self, update: usize) -> usize {
+        update / self.batch
+    }
+
+    pub(crate) fn submit_chain(&self, own: OwnGrain, chain: &'f mut Chain<'_>) {
+        let fusion = self.grains.of(own).fusion_of(chain);
+        chain.submit(self.flow, &fusion).expect("a grain gives a fusion that fits");
     }
 
     /// Frees the packed forms of a tile after the tasks so far.

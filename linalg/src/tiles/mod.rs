@@ -11,6 +11,7 @@ mod view;
 
 pub(crate) use access::{Entries, In, Out, Tile};
 pub use graph::Graph;
+pub(crate) use graph::Tiling;
 pub use grid::{Tiles, TilesMut};
 pub(crate) use movable::{SwapList, copy_columns};
 pub(crate) use run::{RunIn, RunOut, joined, joined_mut};

@@ -9,15 +9,28 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::file::typed;
-use super::{Fingerprint, Table, TuningFile};
+use super::file::{typed, typed_grains};
+use super::{Fingerprint, Table, TunedGrain, TuningFile};
 use crate::FileError;
 use crate::platform::PlatformModel;
 use crate::store::{self, Document};
 
-/// Each machine's tables, without their trials.
+/// What a file has for each machine.
 #[derive(Debug)]
-pub struct Choices(pub Vec<(Fingerprint, Vec<Table>, Option<UnreadModels>)>);
+pub struct Choices(pub Vec<MachineChoices>);
+
+/// What a file has for one machine.
+#[derive(Debug)]
+pub struct MachineChoices {
+    /// The machine.
+    pub fingerprint: Fingerprint,
+    /// Its tables, without their trials.
+    pub tables: Vec<Table>,
+    /// Its grains.
+    pub grains: Vec<TunedGrain>,
+    /// Its models.
+    pub models: Option<UnreadModels>,
+}
 
 /// A machine's kernel models.
 #[derive(Debug)]
@@ -48,6 +61,8 @@ struct Entry<'a> {
     fingerprint: Fingerprint,
     #[serde(borrow)]
     tables: Vec<BTreeMap<String, &'a RawValue>>,
+    #[serde(default)]
+    grains: Vec<Value>,
     platform: Option<Box<RawValue>>,
 }
 
@@ -57,7 +72,7 @@ impl Document for Choices {
 
     fn parse(text: &str) -> Result<Self, String> {
         let content: Content<'_> = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        let machine = |(m, Entry { fingerprint, tables, platform }): (usize, Entry<'_>)| {
+        let machine = |(m, Entry { fingerprint, tables, grains, platform }): (usize, Entry<'_>)| {
             let table = |(t, fields)| {
                 lean(fields)
                     .map_err(|cause| format!("machines[{m}].tables[{t}]: {cause}"))
@@ -65,7 +80,13 @@ impl Document for Choices {
             };
             let tables =
                 tables.into_iter().enumerate().filter_map(table).collect::<Result<_, _>>()?;
-            Ok((fingerprint, tables, platform.map(|raw| UnreadModels(raw, OnceBox::new()))))
+            let models = platform.map(|raw| UnreadModels(raw, OnceBox::new()));
+            Ok(MachineChoices {
+                fingerprint,
+                tables,
+                grains: typed_grains(&grains).collect(),
+                models,
+            })
         };
         content.machines.into_iter().enumerate().map(machine).collect::<Result<_, _>>().map(Self)
     }

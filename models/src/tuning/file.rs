@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Table;
+use super::{Table, TunedGrain};
 use crate::platform::PlatformModel;
 use crate::store::{self, Document};
 use crate::{FileError, Precision, Routine};
@@ -29,6 +29,9 @@ struct Entry {
     fingerprint: Fingerprint,
     /// Untyped, since a later version's tables may have any shape.
     tables: Vec<Value>,
+    /// Likewise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    grains: Vec<Value>,
     /// Untyped too. It has a version of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     platform: Option<Value>,
@@ -86,6 +89,12 @@ impl TuningFile {
         entries.flat_map(|entry| &entry.tables).filter_map(|raw| typed(raw).ok()?).collect()
     }
 
+    /// The grains of one machine that this version can read.
+    pub fn grains(&self, machine: &Fingerprint) -> Vec<TunedGrain> {
+        let entries = self.0.machines.iter().filter(|entry| entry.fingerprint == *machine);
+        entries.flat_map(|entry| typed_grains(&entry.grains)).collect()
+    }
+
     /// The kernel models that travel with a machine's tables, if this version can read them.
     pub fn platform(&self, machine: &Fingerprint) -> Option<PlatformModel> {
         self.0.machines.iter().find(|entry| entry.fingerprint == *machine)?.platform()
@@ -124,6 +133,23 @@ impl TuningFile {
         })
     }
 
+    /// Adds a machine's grains in the same way. Each replaces the one of its name and cores.
+    pub fn save_grains(
+        path: &Path,
+        machine: &Fingerprint,
+        grains: &[TunedGrain],
+    ) -> Result<Self, FileError> {
+        store::rewrite(path, |old: Option<Self>| {
+            let mut content = old.unwrap_or_default();
+            let stored = &mut content.entry(machine).grains;
+            for grain in grains {
+                stored.retain(|old| old["name"] != *grain.name || old["cores"] != grain.cores);
+                stored.push(serde_json::json!(grain));
+            }
+            Ok(content)
+        })
+    }
+
     fn entry(&mut self, machine: &Fingerprint) -> &mut Entry {
         let entries = &mut self.0.machines;
         let index = entries.iter().position(|entry| entry.fingerprint == *machine);
@@ -132,6 +158,7 @@ impl TuningFile {
             entries.push(Entry {
                 fingerprint,
                 tables: vec![],
+                grains: vec![],
                 platform: None,
                 unknown: Map::new(),
             });
@@ -198,4 +225,9 @@ pub(super) fn typed(raw: &Value) -> Result<Option<Table>, String> {
         return Ok(None);
     }
     Table::deserialize(raw).map_err(|error| error.to_string())?.validated().map(Some)
+}
+
+/// One that a later version wrote, or that is damaged, gives way to the default.
+pub(super) fn typed_grains(raw: &[Value]) -> impl Iterator<Item = TunedGrain> {
+    raw.iter().filter_map(|raw| TunedGrain::deserialize(raw).ok())
 }

@@ -12,6 +12,8 @@ use crate::{Plan, Precision, Routine};
 pub const MAX_ORDER: usize = 1 << 24;
 /// The largest tile size that a table may name.
 pub const MAX_TILE_SIZE: usize = 1 << 16;
+/// The most updates that a plan may merge into one task.
+pub const MAX_BATCH: usize = 128;
 const MAX_CORES: usize = 1 << 16;
 
 /// What one search found for one routine in one precision.
@@ -147,6 +149,7 @@ impl Point {
         let fields = [
             ("n", self.n, MAX_ORDER),
             ("nb", self.plan.nb, MAX_TILE_SIZE),
+            ("batch", self.plan.batch, MAX_BATCH),
             ("cores", self.plan.cores.max(self.plan.gpus.len()), MAX_CORES),
         ];
         fields.into_iter().try_for_each(|(name, value, most)| within(name, value, most))
@@ -219,17 +222,12 @@ impl Table {
         names
     }
 
-    /// The table tuned on the number of cores nearest to `cores`, by ratio. Of two equally near
-    /// it is the larger, whose plans can be capped.
+    /// The table tuned on the number of cores nearest to `cores`.
     pub fn nearest<'a>(
         tables: impl IntoIterator<Item = &'a Self>,
         cores: usize,
     ) -> Option<&'a Self> {
-        let ratio = |tuned: usize| tuned.max(cores) as f64 / tuned.min(cores) as f64;
-        tables.into_iter().min_by(|a, b| {
-            let (a, b) = (a.cores(), b.cores());
-            ratio(a).total_cmp(&ratio(b)).then(b.cmp(&a))
-        })
+        nearest_in_cores(tables, |table| table.cores(), cores)
     }
 
     /// Sorts the points, and says what is wrong with a table that no search could have made.
@@ -271,6 +269,20 @@ impl Table {
         self.points.sort_by_key(|point| point.n);
         self.trials.sort_by_key(|trial| trial.n);
     }
+}
+
+/// The first of those tuned on the number of cores nearest to `cores`, by ratio. Of two numbers that
+/// are equally near it takes the larger, whose plans can be capped.
+pub fn nearest_in_cores<T>(
+    choices: impl IntoIterator<Item = T>,
+    tuned_on: impl Fn(&T) -> usize,
+    cores: usize,
+) -> Option<T> {
+    let ratio = |tuned: usize| tuned.max(cores) as f64 / tuned.min(cores) as f64;
+    choices.into_iter().min_by(|a, b| {
+        let (a, b) = (tuned_on(a), tuned_on(b));
+        ratio(a).total_cmp(&ratio(b)).then(b.cmp(&a))
+    })
 }
 
 fn within(name: &str, value: usize, most: usize) -> Result<(), String> {

@@ -60,6 +60,22 @@ pub fn join<A: Send, B: Send>(
     results.0.zip(results.1).expect("both closures have run")
 }
 
+/// Whether this thread's joins can be shared with other workers.
+pub(crate) fn has_company() -> bool {
+    SEAT.get().is_some()
+}
+
+/// Whether it has company, and nothing on offer. An offer stays until a worker is short of work, so
+/// a recursion that forks only then keeps every worker busy with few forks.
+#[inline]
+pub(crate) fn is_work_wanted() -> bool {
+    SEAT.get().is_some_and(|(execution, seat)| {
+        // SAFETY: as in `join`.
+        let offers = &unsafe { execution.as_ref() }.forks.seats[seat.0];
+        !offers.occupied.load(Ordering::Relaxed)
+    })
+}
+
 /// The second closure of a `join`, on the stack of the thread that waits for it.
 struct Job<'a> {
     work: Mutex<(&'a mut (dyn FnMut() + Send), std::thread::Result<()>)>,

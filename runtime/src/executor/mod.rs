@@ -28,5 +28,6 @@ mod pool;
 pub(crate) use devices::{Leased, Value};
 pub(crate) use execution::Execution;
 pub use forks::join;
+pub(crate) use forks::{has_company, is_work_wanted};
 pub(crate) use host::{Host, Models};
 pub(crate) use pool::{Pool, Pools};

@@ -27,7 +27,7 @@ impl Body {
     }
 
     #[inline]
-    fn inline<F: FnOnce(&ReplicaPool) -> Outcome>(closure: F) -> Self {
+    pub(super) fn inline<F: FnOnce(&ReplicaPool) -> Outcome>(closure: F) -> Self {
         assert!(fits(&closure));
         let mut storage = Storage::uninit();
         // SAFETY: the storage is large and aligned enough.

@@ -12,7 +12,7 @@ use std::sync::Mutex;
 
 use smallvec::SmallVec;
 
-use super::replica::Replicas;
+use super::replica::{ReplicaPool, Replicas};
 use super::slot::Slot;
 use crate::coherence::Uses;
 use crate::sync::lock;
@@ -47,7 +47,7 @@ struct Order {
 
 /// One access of one task.
 pub struct Link {
-    cell: NonNull<Cell>,
+    pub(super) cell: NonNull<Cell>,
     pub(super) mode: Mode,
     /// The access may start when this many have finished. This field and the next two are used
     /// under the cell's lock, then by the one thread that takes the link from the queue.
@@ -79,6 +79,14 @@ impl Links {
     pub(super) fn push(&mut self, cell: NonNull<Cell>, mode: Mode) {
         let task = Plain::new(NonNull::dangling());
         self.0.push(Link { cell, mode, ticket: Plain::new(0), next: Plain::new(None), task });
+    }
+
+    /// Frees the replicas of what is written. The accesses have been granted.
+    #[inline]
+    pub(super) fn clear_written(&self, pool: &ReplicaPool) {
+        for link in self.0.iter().filter(|link| link.mode == Mode::Write) {
+            link.cell().replicas.clear(pool);
+        }
     }
 
     /// The number of each piece of data, and how it is used.

@@ -11,6 +11,7 @@
 mod access;
 mod body;
 mod cell;
+mod merge;
 mod replica;
 mod slot;
 
@@ -18,6 +19,7 @@ pub(crate) use access::Brand;
 pub use access::{Accesses, Data, Mut, Read, Ref, Write};
 pub(crate) use body::Body;
 pub(crate) use cell::{Links, Mode};
+pub(crate) use merge::merge;
 pub use replica::Form;
 pub(crate) use replica::{Region, ReplicaPool};
 pub use slot::Ready;

@@ -138,9 +138,7 @@ impl Ready {
     unsafe fn take_body(&mut self, pool: &ReplicaPool) -> Option<Body> {
         // SAFETY: the caller's promise.
         let slot = unsafe { self.slot.as_ref() };
-        for link in slot.links.0.iter().filter(|link| link.mode == Mode::Write) {
-            link.cell().replicas.clear(pool);
-        }
+        slot.links.clear_written(pool);
         // SAFETY: this is the slot's one token, so the body is ours.
         unsafe { (*slot.body.get()).take() }
     }

@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use tilework_autotune::default_tile_size;
 use tilework_kernels_cpu::KernelChoice;
-use tilework_models::tuning::{Choices, Conditions, Fingerprint, Fit, Table, UnreadModels};
+use tilework_models::tuning::{
+    Choices, Conditions, Fingerprint, Fit, MachineChoices, Table, TunedGrain, UnreadModels,
+    nearest_in_cores,
+};
 use tilework_models::{Plan, Precision, Routine};
 use tilework_runtime::{Machine, PlatformModel, PolicyChoice};
 
@@ -18,6 +21,8 @@ pub(crate) struct Tables {
     kernels: String,
     /// Those of the first file that has any.
     models: Option<UnreadModels>,
+    /// For each name, those of the first file that has any.
+    grains: Vec<TunedGrain>,
 }
 
 /// The process that tables are to serve.
@@ -64,7 +69,7 @@ impl Tables {
     }
 
     fn from_files(explicit: Option<&Path>, installed: &[PathBuf], client: &Client<'_>) -> Self {
-        let (mut shelves, mut models) = (Vec::new(), None);
+        let (mut shelves, mut models, mut grains) = (Vec::new(), None, Vec::<TunedGrain>::new());
         for &routine in Routine::ALL {
             let shelf = |&precision| Shelf { routine, precision, tables: vec![], notes: vec![] };
             shelves.extend(Precision::ALL.iter().map(shelf));
@@ -73,8 +78,21 @@ impl Tables {
             let found = match Choices::read(path) {
                 Err(error) if error.problem.is_absence() => continue,
                 Err(error) => Err(error.to_string()),
-                Ok(file) => tables_of(file, client.machine, path, &mut models),
+                Ok(file) => entries_of(file, client.machine, path),
             };
+            let earlier = grains.len();
+            let found = found.map(|entries| {
+                let mut tables = Vec::new();
+                for mut entry in entries {
+                    models = models.take().or(entry.models);
+                    entry
+                        .grains
+                        .retain(|new| grains[..earlier].iter().all(|old| old.name != new.name));
+                    grains.append(&mut entry.grains);
+                    tables.append(&mut entry.tables);
+                }
+                tables
+            });
             for shelf in shelves.iter_mut().filter(|shelf| shelf.tables.is_empty()) {
                 match &found {
                     Ok(tables) => shelf.fill(tables, path, client),
@@ -86,7 +104,12 @@ impl Tables {
             let Shelf { routine, precision, .. } = *shelf;
             shelf.notes.push(format!("{routine} in {precision} is not tuned; run install-tune"));
         }
-        Self { shelves, kernels: KernelChoice::best().name().to_owned(), models }
+        Self { shelves, kernels: KernelChoice::best().name().to_owned(), models, grains }
+    }
+
+    pub(crate) fn grain(&self, name: &str, cores: usize) -> Option<&TunedGrain> {
+        let named = self.grains.iter().filter(|grain| grain.name == name);
+        nearest_in_cores(named, |grain| grain.cores, cores)
     }
 
     /// The kernels' times, unless the plan's policy is sure not to ask for them.
@@ -149,9 +172,10 @@ impl Tables {
             Some((plan, fit)) => (plan, source(fit)),
             None => {
                 let nb = default_tile_size(routine, precision, n, cores);
-                let policy = PolicyChoice::default().name().to_owned();
-                let kernels = self.kernels.clone();
-                (Plan { nb, cores, gpus: Vec::new(), policy, kernels }, Source::Default)
+                (
+                    Plan::new(nb, cores, PolicyChoice::default().name(), &self.kernels),
+                    Source::Default,
+                )
             }
         };
         Choice { plan, source, notes }
@@ -188,22 +212,17 @@ fn shortfall(table: &Table, n: usize, cores: usize) -> Option<String> {
     })
 }
 
-/// Also sets `models`, if no earlier file had any.
-fn tables_of(
+fn entries_of(
     file: Choices,
     machine: &Fingerprint,
     path: &Path,
-    models: &mut Option<UnreadModels>,
-) -> Result<Vec<Table>, String> {
-    let (own, others): (Vec<_>, Vec<_>) = file.0.into_iter().partition(|entry| entry.0 == *machine);
+) -> Result<Vec<MachineChoices>, String> {
+    let (own, others): (Vec<_>, Vec<_>) =
+        file.0.into_iter().partition(|entry| entry.fingerprint == *machine);
     if !own.is_empty() {
-        let tables = own.into_iter().flat_map(|(_, tables, platform)| {
-            *models = models.take().or(platform);
-            tables
-        });
-        return Ok(tables.collect());
+        return Ok(own);
     }
-    let other = others.first().map(|other| format!("; it was tuned on {}", other.0));
+    let other = others.first().map(|other| format!("; it was tuned on {}", other.fingerprint));
     let (path, other) = (path.display(), other.unwrap_or_default());
     Err(format!("{path}: no tuning for this machine, {machine}{other}"))
 }

@@ -40,7 +40,7 @@ pub fn any_context(rng: &mut fastrand::Rng) -> Option<Arc<Context>> {
                 [0, 0, 2, 0][k % 4],
                 [48, 23, 64, 17, 32][k % 5],
             );
-            Arc::new(builder.policy(policy).build().unwrap())
+            Arc::new(builder.policy(policy).batch([1, 3, 128][k / 2 % 3]).build().unwrap())
         };
         crate::policies().repeat(2).into_iter().enumerate().map(context).collect()
     });

@@ -74,6 +74,26 @@ fn gpus_alone_factor_solve_and_invert_with_no_arithmetic_on_a_core() {
 }
 
 #[test]
+fn a_column_of_updates_is_one_task_on_a_gpu() {
+    Standin::new().run(|| {
+        for &routine in Routine::ALL {
+            let [apart, together] = [1, 128].map(|batch| {
+                let context = with_gpus(1, 0, 16).batch(batch).build().unwrap();
+                let residual = factor(&context, routine, &input::<tilework::c64>(routine, 8 * 16));
+                assert!(residual.unwrap() < RESIDUAL_BOUND, "{routine}");
+                tasks(&context)[1]
+            });
+            // In each step, every column beyond the look-ahead saves all its updates but one.
+            let saved = |k: u64, j: u64| {
+                if routine == Routine::Cholesky { 6u64.saturating_sub(j) } else { 6 - k }
+            };
+            let saved: u64 = (0..6).flat_map(|k| (k + 2..8).map(move |j| saved(k, j))).sum();
+            assert_eq!(apart - together, saved, "{routine}");
+        }
+    });
+}
+
+#[test]
 fn tiles_of_several_pieces_travel_whole_and_spare_the_other_triangle() {
     Standin::new().run(|| {
         for triangle in [Triangle::Lower, Triangle::Upper] {

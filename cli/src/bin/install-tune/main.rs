@@ -14,7 +14,7 @@ use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use tilework::runtime::Machine;
-use tilework::tuning::{self, FileError, FileProblem, Fingerprint, Outcome, Stop, TuningFile};
+use tilework::tuning::{self, FileError, FileProblem, Fingerprint, Stop, TuningFile};
 use tilework_cli::progress::ProgressLine;
 use tilework_cli::scope::refusal;
 use tilework_cli::{Failure, finish, note, print, print_json, warn};
@@ -56,7 +56,7 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         tuner.machine(),
         limit.unwrap_or_default()
     ));
-    let Outcome { tables, platform, stop, .. } = tuner.run(|progress| {
+    let outcome = tuner.run(|progress| {
         if interrupted.load(Ordering::Relaxed) {
             return ControlFlow::Break(());
         }
@@ -64,17 +64,15 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         ControlFlow::Continue(())
     });
     line.finish();
+    let tables = &outcome.tables;
     if tables.is_empty() {
-        return Err(nothing_tuned(stop));
+        return Err(nothing_tuned(outcome.stop));
     }
 
     // Every file is tried before anything is printed, so that no failure costs the others.
-    let saved: Vec<_> = paths
-        .iter()
-        .map(|path| TuningFile::save(path, tuner.machine(), &tables, platform.as_ref()))
-        .collect();
+    let saved: Vec<_> = paths.iter().map(|path| outcome.save(path, tuner.machine())).collect();
     if !arguments.json {
-        print(summary::of(&tables))?;
+        print(summary::of(tables, &outcome.grains))?;
     }
     for (path, _) in paths.iter().zip(&saved).filter(|(_, saved)| saved.is_ok()) {
         note(format_args!("wrote {}", path.display()));
@@ -84,8 +82,8 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         print_json(&files[0])?;
     }
     let stored = files[files.len() - 1].tables(tuner.machine());
-    summary::remarks(&tables, &stored).into_iter().for_each(note);
-    match stop {
+    summary::remarks(tables, &stored).into_iter().for_each(note);
+    match outcome.stop {
         None => {}
         Some(Stop::Failed(error)) => return Err(error.into()),
         Some(Stop::OutOfTime) => warn(

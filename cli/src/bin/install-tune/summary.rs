@@ -2,11 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use tilework::tuning::{Point, Table};
+use tilework::tuning::{Point, Table, TunedGrain};
 use tilework_cli::devices;
 
-pub fn of(tables: &[Table]) -> String {
-    tables.iter().map(section).collect::<Vec<_>>().join("\n\n")
+pub fn of(tables: &[Table], grains: &[TunedGrain]) -> String {
+    let line = |grain: &TunedGrain| {
+        let gain = 100.0 * (grain.untuned_seconds / grain.seconds - 1.0);
+        format!("{:22} {gain:+7.1}%  {}", grain.name, grain.granularity)
+    };
+    let grains = (!grains.is_empty()).then(|| Vec::from_iter(grains.iter().map(line)).join("\n"));
+    tables.iter().map(section).chain(grains).collect::<Vec<_>>().join("\n\n")
 }
 
 /// What else decides plans, now that the `tuned` tables are among the `stored` ones.
@@ -73,7 +78,9 @@ fn row(point: &Point, every_device_width: usize) -> String {
     let how = if point.is_one_tile() {
         "one tile".to_owned()
     } else {
-        format!("{}, {}", devices(plan.cores, &plan.gpus), plan.policy)
+        let batch =
+            if plan.batch > 1 { format!(", batches of {}", plan.batch) } else { String::new() };
+        format!("{}, {}{batch}", devices(plan.cores, &plan.gpus), plan.policy)
     };
     let source = if point.simulated { " (simulated)" } else { "" };
     format!(

@@ -50,6 +50,7 @@ impl Report {
     /// Adds the fields of a plan.
     pub fn plan(&mut self, plan: &Plan) {
         self.field("nb", plan.nb);
+        self.field("batch", plan.batch);
         self.field("cores", plan.cores);
         self.list("gpus", &plan.gpus);
         self.field("policy", plan.policy.as_str());

@@ -40,6 +40,7 @@ kernels! {
     trace_swaps, twin_trace_swaps, [1; 5];
     move_rows, twin_move_rows, [COLUMN_SLOTS, 1, 1, 1, 1];
     unit_lower, twin_unit_lower, [1; 5];
+    list_tiles, twin_list_tiles, [COLUMN_SLOTS, 1, 1];
 }
 
 pub struct Grid {

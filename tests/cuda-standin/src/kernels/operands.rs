@@ -67,3 +67,13 @@ pub fn unit_lower(job: &mut Job, a: &mut [u64]) -> usize {
     a[0] = job.device(square.with(Shape::Upper), Write).place();
     order * order
 }
+
+/// A batch's operands are checked at its launch, before this has run, so the list is noted here.
+pub fn list_tiles(job: &mut Job, a: &mut [u64]) -> usize {
+    let (column, a) = a.split_at_mut(COLUMN_SLOTS);
+    let ([count], tiles) = (numbers(a), &column[4..]);
+    require!(count <= tiles.len(), "a Column cannot hold {count} tiles");
+    job.machine.memory.listed.extend((a[1]..).step_by(8).zip(tiles[..count].iter().copied()));
+    a[1] = job.device(Span::vector(a[1], 8, count), Write).place();
+    count
+}

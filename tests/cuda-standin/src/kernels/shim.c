@@ -36,3 +36,4 @@ TWIN(move_rows, (Column, const u64 *, u64, word *, u64),
      *(const Column *)a, (u64 *)a[452], a[453], (word *)a[454], a[455])
 TWIN(unit_lower, (word *, u64, u64, u64, u64),
      (word *)a[0], a[1], a[2], a[3], a[4])
+TWIN(list_tiles, (Column, u64, word **), *(const Column *)a, a[452], (word **)a[453])

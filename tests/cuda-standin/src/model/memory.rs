@@ -32,6 +32,8 @@ pub struct Region {
 #[derive(Default)]
 pub struct Memory {
     pub regions: BTreeMap<u64, Region>,
+    /// The addresses that kernels have been launched to write, by where they go.
+    pub listed: BTreeMap<u64, u64>,
     device_addresses_used: u64,
 }
 

@@ -1,0 +1,57 @@
+//! Copying a matrix into one whose lines run the other way.
+
+use tilework_dense::{MatrixMut, MatrixRef};
+use tilework_runtime::{Recurse, Recursion};
+
+use crate::Element;
+
+/// A cache line of `f64`.
+const STEP: usize = 8;
+
+/// `to` ← `from`, by halving the longer side, so that both are used in whole cache lines. It tells
+/// whether all that it copied is finite, if it `checks`.
+pub(crate) struct Transposition<'a, T> {
+    pub from: MatrixRef<'a, T>,
+    pub to: MatrixMut<'a, T>,
+    pub checks: bool,
+}
+
+impl<T: Element> Recursion for Transposition<'_, T> {
+    type Output = bool;
+    const HAS_LOOP: bool = true;
+
+    fn solve(self, recurse: impl Recurse) -> bool {
+        let (m, n) = (self.from.rows(), self.from.cols());
+        if m.max(n) <= STEP {
+            return self.by_loop();
+        }
+        let (Self { from, to, checks }, cut) = (self, (m.max(n) / 2).next_multiple_of(STEP));
+        let ((first, second), sources) = if m > n {
+            (to.split_rows(cut), [0..cut, cut..m].map(|rows| from.block(rows, 0..n)))
+        } else {
+            (to.split_cols(cut), [0..cut, cut..n].map(|cols| from.block(0..m, cols)))
+        };
+        let part = |from, to| Self { from, to, checks };
+        recurse.join(part(sources[0], first), part(sources[1], second)) == (true, true)
+    }
+
+    fn height(&self) -> Option<u32> {
+        Some((self.from.rows() * self.from.cols() / (STEP * STEP)).max(1).ilog2())
+    }
+
+    fn by_loop(self) -> bool {
+        let Self { from, to, checks } = self;
+        let (from, mut to) = match to.view().row_stride() {
+            1 => (from, to),
+            _ => (from.transposed(), to.transposed()),
+        };
+        for j in 0..to.cols() {
+            let source = from.block(0..from.rows(), j..j + 1);
+            match to.column_mut(j) {
+                Some(line) => (0..source.rows()).zip(line).for_each(|(i, x)| *x = source[(i, 0)]),
+                None => to.view_mut().block(0..from.rows(), j..j + 1).copy_from(source),
+            }
+        }
+        !checks || (T::routines().first_not_finite)(to.view()).is_none()
+    }
+}
