@@ -50,5 +50,6 @@ pub use tilework_runtime as runtime;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/library.md")]
+#[doc = include_str!("../docs/granularity.md")]
 #[doc = include_str!("../docs/switching-rust.md")]
 struct Manual;
