@@ -38,7 +38,8 @@ impl Recursion for Fib {
     #[inline(always)]
     fn solve(self, recurse: impl Recurse) -> u64 {
         if self.0 < 2 {
-            return self.0.into();
+            // Otherwise the compiler shares equal calls, and most of the tree is never visited.
+            return std::hint::black_box(self.0).into();
         }
         let (a, b) = recurse.join(Fib(self.0 - 1), Fib(self.0 - 2));
         a + b

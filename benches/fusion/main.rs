@@ -52,7 +52,7 @@ fn main() -> Result<()> {
     let file = tempfile::NamedTempFile::new()?;
     let context = Context::builder().tuning(file.path()).build()?;
     let (runtime, rounds, mut report) =
-        (context.runtime(), arguments.rounds_or(15), Report::default());
+        (context.runtime(), arguments.rounds_or(61), Report::default());
     for (name, make) in CHAINS {
         let mut workload = make();
         let tuned = context.tune(name, |grain| grain.run(&mut workload.chain()))?;
@@ -91,7 +91,7 @@ fn main() -> Result<()> {
                 .flatten()
                 .map(Some),
         );
-        let times = try_interleaved(&mut peers, rounds.div_ceil(2), |peer| match peer {
+        let times = try_interleaved(&mut peers, rounds.div_ceil(6), |peer| match peer {
             Some(peer) => blas::turn(peer),
             None => Ok(turn(&mut workload, &grains[0])),
         })?;

@@ -54,8 +54,16 @@ pub(super) fn search(
     let found = track.race(leaves.collect(), 1)?;
     track.choose(found.first_near_best());
 
+    // A faster leaf version may want larger tasks.
+    let (leaf, here) = (chosen(track).leaf, down(serial));
+    if leaf != first_leaf && here > start {
+        let variant = |down| track.variant(|it| set(it, CutOff::new(below_root(down), leaf)));
+        let found = track.race([start, start.midpoint(here), here].map(variant).into(), 1)?;
+        track.choose(found.last_near_best());
+    }
+
     // Plain recursion would hand over to itself, and inlining has no best depth.
-    let cut_off = chosen(track);
+    let cut_off @ CutOff { serial, .. } = chosen(track);
     if cut_off.leaf == Leaf::Loop || cut_off.leaf != Leaf::Plain && height.is_some() {
         let stride = (levels - down(serial)).div_ceil(STEPS / 2).max(1);
         let steps = (down(serial)..=levels).step_by(stride as usize).map(below_root);
