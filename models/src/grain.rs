@@ -21,6 +21,7 @@ pub struct Granularity {
 
 /// Which version of a recursion solves which problems.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CutOff {
     /// The problems that fork no further. Larger ones always fork.
@@ -182,7 +183,7 @@ impl fmt::Display for Stage {
         f.write_str(&self.operations.join(" + "))?;
         match self.axis {
             Axis::Whole => Ok(()),
-            axis => write!(f, " by {axis} of {}", self.block),
+            axis => write!(f, " by {axis} ({} entries)", self.block),
         }
     }
 }

@@ -68,3 +68,27 @@ pub(crate) fn panic_message(payload: Box<dyn Any + Send>) -> String {
 pub(crate) fn discard<T>(value: T) {
     std::mem::forget(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(value))));
 }
+
+/// The failure of one part of a task, which the flow reports in place of the task's.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+struct OfPart(FlowError);
+
+/// Runs one of the parts that a task is made of, so that a failure has the part's name.
+pub(crate) fn run_part(
+    kernel: &'static str,
+    part: impl FnOnce() -> Result<(), TaskError>,
+) -> Result<(), TaskError> {
+    let error = match std::panic::catch_unwind(std::panic::AssertUnwindSafe(part)) {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(source)) => task_failure(kernel, source),
+        Err(panic) => FlowError::Panic { kernel, message: panic_message(panic) },
+    };
+    Err(Box::new(OfPart(error)))
+}
+
+pub(crate) fn task_failure(kernel: &'static str, source: TaskError) -> FlowError {
+    source
+        .downcast()
+        .map_or_else(|source| FlowError::Task { kernel, source }, |it: Box<OfPart>| it.0)
+}

@@ -14,7 +14,7 @@ use crate::{Chain, ChainError, Recurse, Recursion, Runtime, TaskGraph};
 
 /// Runs one recursion, chain or graph of tasks at a granularity: a tuned one, a given one, or the
 /// default.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Grain {
     /// Without one, work stays in the flow of its caller.
     runtime: Option<Runtime>,

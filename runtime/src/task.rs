@@ -121,12 +121,13 @@ impl<'flow> Task<'flow> {
         if others.peek().is_none() {
             return self;
         }
-        let (mut description, mut parts) = (self.description, vec![(self.links, self.body)]);
+        let (mut description, mut parts) =
+            (self.description, vec![(self.description.kernel, self.links, self.body)]);
         for other in others {
             description.shape[0] = description.shape[0].saturating_add(other.description.shape[0]);
             description.flops += other.description.flops;
             description.priority = description.priority.max(other.description.priority);
-            parts.push((other.links, other.body));
+            parts.push((other.description.kernel, other.links, other.body));
         }
         let (links, body) = merge(parts);
         Self { description, links, body, on_device: None, brand: PhantomData }

@@ -33,19 +33,24 @@ impl Context {
     /// Finds the best granularity for what `workload` does with its grain, and stores it under `name`:
     /// in the context's tuning file if it has one, and otherwise in the user's.
     ///
-    /// The workload runs some tens of times, and should take at least a millisecond. Only its calls of
-    /// [`Grain::recurse`] and [`Grain::run`] are timed, unless it calls [`Grain::coarsen`].
+    /// The workload runs some tens of times for a recursion and some hundreds for a chain, and should
+    /// take at least a millisecond. Only its calls of [`Grain::recurse`] and [`Grain::run`] are timed,
+    /// unless it calls [`Grain::coarsen`]. Its result is not looked at: it must panic if it fails.
     ///
     /// # Errors
-    /// If the name is empty or starts with `tilework.`, the file cannot be written, or the workload does
-    /// not use the grain or has a chain that fails.
+    /// If the name is empty, has a control character or starts with `tilework.`, the file cannot be
+    /// written, or the workload does not use the grain or has a chain that fails.
     pub fn tune<R>(
         &self,
         name: &str,
         mut workload: impl FnMut(&Grain) -> R,
     ) -> Result<TunedGrain, TuneError> {
-        if name.is_empty() || name.starts_with(OwnGrain::PREFIX) {
-            let cause = format!("it must not be empty, or start with `{}`", OwnGrain::PREFIX);
+        if name.is_empty() || name.contains(char::is_control) || name.starts_with(OwnGrain::PREFIX)
+        {
+            let cause = format!(
+                "it must not be empty, have a control character or start with `{}`",
+                OwnGrain::PREFIX
+            );
             return Err(TuneError::Option { option: "name", cause });
         }
         let path = self.settings().tuning.clone().map_or_else(own_file, Ok)?;

@@ -85,7 +85,7 @@ fn one_call_tunes_a_workload_for_this_context_and_later_ones() {
 fn a_bad_name_an_idle_workload_and_a_damaged_file_are_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let context = context(file.path());
-    for name in ["", "tilework.panel"] {
+    for name in ["", "a\nb", "tilework.panel"] {
         assert!(matches!(
             context.tune(name, double_twice),
             Err(TuneError::Option { option: "name", .. })
@@ -177,4 +177,23 @@ fn batches_make_fewer_tasks_and_the_same_bits() {
     assert!(apart.iter().zip(&together).all(|(apart, together)| apart.0 == together.0));
     let saved = [0, 1, 2].map(|k| apart[k].1 - together[k].1);
     assert!(0 < saved[0] && saved[0] < saved[1] && saved[1] < saved[2], "{saved:?}");
+}
+
+#[test]
+fn a_mistyped_grain_is_passed_over_with_a_note() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    store(file.path(), "x", 2, CutOff::new(Depth(3), Leaf::Inlined(2)).handing_over(Depth(5)));
+    let text = std::fs::read_to_string(file.path()).unwrap();
+    let text = serde_json::from_str::<serde_json::Value>(&text).unwrap().to_string();
+    for (right, wrong, named) in [
+        ("cut_off", "cutoff", "cutoff"),
+        ("hand_over", "handover", "handover"),
+        ("\"inlined\":2", "\"inlined\":200", "inlined"),
+    ] {
+        std::fs::write(file.path(), text.replace(right, wrong)).unwrap();
+        let context = context(file.path());
+        assert_eq!(context.grain("x").granularity(), &Granularity::default());
+        let notes = context.plan(tilework::Routine::Lu, tilework::Precision::F64, 100).notes;
+        assert!(notes.iter().any(|it| it.contains("\"x\"") && it.contains(named)), "{notes:?}");
+    }
 }

@@ -17,10 +17,10 @@ const DEPTHS: u32 = 24;
 pub(super) fn search(
     track: &mut Track<'_>,
     height: Option<u32>,
-    hby_loop: bool,
+    has_loop: bool,
     cores: usize,
 ) -> Result<(), TuneError> {
-    let first_leaf = if hby_loop { Leaf::Loop } else { Leaf::Plain };
+    let first_leaf = if has_loop { Leaf::Loop } else { Leaf::Plain };
     let levels = height.unwrap_or(DEPTHS);
     let stride = levels.div_ceil(STEPS).max(1);
     let below_root = |down: u32| height.map_or(Depth(down), |height| Height(height - down));
@@ -44,6 +44,13 @@ pub(super) fn search(
         let between = [here, (here + stride / 2).min(levels)];
         let found =
             track.race(between.map(|down| track.variant(|it| forks_to(it, down))).into(), 1)?;
+        track.choose(found.last_near_best());
+    }
+
+    // Where the fewest forks are best, none may be better.
+    if start > 0 && down(chosen(track).serial) == start {
+        let found =
+            track.race([0, start].map(|down| track.variant(|it| forks_to(it, down))).into(), 1)?;
         track.choose(found.last_near_best());
     }
 

@@ -12,6 +12,8 @@ use crate::TuneError;
 const FEW: usize = 16;
 /// So many groupings are tried with every block, and so many of the results meet in a long race.
 const FINALISTS: usize = 3;
+/// After so many runs the climb ends, and after twice as many the work on single stages.
+const RUNS: usize = 200;
 /// The blocks that are tried, as multiples of an eighth of the default.
 const BLOCKS: [usize; 6] = [1, 4, 8, 16, 32, 128];
 
@@ -34,6 +36,9 @@ pub(super) fn search(track: &mut Track<'_>, chain: &Dependences) -> Result<(), T
 
     // A single stage has had all its variants.
     for stage in 0..if best.stages.len() > 1 { best.stages.len() } else { 0 } {
+        if track.runs > 2 * RUNS {
+            break;
+        }
         let variants =
             resized(chain, &best, stage..stage + 1).chain(turned(chain, &best, stage..stage + 1));
         let found = field(track, [best.clone()].into_iter().chain(variants), 1)?;
@@ -53,7 +58,7 @@ fn climb(track: &mut Track<'_>, chain: &Dependences) -> Result<Vec<Fusion>, Tune
         let best = leaders[0].clone();
         let mut rivals = chain.neighbours(&best);
         rivals.retain(|rival| !tried.contains(rival));
-        if rivals.is_empty() {
+        if rivals.is_empty() || track.runs > RUNS {
             break;
         }
         rivals.truncate(FEW);

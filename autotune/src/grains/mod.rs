@@ -59,8 +59,8 @@ fn search(
     /// The default is kept only if it is clearly faster.
     const CLEARLY: f64 = 1.05;
     let untuned = track.best.clone();
-    if let Some((height, hby_loop)) = survey.recursion {
-        cut_off::search(track, height, hby_loop, cores)?;
+    if let Some((height, has_loop)) = survey.recursion {
+        cut_off::search(track, height, has_loop, cores)?;
     }
     if let Some(chain) = &survey.chain {
         fusion::search(track, chain)?;

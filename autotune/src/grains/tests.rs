@@ -73,7 +73,7 @@ fn a_partial_fusion_and_its_block_are_found_among_few_groupings_and_many() {
         for name in (0..count).map(|k| &"abcdefghijkl"[k..=k]) {
             chain.add(name, x, |_, _| ()).unwrap();
         }
-        let grain = Grain::default().on_trial(Granularity::default(), None);
+        let grain = Grain::in_flow(Granularity::default()).on_trial(Granularity::default(), None);
         let default = grain.fusion_of(&chain);
         // Each stage is a pass, and one of more than half the operations falls out of the cache.
         let (best, runs) = tuned(&grain.survey(), |granularity| {
@@ -93,4 +93,15 @@ fn the_fewest_tasks_are_merged_that_make_the_overhead_vanish() {
     let survey = Survey { tasks: Some(10_000), ..Survey::default() };
     let seconds = |granularity: &Granularity| 1.0 + 0.5 / granularity.merge.unwrap_or(1) as f64;
     assert_eq!(tuned(&survey, seconds).0.merge, Some(64));
+}
+
+#[test]
+fn a_recursion_that_forks_do_not_pay_for_stays_serial() {
+    let survey = Survey { recursion: Some((None, false)), ..Survey::default() };
+    let serial = CutOff::new(Depth(0), Leaf::Plain);
+    let (best, _) = tuned(&survey, |granularity| match granularity.cut_off.map(|it| it.serial) {
+        Some(Depth(depth)) => 1.0 + f64::from(depth),
+        _ => 9.0,
+    });
+    assert_eq!(best.cut_off, Some(serial));
 }

@@ -22,6 +22,8 @@ pub(super) struct Track<'a> {
     /// The choice so far, and its time.
     pub best: Granularity,
     seconds: f64,
+    /// How many candidates' runs have been timed.
+    pub runs: usize,
 }
 
 /// Candidates, each with its times.
@@ -63,7 +65,7 @@ impl Field {
 impl<'a> Track<'a> {
     pub fn new(measure: &'a mut Measure<'a>, best: Granularity) -> Result<Self, TuneError> {
         let seconds = measure(&best, None)?;
-        Ok(Self { measure, best, seconds })
+        Ok(Self { measure, best, seconds, runs: 0 })
     }
 
     pub fn choose(&mut self, placed: Option<Placed>) {
@@ -136,6 +138,7 @@ impl<'a> Track<'a> {
     }
 
     fn time(&mut self, candidate: &Granularity, leader: f64) -> Result<f64, TuneError> {
+        self.runs += 1;
         let is_known = candidate.cut_off == self.best.cut_off;
         (self.measure)(candidate, (!is_known).then_some((ABANDONED * leader, self.best.cut_off)))
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::file::{typed, typed_grains};
+use super::file::typed;
 use super::{Fingerprint, Table, TunedGrain, TuningFile};
 use crate::FileError;
 use crate::platform::PlatformModel;
@@ -26,8 +26,8 @@ pub struct MachineChoices {
     pub fingerprint: Fingerprint,
     /// Its tables, without their trials.
     pub tables: Vec<Table>,
-    /// Its grains.
-    pub grains: Vec<TunedGrain>,
+    /// Its grains, or for each why this version cannot use it.
+    pub grains: Vec<Result<TunedGrain, String>>,
     /// Its models.
     pub models: Option<UnreadModels>,
 }
@@ -84,7 +84,7 @@ impl Document for Choices {
             Ok(MachineChoices {
                 fingerprint,
                 tables,
-                grains: typed_grains(&grains).collect(),
+                grains: grains.iter().map(TunedGrain::typed).collect(),
                 models,
             })
         };

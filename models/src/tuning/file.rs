@@ -92,7 +92,7 @@ impl TuningFile {
     /// The grains of one machine that this version can read.
     pub fn grains(&self, machine: &Fingerprint) -> Vec<TunedGrain> {
         let entries = self.0.machines.iter().filter(|entry| entry.fingerprint == *machine);
-        entries.flat_map(|entry| typed_grains(&entry.grains)).collect()
+        entries.flat_map(|entry| &entry.grains).flat_map(TunedGrain::typed).collect()
     }
 
     /// The kernel models that travel with a machine's tables, if this version can read them.
@@ -225,9 +225,4 @@ pub(super) fn typed(raw: &Value) -> Result<Option<Table>, String> {
         return Ok(None);
     }
     Table::deserialize(raw).map_err(|error| error.to_string())?.validated().map(Some)
-}
-
-/// One that a later version wrote, or that is damaged, gives way to the default.
-pub(super) fn typed_grains(raw: &[Value]) -> impl Iterator<Item = TunedGrain> {
-    raw.iter().filter_map(|raw| TunedGrain::deserialize(raw).ok())
 }

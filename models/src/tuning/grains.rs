@@ -1,8 +1,9 @@
 //! The granularity that was found for a named piece of a program.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::Granularity;
+use crate::{Granularity, Leaf};
 
 /// What a search found under one name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,5 +32,26 @@ impl TunedGrain {
     pub fn new(name: &str, cores: usize, granularity: Granularity) -> Self {
         let name = name.to_owned();
         Self { name, cores, granularity, seconds: 0.0, untuned_seconds: 0.0, search_seconds: 0.0 }
+    }
+
+    /// Reads an entry, which may be damaged or a later version's.
+    pub(super) fn typed(raw: &Value) -> Result<Self, String> {
+        let refusal = |cause: String| format!("the grain {} is passed over: {cause}", raw["name"]);
+        let grain = Self::deserialize(raw).map_err(|error| refusal(error.to_string()))?;
+        let (known, Granularity { cut_off, merge, .. }) =
+            (serde_json::json!(grain), &grain.granularity);
+        let mut fields = raw.as_object().into_iter().flatten();
+        let unknown = fields.find(|(name, value)| !value.is_null() && known.get(name).is_none());
+        match (cut_off.map(|cut_off| cut_off.leaf), unknown) {
+            // Beside a choice, it is a later version's addition.
+            (_, Some((name, _))) if grain.granularity == Granularity::default() => {
+                Err(refusal(format!("unknown field `{name}`")))
+            }
+            (Some(Leaf::Inlined(levels)), _) if !(1..=Leaf::MOST_INLINED).contains(&levels) => {
+                Err(refusal(format!("`inlined` must be from 1 to {}", Leaf::MOST_INLINED)))
+            }
+            _ if *merge == Some(0) => Err(refusal("`merge` must be at least 1".to_owned())),
+            _ => Ok(grain),
+        }
     }
 }

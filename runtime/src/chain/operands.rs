@@ -117,7 +117,7 @@ impl<'a, T: Copy> ArrayMut<'a, T> {
         self.reduce(part, T::default(), T::add)
     }
 
-    /// The same for any associative `combine`, such as a maximum. The operation replaces entries x of
+    /// The same for any associative and commutative `combine`, such as a maximum. The operation replaces entries x of
     /// its view with `combine(x, …)`. That view may be a stand-in that starts out as `identity`.
     pub fn reduce(self, part: Part, identity: T, combine: fn(T, T) -> T) -> Output<'a, T> {
         Output { array: self, part, reduction: Some((identity, combine)) }

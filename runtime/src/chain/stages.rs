@@ -11,11 +11,13 @@ use tilework_models::{Axis, Fusion};
 use super::dependences::{Checked, Effect, Use};
 use super::operands::Partial;
 use super::{Block, Chain, ChainError, Dependences, Part};
+use crate::error::run_part;
 use crate::{Data, Flow, Read, Task, Write};
 
 /// It does not depend on the workers, so neither does the order of a reduction.
 const MOST_CHUNKS: usize = 64;
 /// Across the natural axis, fewer lines than this would use only part of each page that they touch.
+/// A short axis is still cut into eight.
 const FEWEST_ACROSS: usize = 256;
 
 impl Dependences {
@@ -34,8 +36,9 @@ impl Dependences {
         if !uses.any(|used| used.part == Part::Block) {
             return (*block).max(1);
         }
-        let fewest = if self.natural == Some(*axis) { 1 } else { FEWEST_ACROSS };
-        (block / self.extent(*axis)[1].max(1)).max(fewest)
+        let [len, line] = self.extent(*axis);
+        let across = FEWEST_ACROSS.min(len / 8);
+        (block / line.max(1)).max(if self.natural == Some(*axis) { 0 } else { across }).max(1)
     }
 
     fn chunks(&self, stages: &[Checked], axis: Axis) -> Vec<Range<usize>> {
@@ -143,15 +146,19 @@ pub(super) fn submit<'flow>(
         for (index, chunk) in chunks.iter().cloned().enumerate() {
             let (numbers, accesses) =
                 (stage.operations.clone(), (accesses(&direct, index), partials[index].write()));
-            let task = Task::new(name, accesses, move |(_, mut partials)| {
+            let task = Task::fallible(name, accesses, move |(_, mut partials)| {
                 for block in pieces(chunk, lines).map(|lines| dependences.block(axis, lines)) {
                     for (&number, partials) in numbers.iter().zip(partials.iter_mut()) {
-                        // SAFETY: the chain is borrowed for as long as the flow. The stage has been
-                        // checked, so its blocks conflict with none of its other chunks, and the
-                        // tokens keep other stages away.
-                        unsafe { operations[number].run(&block, axis, partials) };
+                        run_part(dependences.operations[number].name, || {
+                            // SAFETY: the chain is borrowed for as long as the flow. The stage has
+                            // been checked, so its blocks conflict with none of its other chunks,
+                            // and the tokens keep other stages away.
+                            unsafe { operations[number].run(&block, axis, partials) };
+                            Ok(())
+                        })?;
                     }
                 }
+                Ok(())
             });
             // A later stage goes first, while its chunk may still be in cache.
             flow.submit(task.priority(priority).home(index, 0));

@@ -16,7 +16,7 @@ use super::devices::Devices;
 use super::forks::{Forks, Stolen};
 use super::{Host, Value};
 use crate::FlowError;
-use crate::error::{discard, panic_message};
+use crate::error::{discard, panic_message, task_failure};
 use crate::flow::Executor;
 use crate::graph::{ReplicaPool, Retirement, Vacant};
 use crate::policy::{Notify, PolicyChoice, Ready, WorkerId};
@@ -325,8 +325,9 @@ impl Execution {
         match outcome {
             // SAFETY: as above, and the task has run.
             Ok(Ok(())) => unsafe { self.finish(task, worker) },
-            Ok(Err(source)) => self
-                .fail_task(task.serial(), FlowError::Task { kernel: description().kernel, source }),
+            Ok(Err(source)) => {
+                self.fail_task(task.serial(), task_failure(description().kernel, source))
+            }
             Err(panic) => {
                 let (kernel, message) = (description().kernel, panic_message(panic));
                 self.fail_task(task.serial(), FlowError::Panic { kernel, message });

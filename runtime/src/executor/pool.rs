@@ -17,6 +17,9 @@ use crate::machine::affinity;
 use crate::policy::{Notify, WorkerId};
 use crate::sync::{Spin, lock};
 
+/// As much as a main thread usually has, since a user's recursion may continue on any worker.
+const STACK_BYTES: usize = 8 << 20;
+
 /// The pool of each process in a line of forks.
 ///
 /// A forked child inherits a pool with no threads, and maybe with locks that are held for ever. It
@@ -136,7 +139,9 @@ impl Pool {
         if is_first {
             let spawn = |worker| {
                 let pool = Arc::clone(self);
-                let builder = std::thread::Builder::new().name(format!("tilework-{worker}"));
+                let builder = std::thread::Builder::new()
+                    .stack_size(STACK_BYTES)
+                    .name(format!("tilework-{worker}"));
                 builder.spawn(move || pool.work(WorkerId(worker))).ok()
             };
             // Without more threads, callers do the work themselves.

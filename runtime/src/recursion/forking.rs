@@ -4,10 +4,13 @@ use std::time::Instant;
 
 use tilework_models::{CutOff, Leaf, Threshold};
 
-use super::serial::{HandingOver, by_leaf, is_within};
+use super::serial::{HandingOver, MOST_DEPTH, Plain, by_leaf, is_within};
 use super::{Recurse, Recursion};
 use crate::executor::is_work_wanted;
 use crate::join;
+
+/// Of one `fold`, however many parts it has.
+const MOST_FORKS: usize = 4096;
 
 /// Decides where a recursion forks, and what it does below.
 pub(crate) trait Rule: Copy + Send + Sync {
@@ -32,16 +35,18 @@ impl<Ru: Rule> Forking<Ru> {
 
     #[inline(always)]
     fn deeper(self) -> Self {
-        Self { depth: self.depth.saturating_add(1), ..self }
+        Self { depth: self.depth + 1, ..self }
     }
 
-    /// Turns each part into its solution.
-    fn fork_all<R: Recursion>(self, parts: &mut [(Option<R>, Option<R::Output>)]) {
-        if let [(part, solution)] = parts {
-            *solution = part.take().map(|part| self.call(part));
+    /// Turns each part into its solution, `few` at a time on one thread.
+    fn fork_all<R: Recursion>(self, parts: &mut [(Option<R>, Option<R::Output>)], few: usize) {
+        if parts.len() <= few {
+            for (part, solution) in parts {
+                *solution = part.take().map(|part| self.call(part));
+            }
         } else {
             let (left, right) = parts.split_at_mut(parts.len() / 2);
-            let half = |parts| move || self.fork_all(parts);
+            let half = |parts| move || self.fork_all(parts, few);
             let (left, right) = (half(left), half(right));
             if self.rule.forks() {
                 join(left, right)
@@ -55,7 +60,7 @@ impl<Ru: Rule> Forking<Ru> {
 impl<Ru: Rule> Recurse for Forking<Ru> {
     #[inline]
     fn call<R: Recursion>(self, part: R) -> R::Output {
-        Ru::solve(self, part)
+        if self.depth < MOST_DEPTH { Ru::solve(self, part) } else { Plain.call(part) }
     }
 
     #[inline(always)]
@@ -79,7 +84,8 @@ impl<Ru: Rule> Recurse for Forking<Ru> {
             if self.rule.forks() {
                 let rest = std::iter::once(part).chain(parts);
                 let mut rest = Vec::from_iter(rest.map(|part| (Some(part), None)));
-                self.fork_all(&mut rest);
+                let few = rest.len().div_ceil(MOST_FORKS);
+                self.fork_all(&mut rest, few);
                 return rest.into_iter().filter_map(|(_, solution)| solution).fold(state, combine);
             }
             state = combine(state, self.call(part));
@@ -113,14 +119,16 @@ impl Rule for &Fixed {
         let CutOff { serial, leaf, hand_over, .. } = match &rule.escape {
             Some((deadline, instead)) if Instant::now() > *deadline => match instead {
                 Some(cut_off) => *cut_off,
-                None => return Forking::root(Dynamic::of(&problem)).call(problem),
+                None => return Forking { rule: Dynamic::of(&problem), depth }.call(problem),
             },
             _ => rule.cut_off,
         };
         // A cut-off that was stored for another version of the program may ask for a height.
         let hand_over = hand_over.filter(|&threshold| can_tell(threshold, &problem));
         match hand_over {
-            _ if !can_tell(serial, &problem) => Forking::root(Dynamic::of(&problem)).call(problem),
+            _ if !can_tell(serial, &problem) => {
+                Forking { rule: Dynamic::of(&problem), depth }.call(problem)
+            }
             _ if !is_within(serial, &problem, depth) => problem.solve(forking.deeper()),
             Some(threshold) => HandingOver { threshold, leaf, depth }.call(problem),
             None => by_leaf(leaf, problem),
@@ -164,7 +172,7 @@ impl Rule for Dynamic {
         if problem.height().is_some_and(|height| height <= forking.rule.serial_height) {
             return by_leaf(if R::HAS_LOOP { Leaf::Loop } else { Leaf::Plain }, problem);
         }
-        problem.solve(forking)
+        problem.solve(forking.deeper())
     }
 
     #[inline(always)]

@@ -49,7 +49,8 @@ pub trait Recursion: Sized + Send {
         None
     }
 
-    /// Solves a problem of any size without recursion.
+    /// Solves a problem of any size without recursion. The default calls `solve`, which
+    /// therefore must not call it unless you write it.
     fn by_loop(self) -> Self::Output {
         serial::Plain.call(self)
     }

@@ -6,6 +6,9 @@ use tilework_models::{Leaf, Threshold};
 
 use super::{Recurse, Recursion};
 
+/// Below this depth a recursion is plain, since the other versions take more of the stack.
+pub(super) const MOST_DEPTH: u32 = 1024;
+
 /// Has no state, so its code is that of the recursion written by hand.
 #[derive(Clone, Copy)]
 pub(super) struct Plain;
@@ -81,7 +84,9 @@ impl Recurse for HandingOver {
     fn call<R: Recursion>(self, part: R) -> R::Output {
         if is_within(self.threshold, &part, self.depth) {
             return by_leaf(self.leaf, part);
+        } else if self.depth >= MOST_DEPTH {
+            return Plain.call(part);
         }
-        part.solve(Self { depth: self.depth.saturating_add(1), ..self })
+        part.solve(Self { depth: self.depth + 1, ..self })
     }
 }

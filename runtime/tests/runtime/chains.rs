@@ -238,7 +238,10 @@ fn gemver_has_eight_groupings_and_by_default_is_one_stage() {
         .unwrap();
     assert_eq!(chain.groupings().count(), 8);
     let default = Grain::untuned(&Runtime::new(1)).fusion_of(&chain);
-    assert_eq!(default.to_string(), "update + project + shift + multiply by columns of 16384");
+    assert_eq!(
+        default.to_string(),
+        "update + project + shift + multiply by columns (16384 entries)"
+    );
     let stage = |names: &[&str], axis| Stage::new(names.iter().copied(), axis, 1);
     let refusal = |stages: Vec<Stage>| chain.check(&Fusion::new(stages)).unwrap_err().to_string();
     assert!(
@@ -313,4 +316,13 @@ fn a_sum_has_the_same_bits_on_any_number_of_workers() {
     };
     assert!((sum(1) - (199_999.5f64.ln() + 0.577_215_664_901_533)).abs() < 1e-10);
     assert!([2, 3, 7].map(sum) == [sum(1); 3]);
+}
+
+#[test]
+fn a_panic_in_a_fused_stage_names_its_operation() {
+    let (mut x, mut chain) = (vec![0; 64], Chain::new(64, 1));
+    let x = chain.lend_mut(&mut x).write(Part::Rows);
+    chain.add("good", x, |_, _| ()).and(chain.add("bad", x, |_, _| panic!("no"))).unwrap();
+    let error = Grain::untuned(&Runtime::new(2)).run(&mut chain).unwrap_err();
+    assert_eq!(error.to_string(), "task `bad` panicked: no");
 }

@@ -129,3 +129,13 @@ fn merging_hides_neither_an_alias_nor_an_error() {
     });
     assert!(matches!(failed, Err(FlowError::Task { .. })));
 }
+
+#[test]
+fn a_failure_names_the_part_of_a_merged_task() {
+    let outcome = Runtime::new(1).flow(|flow| {
+        let inner = Task::new("good", (), |()| ());
+        let inner = inner.merged_with([Task::fallible("bad", (), |()| Err("no".into()))]);
+        flow.submit(Task::new("first", (), |()| ()).merged_with([inner]));
+    });
+    assert_eq!(outcome.unwrap_err().to_string(), "task `bad` failed: no");
+}

@@ -133,3 +133,28 @@ fn a_panic_reaches_the_caller_and_leaves_the_workers_usable() {
     grain.recurse(Tree(10, &leaf));
     assert_eq!(count.load(Relaxed), before + 1024);
 }
+
+/// A tree that is a list.
+struct Comb(u32);
+
+impl Recursion for Comb {
+    type Output = u32;
+
+    fn solve(self, recurse: impl Recurse) -> u32 {
+        if self.0 == 0 {
+            return 0;
+        }
+        let (rest, tooth) = recurse.join(Comb(self.0 - 1), Comb(0));
+        std::hint::black_box(rest) + tooth + 1
+    }
+}
+
+#[test]
+fn a_deep_recursion_needs_no_more_stack_than_a_plain_one() {
+    let (runtime, always) = (Runtime::new(2), CutOff::new(Depth(u32::MAX), Leaf::Plain));
+    let handing_over = CutOff::new(Depth(2), Leaf::Plain).handing_over(Depth(u32::MAX));
+    let grains = [always, handing_over].map(|cut_off| Grain::new(&runtime, cut_off));
+    for grain in grains.iter().chain([&Grain::untuned(&runtime)]) {
+        assert_eq!(grain.recurse(Comb(25_000)), 25_000);
+    }
+}

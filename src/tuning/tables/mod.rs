@@ -85,10 +85,17 @@ impl Tables {
                 let mut tables = Vec::new();
                 for mut entry in entries {
                     models = models.take().or(entry.models);
-                    entry
-                        .grains
-                        .retain(|new| grains[..earlier].iter().all(|old| old.name != new.name));
-                    grains.append(&mut entry.grains);
+                    for grain in entry.grains {
+                        match grain {
+                            Ok(new) if grains[..earlier].iter().any(|old| old.name == new.name) => {
+                            }
+                            Ok(new) => grains.push(new),
+                            Err(note) => {
+                                let note = format!("{}: {note}", path.display());
+                                shelves.iter_mut().for_each(|shelf| shelf.notes.push(note.clone()));
+                            }
+                        }
+                    }
                     tables.append(&mut entry.tables);
                 }
                 tables
