@@ -101,6 +101,12 @@ impl Context {
         self.planner.choose(&self.gpus, routine, precision, n).0
     }
 
+    /// How a matrix is best spread over so many ranks, each with a context like this one.
+    #[doc(hidden)]
+    pub fn distribution(&self, problem: (Routine, Precision, usize), ranks: usize) -> (crate::Distribution, Source) {
+        self.planner.distribution(problem, ranks)
+    }
+
     pub(crate) fn engine_for<T: Element>(
         &self,
         routine: Routine,

@@ -42,8 +42,9 @@ pub use tilework_linalg::{
     Cholesky, Determinant, Double, Element, Error, Graph, LeastSquares, Lu, Op, PivotedCholesky,
     Place, Qr, Refined, TiledFactor, Tiles, TilesMut, Triangular,
 };
+pub use tilework_linalg::spread::ClusterSimulation;
 pub use tilework_models::platform::PlatformModel;
-pub use tilework_models::{Plan, Precision, Routine, UnknownName};
+pub use tilework_models::{Distribution, Grid, NotAGrid, Plan, Precision, Routine, UnknownName};
 pub use tilework_runtime as runtime;
 
 /// Runs the examples of the manual.

@@ -1,12 +1,13 @@
 //! Calls on a machine that is only modelled.
 
-use tilework_linalg::{Call, Staging};
+use tilework_autotune::tune_distribution;
+use tilework_linalg::{Call, Staging, spread};
 use tilework_runtime::{PlatformModel, PolicyChoice, Simulation, Trace};
 
 use crate::context::write_trace;
 use crate::settings::Settings;
-use crate::tuning::{Card, Cards, Choice, Planner, Source, Tables};
-use crate::{Error, Precision, Routine};
+use crate::tuning::{Card, Cards, Choice, Planner, Source, Tables, TuneError, TunedDistribution};
+use crate::{ClusterSimulation, Distribution, Error, Precision, Routine};
 
 /// What a [`Context`](crate::Context) would do on the machine of a platform file, and how long that
 /// would take. [`ContextBuilder::build_for`](crate::ContextBuilder::build_for) makes one.
@@ -72,6 +73,39 @@ impl SimulatedContext {
             simulation.time = simulation.bound();
         }
         path.iter().try_for_each(|path| write_trace(&trace, path)).map(|()| simulation)
+    }
+
+    /// How a matrix of order `n` would be spread over all the nodes of a cluster, and why.
+    pub fn distribution(&self, routine: Routine, precision: Precision, n: usize) -> (Distribution, Source) {
+        let nodes = self.platform.cluster.map_or(1, |cluster| cluster.nodes);
+        self.planner.distribution((routine, precision, n), nodes)
+    }
+
+    /// Simulates a call on the cores of a cluster, with a rank on each node of the grid.
+    ///
+    /// # Errors
+    /// If the platform has fewer nodes, or the call has more than 320 tiles a side.
+    pub fn simulate_cluster(
+        &self,
+        routine: Routine,
+        precision: Precision,
+        n: usize,
+        distribution: Distribution,
+    ) -> Result<ClusterSimulation, Error> {
+        let call = Call::square(routine, precision, n);
+        spread::simulate(call, (&self.platform, self.planner.cores), distribution)
+    }
+
+    /// Finds by simulation the fastest distribution over all the nodes, with one of `tile_sizes` if
+    /// any are given.
+    pub fn tune_distribution(
+        &self,
+        routine: Routine,
+        precision: Precision,
+        n: usize,
+        tile_sizes: &[usize],
+    ) -> Result<TunedDistribution, TuneError> {
+        tune_distribution(&self.platform, (routine, precision, n), (self.planner.cores, tile_sizes))
     }
 }
 

@@ -7,6 +7,7 @@
 mod auto;
 mod calibration;
 mod clock;
+mod cluster;
 mod error;
 mod formula;
 mod grains;
@@ -18,6 +19,7 @@ mod space;
 mod tuner;
 
 pub use clock::Activity;
+pub use cluster::{default_distribution, tune_distribution};
 pub use error::TuneError;
 pub use formula::{default_tile_size, gpu_tile_size, is_small, is_worth_a_gpu};
 pub use grains::tune_grain;

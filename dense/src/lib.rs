@@ -1,5 +1,6 @@
 //! Scalars, strided views and the owned [`Matrix`] of tilework.
 
+mod cyclic;
 #[allow(unsafe_code)]
 mod foreign;
 mod layout;
@@ -12,6 +13,7 @@ mod storage;
 #[allow(unsafe_code)]
 mod view;
 
+pub use cyclic::Cyclic;
 pub use layout::{Layout, LayoutError};
 pub use matrix::{AllocationError, Matrix};
 pub use options::{Diagonal, Side, Triangle};

@@ -6,8 +6,10 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
+use tilework_dense::Cyclic;
 
 use crate::lines::Lines;
+use crate::memory::Wanted;
 use crate::name::is_named;
 use crate::{AnyMatrix, Bytes, Cause, Dimensions, Error, Layout, Note, market, npy, table};
 
@@ -21,8 +23,10 @@ const HEAD: u64 = 64 << 10;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Reading {
-    /// The matrix.
+    /// The matrix, or the share of it that was asked for.
     pub matrix: AnyMatrix,
+    /// The rows and columns of the whole.
+    pub shape: (usize, usize),
     /// The parts of a table that are not in the matrix, and the choices made.
     pub notes: Vec<Note>,
     /// Whether a table that was read as two columns, such as `4,1` and `1,3`, would be one column
@@ -35,9 +39,10 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub(crate) fn of(matrix: AnyMatrix) -> Self {
+    pub(crate) fn of(matrix: AnyMatrix, shape: (usize, usize)) -> Self {
         Self {
             matrix,
+            shape,
             notes: Vec::new(),
             may_be_one_column: false,
             has_semicolons: false,
@@ -62,7 +67,32 @@ pub fn read_with(
     memory_limit: Bytes,
     layout: Layout,
 ) -> Result<Reading, Error> {
-    let path = path.as_ref();
+    read_share(path, memory_limit, layout, [Cyclic::ALL; 2])
+}
+
+/// The shape of a file's matrix, from its start alone. A long table is taken to be square, unless its
+/// length says that it has more rows.
+pub fn probable_shape(path: impl AsRef<Path>, layout: Layout) -> Result<(usize, usize), Error> {
+    match read_with(path, Bytes(0), layout) {
+        Ok(reading) => Ok(reading.shape),
+        Err(error) => match error.cause {
+            Cause::TooLarge { rows: 1, cols, .. } => Ok((cols, cols)),
+            Cause::TooLarge { rows, cols, .. } => Ok((rows, cols)),
+            Cause::LongTable { rows, cols, .. } => Ok((rows.max(cols), cols)),
+            _ => Err(error),
+        },
+    }
+}
+
+/// [`read_with`], keeping only a share of the rows and of the columns. The limit is on that. A sum
+/// of repeated entries is checked only where it is kept.
+pub fn read_share(
+    path: impl AsRef<Path>,
+    memory_limit: Bytes,
+    layout: Layout,
+    share: [Cyclic; 2],
+) -> Result<Reading, Error> {
+    let (path, wanted) = (path.as_ref(), Wanted { share, limit: memory_limit });
     let whole_file = |cause| Error::new(path, None, cause);
     let Source { head, rest, failure, length } = Source::open(path).map_err(whole_file)?;
     if head.starts_with(ZIP_START) {
@@ -80,14 +110,14 @@ pub fn read_with(
 
     let source = Cursor::new(head).chain(rest);
     if is_npy {
-        return npy::read(source, failure, length, memory_limit).map_err(whole_file);
+        return npy::read(source, failure, length, wanted).map_err(whole_file);
     }
     let mut lines = Lines::new(source, failure);
     if is_market {
-        let matrix = market::read(&mut lines, memory_limit);
-        return matrix.map(Reading::of).map_err(|cause| Error::new(path, lines.number(), cause));
+        let reading = market::read(&mut lines, wanted);
+        return reading.map_err(|cause| Error::new(path, lines.number(), cause));
     }
-    table::read(lines, length, layout, memory_limit)
+    table::read(lines, length, layout, wanted)
         .map_err(|(line, cause)| Error::new(path, line, cause))
 }
 

@@ -26,7 +26,7 @@ mod table;
 use tilework_dense::{Matrix, c64};
 
 pub use error::{Cause, Error};
-pub use input::{Reading, read, read_with};
+pub use input::{Reading, probable_shape, read, read_share, read_with};
 pub use memory::Bytes;
 pub use output::{check_writable, write, write_with};
 pub use table::{Decimal, Doubt, Layout, LayoutError, Note};

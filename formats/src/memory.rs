@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tilework_dense::{Matrix, Scalar};
+use tilework_dense::{Cyclic, Matrix, Scalar};
 
 use crate::Cause;
 
@@ -32,9 +32,28 @@ impl fmt::Display for Bytes {
     }
 }
 
+/// Which rows and columns of a file's matrix are kept, and the most memory that they may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted {
+    pub share: [Cyclic; 2],
+    pub limit: Bytes,
+}
+
+impl Wanted {
+    pub fn zeros<T: Scalar>(self, rows: usize, cols: usize) -> Result<Matrix<T>, Cause> {
+        zeros(self.share[0].count(rows), self.share[1].count(cols), self.limit)
+    }
+
+    /// Where an entry is kept, if it is.
+    #[inline]
+    pub fn place(self, (i, j): (usize, usize)) -> Option<(usize, usize)> {
+        Some((self.share[0].local(i)?, self.share[1].local(j)?))
+    }
+}
+
 /// A matrix of zeros. The system maps its pages on first use, so a header that promises more than
 /// its file holds costs next to nothing.
-pub(crate) fn zeros<T: Scalar>(rows: usize, cols: usize, limit: Bytes) -> Result<Matrix<T>, Cause> {
+fn zeros<T: Scalar>(rows: usize, cols: usize, limit: Bytes) -> Result<Matrix<T>, Cause> {
     // A matrix without rows takes no memory, but whoever uses it still visits every column.
     let needed = match rows.max(cols) {
         0 => Bytes(0),

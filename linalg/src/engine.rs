@@ -36,6 +36,8 @@ struct Setup {
     kernels: KernelChoice,
     skips_runtime: bool,
     is_alone: bool,
+    /// Whether the graph keeps its own window.
+    is_paced: bool,
     recorder: Option<Arc<Recorder>>,
 }
 
@@ -62,6 +64,7 @@ impl Engine {
             kernels: plan.kernels.parse().map_err(|error| invalid("kernels", &error))?,
             skips_runtime: true,
             is_alone: false,
+            is_paced: false,
             recorder: None,
         })))
     }
@@ -118,6 +121,11 @@ impl Engine {
     /// The same with tiles of at most this order.
     pub(crate) fn narrowed(self, most: usize) -> Self {
         if self.0.tile_size <= most { self } else { self.changed(|setup| setup.tile_size = most) }
+    }
+
+    /// For one rank's part of a matrix whose tile size is settled.
+    pub(crate) fn for_rank(self, tile_size: usize) -> Self {
+        self.changed(|setup| (setup.tile_size, setup.is_paced) = (tile_size, true))
     }
 
     /// Hands the trace of each factorisation to `recorder`.
@@ -226,6 +234,9 @@ impl Engine {
     ) -> Result<R, Error> {
         let mut trace = Trace::default();
         let mut flow = self.0.runtime.flow_builder().policy(self.0.policy.clone());
+        if self.0.is_paced {
+            flow = flow.window(usize::MAX);
+        }
         if let Some(models) = &self.0.models {
             flow = flow.models(models.clone(), call.map(Call::setting));
         }

@@ -21,6 +21,7 @@ mod qr;
 mod rehearsal;
 #[cfg(feature = "serde")]
 pub mod saved;
+pub mod spread;
 mod tasks;
 mod tiles;
 mod transposition;

@@ -6,7 +6,7 @@ use tilework_models::platform::{PlatformModel, Setting};
 use tilework_models::{Precision, Routine};
 use tilework_runtime::{Flow, PolicyChoice, Simulation, Simulator, Trace};
 
-use crate::tiles::{Graph, Tiling};
+use crate::tiles::{Graph, Owners, Tiling};
 use crate::{Element, Error, qr, tasks};
 
 /// A factorisation, as far as its tasks depend on it.
@@ -76,21 +76,25 @@ impl Call {
 
     /// Submits the tasks, in their real order, to a flow that runs none of them.
     pub(crate) fn rehearse<'f>(self, flow: &'f Flow<'f, '_>, tiling: Tiling) {
-        let graph =
-            &Graph::new(flow, tiling, KernelChoice::best(), Default::default()).without_entries();
+        self.submit(&Graph::new(flow, tiling, KernelChoice::best(), Default::default()).without_entries());
+    }
+
+    /// The same to a graph without entries.
+    pub(crate) fn submit(self, graph: &Graph<'_, '_>) {
         // A matrix of too many tiles has no tasks, and its real call says why.
         _ = match self.precision {
-            Precision::F32 => self.submit::<f32>(graph),
-            Precision::C32 => self.submit::<c32>(graph),
-            Precision::C64 => self.submit::<c64>(graph),
-            _ => self.submit::<f64>(graph),
+            Precision::F32 => self.submit_in::<f32>(graph),
+            Precision::C32 => self.submit_in::<c32>(graph),
+            Precision::C64 => self.submit_in::<c64>(graph),
+            _ => self.submit_in::<f64>(graph),
         };
     }
 
-    fn submit<T: Element>(self, graph: &Graph<'_, '_>) -> Result<(), Error> {
+    fn submit_in<T: Element>(self, graph: &Graph<'_, '_>) -> Result<(), Error> {
         let a = graph.blank::<T>(
             self.shape,
             (self.routine == Routine::Cholesky).then_some(Triangle::Lower),
+            Owners::Grid,
         )?;
         match self.routine {
             Routine::Cholesky => (T::routines().cholesky)(graph, &a),
@@ -100,7 +104,7 @@ impl Call {
             _ => (T::routines().qr)(
                 graph,
                 &a,
-                &graph.blank(qr::t_shape(self.shape, a.start(1)), None)?,
+                &graph.blank(qr::t_shape(self.shape, a.start(1)), None, Owners::Diagonal)?,
             ),
         }
         Ok(())

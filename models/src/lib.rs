@@ -1,6 +1,7 @@
 //! Plain data of tilework and arithmetic on it: plans, kernel timings, platforms, the tuning table,
 //! and their files.
 
+mod distribution;
 mod grain;
 mod history;
 mod layout;
@@ -9,6 +10,7 @@ pub mod platform;
 mod store;
 pub mod tuning;
 
+pub use distribution::{Distribution, Grid, NotAGrid};
 pub use grain::{Axis, CutOff, Fusion, Granularity, Leaf, Stage, Threshold};
 pub use history::{DeviceKind, History, KernelKey, Shape};
 pub use layout::rounded;

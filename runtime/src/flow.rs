@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use crate::device::Movable;
 use crate::executor::{Execution, Host, Value};
-use crate::graph::{Brand, FlowId, Graph, Ready, Retirement, Vacant};
+use crate::graph::{Brand, FlowId, Graph, Latch, Ready, Retirement, Vacant};
 use crate::policy::WorkerId;
 use crate::runtime::FlowBuilder;
 use crate::trace::{Span, Submission};
@@ -36,6 +36,16 @@ pub(crate) unsafe trait Executor {
     /// Works, as the caller, until `count` tasks have finished or the flow is cancelled.
     unsafe fn work_until(&self, count: u64);
 
+    /// Runs one task or fork as the caller, if there is one now. Only real threads can.
+    unsafe fn help(&self) -> bool {
+        false
+    }
+
+    /// How many tasks are known to have finished.
+    fn finished(&self) -> u64 {
+        0
+    }
+
     /// Moves the slots of finished tasks to `into`.
     fn collect(&self, into: &mut Vec<Vacant>);
 
@@ -59,10 +69,56 @@ pub struct Flow<'flow, 'env: 'flow> {
     _brands: (Brand<'flow>, Brand<'env>),
 }
 
+/// Holds a task back until something outside the flow has happened, such as a message's arrival.
+#[doc(hidden)]
+#[must_use = "its task never runs unless it is opened"]
+pub struct Gate<'flow>(Latch, Brand<'flow>);
+
+/// For a caller that has more to watch than its tasks. It must never leave the waiting to the flow,
+/// by filling the window or by returning, while a gate is shut.
+#[doc(hidden)]
+impl<'flow> Flow<'flow, '_> {
+    /// Adds a task that waits for its gate too. There is none if the flow is cancelled.
+    pub fn submit_gated(&self, task: Task<'flow>) -> Option<Gate<'flow>> {
+        let state = &mut *self.state.borrow_mut();
+        let slot = self.vacant_slot(&mut state.graph)?;
+        state.note(&task);
+        // SAFETY: the task has this flow's brand, and the slot is its graph's.
+        let latch = unsafe { state.graph.submit_latched(slot, task) };
+        latch.map(|latch| Gate(latch, PhantomData)).map_err(|error| self.executor.fail(error)).ok()
+    }
+
+    pub fn open(&self, gate: Gate<'flow>) {
+        // SAFETY: the gate has this flow's brand.
+        self.schedule(Ok(unsafe { self.state.borrow().graph.lift(gate.0) }));
+    }
+
+    /// Runs one task, and tells whether there was one.
+    pub fn help(&self) -> bool {
+        // SAFETY: the flow is the caller.
+        unsafe { self.executor.help() }
+    }
+
+    pub fn unfinished(&self) -> u64 {
+        self.state.borrow().graph.submitted() - self.executor.finished()
+    }
+}
+
 struct State {
     graph: Graph,
     /// What was submitted, if the flow is traced.
     log: Option<Vec<Submission>>,
+}
+
+impl State {
+    /// Logs the task that is about to be submitted.
+    #[inline]
+    fn note(&mut self, task: &Task<'_>) {
+        if let Some(log) = &mut self.log {
+            let (serial, accesses) = (self.graph.submitted() + 1, task.links.describe());
+            log.push(Submission { serial, description: task.description, accesses });
+        }
+    }
 }
 
 impl<'flow> Flow<'flow, '_> {
@@ -123,10 +179,7 @@ impl<'flow> Flow<'flow, '_> {
     pub fn submit(&self, task: Task<'flow>) {
         let state = &mut *self.state.borrow_mut();
         let Some(slot) = self.vacant_slot(&mut state.graph) else { return };
-        if let Some(log) = &mut state.log {
-            let (serial, accesses) = (state.graph.submitted() + 1, task.links.describe());
-            log.push(Submission { serial, description: task.description, accesses });
-        }
+        state.note(&task);
         // SAFETY: the task has this flow's brand, and the slot is its graph's.
         self.schedule(unsafe { state.graph.submit(slot, task) });
     }

@@ -54,6 +54,8 @@ pub use coarsening::{MergeError, TaskGraph, TaskId};
 pub use error::{FlowError, TaskError};
 pub use executor::join;
 pub use flow::Flow;
+#[doc(hidden)]
+pub use flow::Gate;
 pub use grain::Grain;
 #[doc(hidden)]
 pub use grain::Survey;

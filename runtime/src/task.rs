@@ -7,7 +7,7 @@ use tilework_models::platform::Work;
 use tilework_models::{DeviceKind, KernelKey, Precision, Shape};
 
 use crate::TaskError;
-use crate::graph::{Accesses, Body, Brand, Links, merge};
+use crate::graph::{Accesses, Body, Brand, Links, Mode, merge};
 
 /// What policies, timings and traces know of a task.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +32,8 @@ impl Description {
         Self { kernel, precision: None, shape: [0; 3], flops: 0.0, priority: 0, home: None }
     }
 
-    pub(crate) fn work(&self) -> Work<'static> {
+    #[doc(hidden)]
+    pub fn work(&self) -> Work<'static> {
         Work {
             kernel: self.kernel,
             precision: self.precision,
@@ -137,6 +138,13 @@ impl<'flow> Task<'flow> {
     #[inline]
     pub fn description(&self) -> &Description {
         &self.description
+    }
+
+    /// The [number](crate::Data::number) of each piece of its data, and whether that is written.
+    #[doc(hidden)]
+    #[inline]
+    pub fn uses(&self) -> impl DoubleEndedIterator<Item = (usize, bool)> + Clone + use<> {
+        self.links.describe().into_iter().map(|(datum, mode)| (datum, mode == Mode::Write))
     }
 
     #[doc(hidden)]

@@ -1,11 +1,11 @@
 //! A call's plan, from the tuning, the GPUs that there are, and the settings.
 
-use tilework_autotune::{gpu_tile_size, is_small, is_worth_a_gpu};
+use tilework_autotune::{default_distribution, gpu_tile_size, is_small, is_worth_a_gpu};
 use tilework_runtime::PolicyChoice;
 
 use super::{Choice, Source, Tables};
 use crate::settings::Settings;
-use crate::{Error, Precision, Routine};
+use crate::{Distribution, Error, Precision, Routine};
 
 /// A GPU's model and its number.
 pub(crate) type Card<'a> = (&'a str, usize);
@@ -68,6 +68,24 @@ impl Planner {
             kernels.name().clone_into(&mut choice.plan.kernels);
         }
         (choice, gpus)
+    }
+
+    /// How a matrix is best spread over so many ranks like this one, and where that comes from.
+    pub fn distribution(
+        &self,
+        problem @ (routine, precision, n): (Routine, Precision, usize),
+        ranks: usize,
+    ) -> (Distribution, Source) {
+        let tuned = self.tables.distributions.iter().filter(|it| it.key() == (routine, precision, ranks));
+        let apart = |other: usize| (other.max(1) as f64 / n.max(1) as f64).ln().abs();
+        // Another size's choice is worse than the formula if that size is far away.
+        let nearest = tuned.filter(|it| apart(it.n) < 0.8).min_by(|a, b| apart(a.n).total_cmp(&apart(b.n)));
+        let (found, source) = match nearest {
+            Some(it) => (it.distribution, if it.n == n { Source::Simulated } else { Source::Clamped }),
+            None => (default_distribution(problem, ranks, self.cores), Source::Default),
+        };
+        let given = |nb| (Distribution::new(found.grid, nb), Source::Override);
+        self.settings.tile_size.map_or((found, source), given)
     }
 
     /// The GPUs that the settings name, unless the problem is too small for any.

@@ -6,15 +6,19 @@ use super::header::{Field, Format, Header, Symmetry};
 use super::{COMMENT, words};
 use crate::error::excerpt;
 use crate::lines::Lines;
-use crate::{Bytes, Cause, memory, number};
+use crate::memory::Wanted;
+use crate::{Cause, number};
 
 pub(super) fn read<T: Scalar<Real = f64>>(
     lines: &mut Lines,
     header: &Header,
-    memory_limit: Bytes,
+    wanted: Wanted,
 ) -> Result<Matrix<T>, Cause> {
     let &Header { format, field, symmetry, rows, cols, entries: declared } = header;
-    let mut a = memory::zeros(rows, cols, memory_limit)?;
+    let mut a = wanted.zeros::<T>(rows, cols)?;
+    // A bit for each entry that was given on the other side of the diagonal.
+    let has_sides = format == Format::Coordinate && symmetry != Symmetry::General;
+    let mut images = vec![0u64; if has_sides { a.as_slice().len().div_ceil(64) } else { 0 }];
     let (count, expected) = line_shape(format, field);
     let mut array_order =
         (0..cols).flat_map(|j| (first_row(symmetry, j)..rows).map(move |i| (i, j)));
@@ -24,30 +28,35 @@ pub(super) fn read<T: Scalar<Real = f64>>(
             return Err(Cause::TooFew { declared, found });
         };
         let words = words(line, count, expected)?;
-        let (i, j) = match format {
+        let ((i, j), x): (_, T) = match format {
             Format::Array => {
-                let place = array_order.next().expect("an array declares one entry per place");
-                a[place] = value(field, &words)?;
-                place
+                (array_order.next().expect("an array declares one entry per place"), value(field, &words)?)
             }
             Format::Coordinate => {
                 let place = (index("row", words[0], rows)?, index("column", words[1], cols)?);
-                a[place] += value(field, &words[2..])?;
-                check_one_of_pair(&a, symmetry, place)?;
-                place
+                (place, value(field, &words[2..])?)
             }
         };
-        check_entry(a[(i, j)], symmetry, (i, j))?;
+        let image = image(symmetry, x).filter(|_| i != j && !x.is_zero());
+        for (place, x, is_image) in [((i, j), Some(x), false), ((j, i), image, true)] {
+            let Some((place, x)) = wanted.place(place).zip(x) else { continue };
+            let at = place.0 + place.1 * a.rows();
+            if let Some(bits) = images.get_mut(at / 64).filter(|_| !x.is_zero()) {
+                // Given on both sides, an entry could be one value or two to be summed.
+                if (*bits >> (at % 64) & 1 == 1) != is_image {
+                    if !a[place].is_zero() {
+                        return Err(Cause::BothTriangles { symmetry: symmetry.name(), row: i + 1, col: j + 1 });
+                    }
+                    *bits ^= 1 << (at % 64);
+                }
+            }
+            a[place] = if format == Format::Array { x } else { a[place] + x };
+        }
+        check_entry(wanted.place((i, j)).map_or(x, |place| a[place]), symmetry, (i, j))?;
     }
     // Reading to the end also makes gzip compare its checksum.
     if lines.next(COMMENT)?.is_some() {
         return Err(Cause::TooMany { declared });
-    }
-    match symmetry {
-        Symmetry::General => {}
-        Symmetry::Symmetric => mirror(&mut a, |x| x),
-        Symmetry::Skew => mirror(&mut a, T::neg),
-        Symmetry::Hermitian => mirror(&mut a, T::conjugate),
     }
     Ok(a)
 }
@@ -110,33 +119,12 @@ fn check_entry<T: Scalar<Real = f64>>(
     Err(Cause::Diagonal { symmetry: symmetry.name(), rule, row: i + 1 })
 }
 
-/// An entry may be given on either side of the diagonal. Given on both, it could be one value or
-/// two to be summed.
-fn check_one_of_pair<T: Scalar>(
-    a: &Matrix<T>,
-    symmetry: Symmetry,
-    (i, j): (usize, usize),
-) -> Result<(), Cause> {
-    if symmetry == Symmetry::General || i == j || a[(i, j)].is_zero() || a[(j, i)].is_zero() {
-        return Ok(());
-    }
-    Err(Cause::BothTriangles { symmetry: symmetry.name(), row: i + 1, col: j + 1 })
-}
-
-/// Gives each entry its image across the diagonal, where at most one of each pair is not zero.
-fn mirror<T: Scalar>(a: &mut Matrix<T>, image: impl Fn(T) -> T) {
-    // One side of each pair is reached along a row, so a few columns at a time share cache lines.
-    const STRIP: usize = 32;
-    let n = a.rows();
-    for start in (0..n).step_by(STRIP) {
-        for i in start..n {
-            for j in start..i.min(start + STRIP) {
-                if !a[(i, j)].is_zero() {
-                    a[(j, i)] = image(a[(i, j)]);
-                } else if !a[(j, i)].is_zero() {
-                    a[(i, j)] = image(a[(j, i)]);
-                }
-            }
-        }
+/// What an entry makes of the one across the diagonal.
+fn image<T: Scalar>(symmetry: Symmetry, x: T) -> Option<T> {
+    match symmetry {
+        Symmetry::General => None,
+        Symmetry::Symmetric => Some(x),
+        Symmetry::Skew => Some(-x),
+        Symmetry::Hermitian => Some(x.conjugate()),
     }
 }

@@ -6,7 +6,8 @@ mod writer;
 
 use crate::error::excerpt;
 use crate::lines::Lines;
-use crate::{AnyMatrix, Bytes, Cause};
+use crate::memory::Wanted;
+use crate::{AnyMatrix, Cause, Reading};
 use header::{Field, Header};
 
 pub(crate) use header::is_banner;
@@ -14,12 +15,13 @@ pub(crate) use writer::write;
 
 const COMMENT: Option<char> = Some('%');
 
-pub(crate) fn read(lines: &mut Lines, memory_limit: Bytes) -> Result<AnyMatrix, Cause> {
+pub(crate) fn read(lines: &mut Lines, wanted: Wanted) -> Result<Reading, Cause> {
     let header = Header::read(lines)?;
-    match header.field {
-        Field::Complex => entries::read(lines, &header, memory_limit).map(AnyMatrix::Complex),
-        _ => entries::read(lines, &header, memory_limit).map(AnyMatrix::Real),
-    }
+    let matrix = match header.field {
+        Field::Complex => AnyMatrix::Complex(entries::read(lines, &header, wanted)?),
+        _ => AnyMatrix::Real(entries::read(lines, &header, wanted)?),
+    };
+    Ok(Reading::of(matrix, (header.rows, header.cols)))
 }
 
 /// The words of a line that must have exactly `count`, followed by empty ones.

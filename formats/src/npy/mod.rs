@@ -9,7 +9,8 @@ use npyz::half::f16;
 use npyz::{DType, Deserialize, NpyFile, NpyHeader, Order, TypeChar};
 use tilework_dense::{Matrix, Scalar, c32, c64};
 
-use crate::{AnyMatrix, Bytes, Cause, Dimensions, Reading, memory};
+use crate::memory::Wanted;
+use crate::{AnyMatrix, Cause, Dimensions, Reading};
 
 pub(crate) use writer::write;
 
@@ -20,7 +21,7 @@ pub(crate) fn read(
     mut source: impl Read,
     failure: fn(io::Error) -> Cause,
     length: Option<u64>,
-    memory_limit: Bytes,
+    wanted: Wanted,
 ) -> Result<Reading, Cause> {
     let (header, header_length) = header::read(&mut source, failure)?;
     let (rows, cols) = match *header.shape() {
@@ -32,7 +33,7 @@ pub(crate) fn read(
     let DType::Plain(plain) = header.dtype() else { return Err(unsuitable(&header)) };
     let dimensions = if header.shape().len() == 1 { Dimensions::One } else { Dimensions::Two };
     let available = length.map(|length| length.saturating_sub(header_length));
-    let data = Data { source, failure, header, rows, cols, available, memory_limit };
+    let data = Data { source, failure, header, rows, cols, available, wanted };
     let matrix = match (plain.type_char(), plain.size_field()) {
         (TypeChar::Float, 8) => data.real(|x: f64| x),
         (TypeChar::Float, 4) => data.real(|x: f32| x.into()),
@@ -50,7 +51,7 @@ pub(crate) fn read(
         (TypeChar::Bool, 1) => data.real(|x: bool| u8::from(x).into()),
         _ => Err(unsuitable(&data.header)),
     };
-    Ok(Reading { dimensions, ..Reading::of(matrix?) })
+    Ok(Reading { dimensions, ..Reading::of(matrix?, (rows, cols)) })
 }
 
 fn unsuitable(header: &NpyHeader) -> Cause {
@@ -66,7 +67,7 @@ struct Data<R> {
     cols: usize,
     /// The bytes that `source` has, if that is known.
     available: Option<u64>,
-    memory_limit: Bytes,
+    wanted: Wanted,
 }
 
 impl<R: Read> Data<R> {
@@ -78,12 +79,12 @@ impl<R: Read> Data<R> {
         self,
         convert: impl Fn(S) -> T,
     ) -> Result<Matrix<T>, Cause> {
-        let Self { mut source, failure, header, rows, cols, available, memory_limit } = self;
+        let Self { mut source, failure, header, rows, cols, available, wanted } = self;
         let declared = header.len().saturating_mul(size_of::<S>() as u64);
         if let Some(found) = available.filter(|&found| found != declared) {
             return Err(Cause::NpyLength { declared, found });
         }
-        let mut a = memory::zeros(rows, cols, memory_limit)?;
+        let mut a = wanted.zeros(rows, cols)?;
         let mut data = source.by_ref().take(declared);
         let values = NpyFile::with_header(header.clone(), &mut data).data::<S>();
         for (index, value) in values.map_err(|_| unsuitable(&header))?.enumerate() {
@@ -91,14 +92,15 @@ impl<R: Read> Data<R> {
                 Order::C => (index / cols, index % cols),
                 Order::Fortran => (index % rows, index / rows),
             };
-            a[(i, j)] = match value {
+            let value = match value {
                 Ok(value) => convert(value),
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => break,
                 Err(error) => return Err(failure(error)),
             };
-            if !a[(i, j)].all_finite() {
+            if !value.all_finite() {
                 return Err(Cause::NotFinite { row: i + 1, col: j + 1 });
             }
+            wanted.place((i, j)).into_iter().for_each(|place| a[place] = value);
         }
         let found = declared - data.limit();
         // Reading to the end also makes gzip compare its checksum.

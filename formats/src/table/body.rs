@@ -7,25 +7,39 @@ use super::frame::Frame;
 use super::marks::Marks;
 use super::records::Record;
 use crate::error::excerpt;
-use crate::{AnyMatrix, Bytes, Cause, memory};
+use crate::memory::Wanted;
+use crate::{AnyMatrix, Bytes, Cause};
 
 pub(super) struct Body {
     pub rows: usize,
     pub cols: usize,
-    /// Row after row. `im` ends with the last complex cell, so a real table has none.
+    /// The cells that are kept, row after row. `im` ends with the last that is complex.
     re: Vec<f64>,
     im: Vec<f64>,
-    memory_limit: Bytes,
+    is_complex: bool,
+    wanted: Wanted,
+    /// Real parts, of rows and columns that need not be kept.
+    pub first_column: Vec<f64>,
+    tallies: Vec<Tally>,
     /// What only the advice in errors depends on.
     has_headings: bool,
     separator: char,
 }
 
+/// What it takes to tell whether a column ends with its total.
+#[derive(Clone, Default)]
+struct Tally {
+    first: f64,
+    last: f64,
+    /// The sum of the cells between those, and that of their sizes.
+    between: [f64; 2],
+}
+
 impl Body {
-    pub fn new(frame: &Frame, separator: char, memory_limit: Bytes) -> Self {
+    pub fn new(frame: &Frame, separator: char, wanted: Wanted) -> Self {
         let (cols, has_headings) = (frame.width - usize::from(frame.has_names), frame.top > 0);
-        let (re, im) = (Vec::new(), Vec::new());
-        Self { rows: 0, cols, re, im, memory_limit, has_headings, separator }
+        let ([re, im, first_column], tallies) = (Default::default(), vec![Tally::default(); cols]);
+        Self { rows: 0, cols, re, im, is_complex: false, wanted, first_column, tallies, has_headings, separator }
     }
 
     /// Refuses at once a file of `length` bytes whose rows would not fit even if they were twice
@@ -33,20 +47,34 @@ impl Body {
     pub fn check_length(&self, length: u64, sample: &[Record]) -> Result<(), Cause> {
         const FULL_CELL: usize = "-1.234567890123456789e+00,".len();
         let longest = sample.iter().map(|record| record.text.len() + 1).max().unwrap_or(0);
-        let (cols, limit) = (self.cols, self.memory_limit);
+        let (cols, limit) = (self.cols, self.wanted.limit);
         let rows = length as usize / (2 * longest).max(FULL_CELL * cols);
-        let needed = Bytes::of_matrix::<f64>(rows, cols);
+        let needed = self.bytes(rows);
         if needed > limit { Err(Cause::LongTable { rows, cols, needed, limit }) } else { Ok(()) }
     }
 
-    /// The real parts of a column.
-    pub fn column(&self, col: usize) -> impl DoubleEndedIterator<Item = f64> {
-        self.re.chunks_exact(self.cols).map(move |row| row[col])
+    /// What the share of so many rows takes.
+    fn bytes(&self, rows: usize) -> Bytes {
+        let of_matrix = if self.is_complex { Bytes::of_matrix::<c64> } else { Bytes::of_matrix::<f64> };
+        of_matrix(self.wanted.share[0].count(rows), self.wanted.share[1].count(self.cols))
+    }
+
+    /// Whether the first row is a header is known only at the end, so rows are kept for either case.
+    fn keeps(&self, row: usize) -> bool {
+        [row, row.saturating_sub(1)].iter().any(|&row| self.wanted.share[0].local(row).is_some())
+    }
+
+    /// The sum of a column from row `first` to the last but one, that of the sizes, and the last.
+    pub fn above_last(&self, col: usize, first: usize) -> ([f64; 2], f64) {
+        let Tally { first: top, last, between: [sum, scale] } = self.tallies[col];
+        let top = if first == 0 { top } else { 0.0 };
+        ([sum + top, scale + top.abs()], last)
     }
 
     /// Adds the row on `line`, from its cells after the name.
     pub fn push(&mut self, line: u64, cells: &[&str], marks: &mut Marks) -> Result<(), Cause> {
         let (row, cols) = (self.rows + 1, self.cols);
+        let is_kept = self.keeps(self.rows);
         self.re.try_reserve(cols).map_err(|_| Cause::NoRoom { row })?;
         for (col, &text) in (1..=cols).zip(cells) {
             let not_a_number = |advice| Cause::Cell { row, col, found: excerpt(text), advice };
@@ -58,15 +86,22 @@ impl Body {
                 }
                 Some(Value::Real(x)) => c64::from(x),
                 Some(Value::Complex(z)) => {
-                    let more = self.re.len() + 1 - self.im.len();
-                    self.im.try_reserve(more).map_err(|_| Cause::NoRoom { row })?;
-                    self.im.resize(self.re.len(), 0.0);
-                    self.im.push(z.im);
+                    self.is_complex = true;
                     z
                 }
             };
             if !value.all_finite() {
                 return Err(Cause::NotFinite { row, col });
+            }
+            self.note(col - 1, value.re);
+            if !is_kept || self.wanted.share[1].local(col - 1).is_none() {
+                continue;
+            }
+            if value.im.to_bits() != 0 {
+                let more = self.re.len() + 1 - self.im.len();
+                self.im.try_reserve(more).map_err(|_| Cause::NoRoom { row })?;
+                self.im.resize(self.re.len(), 0.0);
+                self.im.push(value.im);
             }
             self.re.push(value.re);
         }
@@ -81,34 +116,44 @@ impl Body {
             return Err(Cause::Ragged { row, found, cols, advice });
         }
         self.rows = row;
-        let of_matrix =
-            if self.im.is_empty() { Bytes::of_matrix::<f64> } else { Bytes::of_matrix::<c64> };
-        let (needed, limit) = (of_matrix(row, cols), self.memory_limit);
+        let (needed, limit) = (self.bytes(row), self.wanted.limit);
         if needed > limit {
             return Err(Cause::TooLarge { rows: row, cols, needed, limit });
         }
         Ok(())
     }
 
+    fn note(&mut self, col: usize, x: f64) {
+        let Tally { first, last, between } = &mut self.tallies[col];
+        match self.rows {
+            0 => *first = x,
+            1 => {}
+            _ => *between = [between[0] + *last, between[1] + last.abs()],
+        }
+        *last = x;
+        self.first_column.extend((col == 0).then_some(x));
+    }
+
     /// The matrix of the rows from `first` on.
     pub fn into_matrix(self, first: usize) -> Result<AnyMatrix, Cause> {
-        if self.im.is_empty() {
-            self.transposed(first).map(AnyMatrix::Real)
-        } else {
+        if self.is_complex {
             self.transposed(first).map(AnyMatrix::Complex)
+        } else {
+            self.transposed(first).map(AnyMatrix::Real)
         }
     }
 
     fn transposed<T: Scalar<Real = f64>>(&self, first: usize) -> Result<Matrix<T>, Cause> {
         // A few rows at a time, so that both sides use the whole of each cache line.
         const STRIP: usize = 32;
-        let mut a = memory::zeros(self.rows - first, self.cols, self.memory_limit)?;
-        for start in (first..self.rows).step_by(STRIP) {
-            for j in 0..self.cols {
-                for i in start..self.rows.min(start + STRIP) {
-                    let at = i * self.cols + j;
-                    let im = self.im.get(at).copied().unwrap_or(0.0);
-                    a[(i - first, j)] = T::from_parts(self.re[at], im);
+        let mut a = self.wanted.zeros(self.rows - first, self.cols)?;
+        let (kept, cols) = ((0..self.rows).filter(|&row| self.keeps(row)).enumerate(), a.cols());
+        let place = |(stored, row): (usize, usize)| Some((stored, self.wanted.share[0].local(row.checked_sub(first)?)?));
+        for strip in Vec::from_iter(kept.filter_map(place)).chunks(STRIP) {
+            for j in 0..cols {
+                for &(stored, i) in strip {
+                    let at = stored * cols + j;
+                    a[(i, j)] = T::from_parts(self.re[at], self.im.get(at).copied().unwrap_or(0.0));
                 }
             }
         }

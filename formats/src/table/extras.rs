@@ -34,7 +34,7 @@ impl Counter {
     /// matrix beside it, speaks against it.
     pub fn judge(self, body: &Body, first: usize) -> Result<Option<Note>, Doubt> {
         let counts_from =
-            |start| body.column(0).skip(first).zip(start..).all(|(x, k)| x == k as f64);
+            |start| body.first_column[first..].iter().zip(start..).all(|(&x, k)| x == k as f64);
         let rows = body.rows - first;
         // Two integers count up by chance, as in `1,2,3` above `2,5,1`.
         let fewest = if self.blends_in { 3 } else { 2 };
@@ -55,9 +55,8 @@ pub(super) fn check_totals(body: &Body, first: usize, last_name: &str) -> Result
     let is_label = |word: &str| ["total", "totals", "sum", "all"].contains(&&*word.to_lowercase());
     let terms = (body.rows - first).saturating_sub(1);
     let adds_up = |col| {
-        let above = || body.column(col).skip(first).take(terms);
-        let (sum, scale): (f64, f64) = (above().sum(), above().map(f64::abs).sum());
-        body.column(col).next_back().is_some_and(|last| (last - sum).abs() <= ROUNDING * scale)
+        let ([sum, scale], last) = body.above_last(col, first);
+        (last - sum).abs() <= ROUNDING * scale
     };
     let is_called_so = last_name.split(|c: char| !c.is_alphabetic()).any(is_label);
     if is_called_so && terms > 1 && (0..body.cols).all(adds_up) {

@@ -16,7 +16,8 @@ mod writer;
 
 use crate::error::excerpt;
 use crate::lines::Lines;
-use crate::{Bytes, Cause, Reading};
+use crate::memory::Wanted;
+use crate::{Cause, Reading};
 use body::Body;
 use extras::Counter;
 use frame::{Frame, Labels};
@@ -39,7 +40,7 @@ pub(crate) fn read(
     lines: Lines,
     length: Option<u64>,
     layout: Layout,
-    memory_limit: Bytes,
+    wanted: Wanted,
 ) -> Result<Reading, Fault> {
     let mut records = Records::new(lines, layout.skip);
     let head = sample::take(&mut records).map_err(|cause| (records.line(), cause))?;
@@ -56,7 +57,7 @@ pub(crate) fn read(
     if frame.width == names {
         return Err((None, Cause::NoNumbers { found: excerpt(&head[frame.top].text) }));
     }
-    let mut body = Body::new(&frame, splitter.separator, memory_limit);
+    let mut body = Body::new(&frame, splitter.separator, wanted);
     body.check_length(length.unwrap_or(0), &head).map_err(|cause| (None, cause))?;
     let (mut marks, mut blanks) = (Marks::new(layout.decimal), 0);
     let (mut last_line, mut last_name) = (0, String::new());
@@ -95,12 +96,13 @@ pub(crate) fn read(
     notes.extend((decimal == Some(Decimal::Comma)).then_some(Note::DecimalCommas));
     notes.extend((records.comments > 0).then_some(Note::Comments { count: records.comments }));
     notes.extend((blanks > 0).then_some(Note::BlankRows { count: blanks }));
+    let shape = (body.rows - first, body.cols);
     let matrix = body.into_matrix(first).map_err(|cause| (None, cause))?;
     Ok(Reading {
         notes,
         may_be_one_column: frame.may_be_one_column,
         has_semicolons: frame.separator == ';',
-        ..Reading::of(matrix)
+        ..Reading::of(matrix, shape)
     })
 }
 

@@ -2,7 +2,7 @@
 
 use tilework_dense::{MatrixMut, Real};
 
-use super::{Steps, Stored};
+use super::{Action, Steps, Stored};
 use crate::{Element, Error};
 
 const MOST_ROUNDS: usize = 5;
@@ -15,25 +15,43 @@ pub(crate) fn rcond<T: Element>(
 ) -> Result<f64, Error> {
     let (n, engine) = (stored.matrix.rows(), &stored.engine.on_cores());
     let stored = Stored { engine, ..stored };
+    let pivot = (0..n).map(|i| stored.matrix[(i, i)].modulus().widen()).fold(0.0, f64::max);
+    let apply = |action: Action, x: &mut [T]| stored.apply(action.on(product), MatrixMut::from_column(x));
+    estimate_rcond(n, pivot, norm, &apply)
+}
+
+type Apply<'a, T, E> = &'a dyn Fn(Action, &mut [T]) -> Result<(), E>;
+
+/// The same for any matrix of order `n` that can be applied, given the size of its largest `pivot`.
+pub fn estimate_rcond<T: Element, E>(
+    n: usize,
+    pivot: f64,
+    norm: Option<f64>,
+    apply: Apply<'_, T, E>,
+) -> Result<f64, E> {
     if n == 0 {
         return Ok(1.0);
     }
     // The vectors are scaled so that neither they nor the results leave the floating-point range.
-    let pivot = (0..n).map(|i| stored.matrix[(i, i)].modulus().widen()).fold(0.0, f64::max);
     let up = pivot.sqrt().recip();
     let known = norm.filter(|norm| norm.is_finite()).map(|norm| Ok(norm * up));
-    let scaled_norm = known.unwrap_or_else(|| norm_1(stored, product, up))?;
+    let (itself, inverse) = ([Action::Multiply, Action::MultiplyAdjoint], [Action::Solve, Action::SolveAdjoint]);
+    let scaled_norm = known.unwrap_or_else(|| norm_1(n, apply, itself, up))?;
     let down = (scaled_norm.sqrt() / up.sqrt()).min(f64::MAX);
-    let condition = scaled_norm / down * (norm_1(stored, product.inverse(), down)? / up);
+    let condition = scaled_norm / down * (norm_1(n, apply, inverse, down)? / up);
     Ok(if condition > 0.0 { condition.recip().min(1.0) } else { 0.0 })
 }
 
 /// A lower bound on `scale`·‖A‖₁ that is almost always close, or infinity after an overflow.
-fn norm_1<T: Element>(stored: Stored<'_, T>, a: Steps, scale: f64) -> Result<f64, Error> {
-    let n = stored.matrix.rows();
-    let times = |steps: Steps, entry: &dyn Fn(usize) -> T| {
+fn norm_1<T: Element, E>(
+    n: usize,
+    apply: Apply<'_, T, E>,
+    [a, adjoint]: [Action; 2],
+    scale: f64,
+) -> Result<f64, E> {
+    let times = |action: Action, entry: &dyn Fn(usize) -> T| {
         let mut x: Vec<T> = (0..n).map(|i| entry(i).scaled(Real::narrow(scale))).collect();
-        stored.apply(steps, MatrixMut::from_column(&mut x)).map(|()| x)
+        apply(action, &mut x).map(|()| x)
     };
     let size = |x: T| if x.all_finite() { x.modulus().widen() } else { f64::INFINITY };
     let sum = |x: &[T]| x.iter().map(|&x| size(x)).sum::<f64>();
@@ -45,7 +63,7 @@ fn norm_1<T: Element>(stored: Stored<'_, T>, a: Steps, scale: f64) -> Result<f64
         let sign = |i: usize| {
             if y[i].is_zero() { T::one() } else { y[i].divided(T::from_real(y[i].modulus())) }
         };
-        let gradient = times(a.adjoint(), &sign)?;
+        let gradient = times(adjoint, &sign)?;
         let column = (0..n).max_by(|&i, &j| size(gradient[i]).total_cmp(&size(gradient[j])));
         if std::mem::replace(&mut last, column) == column {
             break;

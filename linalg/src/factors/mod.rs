@@ -10,6 +10,7 @@ mod stored;
 mod tiled;
 
 pub use determinant::Determinant;
+pub use estimate::estimate_rcond;
 pub(crate) use estimate::rcond;
 pub(crate) use square::square_methods;
 pub(crate) use stored::{Stored, conjugate, identity, set_identity};
@@ -48,6 +49,30 @@ impl Step {
             Self::Multiply(triangle) => Self::Multiply(adjoint(triangle)),
             Self::Solve(triangle) => Self::Solve(adjoint(triangle)),
             unitary => unitary.inverse(),
+        }
+    }
+}
+
+/// What is applied of a matrix A.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// A.
+    Multiply,
+    /// Aᴴ.
+    MultiplyAdjoint,
+    /// A⁻¹.
+    Solve,
+    /// A⁻ᴴ.
+    SolveAdjoint,
+}
+
+impl Action {
+    pub(crate) fn on(self, a: Steps) -> Steps {
+        match self {
+            Self::Multiply => a,
+            Self::MultiplyAdjoint => a.adjoint(),
+            Self::Solve => a.inverse(),
+            Self::SolveAdjoint => a.inverse().adjoint(),
         }
     }
 }

@@ -31,9 +31,8 @@ impl<'f, T: Element> Tiled<'f, T> {
                     solve_triangular(flow, a.of(&tiles.with(a.square)), b, Part::Whole)
                 }
                 (Step::Swap(order), _) => {
-                    (0..b.tile_cols()).for_each(|j| {
-                        flow.submit(tasks::laswp(swaps, order, b.write_column(0, j), 0))
-                    });
+                    let swap = |j| tasks::laswp(swaps, order, b, [0, j]);
+                    (0..b.tile_cols()).flat_map(swap).for_each(|task| flow.submit(task));
                 }
                 (Step::Reflect(op), Some(t)) => {
                     qr::multiply(flow, (op, [tiles, t]), b, Target::Any)

@@ -24,12 +24,11 @@ pub(crate) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) 
         for j in k + 1..a.tile_cols() {
             let priority = look_ahead(k, j);
             // A[k.., j] ← Pₖᵀ · A[k.., j]
-            let column = a.write_column(k, j);
             // The swaps go ahead of the last step's other updates, while this column is in cache.
-            let early = if column.offloads { priority } else { look_ahead(k, k) };
-            flow.submit(
-                laswp(&swaps[k..=k], Forwards, column, a.start(k)).priority(early).home(j, k),
-            );
+            let early = if a.offloads { priority } else { look_ahead(k, k) };
+            for task in laswp(&swaps[k..=k], Forwards, a, [k, j]) {
+                flow.submit(task.priority(early).home(j, k));
+            }
             // U[k, j] = L[k, k]⁻¹ · A[k, j]
             let diagonal = Triangular::lower(a.read(k, k)).unit();
             flow.submit(
@@ -51,8 +50,9 @@ pub(crate) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) 
     }
     // Each column of L takes all later swaps at once, in one pass.
     for k in 1..steps {
-        let task = laswp(&swaps[k..], Forwards, a.write_column(k, k - 1), a.start(k));
-        flow.submit(task.priority(look_ahead(steps, steps)).home(k - 1, k));
+        for task in laswp(&swaps[k..], Forwards, a, [k, k - 1]) {
+            flow.submit(task.priority(look_ahead(steps, steps)).home(k - 1, k));
+        }
     }
     for j in (steps..a.tile_cols()).filter(|_| steps > 0 && flow.non_finite == NonFinite::Fails) {
         flow.submit(finite_beyond(a.read(steps - 1, j), a.start(j)));

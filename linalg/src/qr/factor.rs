@@ -15,7 +15,7 @@ pub(crate) fn factor<'f, T: Element>(
 ) {
     let steps = t.tile_cols();
     let q = Reflectors { v: a, t, w: flow.workspace([t.shape()[0], a.shape()[1]]) };
-    let later_runs = if a.offloads || steps < 2 { 0 } else { a.runs_from(1).skip(1).count() };
+    let later_runs = if a.lie_apart() || steps < 2 { 0 } else { a.runs_from(1).skip(1).count() };
     let parts = flow.workspace([t.shape()[0], a.start(later_runs)]);
     for k in (0..steps).take_while(|_| !flow.is_cancelled()) {
         // A[k.., k] = Qₖ · R[k, k], where Qₖ = I − V·T·Vᴴ
@@ -113,5 +113,7 @@ impl<'f, T: Element> Reflectors<'_, 'f, T> {
             flow.retire(w.read(0, j));
         }
         v.runs_from(k + 1).for_each(|rows| flow.retire(v.read(rows.start, k)));
+        flow.recall(&v.read(k, k));
+        flow.recall(&t.read(0, k));
     }
 }

@@ -9,8 +9,8 @@ use super::offload::{column, offloaded, operand, stored};
 use super::packing::Reading;
 use super::{described, volume};
 use crate::checks::NonFinite;
-use crate::panel::{self, Order, Tools};
-use crate::tiles::{Graph, In, Op, Out, RunIn, RunOut, SwapList, joined, joined_mut};
+use crate::panel::{self, Tools};
+use crate::tiles::{Graph, In, Op, Out, RunIn, RunOut, SwapList, joined, joined_mut, with_joined};
 use crate::{Element, Error, Place};
 
 /// The row swaps of one panel, as rows of the whole matrix.
@@ -32,10 +32,11 @@ pub(crate) fn getrf<'f, T: Element>(
     let (tiles, offloads) = column(&a);
     let task =
         Task::fallible("getrf", (a.accesses, swaps.data.write()), move |(mut a, mut swaps)| {
-            let mut a = joined_mut(&mut a);
-            panel::getrf(Tools { kernels, grains: &grains }, a.view_mut(), &mut swaps.0);
-            swaps.0.iter_mut().for_each(|row| *row += start);
-            finite_panel(a.view(), start, non_finite).map_err(TaskError::from)
+            with_joined(&mut a, |mut a| {
+                panel::getrf(Tools { kernels, grains: &grains }, a.view_mut(), &mut swaps.0);
+                swaps.0.iter_mut().for_each(|row| *row += start);
+                finite_panel(a.view(), start, non_finite).map_err(TaskError::from)
+            })
         });
     let is_checked = non_finite == NonFinite::Fails;
     let task = offloaded(task, offloads, T::one(), || Routine::Lu { a: tiles, start, is_checked });
@@ -58,13 +59,11 @@ pub(crate) fn geqrf<'f, T: Element>(
         (a.kernels, a.shape, flow.grains(), flow.non_finite);
     let (tiles, offloads) = column(&a);
     let task = Task::fallible("geqrf", (a.accesses, t.data.write()), move |(mut a, mut t)| {
-        let mut a = joined_mut(&mut a);
-        panel::geqrf(
-            Tools { kernels, grains: &grains },
-            a.view_mut(),
-            t.view_mut().block(0..m.min(n), 0..m.min(n)),
-        );
-        finite_panel(a.view(), start, non_finite).map_err(TaskError::from)
+        with_joined(&mut a, |mut a| {
+            let t = t.view_mut().block(0..m.min(n), 0..m.min(n));
+            panel::geqrf(Tools { kernels, grains: &grains }, a.view_mut(), t);
+            finite_panel(a.view(), start, non_finite).map_err(TaskError::from)
+        })
     });
     let is_checked = non_finite == NonFinite::Fails;
     let routine = || Routine::Qr { a: tiles, t: t.shape, start, is_checked };
@@ -98,37 +97,6 @@ pub(crate) fn finite_beyond<T: Element>(a: In<'_, T>, start: usize) -> Task<'_> 
 
 pub(crate) fn not_finite(column: usize) -> Error {
     Error::NotFinite { what: "the matrix", place: Place::Column(column + 1) }
-}
-
-/// Makes the swaps of successive panels in a column of tiles that starts at row `start`.
-pub(crate) fn laswp<'f, T: Element>(
-    swaps: &[Swaps<'f>],
-    order: Order,
-    a: RunOut<'f, T>,
-    start: usize,
-) -> Task<'f> {
-    let (kernels, cols, (tiles, offloads)) = (a.kernels, a.shape[1], column(&a));
-    // Only the columns of L get the swaps of several panels below their top.
-    let is_late = swaps.len() > 1 && order == Order::Forwards && start > 0;
-    let lists: Vec<_> = swaps.iter().map(|swaps| swaps.data.read()).collect();
-    let task = Task::new("laswp", (lists, a.accesses), move |(lists, mut a)| {
-        let swaps: Vec<usize> = lists.iter().flat_map(|list| list.0.iter().copied()).collect();
-        if is_late {
-            return panel::swap_most_rows(kernels, joined_mut(&mut a), &swaps, start);
-        }
-        panel::swap_rows(joined_mut(&mut a), &swaps, start, order);
-    });
-    let counts = || swaps.iter().map(|swaps| swaps.count);
-    let routine = || Routine::Swap {
-        counts: counts().collect(),
-        a: tiles,
-        start,
-        is_backwards: order == Order::Backwards,
-    };
-    let shape = [counts().sum(), cols, 1];
-    // Exchanging two entries that are not in cache takes as long as this many multiply-adds.
-    let work = 40.0 * volume(shape) / T::PRECISION.flop_weight();
-    described::<T>(offloaded(task, offloads, T::one(), routine), shape, work)
 }
 
 /// C ← C − A·B, with as many of the rows of B as A has columns.

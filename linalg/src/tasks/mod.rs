@@ -6,18 +6,20 @@ mod offload;
 mod packing;
 mod product;
 mod rotations;
+mod swaps;
 mod triangular;
 
 use tilework_runtime::Task;
 
 pub(crate) use checks::{finite, nonzero_diagonal};
 pub(crate) use columns::{
-    Sum, Swaps, add, finite_beyond, finite_panel, gemm_run, geqrf, getrf, larfb, laswp, not_finite,
+    Sum, Swaps, add, finite_beyond, finite_panel, gemm_run, geqrf, getrf, larfb, not_finite,
     pivots, project,
 };
 pub(crate) use offload::batched;
 pub(crate) use product::{gemm, gemm_by, gram, gram_by, hemm, herk, rescale, scale};
 pub(crate) use rotations::{absorb, rotate};
+pub(crate) use swaps::laswp;
 pub(crate) use triangular::{breakdown, multiply_by_triangle, potrf, trmm, trsm};
 
 use crate::Element;

@@ -1,14 +1,16 @@
 //! A flow whose matrices share a tile size and a kernel set.
 
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Scalar, Triangle};
 use tilework_kernels_cpu::KernelChoice;
 use tilework_runtime::{Chain, Data, Flow, Task};
 
-use super::{Entries, In, SwapList, Tile, Tiles, TilesMut};
+use super::{Entries, In, Owners, SwapList, Tile, Tiles, TilesMut};
 use crate::checks::{NonFinite, shape};
+use crate::spread::{Residence, Spread};
 use crate::tasks::{Swaps, batched, is_critical};
 use crate::{Element, Error, Grains, OwnGrain};
 
@@ -19,13 +21,15 @@ use crate::{Element, Error, Grains, OwnGrain};
 /// failures come at the end, from the call that made the graph.
 pub struct Graph<'f, 'env> {
     flow: &'f Flow<'f, 'env>,
-    tile_size: usize,
+    pub(super) tile_size: usize,
     batch: usize,
     kernels: KernelChoice,
     grains: Arc<Grains>,
     offloads: bool,
     has_entries: bool,
     pub(crate) non_finite: NonFinite,
+    /// Present if the matrices are spread over ranks.
+    spread: Option<Rc<Spread<'f>>>,
 }
 
 /// How an algorithm is cut into tasks.
@@ -47,7 +51,7 @@ impl<'f, 'env> Graph<'f, 'env> {
         grains: Arc<Grains>,
     ) -> Self {
         let non_finite = NonFinite::Fails;
-        Self { flow, tile_size, batch, kernels, grains, offloads, has_entries: true, non_finite }
+        Self { flow, tile_size, batch, kernels, grains, offloads, has_entries: true, non_finite, spread: None }
     }
 
     pub(crate) fn grains(&self) -> Arc<Grains> {
@@ -56,7 +60,20 @@ impl<'f, 'env> Graph<'f, 'env> {
 
     /// The same graph, for submitting an LU or a QR that treats NaN and infinity otherwise.
     pub(crate) fn where_non_finite(&self, non_finite: NonFinite) -> Self {
-        Self { non_finite, grains: self.grains(), ..*self }
+        Self { non_finite, grains: self.grains(), spread: self.spread.clone(), ..*self }
+    }
+
+    pub(crate) fn spread_by(&self, spread: Spread<'f>) -> Self {
+        Self { spread: Some(spread.into()), grains: self.grains(), ..*self }
+    }
+
+    #[inline]
+    pub(crate) fn spread(&self) -> Option<&Spread<'f>> {
+        self.spread.as_deref()
+    }
+
+    pub(crate) fn tasks(&self) -> &'f Flow<'f, 'env> {
+        self.flow
     }
 
     /// For a flow whose tasks do not run: its workspaces take no memory.
@@ -69,7 +86,11 @@ impl<'f, 'env> Graph<'f, 'env> {
         &self,
         shape: [usize; 2],
         part: Option<Triangle>,
+        owners: Owners,
     ) -> Result<TilesMut<'f, T>, Error> {
+        if self.spread.is_some() {
+            return self.shared_out(shape, part, owners, std::iter::empty()).map(TilesMut);
+        }
         self.check_count(shape)?;
         let tiles = self.blocks(shape).map(|(rows, cols)| Entries::Blank {
             shape: [rows.len(), cols.len()],
@@ -95,8 +116,7 @@ impl<'f, 'env> Graph<'f, 'env> {
         part: Option<Triangle>,
     ) -> Result<Tiles<'f, T>, Error> {
         self.check_count(shape(a))?;
-        let tiles = self.blocks(shape(a)).map(|(rows, cols)| Entries::Shared(a.block(rows, cols)));
-        Ok(self.grid(shape(a), part, tiles))
+        Ok(self.grid(shape(a), part, self.cut(a)))
     }
 
     pub(crate) fn part_mut<T: Element>(
@@ -104,22 +124,35 @@ impl<'f, 'env> Graph<'f, 'env> {
         a: MatrixMut<'f, T>,
         part: Option<Triangle>,
     ) -> Result<TilesMut<'f, T>, Error> {
-        let (shape, nb) = (shape(a.view()), self.tile_size);
+        let shape = shape(a.view());
         self.check_count(shape)?;
-        let tiles = strips(a, nb).flat_map(|column| strips(column.transposed(), nb));
-        Ok(TilesMut(self.grid(
-            shape,
-            part,
-            tiles.map(|tile| Entries::Exclusive(tile.transposed())),
-        )))
+        Ok(TilesMut(self.grid(shape, part, self.cut_mut(a))))
+    }
+
+    /// The tiles of a matrix, column after column.
+    pub(super) fn cut<T: Element>(&self, a: MatrixRef<'f, T>) -> impl Iterator<Item = Entries<'f, T>> {
+        self.blocks(shape(a)).map(move |(rows, cols)| Entries::Shared(a.block(rows, cols)))
+    }
+
+    pub(super) fn cut_mut<T: Element>(&self, a: MatrixMut<'f, T>) -> impl Iterator<Item = Entries<'f, T>> {
+        let nb = self.tile_size;
+        let tiles = strips(a, nb).flat_map(move |column| strips(column.transposed(), nb));
+        tiles.map(|tile| Entries::Exclusive(tile.transposed()))
     }
 
     pub(crate) fn swaps(&self, rows: Box<[usize]>) -> Swaps<'f> {
-        Swaps { count: rows.len(), data: self.flow.own_movable(SwapList(rows)) }
+        let swaps = Swaps { count: rows.len(), data: self.flow.own_movable(SwapList(rows)) };
+        if let Some(spread) = self.spread() {
+            spread.register(swaps.data, swaps.count * size_of::<usize>(), Residence::Nowhere);
+        }
+        swaps
     }
 
     /// Tiles of zeros that last as long as the graph. They cannot be joined into runs.
     pub(crate) fn workspace<T: Element>(&self, shape: [usize; 2]) -> TilesMut<'f, T> {
+        if let Some(spread) = self.spread() {
+            return TilesMut(self.resident(spread, shape, None, |_| Residence::Nowhere, std::iter::empty()));
+        }
         let tiles = self.blocks(shape).map(|(rows, cols)| match self.has_entries {
             true => Entries::Owned(Matrix::zeros(rows.len(), cols.len())),
             false => Entries::Blank { shape: [rows.len(), cols.len()], is_workspace: true },
@@ -133,7 +166,10 @@ impl<'f, 'env> Graph<'f, 'env> {
 
     #[inline]
     pub(crate) fn submit(&self, task: Task<'f>) {
-        self.flow.submit(task);
+        match self.spread() {
+            None => self.flow.submit(task),
+            Some(spread) => spread.place(task).into_iter().for_each(|task| self.flow.submit(task)),
+        }
     }
 
     /// Submits the updates of a column of tiles, in batches unless the next panel waits for them.
@@ -144,13 +180,20 @@ impl<'f, 'env> Graph<'f, 'env> {
         if self.batch == 1 || is_critical(priority) {
             return updates.for_each(|task| self.submit(task));
         }
+        match self.spread() {
+            None => self.submit_batches(updates),
+            Some(spread) => self.submit_batches(updates.filter_map(|task| spread.place(task))),
+        }
+    }
+
+    fn submit_batches(&self, updates: impl Iterator<Item = Task<'f>>) {
         let mut updates = updates.peekable();
         while let Some(first) = updates.next() {
             // A launch has one shape.
             let shape = first.description().shape;
             let joins = |next: &Task<'f>| !self.offloads || next.description().shape == shape;
             let others = std::iter::from_fn(|| updates.next_if(joins)).take(self.batch - 1);
-            self.submit(batched(first, others.collect()));
+            self.flow.submit(batched(first, others.collect()));
         }
     }
 
@@ -167,19 +210,29 @@ impl<'f, 'env> Graph<'f, 'env> {
 
     /// Frees the packed forms of a tile after the tasks so far.
     pub(crate) fn retire<T>(&self, tile: In<'f, T>) {
-        self.flow.retire(tile.data);
+        if self.recall(&tile) {
+            self.flow.retire(tile.data);
+        }
     }
 
     /// The same for a tile that will be written again.
     pub(crate) fn set_aside<T>(&self, tile: In<'f, T>) {
-        self.flow.set_aside(tile.data);
+        if self.recall(&tile) {
+            self.flow.set_aside(tile.data);
+        }
+    }
+
+    /// Frees other ranks' copies of a tile, and tells whether it is this rank's.
+    #[inline]
+    pub(crate) fn recall<T>(&self, tile: &In<'f, T>) -> bool {
+        self.spread().is_none_or(|spread| spread.recall(tile.data.number()))
     }
 
     pub(crate) fn is_cancelled(&self) -> bool {
         self.flow.is_cancelled()
     }
 
-    fn check_count(&self, [rows, cols]: [usize; 2]) -> Result<(), Error> {
+    pub(super) fn check_count(&self, [rows, cols]: [usize; 2]) -> Result<(), Error> {
         let (nb, most) = (self.tile_size, Self::MOST_TILES);
         if rows.div_ceil(nb).saturating_mul(cols.div_ceil(nb)) <= most {
             return Ok(());
@@ -189,7 +242,7 @@ impl<'f, 'env> Graph<'f, 'env> {
     }
 
     /// The rows and columns of each tile, column after column.
-    fn blocks(
+    pub(super) fn blocks(
         &self,
         [rows, cols]: [usize; 2],
     ) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
@@ -199,7 +252,7 @@ impl<'f, 'env> Graph<'f, 'env> {
         parts(cols).flat_map(move |cols| parts(rows).map(move |rows| (rows, cols.clone())))
     }
 
-    fn grid<T: Element>(
+    pub(super) fn grid<T: Element>(
         &self,
         shape: [usize; 2],
         part: Option<Triangle>,
@@ -212,7 +265,9 @@ impl<'f, 'env> Graph<'f, 'env> {
         let tile = |(index, entries)| Tile { entries, part: part.filter(|_| is_diagonal(index)) };
         let tiles =
             tiles.take(count).enumerate().map(|at| self.flow.own_movable(tile(at))).collect();
-        Tiles::new(tiles, shape, self.tile_size, self.kernels.kernels(), self.offloads)
+        let mut tiles = Tiles::new(tiles, shape, self.tile_size, self.kernels.kernels(), self.offloads);
+        tiles.grid_rows = self.spread().map(|spread| spread.grid.rows());
+        tiles
     }
 }
 

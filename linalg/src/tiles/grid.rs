@@ -21,6 +21,8 @@ pub struct Tiles<'f, T: 'static> {
     op: Op,
     pub(super) kernels: &'static dyn Kernels<T>,
     pub(crate) offloads: bool,
+    /// If it is spread over ranks: tiles this many rows apart have the same owner.
+    pub(crate) grid_rows: Option<usize>,
 }
 
 /// [`Tiles`] that may be written too.
@@ -36,7 +38,7 @@ impl<'f, T: Copy> Tiles<'f, T> {
         offloads: bool,
     ) -> Self {
         let stored_tiles = stored_shape.map(|size| size.div_ceil(tile_size));
-        Self { tiles, stored_shape, stored_tiles, tile_size, op: Op::NONE, kernels, offloads }
+        Self { tiles, stored_shape, stored_tiles, tile_size, op: Op::NONE, kernels, offloads, grid_rows: None }
     }
 
     /// Its rows and columns.

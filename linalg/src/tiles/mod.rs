@@ -7,6 +7,7 @@ mod grid;
 mod movable;
 #[allow(unsafe_code)]
 mod run;
+mod shares;
 mod view;
 
 pub(crate) use access::{Entries, In, Out, Tile};
@@ -14,5 +15,6 @@ pub use graph::Graph;
 pub(crate) use graph::Tiling;
 pub use grid::{Tiles, TilesMut};
 pub(crate) use movable::{SwapList, copy_columns};
-pub(crate) use run::{RunIn, RunOut, joined, joined_mut};
+pub(crate) use run::{RunIn, RunOut, joined, joined_mut, with_joined};
+pub(crate) use shares::Owners;
 pub use view::{Op, Triangular};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tilework_dense::{Layout, MatrixMut, MatrixRef, Scalar};
-use tilework_kernels_cpu::Kernels;
+use tilework_kernels_cpu::{Kernels, with_matrix};
 use tilework_runtime::{Mut, Read, Ref, Write};
 
 use super::{Entries, Tile, Tiles, TilesMut};
@@ -36,10 +36,12 @@ impl<'f, T: Copy> Tiles<'f, T> {
     /// Narrow tiles then still make tasks that are worth their cost.
     const RUN_ROWS: usize = 1152;
 
-    /// The tile rows from `first` on, in runs that end at the same rows whatever `first` is.
+    /// The tile rows from `first` on, in runs that end at the same rows whatever `first` is. Each
+    /// rank's come together, and last those of the rank that has the row above `first`.
     pub(crate) fn runs_from(&self, first: usize) -> impl Iterator<Item = Range<usize>> + use<T> {
         let (len, count) = (self.run_len(), self.tile_rows());
-        let runs = (first / len..count.div_ceil(len))
+        let ranks = self.grid_rows.unwrap_or(1);
+        let runs = (0..ranks).flat_map(move |rank| (first / len + rank..count.div_ceil(len)).step_by(ranks))
             .map(move |run| first.max(run * len)..count.min((run + 1) * len));
         runs.filter(|run| !run.is_empty())
     }
@@ -49,9 +51,13 @@ impl<'f, T: Copy> Tiles<'f, T> {
         row / self.run_len()
     }
 
+    /// Whether tasks find each tile in memory of its own, on a GPU or as a copy from another rank.
+    pub(crate) fn lie_apart(&self) -> bool {
+        self.offloads || self.grid_rows.is_some()
+    }
+
     fn run_len(&self) -> usize {
-        // On a GPU each tile lies apart.
-        if self.offloads { 1 } else { (Self::RUN_ROWS / self.start(1)).max(1) }
+        if self.lie_apart() { 1 } else { (Self::RUN_ROWS / self.start(1)).max(1) }
     }
 
     pub(crate) fn read_run(&self, rows: Range<usize>, j: usize) -> RunIn<'f, T> {
@@ -89,6 +95,9 @@ impl<'f, T: Copy> TilesMut<'f, T> {
 
 /// The tiles of one [`RunIn`], as one matrix.
 pub(crate) fn joined<'t, T: Scalar>(tiles: &'t [Ref<'_, Tile<'_, T>>]) -> MatrixRef<'t, T> {
+    if let [tile] = tiles {
+        return tile.view();
+    }
     let (origin, layout) = extent(tiles.iter().map(|tile| &**tile));
     // SAFETY: these are the tiles' entries and no others, and all the tiles are borrowed.
     unsafe { MatrixRef::from_raw_parts(origin, layout) }
@@ -96,10 +105,35 @@ pub(crate) fn joined<'t, T: Scalar>(tiles: &'t [Ref<'_, Tile<'_, T>>]) -> Matrix
 
 /// The tiles of one [`RunOut`], as one matrix.
 pub(crate) fn joined_mut<'t, T: Scalar>(tiles: &'t mut [Mut<'_, Tile<'_, T>>]) -> MatrixMut<'t, T> {
+    if let [tile] = tiles {
+        return tile.view_mut();
+    }
     assert!(tiles.iter().all(|tile| matches!(tile.entries, Entries::Exclusive(_))));
     let (origin, layout) = extent(tiles.iter().map(|tile| &**tile));
     // SAFETY: as above, and the borrow is exclusive.
     unsafe { MatrixMut::from_raw_parts(origin.cast_mut(), layout) }
+}
+
+/// Lends `work` the same, in a copy if some of the tiles have come from other ranks.
+pub(crate) fn with_joined<T: Scalar, R>(
+    tiles: &mut [Mut<'_, Tile<'_, T>>],
+    work: impl FnOnce(MatrixMut<'_, T>) -> R,
+) -> R {
+    if tiles.iter().all(|tile| matches!(tile.entries, Entries::Exclusive(_))) {
+        return work(joined_mut(tiles));
+    }
+    let ([nb, cols], rows) = (tiles[0].shape(), tiles.iter().map(|tile| tile.shape()[0]).sum());
+    let rows_of = |index: usize| index * nb..usize::min(rows, (index + 1) * nb);
+    with_matrix(rows, cols, |mut whole| {
+        for (index, tile) in tiles.iter().enumerate() {
+            whole.view_mut().block(rows_of(index), 0..cols).copy_from(tile.view());
+        }
+        let result = work(whole.view_mut());
+        for (index, tile) in tiles.iter_mut().enumerate() {
+            tile.view_mut().copy_from(whole.view().block(rows_of(index), 0..cols));
+        }
+        result
+    })
 }
 
 /// Checks that each tile continues the one above. Those of a run were cut from one view, so the

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub use curve::{Curve, Like, Sample};
 use serde::{Deserialize, Serialize};
-pub use specification::{GpuModel, InstalledGpu, Link, Overheads, Specification};
+pub use specification::{Cluster, GpuModel, InstalledGpu, Link, Overheads, Specification};
 pub use timings::{Basis, Prediction, Setting, Timings, Work};
 
 use crate::store::{self, Document};

@@ -38,11 +38,34 @@ pub struct Specification {
     /// What each model of GPU is like.
     #[serde(default)]
     pub gpu_models: Vec<GpuModel>,
+    /// Makes this machine one node of several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Cluster>,
     /// A core's kernels.
     pub timings: Timings,
     /// The fields of the file that mean nothing, and may be mistyped.
     #[serde(skip)]
     pub ignored: Vec<String>,
+}
+
+/// Machines that are all alike, each with one rank, and the network between them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cluster {
+    /// How many there are.
+    pub nodes: usize,
+    /// Each node's link to a switch that never blocks. There is one such link each way.
+    pub network: Link,
+}
+
+impl Cluster {
+    /// The most nodes that a platform has.
+    pub const MAX_NODES: usize = 4096;
+
+    /// This many nodes on such links.
+    pub fn new(nodes: usize, network: Link) -> Self {
+        Self { nodes, network }
+    }
 }
 
 /// The runtime's own costs, in seconds.
@@ -109,6 +132,11 @@ impl Link {
     pub fn seconds(&self, bytes: usize) -> f64 {
         self.latency + bytes as f64 / self.bytes_per_second
     }
+
+    fn check(&self) -> Result<(), String> {
+        within("bytes_per_second", self.bytes_per_second, 1e3, 1e15)
+            .and(within("latency", self.latency, 0.0, 10.0))
+    }
 }
 
 impl InstalledGpu {
@@ -129,9 +157,7 @@ impl GpuModel {
         let links =
             [("upload", Some(self.upload)), ("download", Some(self.download)), ("peer", self.peer)];
         for (name, link) in links.into_iter().filter_map(|(name, link)| Some((name, link?))) {
-            within("bytes_per_second", link.bytes_per_second, 1e3, 1e15)
-                .and(within("latency", link.latency, 0.0, 10.0))
-                .map_err(|cause| format!("{name}: {cause}"))?;
+            link.check().map_err(|cause| format!("{name}: {cause}"))?;
         }
         within("memory_bytes", self.memory_bytes as f64, 1.0, 1e18)?;
         self.timings.check()
@@ -160,6 +186,7 @@ impl Specification {
             overheads: Overheads::default(),
             gpus: Vec::new(),
             gpu_models: Vec::new(),
+            cluster: None,
             timings: Timings::default(),
             ignored: Vec::new(),
         }
@@ -184,6 +211,11 @@ impl Specification {
             return Err(format!("its format is {}, not {}", self.format, Self::FORMAT));
         }
         within("cores", self.cores as f64, 1.0, Self::MAX_CORES as f64)?;
+        if let Some(Cluster { nodes, network }) = self.cluster {
+            within("nodes", nodes as f64, 1.0, Cluster::MAX_NODES as f64)
+                .and(network.check())
+                .map_err(|cause| format!("cluster: {cause}"))?;
+        }
         let most = self.gpus.len().max(self.gpu_models.len());
         within("the number of GPUs", most as f64, 0.0, Self::MAX_GPUS as f64)?;
         let Overheads { flow, submit, task, wake, gpu } = self.overheads;

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::file::typed;
-use super::{Fingerprint, Table, TunedGrain, TuningFile};
+use super::{Fingerprint, Table, TunedDistribution, TunedGrain, TuningFile};
 use crate::FileError;
 use crate::platform::PlatformModel;
 use crate::store::{self, Document};
@@ -28,6 +28,8 @@ pub struct MachineChoices {
     pub tables: Vec<Table>,
     /// Its grains, or for each why this version cannot use it.
     pub grains: Vec<Result<TunedGrain, String>>,
+    /// Likewise, for clusters of it.
+    pub distributions: Vec<Result<TunedDistribution, String>>,
     /// Its models.
     pub models: Option<UnreadModels>,
 }
@@ -63,6 +65,8 @@ struct Entry<'a> {
     tables: Vec<BTreeMap<String, &'a RawValue>>,
     #[serde(default)]
     grains: Vec<Value>,
+    #[serde(default)]
+    distributions: Vec<Value>,
     platform: Option<Box<RawValue>>,
 }
 
@@ -72,7 +76,7 @@ impl Document for Choices {
 
     fn parse(text: &str) -> Result<Self, String> {
         let content: Content<'_> = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        let machine = |(m, Entry { fingerprint, tables, grains, platform }): (usize, Entry<'_>)| {
+        let machine = |(m, Entry { fingerprint, tables, grains, distributions, platform }): (usize, Entry<'_>)| {
             let table = |(t, fields)| {
                 lean(fields)
                     .map_err(|cause| format!("machines[{m}].tables[{t}]: {cause}"))
@@ -85,6 +89,7 @@ impl Document for Choices {
                 fingerprint,
                 tables,
                 grains: grains.iter().map(TunedGrain::typed).collect(),
+                distributions: distributions.iter().map(TunedDistribution::typed).collect(),
                 models,
             })
         };

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Table, TunedGrain};
+use super::{Table, TunedDistribution, TunedGrain};
 use crate::platform::PlatformModel;
 use crate::store::{self, Document};
 use crate::{FileError, Precision, Routine};
@@ -32,6 +32,8 @@ struct Entry {
     /// Likewise.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     grains: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    distributions: Vec<Value>,
     /// Untyped too. It has a version of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     platform: Option<Value>,
@@ -150,6 +152,24 @@ impl TuningFile {
         })
     }
 
+    /// Adds the distributions for a cluster of such machines. Each replaces the one for its call.
+    pub fn save_distributions(
+        path: &Path,
+        machine: &Fingerprint,
+        distributions: &[TunedDistribution],
+    ) -> Result<Self, FileError> {
+        store::rewrite(path, |old: Option<Self>| {
+            let mut content = old.unwrap_or_default();
+            let stored = &mut content.entry(machine).distributions;
+            for new in distributions {
+                let is_replaced = |old: TunedDistribution| (old.key(), old.n) == (new.key(), new.n);
+                stored.retain(|old| !TunedDistribution::typed(old).is_ok_and(is_replaced));
+                stored.push(serde_json::json!(new));
+            }
+            Ok(content)
+        })
+    }
+
     fn entry(&mut self, machine: &Fingerprint) -> &mut Entry {
         let entries = &mut self.0.machines;
         let index = entries.iter().position(|entry| entry.fingerprint == *machine);
@@ -159,6 +179,7 @@ impl TuningFile {
                 fingerprint,
                 tables: vec![],
                 grains: vec![],
+                distributions: vec![],
                 platform: None,
                 unknown: Map::new(),
             });

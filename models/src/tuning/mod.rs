@@ -2,6 +2,7 @@
 
 mod choices;
 mod conditions;
+mod distributions;
 mod file;
 mod grains;
 mod interpolation;
@@ -9,6 +10,7 @@ mod table;
 
 pub use choices::{Choices, MachineChoices, UnreadModels};
 pub use conditions::Conditions;
+pub use distributions::TunedDistribution;
 pub use file::{Fingerprint, TuningFile};
 pub use grains::TunedGrain;
 pub use interpolation::Fit;

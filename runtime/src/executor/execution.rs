@@ -410,6 +410,15 @@ unsafe impl Executor for Execution {
         self.is_closed()
     }
 
+    unsafe fn help(&self) -> bool {
+        let work = self.find(CALLER, false).or_else(|| self.find(CALLER, true));
+        work.map(|work| self.perform(work, CALLER)).is_some()
+    }
+
+    fn finished(&self) -> u64 {
+        self.finished()
+    }
+
     fn collect(&self, into: &mut Vec<Vacant>) {
         self.seats.iter().for_each(|seat| into.append(&mut lock(&seat.vacant)));
     }

@@ -84,6 +84,14 @@ impl<'flow, T: ?Sized> Data<'flow, T> {
         Write(self)
     }
 
+    /// Its place among its flow's data, in the order in which that was made.
+    #[doc(hidden)]
+    #[inline]
+    pub fn number(self) -> usize {
+        // SAFETY: the cell lives as long as the flow.
+        unsafe { self.cell.as_ref() }.id
+    }
+
     pub(crate) fn pointer(self) -> NonNull<T> {
         self.value
     }

@@ -30,7 +30,7 @@ pub struct Cell {
     order: Mutex<Order>,
     pub(super) replicas: Replicas,
     /// The data's number within its flow.
-    id: usize,
+    pub(super) id: usize,
 }
 
 #[derive(Default)]

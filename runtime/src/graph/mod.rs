@@ -23,4 +23,4 @@ pub(crate) use merge::merge;
 pub use replica::Form;
 pub(crate) use replica::{Region, ReplicaPool};
 pub use slot::Ready;
-pub(crate) use slot::{FlowId, Graph, Retirement, Vacant};
+pub(crate) use slot::{FlowId, Graph, Latch, Retirement, Vacant};

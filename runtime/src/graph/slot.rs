@@ -44,6 +44,9 @@ pub struct Ready {
     home: Option<[u16; 2]>,
 }
 
+/// The last thing that a gated task waits for, besides its accesses.
+pub(crate) struct Latch(NonNull<Slot>);
+
 /// Whether data that is retired has its last value.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Retirement {
@@ -307,6 +310,26 @@ impl Graph {
         self.link(slot, task.description, task.links, Some(task.body), task.on_device)
     }
 
+    /// Links a task that also waits for its latch to be lifted.
+    ///
+    /// # Safety
+    /// As for `submit`.
+    pub unsafe fn submit_latched(&mut self, slot: Vacant, task: Task<'_>) -> Result<Latch, FlowError> {
+        let filled = self.fill(slot, task.description, task.links, Some(task.body), task.on_device);
+        let (slot, grants) = filled?;
+        // SAFETY: these grants are counted here only. That of the linking is kept for `lift`, so
+        // they are not the last.
+        unsafe { grant(slot, grants, self.flow) };
+        Ok(Latch(slot))
+    }
+
+    /// # Safety
+    /// The latch is this graph's.
+    pub unsafe fn lift(&self, Latch(slot): Latch) -> Option<Ready> {
+        // SAFETY: the task is waiting for this grant, and a latch is used once.
+        unsafe { grant(slot, 1, self.flow) }
+    }
+
     /// Links a write with no body, which frees the replicas of `data`.
     ///
     /// # Safety
@@ -325,19 +348,34 @@ impl Graph {
     #[inline]
     fn link(
         &mut self,
-        Vacant(slot): Vacant,
+        slot: Vacant,
         description: Description,
         links: Links,
         body: Option<Body>,
         on_device: Option<Box<dyn Any + Send>>,
     ) -> Result<Option<Ready>, FlowError> {
+        let (slot, grants) = self.fill(slot, description, links, body, on_device)?;
+        // SAFETY: these grants, and that of the linking, are counted here only.
+        Ok(unsafe { grant(slot, grants + 1, self.flow) })
+    }
+
+    /// Puts a task in its slot, and tells how many of its accesses are granted at once.
+    #[inline]
+    fn fill(
+        &mut self,
+        Vacant(slot): Vacant,
+        description: Description,
+        links: Links,
+        body: Option<Body>,
+        on_device: Option<Box<dyn Any + Send>>,
+    ) -> Result<(NonNull<Slot>, usize), FlowError> {
         self.submitted += 1;
         // SAFETY: nothing else points to a vacant slot.
         let filled = unsafe {
             *slot.as_ptr() = Slot::new(self.submitted, description, links, body, on_device);
             slot.as_ref()
         };
-        let mut grants = 1;
+        let mut grants = 0;
         for link in &filled.links.0 {
             // SAFETY: the slot keeps its links until the task has finished.
             match unsafe { link.join(slot, self.submitted) } {
@@ -349,8 +387,7 @@ impl Graph {
                 }
             }
         }
-        // SAFETY: these grants are counted here only.
-        Ok(unsafe { grant(slot, grants, self.flow) })
+        Ok((slot, grants))
     }
 
     /// Drops the tasks that did not run, the data and the replicas.

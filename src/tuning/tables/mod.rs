@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tilework_autotune::default_tile_size;
 use tilework_kernels_cpu::KernelChoice;
 use tilework_models::tuning::{
-    Choices, Conditions, Fingerprint, Fit, MachineChoices, Table, TunedGrain, UnreadModels,
+    Choices, Conditions, Fingerprint, Fit, MachineChoices, Table, TunedDistribution, TunedGrain, UnreadModels,
     nearest_in_cores,
 };
 use tilework_models::{Plan, Precision, Routine};
@@ -23,6 +23,8 @@ pub(crate) struct Tables {
     models: Option<UnreadModels>,
     /// For each name, those of the first file that has any.
     grains: Vec<TunedGrain>,
+    /// Those of all files, in their order.
+    pub(crate) distributions: Vec<TunedDistribution>,
 }
 
 /// The process that tables are to serve.
@@ -70,6 +72,7 @@ impl Tables {
 
     fn from_files(explicit: Option<&Path>, installed: &[PathBuf], client: &Client<'_>) -> Self {
         let (mut shelves, mut models, mut grains) = (Vec::new(), None, Vec::<TunedGrain>::new());
+        let mut distributions = Vec::new();
         for &routine in Routine::ALL {
             let shelf = |&precision| Shelf { routine, precision, tables: vec![], notes: vec![] };
             shelves.extend(Precision::ALL.iter().map(shelf));
@@ -85,17 +88,16 @@ impl Tables {
                 let mut tables = Vec::new();
                 for mut entry in entries {
                     models = models.take().or(entry.models);
-                    for grain in entry.grains {
-                        match grain {
-                            Ok(new) if grains[..earlier].iter().any(|old| old.name == new.name) => {
-                            }
-                            Ok(new) => grains.push(new),
-                            Err(note) => {
-                                let note = format!("{}: {note}", path.display());
-                                shelves.iter_mut().for_each(|shelf| shelf.notes.push(note.clone()));
-                            }
+                    let mut refuse = |note: String| {
+                        let note = format!("{}: {note}", path.display());
+                        shelves.iter_mut().for_each(|shelf| shelf.notes.push(note.clone()));
+                    };
+                    for new in entry.grains.into_iter().flat_map(|it| it.map_err(&mut refuse)) {
+                        if grains[..earlier].iter().all(|old| old.name != new.name) {
+                            grains.push(new);
                         }
                     }
+                    distributions.extend(entry.distributions.into_iter().flat_map(|it| it.map_err(&mut refuse)));
                     tables.append(&mut entry.tables);
                 }
                 tables
@@ -111,7 +113,7 @@ impl Tables {
             let Shelf { routine, precision, .. } = *shelf;
             shelf.notes.push(format!("{routine} in {precision} is not tuned; run install-tune"));
         }
-        Self { shelves, kernels: KernelChoice::best().name().to_owned(), models, grains }
+        Self { shelves, kernels: KernelChoice::best().name().to_owned(), models, grains, distributions }
     }
 
     pub(crate) fn grain(&self, name: &str, cores: usize) -> Option<&TunedGrain> {

@@ -1,0 +1,76 @@
+//! The search for a tile size and a grid, on the simulator of a cluster.
+
+use std::collections::HashMap;
+
+use tilework_linalg::Call;
+use tilework_linalg::spread::simulate;
+use tilework_models::platform::PlatformModel;
+use tilework_models::tuning::TunedDistribution;
+use tilework_models::{Distribution, Grid, Precision, Routine, rounded};
+
+use crate::{TuneError, default_tile_size};
+
+const TILE_SIZES: [usize; 10] = [96, 144, 192, 240, 336, 480, 672, 960, 1344, 1920];
+/// A search is tens of simulations, whose time grows with the cube of this.
+const MOST_TILES: usize = 200;
+
+/// The distribution that serves until a search has run.
+pub fn default_distribution(
+    (routine, precision, n): (Routine, Precision, usize),
+    ranks: usize,
+    cores: usize,
+) -> Distribution {
+    // Tiles from another rank do not join into runs, so narrow ones make short tasks.
+    let nb = default_tile_size(routine, precision, n, ranks.saturating_mul(cores));
+    Distribution::new(Grid::squarest(ranks), nb.max(if n < 4000 { 96 } else { 192 }))
+}
+
+/// Finds the fastest distribution over all of a platform's nodes, among the `tile_sizes` if any are
+/// given. It takes the best grid and the best tile size in turn, until neither changes.
+pub fn tune_distribution(
+    platform: &PlatformModel,
+    problem @ (routine, precision, n): (Routine, Precision, usize),
+    (cores, tile_sizes): (usize, &[usize]),
+) -> Result<TunedDistribution, TuneError> {
+    let nodes = platform.cluster.map_or(1, |cluster| cluster.nodes);
+    let (call, usual) = (Call::square(routine, precision, n), default_distribution(problem, nodes, cores));
+    let mut sizes = tile_sizes.to_vec();
+    if sizes.is_empty() {
+        let least = n.div_ceil(MOST_TILES).next_multiple_of(48).max(TILE_SIZES[0]);
+        sizes.extend([usual.tile_size].iter().chain(&TILE_SIZES).map(|&nb| nb.max(least)));
+    }
+    sizes.sort_unstable();
+    sizes.dedup();
+    let mut times = HashMap::new();
+    let mut time = |candidate: Distribution| -> Result<f64, TuneError> {
+        if let Some(&known) = times.get(&candidate) {
+            return Ok(known);
+        }
+        let seconds = simulate(call, (platform, cores), candidate)?.time.as_secs_f64();
+        Ok(*times.entry(candidate).or_insert(seconds))
+    };
+    let grids = Vec::from_iter(Grid::all(nodes));
+    let mut at = [
+        grids.iter().position(|&grid| grid == usual.grid).unwrap_or(0),
+        sizes.partition_point(|&nb| nb < usual.tile_size).min(sizes.len() - 1),
+    ];
+    let of = |[grid, size]: [usize; 2]| Distribution::new(grids[grid], sizes[size]);
+    loop {
+        let before = at;
+        for (axis, step) in [(0, -1), (0, 1), (1, 1), (1, -1)] {
+            // The rate is jagged in the tile size, so a walk ends only after two steps with no gain.
+            let (mut probe, mut misses) = (at, 0);
+            while misses < 1 + axis
+                && let Some(next) = probe[axis].checked_add_signed(step)
+                && next < [grids.len(), sizes.len()][axis]
+            {
+                probe[axis] = next;
+                (at, misses) = if time(of(probe))? < time(of(at))? { (probe, 0) } else { (at, misses + 1) };
+            }
+        }
+        if at == before {
+            let gflops = routine.flops(precision, n) / 1e9 / time(of(at))?.max(1e-9);
+            return Ok(TunedDistribution::new(routine, precision, n, (of(at), rounded(gflops))));
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The tasks that swap rows.
+
+use std::collections::BTreeMap;
+
+use tilework_dense::{MatrixMut, Scalar};
+use tilework_kernels_cpu::with_matrix;
+use tilework_kernels_gpu::Routine;
+use tilework_runtime::Task;
+
+use super::offload::{column, offloaded};
+use super::{Swaps, described, volume};
+use crate::Element;
+use crate::panel::{self, Order};
+use crate::tiles::{RunOut, TilesMut, joined_mut};
+
+/// Makes the swaps of the panels from `k` on in column `j` of the tiles.
+pub(crate) fn laswp<'f, T: Element>(
+    swaps: &[Swaps<'f>],
+    order: Order,
+    a: &TilesMut<'f, T>,
+    [k, j]: [usize; 2],
+) -> Vec<Task<'f>> {
+    let Some(ranks) = a.grid_rows.filter(|&rows| rows > 1) else {
+        return vec![within(swaps, order, a.write_column(k, j), a.start(k))];
+    };
+    // A panel's top tile visits each rank below it, and its own last.
+    let tour = |panel: usize| {
+        let (top, stops) = (k + panel, order.indices(ranks).map(move |stop| stop + 1));
+        let stops = stops.filter(move |&stop| stop == ranks || top + stop < a.tile_rows());
+        stops.map(move |stop| across(swaps[panel], order, a, [top, j], [stop, ranks]))
+    };
+    order.indices(swaps.len()).flat_map(tour).collect()
+}
+
+/// For a column of tiles that one rank has, and that starts at row `start`.
+fn within<'f, T: Element>(
+    swaps: &[Swaps<'f>],
+    order: Order,
+    a: RunOut<'f, T>,
+    start: usize,
+) -> Task<'f> {
+    let (kernels, cols, (tiles, offloads)) = (a.kernels, a.shape[1], column(&a));
+    // Only the columns of L get the swaps of several panels below their top.
+    let is_late = swaps.len() > 1 && order == Order::Forwards && start > 0;
+    let lists: Vec<_> = swaps.iter().map(|swaps| swaps.data.read()).collect();
+    let task = Task::new("laswp", (lists, a.accesses), move |(lists, mut a)| {
+        let swaps: Vec<usize> = lists.iter().flat_map(|list| list.0.iter().copied()).collect();
+        if is_late {
+            return panel::swap_most_rows(kernels, joined_mut(&mut a), &swaps, start);
+        }
+        panel::swap_rows(joined_mut(&mut a), &swaps, start, order);
+    });
+    let counts = || swaps.iter().map(|swaps| swaps.count);
+    let routine = || Routine::Swap {
+        counts: counts().collect(),
+        a: tiles,
+        start,
+        is_backwards: order == Order::Backwards,
+    };
+    described_swaps::<T>(offloaded(task, offloads, T::one(), routine), counts().sum(), cols)
+}
+
+/// Exchanges rows of the top tile with those of every `ranks`-th tile from `offset` below it.
+fn across<'f, T: Element>(
+    swaps: Swaps<'f>,
+    order: Order,
+    a: &TilesMut<'f, T>,
+    [top, j]: [usize; 2],
+    [offset, ranks]: [usize; 2],
+) -> Task<'f> {
+    let (nb, start, [height, cols]) = (a.start(1), a.start(top), a.read(top, j).shape);
+    let below = (top + offset..a.tile_rows()).step_by(ranks).map(|i| a.read(i, j).data.write());
+    let accesses = (swaps.data.read(), Vec::from_iter(below), a.read(top, j).data.write());
+    let task = Task::new("laswp", accesses, move |(list, mut below, mut top)| {
+        let (exchanges, sources) = untangled(list.0.iter().map(|row| row - start), height);
+        let (mut top, is_home) = (top.view_mut(), offset == ranks);
+        if is_home && order == Order::Backwards {
+            rearrange(top.view_mut(), &sources, order);
+        }
+        for (index, tile) in below.iter_mut().enumerate() {
+            let (mut tile, first) = (tile.view_mut(), (offset + index * ranks) * nb);
+            let pairs = Vec::from_iter(exchanges.range(first..first + nb));
+            for (j, (row, &other)) in (0..cols).flat_map(|j| pairs.iter().map(move |&pair| (j, pair))) {
+                std::mem::swap(&mut tile[(row - first, j)], &mut top[(other, j)]);
+            }
+        }
+        if is_home && order == Order::Forwards {
+            rearrange(top, &sources, order);
+        }
+    });
+    described_swaps::<T>(task, swaps.count.div_ceil(ranks), cols)
+}
+
+/// A panel's swaps as exchanges that share no row, each of a row below the top tile with one in it,
+/// and then the source of each row of that tile.
+///
+/// That is possible because a swap only ever sends a row of the top tile down.
+fn untangled(swaps: impl Iterator<Item = usize>, height: usize) -> (BTreeMap<usize, usize>, Vec<usize>) {
+    let (mut below, mut top) = (BTreeMap::new(), Vec::from_iter(0..height));
+    for (i, row) in swaps.enumerate() {
+        if row < height {
+            top.swap(i, row);
+        } else {
+            std::mem::swap(&mut top[i], below.entry(row).or_insert(row));
+        }
+    }
+    top.iter_mut().filter(|origin| **origin >= height).for_each(|origin| *origin = below[&*origin]);
+    (below, top)
+}
+
+fn rearrange<T: Scalar>(mut a: MatrixMut<'_, T>, sources: &[usize], order: Order) {
+    with_matrix(a.rows(), a.cols(), |mut old| {
+        old.copy_from(a.view());
+        for (j, (i, &source)) in (0..a.cols()).flat_map(|j| sources.iter().enumerate().map(move |it| (j, it))) {
+            let (to, from) = if order == Order::Forwards { (i, source) } else { (source, i) };
+            a[(to, j)] = old[(from, j)];
+        }
+    });
+}
+
+fn described_swaps<T: Element>(task: Task<'_>, count: usize, cols: usize) -> Task<'_> {
+    let shape = [count, cols, 1];
+    // Exchanging two entries that are not in cache takes as long as this many multiply-adds.
+    described::<T>(task, shape, 40.0 * volume(shape) / T::PRECISION.flop_weight())
+}
