@@ -48,6 +48,8 @@ pub struct ContextBuilder {
     gpu_memory: Option<usize>,
     tuning: Option<PathBuf>,
     trace: Option<PathBuf>,
+    /// A rank's number, and its share of its node's cores.
+    rank: Option<[usize; 2]>,
 }
 
 impl Context {
@@ -103,7 +105,11 @@ impl Context {
 
     /// How a matrix is best spread over so many ranks, each with a context like this one.
     #[doc(hidden)]
-    pub fn distribution(&self, problem: (Routine, Precision, usize), ranks: usize) -> (crate::Distribution, Source) {
+    pub fn distribution(
+        &self,
+        problem: (Routine, Precision, usize),
+        ranks: usize,
+    ) -> (crate::Distribution, Source) {
         self.planner.distribution(problem, ranks)
     }
 
@@ -241,7 +247,21 @@ impl ContextBuilder {
 
     /// Checks the options and reads the tuning. Threads start with the first call that needs them.
     pub fn build(self) -> Result<Context, Error> {
-        self.settings().map(Context::new)
+        let (rank, mut settings) = (self.rank, self.settings()?);
+        if let Some([number, cores]) = rank {
+            settings.most_threads = Some(settings.most_threads.unwrap_or(cores).min(cores));
+            settings.trace.iter_mut().for_each(|path| {
+                let extension = path.extension().unwrap_or_default().display();
+                *path = path.with_extension(format!("{number}.{extension}").trim_end_matches('.'));
+            });
+        }
+        Ok(Context::new(settings))
+    }
+
+    /// For one rank of many, which by default has at most `cores` cores, and traces to its own file.
+    #[doc(hidden)]
+    pub fn for_rank(self, number: usize, cores: usize) -> Self {
+        Self { rank: Some([number, cores]), ..self }
     }
 
     /// The same for the machine of a platform file, which is only simulated. Its tuning is looked

@@ -38,11 +38,11 @@ pub use tilework_dense::{
     AllocationError, AsMatrix, AsMatrixMut, Layout, LayoutError, Matrix, MatrixMut, MatrixRef,
     Real, Scalar, Side, Triangle, c32, c64,
 };
+pub use tilework_linalg::spread::ClusterSimulation;
 pub use tilework_linalg::{
     Cholesky, Determinant, Double, Element, Error, Graph, LeastSquares, Lu, Op, PivotedCholesky,
     Place, Qr, Refined, TiledFactor, Tiles, TilesMut, Triangular,
 };
-pub use tilework_linalg::spread::ClusterSimulation;
 pub use tilework_models::platform::PlatformModel;
 pub use tilework_models::{Distribution, Grid, NotAGrid, Plan, Precision, Routine, UnknownName};
 pub use tilework_runtime as runtime;

@@ -76,7 +76,12 @@ impl SimulatedContext {
     }
 
     /// How a matrix of order `n` would be spread over all the nodes of a cluster, and why.
-    pub fn distribution(&self, routine: Routine, precision: Precision, n: usize) -> (Distribution, Source) {
+    pub fn distribution(
+        &self,
+        routine: Routine,
+        precision: Precision,
+        n: usize,
+    ) -> (Distribution, Source) {
         let nodes = self.platform.cluster.map_or(1, |cluster| cluster.nodes);
         self.planner.distribution((routine, precision, n), nodes)
     }

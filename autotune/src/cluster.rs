@@ -33,7 +33,8 @@ pub fn tune_distribution(
     (cores, tile_sizes): (usize, &[usize]),
 ) -> Result<TunedDistribution, TuneError> {
     let nodes = platform.cluster.map_or(1, |cluster| cluster.nodes);
-    let (call, usual) = (Call::square(routine, precision, n), default_distribution(problem, nodes, cores));
+    let (call, usual) =
+        (Call::square(routine, precision, n), default_distribution(problem, nodes, cores));
     let mut sizes = tile_sizes.to_vec();
     if sizes.is_empty() {
         let least = n.div_ceil(MOST_TILES).next_multiple_of(48).max(TILE_SIZES[0]);
@@ -65,7 +66,8 @@ pub fn tune_distribution(
                 && next < [grids.len(), sizes.len()][axis]
             {
                 probe[axis] = next;
-                (at, misses) = if time(of(probe))? < time(of(at))? { (probe, 0) } else { (at, misses + 1) };
+                (at, misses) =
+                    if time(of(probe))? < time(of(at))? { (probe, 0) } else { (at, misses + 1) };
             }
         }
         if at == before {

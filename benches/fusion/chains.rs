@@ -85,21 +85,70 @@ fn dot(x: &[f64], y: &[f64]) -> f64 {
     sums.into_iter().chain(x_rest.iter().zip(y_rest).map(|(x, y)| x * y)).sum()
 }
 
-/// y ← y + α·A·x, two columns at a time.
+/// y ← y + α·A·x.
 fn add_product(alpha: f64, a: MatrixRef<'_, f64>, x: impl Fn(usize) -> f64, y: &mut [f64]) {
-    for j in (0..a.cols()).step_by(2) {
-        let (first, s) = (of(a, j), alpha * x(j));
-        match (j + 1 < a.cols()).then(|| (of(a, j + 1), alpha * x(j + 1))) {
-            Some((second, t)) => {
-                vectorised!(for ((y, p), q) in y.iter_mut().zip(first).zip(second) {
-                    *y += s * p + t * q;
-                })
-            }
-            None => vectorised!(for (y, p) in y.iter_mut().zip(first) {
-                *y += s * p;
-            }),
-        }
+    let whole = a.cols() / 4 * 4;
+    for j in (0..whole).step_by(4) {
+        let ([p, q, r, s], x) = (four(a, j, y.len()), [0, 1, 2, 3].map(|k| alpha * x(j + k)));
+        vectorised!(for (i, y) in y.iter_mut().enumerate() {
+            *y += x[0] * p[i] + x[1] * q[i] + (x[2] * r[i] + x[3] * s[i]);
+        });
     }
+    for (column, x) in (whole..a.cols()).map(|j| (of(a, j), alpha * x(j))) {
+        vectorised!(for (y, p) in y.iter_mut().zip(column) {
+            *y += x * p;
+        });
+    }
+}
+
+/// Four columns at a time load each vector beside them once, as in a BLAS.
+#[inline(always)]
+fn four(a: MatrixRef<'_, f64>, j: usize, len: usize) -> [&[f64]; 4] {
+    [0, 1, 2, 3].map(|k| &of(a, j + k)[..len])
+}
+
+/// x ← x + β·Aᵀ·y.
+fn add_projection(beta: f64, a: MatrixRef<'_, f64>, y: &[f64], x: &mut [f64]) {
+    let (whole, (chunks, rest)) = (a.cols() / 4 * 4, y.as_chunks::<8>());
+    for j in (0..whole).step_by(4) {
+        let columns = four(a, j, y.len()).map(<[f64]>::as_chunks::<8>);
+        let sums = vectorised!({
+            let ([p, q, r, s], mut sums) = (columns.map(|it| it.0), [[0.0; 8]; 4]);
+            for ((y, (p, q)), (r, s)) in chunks.iter().zip(p.iter().zip(q)).zip(r.iter().zip(s)) {
+                for lane in 0..8 {
+                    sums[0][lane] += p[lane] * y[lane];
+                    sums[1][lane] += q[lane] * y[lane];
+                    sums[2][lane] += r[lane] * y[lane];
+                    sums[3][lane] += s[lane] * y[lane];
+                }
+            }
+            sums
+        });
+        (0..4).for_each(|k| {
+            x[j + k] += beta * (sums[k].iter().sum::<f64>() + dot(columns[k].1, rest))
+        });
+    }
+    (whole..a.cols()).for_each(|j| x[j] += beta * dot(of(a, j), y));
+}
+
+/// A ← A + U·Vᵀ, of rank two.
+fn add_outer(mut a: MatrixMut<'_, f64>, u: MatrixRef<'_, f64>, v: MatrixRef<'_, f64>) {
+    let (mut j, terms) = (0, || of(u, 0).iter().zip(of(u, 1)));
+    while a.cols() >= 4 {
+        let (left, right) = a.split_cols(4);
+        let (first, second) = left.split_cols(2);
+        let ((mut p, mut q), (mut r, mut s)) = (first.split_cols(1), second.split_cols(1));
+        let [p, q, r, s] = [&mut p, &mut q, &mut r, &mut s].map(|it| of_mut(it, 0).iter_mut());
+        let v = [0, 1, 2, 3].map(|k| [v[(j + k, 0)], v[(j + k, 1)]]);
+        vectorised!(for (((p, q), (r, s)), (x, y)) in p.zip(q).zip(r.zip(s)).zip(terms()) {
+            *p += v[0][0] * x + v[0][1] * y;
+            *q += v[1][0] * x + v[1][1] * y;
+            *r += v[2][0] * x + v[2][1] * y;
+            *s += v[3][0] * x + v[3][1] * y;
+        });
+        (a, j) = (right, j + 4);
+    }
+    (0..a.cols()).for_each(|at| add_product(1.0, u, |k| v[(j + at, k)], of_mut(&mut a, at)));
 }
 
 /// A ← A + U·Vᵀ of rank two, x ← x + β·Aᵀ·y + z, w ← w + α·A·x.
@@ -110,18 +159,14 @@ pub fn gemver() -> Workload {
             (<&mut [_; 7]>::try_from(arrays).expect("there are seven"), Chain::new(ORDER, ORDER));
         let ([u, v, y, z], [a, x, w]) =
             ([u, v, y, z].map(|it| chain.lend(&*it)), [a, x, w].map(|it| chain.lend_mut(it)));
-        chain.add(
-            "update",
-            (a.write(Block), u.read(Rows), v.read(Columns)),
-            |_, (mut a, u, v)| {
-                (0..a.cols()).for_each(|j| add_product(1.0, u, |k| v[(j, k)], of_mut(&mut a, j)));
-            },
-        )?;
+        chain.add("update", (a.write(Block), u.read(Rows), v.read(Columns)), |_, (a, u, v)| {
+            add_outer(a, u, v)
+        })?;
         chain.add(
             "project",
             (a.read(Block), y.read(Rows), x.sum(Columns)),
             |_, (a, y, mut x)| {
-                x.update(|j, _, x| x + BETA * dot(of(a, j), of(y, 0)));
+                add_projection(BETA, a, of(y, 0), of_mut(&mut x, 0));
             },
         )?;
         chain.add("shift", (x.write(Columns), z.read(Columns)), |_, (mut x, z)| {
@@ -168,7 +213,7 @@ fn atax() -> Workload {
             "project",
             (a.read(Block), t.read(Rows), y.sum(Columns)),
             |_, (a, t, mut y)| {
-                y.update(|j, _, y| y + dot(of(a, j), of(t, 0)));
+                add_projection(1.0, a, of(t, 0), of_mut(&mut y, 0));
             },
         )?;
         Ok(chain)

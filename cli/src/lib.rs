@@ -1,17 +1,29 @@
-//! What the `install-tune` and `tilework` programs share: exit codes, messages and output.
+//! What the programs share: exit codes, messages, output, and the commands that `tilework-mpi` has
+//! too. It is no part of the public surface.
 
+#![allow(missing_docs, reason = "only our own programs use it")]
+
+pub mod bench;
 pub mod files;
+pub mod memory;
+pub mod overrides;
+pub mod problem;
 pub mod progress;
+pub mod report;
 pub mod scope;
+pub mod solve;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::num::ParseIntError;
 use std::process::ExitCode;
 use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static IS_SILENT: AtomicBool = AtomicBool::new(false);
 
 /// Why a program stops, and what its user can do about it.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Failure {
     message: String,
     help: Option<String>,
@@ -62,7 +74,15 @@ pub fn note(message: impl Display) {
     tell("note", message);
 }
 
+/// Drops all later messages, for a rank whose first says the same.
+pub fn silence() {
+    IS_SILENT.store(true, Relaxed);
+}
+
 fn tell(label: &str, message: impl Display) {
+    if IS_SILENT.load(Relaxed) {
+        return;
+    }
     // With standard error closed there is nowhere left to complain.
     let _ = writeln!(io::stderr(), "{label}: {message}");
 }

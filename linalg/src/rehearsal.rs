@@ -76,7 +76,9 @@ impl Call {
 
     /// Submits the tasks, in their real order, to a flow that runs none of them.
     pub(crate) fn rehearse<'f>(self, flow: &'f Flow<'f, '_>, tiling: Tiling) {
-        self.submit(&Graph::new(flow, tiling, KernelChoice::best(), Default::default()).without_entries());
+        self.submit(
+            &Graph::new(flow, tiling, KernelChoice::best(), Default::default()).without_entries(),
+        );
     }
 
     /// The same to a graph without entries.

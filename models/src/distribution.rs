@@ -89,7 +89,11 @@ impl Grid {
     #[doc(hidden)]
     pub fn first_tile(self, rank: usize) -> [usize; 2] {
         let [rows, cols] = self.shape;
-        let place = if self.is_by_columns { [rank % rows, rank / rows] } else { [rank / cols, rank % cols] };
+        let place = if self.is_by_columns {
+            [rank % rows, rank / rows]
+        } else {
+            [rank / cols, rank % cols]
+        };
         [0, 1].map(|axis| (place[axis] + self.shape[axis] - self.first[axis]) % self.shape[axis])
     }
 }
@@ -117,7 +121,8 @@ impl FromStr for Grid {
 
     fn from_str(text: &str) -> Result<Self, NotAGrid> {
         let (rows, cols) = text.split_once(['x', 'X', '×', ',']).ok_or(NotAGrid)?;
-        let count = |text: &str| text.trim().parse().ok().filter(|&count| count > 0).ok_or(NotAGrid);
+        let count =
+            |text: &str| text.trim().parse().ok().filter(|&count| count > 0).ok_or(NotAGrid);
         Ok(Self::new(count(rows)?, count(cols)?))
     }
 }

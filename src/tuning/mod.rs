@@ -19,7 +19,8 @@ pub use tilework_autotune::{
     Activity, Options, Outcome, Progress, Stop, Strategy, TuneError, Tuner,
 };
 pub use tilework_models::tuning::{
-    Baseline, Conditions, Fingerprint, Point, Table, Trial, TunedDistribution, TunedGrain, TuningFile,
+    Baseline, Conditions, Fingerprint, Point, Table, Trial, TunedDistribution, TunedGrain,
+    TuningFile,
 };
 pub use tilework_models::{FileError, FileProblem};
 use tilework_models::{Plan, Precision, Routine};

@@ -76,12 +76,16 @@ impl Planner {
         problem @ (routine, precision, n): (Routine, Precision, usize),
         ranks: usize,
     ) -> (Distribution, Source) {
-        let tuned = self.tables.distributions.iter().filter(|it| it.key() == (routine, precision, ranks));
+        let tuned =
+            self.tables.distributions.iter().filter(|it| it.key() == (routine, precision, ranks));
         let apart = |other: usize| (other.max(1) as f64 / n.max(1) as f64).ln().abs();
         // Another size's choice is worse than the formula if that size is far away.
-        let nearest = tuned.filter(|it| apart(it.n) < 0.8).min_by(|a, b| apart(a.n).total_cmp(&apart(b.n)));
+        let nearest =
+            tuned.filter(|it| apart(it.n) < 0.8).min_by(|a, b| apart(a.n).total_cmp(&apart(b.n)));
         let (found, source) = match nearest {
-            Some(it) => (it.distribution, if it.n == n { Source::Simulated } else { Source::Clamped }),
+            Some(it) => {
+                (it.distribution, if it.n == n { Source::Simulated } else { Source::Clamped })
+            }
             None => (default_distribution(problem, ranks, self.cores), Source::Default),
         };
         let given = |nb| (Distribution::new(found.grid, nb), Source::Override);

@@ -3,6 +3,8 @@
 //! A *residual* multiplies the factors out, in O(n³). A *probe* sees the same error through one
 //! random vector, in O(n²), and is about √n times stricter.
 
+use std::convert::Infallible;
+
 use tilework_dense::{Matrix, MatrixRef, Scalar};
 
 use crate::residual::{distance, relative, roundoff};
@@ -48,14 +50,25 @@ pub fn least_squares_residual<T: Scalar>(
     x: MatrixRef<'_, T>,
     b: MatrixRef<'_, T>,
 ) -> f64 {
-    let (mut residual, norm) = (product(a, x), norm_1(a));
+    let times = |r: MatrixRef<'_, T>| Ok::<_, Infallible>(product(r, a));
+    let Ok(ratio) = least_squares_residual_given(product(a, x), norm_1(a), [x, b], times);
+    ratio
+}
+
+/// The same from A·X, ‖A‖₁, and a function that multiplies by A on the right.
+pub fn least_squares_residual_given<T: Scalar, E>(
+    mut residual: Matrix<T>,
+    norm: f64,
+    [x, b]: [MatrixRef<'_, T>; 2],
+    times_a: impl FnOnce(MatrixRef<'_, T>) -> Result<Matrix<T>, E>,
+) -> Result<f64, E> {
     let scale = T::from_f64(norm * norm_1(x) + norm_1(b));
     // Scaled first, since its product with A may leave the floating-point range.
     let scaled = |entry: T| if entry.is_zero() { entry } else { entry.divided(scale) };
     residual.view_mut().update(|i, j, entry| scaled(b[(i, j)] - entry).conjugate());
-    let gradient = product(residual.view().transposed(), a);
+    let gradient = times_a(residual.view().transposed())?;
     let error = relative(norm_1(gradient.view().transposed()), norm);
-    error / a.rows().max(a.cols()).max(1) as f64 / roundoff::<T>()
+    Ok(error / b.rows().max(x.rows()).max(1) as f64 / roundoff::<T>())
 }
 
 /// ‖A − B‖₁ / (max(m, n)·‖A‖₁·ε).

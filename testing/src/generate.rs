@@ -39,6 +39,21 @@ pub fn dominant<T: Scalar>(n: usize, seed: u64) -> Matrix<T> {
     a
 }
 
+/// One entry of a random matrix, for those who hold only some. With an order to `dominate`, the matrix
+/// is like that of [`dominant`].
+pub fn entry<T: Scalar>(i: usize, j: usize, dominate: Option<usize>) -> T {
+    match dominate {
+        Some(n) if i == j => return T::from_f64(1.5 * n as f64),
+        Some(_) if i < j => return entry::<T>(j, i, None).conjugate(),
+        _ => {}
+    }
+    // Neighbouring seeds give related first numbers, so one seeds another.
+    let mut rng =
+        fastrand::Rng::with_seed(fastrand::Rng::with_seed((i as u64) << 32 | j as u64).u64(..));
+    let mut part = || Real::narrow(2.0 * rng.f64() - 1.0);
+    T::from_parts(part(), part())
+}
+
 /// A matrix stored with some layout, with NaN in the gaps between its entries.
 pub struct Stored<T> {
     elements: Vec<T>,

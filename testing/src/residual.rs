@@ -95,6 +95,17 @@ pub fn cholesky_probe<T: Scalar>(a: MatrixRef<'_, T>, factor: MatrixRef<'_, T>) 
     relative(error, norm_1(a)) / n.max(1) as f64 / roundoff::<T>()
 }
 
+/// The same probe of any factorisation, from A·x and ‖A‖₁, for the x that solves A·x = b with it.
+pub fn probe_of_solution<T: Scalar>(
+    product: Matrix<T>,
+    norm: f64,
+    x: MatrixRef<'_, T>,
+    b: MatrixRef<'_, T>,
+) -> f64 {
+    let error = relative(relative(distance(b, product), norm), norm_1(x.transposed()));
+    error / x.rows().max(1) as f64 / roundoff::<T>()
+}
+
 /// The ratio of LAPACK's that a probe of order `n` estimates. A probe sees the error times its
 /// vector, which is ‖x‖₂ times the size of one of the error's columns.
 pub fn residual_from_probe(probe: f64, n: usize) -> f64 {
@@ -108,9 +119,17 @@ pub fn backward_error<T: Scalar>(
     x: MatrixRef<'_, T>,
     b: MatrixRef<'_, T>,
 ) -> f64 {
-    let mut residual = product(a, x);
+    backward_error_given(product(a, x), norm_1(a), x, b)
+}
+
+/// The same from A·X and ‖A‖₁.
+pub fn backward_error_given<T: Scalar>(
+    mut residual: Matrix<T>,
+    norm: f64,
+    x: MatrixRef<'_, T>,
+    b: MatrixRef<'_, T>,
+) -> f64 {
     residual.view_mut().update(|i, j, entry| b[(i, j)] - entry);
-    let norm = norm_1(a);
     let of = |j| {
         let (error, size) = (column_norm(residual.view(), j), column_norm(x, j));
         // Either order of operations can leave the floating-point range, but not both.

@@ -32,7 +32,7 @@ pub(super) fn search(track: &mut Track<'_>, chain: &Dependences) -> Result<(), T
         finalists
             .extend(race(track, resized(chain, &leader, 0..usize::MAX), 1)?.into_iter().take(2));
     }
-    let mut best = race(track, finalists, 2)?.swap_remove(0);
+    let mut best = race(track, finalists, 4)?.swap_remove(0);
 
     // A single stage has had all its variants.
     for stage in 0..if best.stages.len() > 1 { best.stages.len() } else { 0 } {

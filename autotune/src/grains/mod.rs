@@ -56,8 +56,6 @@ fn search(
     survey: &Survey,
     cores: usize,
 ) -> Result<(Granularity, [f64; 2]), TuneError> {
-    /// The default is kept only if it is clearly faster.
-    const CLEARLY: f64 = 1.05;
     let untuned = track.best.clone();
     if let Some((height, has_loop)) = survey.recursion {
         cut_off::search(track, height, has_loop, cores)?;
@@ -73,6 +71,9 @@ fn search(
         track.choose(found.first_near_best());
     }
     let tuned = track.best.clone();
-    let [with, without] = track.duel([&tuned, &untuned])?;
-    Ok(if with > CLEARLY * without { (untuned, [without; 2]) } else { (tuned, [with, without]) })
+    // A cut-off is steadier than the dynamic one, and is kept unless that is clearly faster. A fusion
+    // has to prove itself, since its rivals are often closer than the noise.
+    let (margin, length) = if survey.chain.is_some() { (0.99, 5) } else { (1.05, 1) };
+    let [with, without] = track.duel([&tuned, &untuned], length)?;
+    Ok(if with > margin * without { (untuned, [without; 2]) } else { (tuned, [with, without]) })
 }

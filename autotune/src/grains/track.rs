@@ -119,9 +119,9 @@ impl<'a> Track<'a> {
     }
 
     /// The medians of two, which run to their end.
-    pub fn duel(&mut self, pair: [&Granularity; 2]) -> Result<[f64; 2], TuneError> {
+    pub fn duel(&mut self, pair: [&Granularity; 2], length: usize) -> Result<[f64; 2], TuneError> {
         let mut times = [Vec::new(), Vec::new()];
-        for round in 0..self.rounds() {
+        for round in 0..length * self.rounds() {
             for side in [round % 2, 1 - round % 2] {
                 times[side].push((self.measure)(pair[side], None)?);
             }

@@ -1,6 +1,7 @@
 //! The `tilework` program, run as its users run it.
 
 mod bench;
+mod cluster;
 mod collection;
 mod files;
 #[cfg(target_os = "linux")]

@@ -29,9 +29,10 @@ pub(super) fn read<T: Scalar<Real = f64>>(
         };
         let words = words(line, count, expected)?;
         let ((i, j), x): (_, T) = match format {
-            Format::Array => {
-                (array_order.next().expect("an array declares one entry per place"), value(field, &words)?)
-            }
+            Format::Array => (
+                array_order.next().expect("an array declares one entry per place"),
+                value(field, &words)?,
+            ),
             Format::Coordinate => {
                 let place = (index("row", words[0], rows)?, index("column", words[1], cols)?);
                 (place, value(field, &words[2..])?)
@@ -45,7 +46,11 @@ pub(super) fn read<T: Scalar<Real = f64>>(
                 // Given on both sides, an entry could be one value or two to be summed.
                 if (*bits >> (at % 64) & 1 == 1) != is_image {
                     if !a[place].is_zero() {
-                        return Err(Cause::BothTriangles { symmetry: symmetry.name(), row: i + 1, col: j + 1 });
+                        return Err(Cause::BothTriangles {
+                            symmetry: symmetry.name(),
+                            row: i + 1,
+                            col: j + 1,
+                        });
                     }
                     *bits ^= 1 << (at % 64);
                 }

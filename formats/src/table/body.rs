@@ -39,7 +39,18 @@ impl Body {
     pub fn new(frame: &Frame, separator: char, wanted: Wanted) -> Self {
         let (cols, has_headings) = (frame.width - usize::from(frame.has_names), frame.top > 0);
         let ([re, im, first_column], tallies) = (Default::default(), vec![Tally::default(); cols]);
-        Self { rows: 0, cols, re, im, is_complex: false, wanted, first_column, tallies, has_headings, separator }
+        Self {
+            rows: 0,
+            cols,
+            re,
+            im,
+            is_complex: false,
+            wanted,
+            first_column,
+            tallies,
+            has_headings,
+            separator,
+        }
     }
 
     /// Refuses at once a file of `length` bytes whose rows would not fit even if they were twice
@@ -55,7 +66,8 @@ impl Body {
 
     /// What the share of so many rows takes.
     fn bytes(&self, rows: usize) -> Bytes {
-        let of_matrix = if self.is_complex { Bytes::of_matrix::<c64> } else { Bytes::of_matrix::<f64> };
+        let of_matrix =
+            if self.is_complex { Bytes::of_matrix::<c64> } else { Bytes::of_matrix::<f64> };
         of_matrix(self.wanted.share[0].count(rows), self.wanted.share[1].count(self.cols))
     }
 
@@ -148,7 +160,9 @@ impl Body {
         const STRIP: usize = 32;
         let mut a = self.wanted.zeros(self.rows - first, self.cols)?;
         let (kept, cols) = ((0..self.rows).filter(|&row| self.keeps(row)).enumerate(), a.cols());
-        let place = |(stored, row): (usize, usize)| Some((stored, self.wanted.share[0].local(row.checked_sub(first)?)?));
+        let place = |(stored, row): (usize, usize)| {
+            Some((stored, self.wanted.share[0].local(row.checked_sub(first)?)?))
+        };
         for strip in Vec::from_iter(kept.filter_map(place)).chunks(STRIP) {
             for j in 0..cols {
                 for &(stored, i) in strip {

@@ -4,6 +4,7 @@ mod collection;
 mod npy;
 mod reading;
 mod refusals;
+mod shares;
 mod tables;
 mod writing;
 

@@ -16,7 +16,8 @@ pub(crate) fn rcond<T: Element>(
     let (n, engine) = (stored.matrix.rows(), &stored.engine.on_cores());
     let stored = Stored { engine, ..stored };
     let pivot = (0..n).map(|i| stored.matrix[(i, i)].modulus().widen()).fold(0.0, f64::max);
-    let apply = |action: Action, x: &mut [T]| stored.apply(action.on(product), MatrixMut::from_column(x));
+    let apply =
+        |action: Action, x: &mut [T]| stored.apply(action.on(product), MatrixMut::from_column(x));
     estimate_rcond(n, pivot, norm, &apply)
 }
 
@@ -35,7 +36,8 @@ pub fn estimate_rcond<T: Element, E>(
     // The vectors are scaled so that neither they nor the results leave the floating-point range.
     let up = pivot.sqrt().recip();
     let known = norm.filter(|norm| norm.is_finite()).map(|norm| Ok(norm * up));
-    let (itself, inverse) = ([Action::Multiply, Action::MultiplyAdjoint], [Action::Solve, Action::SolveAdjoint]);
+    let (itself, inverse) =
+        ([Action::Multiply, Action::MultiplyAdjoint], [Action::Solve, Action::SolveAdjoint]);
     let scaled_norm = known.unwrap_or_else(|| norm_1(n, apply, itself, up))?;
     let down = (scaled_norm.sqrt() / up.sqrt()).min(f64::MAX);
     let condition = scaled_norm / down * (norm_1(n, apply, inverse, down)? / up);

@@ -49,7 +49,10 @@ impl<'f> Cargo<'f> {
         let task = move |errand| match errand {
             Errand::Pack(post) => Task::new("send", data.read(), move |value| {
                 let mut parcel = vec![0; bytes.div_ceil(size_of::<u64>())];
-                value.gather(0..value.lines().count, &mut bytemuck::cast_slice_mut(&mut parcel)[..bytes]);
+                value.gather(
+                    0..value.lines().count,
+                    &mut bytemuck::cast_slice_mut(&mut parcel)[..bytes],
+                );
                 post(parcel);
             }),
             Errand::Unpack(inbox) => Task::new("receive", data.write(), move |mut value| {

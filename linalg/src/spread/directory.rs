@@ -82,7 +82,13 @@ impl Directory {
     }
 
     /// Makes the moves that let `rank` read or write some data.
-    pub fn acquire(&mut self, number: usize, writes: bool, rank: usize, mut carry: impl FnMut(Move)) {
+    pub fn acquire(
+        &mut self,
+        number: usize,
+        writes: bool,
+        rank: usize,
+        mut carry: impl FnMut(Move),
+    ) {
         let datum = &mut self.0[number];
         if datum.holders.is_empty() {
             if writes {

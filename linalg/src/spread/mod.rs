@@ -14,9 +14,9 @@ mod routines;
 
 use std::cell::RefCell;
 
+pub use failures::{check_finite, check_size, check_square, code_of, error_of, singular};
 pub use model::{ClusterSimulation, MAX_TILES_A_SIDE, simulate};
 pub use network::{Event, Network, Parcel, Ticket};
-pub use failures::{check_finite, check_size, check_square, code_of, error_of, singular};
 pub use routines::{Factors, Share, Site};
 use tilework_models::Grid;
 use tilework_runtime::{Data, Task};
@@ -55,7 +55,8 @@ struct State<'f> {
 
 impl<'f> Spread<'f> {
     fn new(grid: Grid, ranks: impl Ranks<'f> + 'f) -> Self {
-        let state = State { directory: Directory::default(), cargoes: vec![], ranks: Box::new(ranks) };
+        let state =
+            State { directory: Directory::default(), cargoes: vec![], ranks: Box::new(ranks) };
         Self { grid, state: state.into() }
     }
 

@@ -45,12 +45,20 @@ pub fn simulate(
         return refuse("grid", format!("{grid} does not fit the platform's {nodes} nodes"));
     };
     if tile_size == 0 || n.div_ceil(tile_size) > MAX_TILES_A_SIDE {
-        let cause = format!("{tile_size} cuts n = {n} into more than {MAX_TILES_A_SIDE} tiles a side");
+        let cause =
+            format!("{tile_size} cuts n = {n} into more than {MAX_TILES_A_SIDE} tiles a side");
         return refuse("tile size", cause);
     }
     let (mut plot, mut found) = (Plot::default(), ClusterSimulation::default());
     Runtime::new(1).flow(|flow| {
-        let recorder = Recorder { plot: &mut plot, found: &mut found, platform, call, times: HashMap::new(), writers: vec![] };
+        let recorder = Recorder {
+            plot: &mut plot,
+            found: &mut found,
+            platform,
+            call,
+            times: HashMap::new(),
+            writers: vec![],
+        };
         let tiling = Tiling { tile_size, batch: 1, offloads: false };
         let graph = Graph::new(flow, tiling, KernelChoice::best(), Default::default());
         let graph = graph.without_entries().spread_by(Spread::new(grid, recorder));
@@ -134,7 +142,8 @@ impl<'f> Ranks<'f> for Recorder<'_> {
         let size = *times.entry((it.kernel, it.shape)).or_insert_with(|| {
             let time = platform.timings.predict(it.work(), Some(call.setting()));
             let time = time.expect("a platform knows gemm");
-            let is_guess = time.seconds > 0.0 && (platform.made_up || time.basis == Basis::Estimated);
+            let is_guess =
+                time.seconds > 0.0 && (platform.made_up || time.basis == Basis::Estimated);
             if is_guess && !found.estimated.contains(&it.kernel) {
                 found.estimated.push(it.kernel);
             }
@@ -167,7 +176,9 @@ impl Plot {
         let mut nodes = vec![Node::default(); nodes];
         // The bits of a positive float are in its order.
         let (mut ends, mut now) = (BinaryHeap::<Reverse<(u64, u32)>>::new(), 0.0);
-        let mut released = Vec::from_iter((0..self.jobs.len() as u32).filter(|&it| self.jobs[it as usize].waits == 0));
+        let mut released = Vec::from_iter(
+            (0..self.jobs.len() as u32).filter(|&it| self.jobs[it as usize].waits == 0),
+        );
         let mut woken = Vec::new();
         loop {
             for number in released.drain(..) {

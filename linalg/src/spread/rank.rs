@@ -69,7 +69,10 @@ impl<'f, 'env> Rank<'f, 'env> {
 
     fn poll(&mut self) {
         let Self { flow, network, transfers, oldest, outbox, .. } = self;
-        outbox.1.try_iter().for_each(|(ticket, to, tag, parcel)| network.send(ticket, to, tag, parcel));
+        outbox
+            .1
+            .try_iter()
+            .for_each(|(ticket, to, tag, parcel)| network.send(ticket, to, tag, parcel));
         network.poll(&mut |event| {
             let (ticket, parcel) = match event {
                 Event::Sent(ticket) => (ticket, Parcel::new()),
@@ -130,8 +133,12 @@ impl<'f> Ranks<'f> for Rank<'f, '_> {
                     self.network.expect(ticket, from, tag);
                 }
             }
-            Move::Create { rank } if rank == self.number => self.flow.submit(cargo.task(Errand::Create)),
-            Move::Free { rank } if rank == self.number => self.flow.submit(cargo.task(Errand::Free)),
+            Move::Create { rank } if rank == self.number => {
+                self.flow.submit(cargo.task(Errand::Create))
+            }
+            Move::Free { rank } if rank == self.number => {
+                self.flow.submit(cargo.task(Errand::Free))
+            }
             _ => {}
         }
     }

@@ -60,7 +60,10 @@ impl Site<'_> {
         let panels = swaps.chunks_mut(self.distribution.tile_size);
         self.run::<T>(a.shape, |flow| {
             let lists = (T::routines().lu)(flow, &flow.share_mut(a, None, Owners::Grid)?);
-            lists.into_iter().zip(panels).for_each(|(list, into)| flow.submit(tasks::pivots(list, into)));
+            lists
+                .into_iter()
+                .zip(panels)
+                .for_each(|(list, into)| flow.submit(tasks::pivots(list, into)));
             Ok(())
         })?;
         Ok(swaps)
@@ -100,15 +103,21 @@ impl Site<'_> {
         let site = Site { engine: self.engine.for_vectors(b.shape[1]), ..self };
         site.run::<T>([b.shape[0], a.shape[1].max(b.shape[1])], |flow| {
             let shape = qr::t_shape(a.shape, tile_size);
-            let mut tiled = Tiled { tiles: flow.share(a, part, Owners::Grid)?, swaps: vec![], t: None };
+            let mut tiled =
+                Tiled { tiles: flow.share(a, part, Owners::Grid)?, swaps: vec![], t: None };
             match factors {
                 Factors::Lu(swaps) => {
-                    tiled.swaps.extend(swaps.chunks(tile_size).map(|swaps| flow.swaps(swaps.into())));
+                    tiled
+                        .swaps
+                        .extend(swaps.chunks(tile_size).map(|swaps| flow.swaps(swaps.into())));
                 }
-                Factors::Q(local) => tiled.t = Some(flow.share(Share { shape, local }, None, Owners::Diagonal)?),
+                Factors::Q(local) => {
+                    tiled.t = Some(flow.share(Share { shape, local }, None, Owners::Diagonal)?)
+                }
                 _ => {}
             }
-            let b = flow.share_mut(b, None, if is_thin { Owners::Roaming } else { Owners::Grid })?;
+            let b =
+                flow.share_mut(b, None, if is_thin { Owners::Roaming } else { Owners::Grid })?;
             (T::routines().apply)(&tiled, flow, action.on(product), &b);
             Ok(())
         })
@@ -122,8 +131,10 @@ impl Site<'_> {
     where
         Self: 'env,
     {
-        let Site { engine, distribution: Distribution { grid, tile_size, .. }, rank, network } = self;
-        let (engine, tiles) = (engine.for_rank(tile_size), shape.map(|len| len.div_ceil(tile_size)));
+        let Site { engine, distribution: Distribution { grid, tile_size, .. }, rank, network } =
+            self;
+        let (engine, tiles) =
+            (engine.for_rank(tile_size), shape.map(|len| len.div_ceil(tile_size)));
         let largest = |len, period| Cyclic::new(tile_size, period, 0).count(len);
         let local = [largest(shape[0], grid.rows()), largest(shape[1], grid.cols())];
         engine.run(engine.room(local, T::PRECISION), move |flow| {

@@ -80,7 +80,9 @@ fn across<'f, T: Element>(
         for (index, tile) in below.iter_mut().enumerate() {
             let (mut tile, first) = (tile.view_mut(), (offset + index * ranks) * nb);
             let pairs = Vec::from_iter(exchanges.range(first..first + nb));
-            for (j, (row, &other)) in (0..cols).flat_map(|j| pairs.iter().map(move |&pair| (j, pair))) {
+            for (j, (row, &other)) in
+                (0..cols).flat_map(|j| pairs.iter().map(move |&pair| (j, pair)))
+            {
                 std::mem::swap(&mut tile[(row - first, j)], &mut top[(other, j)]);
             }
         }
@@ -95,7 +97,10 @@ fn across<'f, T: Element>(
 /// and then the source of each row of that tile.
 ///
 /// That is possible because a swap only ever sends a row of the top tile down.
-fn untangled(swaps: impl Iterator<Item = usize>, height: usize) -> (BTreeMap<usize, usize>, Vec<usize>) {
+fn untangled(
+    swaps: impl Iterator<Item = usize>,
+    height: usize,
+) -> (BTreeMap<usize, usize>, Vec<usize>) {
     let (mut below, mut top) = (BTreeMap::new(), Vec::from_iter(0..height));
     for (i, row) in swaps.enumerate() {
         if row < height {
@@ -111,7 +116,9 @@ fn untangled(swaps: impl Iterator<Item = usize>, height: usize) -> (BTreeMap<usi
 fn rearrange<T: Scalar>(mut a: MatrixMut<'_, T>, sources: &[usize], order: Order) {
     with_matrix(a.rows(), a.cols(), |mut old| {
         old.copy_from(a.view());
-        for (j, (i, &source)) in (0..a.cols()).flat_map(|j| sources.iter().enumerate().map(move |it| (j, it))) {
+        for (j, (i, &source)) in
+            (0..a.cols()).flat_map(|j| sources.iter().enumerate().map(move |it| (j, it)))
+        {
             let (to, from) = if order == Order::Forwards { (i, source) } else { (source, i) };
             a[(to, j)] = old[(from, j)];
         }

@@ -51,7 +51,17 @@ impl<'f, 'env> Graph<'f, 'env> {
         grains: Arc<Grains>,
     ) -> Self {
         let non_finite = NonFinite::Fails;
-        Self { flow, tile_size, batch, kernels, grains, offloads, has_entries: true, non_finite, spread: None }
+        Self {
+            flow,
+            tile_size,
+            batch,
+            kernels,
+            grains,
+            offloads,
+            has_entries: true,
+            non_finite,
+            spread: None,
+        }
     }
 
     pub(crate) fn grains(&self) -> Arc<Grains> {
@@ -130,11 +140,17 @@ impl<'f, 'env> Graph<'f, 'env> {
     }
 
     /// The tiles of a matrix, column after column.
-    pub(super) fn cut<T: Element>(&self, a: MatrixRef<'f, T>) -> impl Iterator<Item = Entries<'f, T>> {
+    pub(super) fn cut<T: Element>(
+        &self,
+        a: MatrixRef<'f, T>,
+    ) -> impl Iterator<Item = Entries<'f, T>> {
         self.blocks(shape(a)).map(move |(rows, cols)| Entries::Shared(a.block(rows, cols)))
     }
 
-    pub(super) fn cut_mut<T: Element>(&self, a: MatrixMut<'f, T>) -> impl Iterator<Item = Entries<'f, T>> {
+    pub(super) fn cut_mut<T: Element>(
+        &self,
+        a: MatrixMut<'f, T>,
+    ) -> impl Iterator<Item = Entries<'f, T>> {
         let nb = self.tile_size;
         let tiles = strips(a, nb).flat_map(move |column| strips(column.transposed(), nb));
         tiles.map(|tile| Entries::Exclusive(tile.transposed()))
@@ -151,7 +167,13 @@ impl<'f, 'env> Graph<'f, 'env> {
     /// Tiles of zeros that last as long as the graph. They cannot be joined into runs.
     pub(crate) fn workspace<T: Element>(&self, shape: [usize; 2]) -> TilesMut<'f, T> {
         if let Some(spread) = self.spread() {
-            return TilesMut(self.resident(spread, shape, None, |_| Residence::Nowhere, std::iter::empty()));
+            return TilesMut(self.resident(
+                spread,
+                shape,
+                None,
+                |_| Residence::Nowhere,
+                std::iter::empty(),
+            ));
         }
         let tiles = self.blocks(shape).map(|(rows, cols)| match self.has_entries {
             true => Entries::Owned(Matrix::zeros(rows.len(), cols.len())),
@@ -265,7 +287,8 @@ impl<'f, 'env> Graph<'f, 'env> {
         let tile = |(index, entries)| Tile { entries, part: part.filter(|_| is_diagonal(index)) };
         let tiles =
             tiles.take(count).enumerate().map(|at| self.flow.own_movable(tile(at))).collect();
-        let mut tiles = Tiles::new(tiles, shape, self.tile_size, self.kernels.kernels(), self.offloads);
+        let mut tiles =
+            Tiles::new(tiles, shape, self.tile_size, self.kernels.kernels(), self.offloads);
         tiles.grid_rows = self.spread().map(|spread| spread.grid.rows());
         tiles
     }

@@ -38,7 +38,16 @@ impl<'f, T: Copy> Tiles<'f, T> {
         offloads: bool,
     ) -> Self {
         let stored_tiles = stored_shape.map(|size| size.div_ceil(tile_size));
-        Self { tiles, stored_shape, stored_tiles, tile_size, op: Op::NONE, kernels, offloads, grid_rows: None }
+        Self {
+            tiles,
+            stored_shape,
+            stored_tiles,
+            tile_size,
+            op: Op::NONE,
+            kernels,
+            offloads,
+            grid_rows: None,
+        }
     }
 
     /// Its rows and columns.

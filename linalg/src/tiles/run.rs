@@ -41,7 +41,8 @@ impl<'f, T: Copy> Tiles<'f, T> {
     pub(crate) fn runs_from(&self, first: usize) -> impl Iterator<Item = Range<usize>> + use<T> {
         let (len, count) = (self.run_len(), self.tile_rows());
         let ranks = self.grid_rows.unwrap_or(1);
-        let runs = (0..ranks).flat_map(move |rank| (first / len + rank..count.div_ceil(len)).step_by(ranks))
+        let runs = (0..ranks)
+            .flat_map(move |rank| (first / len + rank..count.div_ceil(len)).step_by(ranks))
             .map(move |run| first.max(run * len)..count.min((run + 1) * len));
         runs.filter(|run| !run.is_empty())
     }

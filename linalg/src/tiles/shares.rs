@@ -78,7 +78,11 @@ impl<'f> Graph<'f, '_> {
         let rows = tiles.tile_rows();
         for at @ [i, j] in (0..rows * tiles.tile_cols()).map(|index| [index % rows, index / rows]) {
             let tile = tiles.read(i, j);
-            spread.register(tile.data, tile.shape[0] * tile.shape[1] * size_of::<T>(), residence(at));
+            spread.register(
+                tile.data,
+                tile.shape[0] * tile.shape[1] * size_of::<T>(),
+                residence(at),
+            );
         }
         tiles
     }

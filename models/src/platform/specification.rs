@@ -134,8 +134,12 @@ impl Link {
     }
 
     fn check(&self) -> Result<(), String> {
-        within("bytes_per_second", self.bytes_per_second, 1e3, 1e15)
-            .and(within("latency", self.latency, 0.0, 10.0))
+        within("bytes_per_second", self.bytes_per_second, 1e3, 1e15).and(within(
+            "latency",
+            self.latency,
+            0.0,
+            10.0,
+        ))
     }
 }
 

@@ -76,7 +76,10 @@ impl Document for Choices {
 
     fn parse(text: &str) -> Result<Self, String> {
         let content: Content<'_> = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        let machine = |(m, Entry { fingerprint, tables, grains, distributions, platform }): (usize, Entry<'_>)| {
+        let machine = |(m, Entry { fingerprint, tables, grains, distributions, platform }): (
+            usize,
+            Entry<'_>,
+        )| {
             let table = |(t, fields)| {
                 lean(fields)
                     .map_err(|cause| format!("machines[{m}].tables[{t}]: {cause}"))

@@ -26,7 +26,12 @@ pub struct TunedDistribution {
 
 impl TunedDistribution {
     /// A choice, and its rate.
-    pub fn new(routine: Routine, precision: Precision, n: usize, choice: (Distribution, f64)) -> Self {
+    pub fn new(
+        routine: Routine,
+        precision: Precision,
+        n: usize,
+        choice: (Distribution, f64),
+    ) -> Self {
         Self { routine, precision, n, distribution: choice.0, gflops: choice.1 }
     }
 

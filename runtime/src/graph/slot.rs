@@ -314,7 +314,11 @@ impl Graph {
     ///
     /// # Safety
     /// As for `submit`.
-    pub unsafe fn submit_latched(&mut self, slot: Vacant, task: Task<'_>) -> Result<Latch, FlowError> {
+    pub unsafe fn submit_latched(
+        &mut self,
+        slot: Vacant,
+        task: Task<'_>,
+    ) -> Result<Latch, FlowError> {
         let filled = self.fill(slot, task.description, task.links, Some(task.body), task.on_device);
         let (slot, grants) = filled?;
         // SAFETY: these grants are counted here only. That of the linking is kept for `lift`, so

@@ -125,19 +125,71 @@ impl Rule for &Fixed {
         };
         // A cut-off that was stored for another version of the program may ask for a height.
         let hand_over = hand_over.filter(|&threshold| can_tell(threshold, &problem));
-        match hand_over {
-            _ if !can_tell(serial, &problem) => {
-                Forking { rule: Dynamic::of(&problem), depth }.call(problem)
-            }
-            _ if !is_within(serial, &problem, depth) => problem.solve(forking.deeper()),
-            Some(threshold) => HandingOver { threshold, leaf, depth }.call(problem),
-            None => by_leaf(leaf, problem),
+        let is_slow_leaf = R::HAS_LOOP && (leaf != Leaf::Loop || hand_over.is_some());
+        if !can_tell(serial, &problem) {
+            Forking { rule: Dynamic::of(&problem), depth }.call(problem)
+        } else if !is_within(serial, &problem, depth) {
+            problem.solve(forking.deeper())
+        } else if let Some((deadline, _)) = rule.escape
+            && is_slow_leaf
+            && problem.height().is_none_or(|height| height > 2 * Watched::LEVELS)
+            && Instant::now() <= deadline
+        {
+            let rule = Watched { fixed: rule, deadline, end: depth + Watched::LEVELS };
+            Forking { rule, depth }.call(problem)
+        } else {
+            serially(leaf, hand_over, depth, problem)
         }
     }
 
     #[inline]
     fn forks(self) -> bool {
         true
+    }
+}
+
+#[inline]
+fn serially<R: Recursion>(
+    leaf: Leaf,
+    hand_over: Option<Threshold>,
+    depth: u32,
+    problem: R,
+) -> R::Output {
+    match hand_over {
+        Some(threshold) => HandingOver { threshold, leaf, depth }.call(problem),
+        None => by_leaf(leaf, problem),
+    }
+}
+
+/// The top of a serial problem on trial. Recursion can be a hundred times slower than a loop, and
+/// this lets it give way in time.
+#[derive(Clone, Copy)]
+struct Watched<'a> {
+    fixed: &'a Fixed,
+    deadline: Instant,
+    /// The depth from which it is left alone.
+    end: u32,
+}
+
+impl Watched<'_> {
+    const LEVELS: u32 = 6;
+}
+
+impl Rule for Watched<'_> {
+    fn solve<R: Recursion>(forking: Forking<Self>, problem: R) -> R::Output {
+        let Forking { rule: Self { fixed, deadline, end }, depth } = forking;
+        let CutOff { leaf, hand_over, .. } = fixed.cut_off;
+        if Instant::now() > deadline {
+            Forking { rule: fixed, depth }.call(problem)
+        } else if depth >= end || hand_over.is_some_and(|it| is_within(it, &problem, depth)) {
+            serially(leaf, hand_over, depth, problem)
+        } else {
+            problem.solve(forking.deeper())
+        }
+    }
+
+    fn forks(self) -> bool {
+        false
     }
 }
 

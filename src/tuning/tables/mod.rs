@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use tilework_autotune::default_tile_size;
 use tilework_kernels_cpu::KernelChoice;
 use tilework_models::tuning::{
-    Choices, Conditions, Fingerprint, Fit, MachineChoices, Table, TunedDistribution, TunedGrain, UnreadModels,
-    nearest_in_cores,
+    Choices, Conditions, Fingerprint, Fit, MachineChoices, Table, TunedDistribution, TunedGrain,
+    UnreadModels, nearest_in_cores,
 };
 use tilework_models::{Plan, Precision, Routine};
 use tilework_runtime::{Machine, PlatformModel, PolicyChoice};
@@ -97,7 +97,9 @@ impl Tables {
                             grains.push(new);
                         }
                     }
-                    distributions.extend(entry.distributions.into_iter().flat_map(|it| it.map_err(&mut refuse)));
+                    distributions.extend(
+                        entry.distributions.into_iter().flat_map(|it| it.map_err(&mut refuse)),
+                    );
                     tables.append(&mut entry.tables);
                 }
                 tables
@@ -113,7 +115,13 @@ impl Tables {
             let Shelf { routine, precision, .. } = *shelf;
             shelf.notes.push(format!("{routine} in {precision} is not tuned; run install-tune"));
         }
-        Self { shelves, kernels: KernelChoice::best().name().to_owned(), models, grains, distributions }
+        Self {
+            shelves,
+            kernels: KernelChoice::best().name().to_owned(),
+            models,
+            grains,
+            distributions,
+        }
     }
 
     pub(crate) fn grain(&self, name: &str, cores: usize) -> Option<&TunedGrain> {

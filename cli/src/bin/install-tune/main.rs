@@ -1,6 +1,7 @@
 //! `install-tune`: finds the best plans for this machine, and installs them.
 
 mod arguments;
+mod cluster;
 mod summary;
 
 use std::fs;
@@ -32,7 +33,9 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         .platform
         .as_ref()
         .is_some_and(|platform| platform.made_up && platform.fingerprint == here);
-    let tuner = tuning::tuner(options).map_err(refusal)?;
+    let cluster = options.platform.as_ref().filter(|platform| platform.cluster.is_some());
+    let tuner =
+        cluster.is_none().then(|| tuning::tuner(options.clone())).transpose().map_err(refusal)?;
     let paths = match &arguments.output {
         Some(path) => vec![path.clone()],
         // Installed, it would serve this machine's real calls.
@@ -40,6 +43,10 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         None => default_destinations()?,
     };
     paths.iter().try_for_each(|path| TuningFile::check_writable(path)).map_err(unwritable)?;
+    let Some(tuner) = tuner else {
+        return cluster
+            .map_or(Ok(()), |platform| cluster::run(&options, platform, &paths, arguments.json));
+    };
     // The last file is the one that the library reads.
     let earlier = paths.last().and_then(|path| TuningFile::read(path).ok()).unwrap_or_default();
     let earlier = earlier.tables(tuner.machine());

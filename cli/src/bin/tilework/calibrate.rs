@@ -10,7 +10,7 @@ use tilework_cli::progress::ProgressLine;
 use tilework_cli::scope::{Scope, refusal};
 use tilework_cli::{Failure, warn};
 
-use crate::report::Report;
+use tilework_cli::report::Report;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -7,7 +7,7 @@ use tilework::runtime::Machine;
 use tilework_cli::Failure;
 use tilework_formats::Bytes;
 
-use crate::report::Report;
+use tilework_cli::report::Report;
 
 pub fn run() -> Result<Report, Failure> {
     let (context, machine, mut report) =

@@ -3,11 +3,8 @@
 mod bench;
 mod calibrate;
 mod devices;
-mod memory;
-mod overrides;
 mod page;
 mod query;
-mod report;
 mod simulate;
 mod solve;
 
@@ -45,12 +42,12 @@ enum Command {
   tilework solve a.mtx
   tilework solve a.csv b.csv --output x.csv
   tilework solve a.npy b.npy --method qr --json")]
-    Solve(solve::Options),
+    Solve(tilework_cli::solve::Options),
     /// Time a factorisation of a generated matrix, and check its result
     #[command(after_help = "Examples:
   tilework bench --n 1000
   tilework bench --n 500 --routine qr --nb 96 --trace trace.json")]
-    Bench(bench::Options),
+    Bench(tilework_cli::bench::Options),
     /// Tell how long a factorisation would take on the machine of a platform file
     #[command(after_help = "Examples:
   tilework simulate --platform here.json --n 4000
@@ -83,7 +80,5 @@ fn main() -> ExitCode {
         Command::Report(options) => page::run(&options),
         Command::Devices => devices::run(),
     };
-    tilework_cli::finish(report.and_then(|report| {
-        if json { tilework_cli::print_json(report.object()) } else { tilework_cli::print(report) }
-    }))
+    tilework_cli::finish(report.and_then(|report| report.print(json)))
 }

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use tilework::{Context, Precision, Routine};
+use tilework::Context;
 use tilework_cli::Failure;
 use tilework_cli::files::read_platform;
+use tilework_cli::problem::Problem;
 
-use crate::report::Report;
+use tilework_cli::report::Report;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -17,41 +18,22 @@ pub struct Options {
     platform: Option<PathBuf>,
 }
 
-/// A call, as far as its plan depends on it.
-#[derive(clap::Args, Clone, Copy)]
-pub struct Problem {
-    /// The order of the matrix
-    #[arg(long)]
-    pub n: usize,
-    /// cholesky, lu or qr
-    #[arg(long, value_name = "R", default_value = "cholesky")]
-    pub routine: Routine,
-    /// f32, f64, c32 or c64
-    #[arg(long, value_name = "P", default_value = "f64")]
-    pub precision: Precision,
-}
-
-impl Problem {
-    /// Opens a report on this call.
-    pub fn report(self) -> Report {
-        let mut report = Report::default();
-        report.field("routine", self.routine.name());
-        report.field("precision", self.precision.name());
-        report.field("n", self.n);
-        report
-    }
-}
-
 pub fn run(Options { problem, platform }: &Options) -> Result<Report, Failure> {
     let Problem { n, routine, precision } = *problem;
-    let choice = match platform {
-        Some(path) => {
-            Context::builder().build_for(&read_platform(path)?)?.plan(routine, precision, n)
+    let (mut spread, mut report) = (None, problem.report());
+    let mut choice = match platform.as_ref().map(read_platform).transpose()? {
+        Some(platform) => {
+            let context = Context::builder().build_for(&platform)?;
+            spread = platform.cluster.map(|_| context.distribution(routine, precision, n));
+            context.plan(routine, precision, n)
         }
         None => Context::builder().build()?.plan(routine, precision, n),
     };
-    let mut report = problem.report();
     report.plan(&choice.plan);
+    if let Some((distribution, source)) = spread {
+        report.distribution(distribution);
+        choice.source = source;
+    }
     report.field("source", choice.source.name());
     report.list("notes", &choice.notes);
     Ok(report)

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use tilework::tuning::Source;
+use tilework::{Distribution, Error, Grid, SimulatedContext};
 use tilework_cli::Failure;
 use tilework_cli::files::read_platform;
 
-use crate::overrides::Overrides;
-use crate::query::Problem;
-use crate::report::Report;
+use tilework_cli::overrides::Overrides;
+use tilework_cli::problem::Problem;
+use tilework_cli::report::Report;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -18,17 +20,26 @@ pub struct Options {
     problem: Problem,
     #[command(flatten)]
     overrides: Overrides,
+    /// On a cluster, the rows and columns of ranks, such as 2x4 [default: tuned, on all the nodes]
+    #[arg(long, value_name = "PxQ")]
+    grid: Option<Grid>,
     /// Record the run, for Perfetto, or as a graph if the name ends in .dot
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
 }
 
-pub fn run(Options { platform, problem, overrides, trace }: &Options) -> Result<Report, Failure> {
+pub fn run(options: &Options) -> Result<Report, Failure> {
+    let Options { platform, problem, overrides, trace, .. } = options;
     let (platform, Problem { n, routine, precision }) = (read_platform(platform)?, *problem);
     let context = overrides
         .builder(trace.as_deref())?
         .build_for(&platform)
         .map_err(|error| overrides.blame(error))?;
+    if platform.cluster.is_some() {
+        return on_cluster(options, &context);
+    } else if options.grid.is_some() {
+        return Err(Failure::usage("--grid needs a platform that has a `cluster`"));
+    }
     let run = context.simulate(routine, precision, n).map_err(|error| overrides.blame(error))?;
 
     let (mut choice, mut report) = (context.plan(routine, precision, n), problem.report());
@@ -58,13 +69,48 @@ pub fn run(Options { platform, problem, overrides, trace }: &Options) -> Result<
     report.figure("bound_seconds", run.bound().as_secs_f64());
     report.tasks(run.tasks_on_cores, run.tasks_on_gpus);
     report.field("bytes_copied", run.bytes_copied);
-    for (name, kernels) in [("estimated", &run.estimated), ("extrapolated", &run.extrapolated)] {
-        report.field_as(
-            name,
-            kernels.clone(),
-            if kernels.is_empty() { "none".to_owned() } else { kernels.join(", ") },
-        );
-    }
+    name_kernels(&mut report, "estimated", &run.estimated);
+    name_kernels(&mut report, "extrapolated", &run.extrapolated);
     report.list("notes", &choice.notes);
     Ok(report)
+}
+
+fn on_cluster(options: &Options, context: &SimulatedContext) -> Result<Report, Failure> {
+    let Options {
+        problem: problem @ Problem { n, routine, precision },
+        overrides,
+        grid,
+        trace,
+        ..
+    } = options;
+    if trace.is_some() || overrides.sets_scheduling() {
+        return Err(Failure::usage("a cluster is simulated without --trace, --policy or --gpus"));
+    }
+    let (usual, source) = context.distribution(*routine, *precision, *n);
+    let distribution = Distribution::new(grid.unwrap_or(usual.grid), usual.tile_size);
+    let run = context.simulate_cluster(*routine, *precision, *n, distribution);
+    let run = run.map_err(|error| match error {
+        Error::Setting { name: "grid", cause } => {
+            Failure::usage(format!("invalid --grid: {cause}"))
+        }
+        error => overrides.blame(error),
+    })?;
+    let (mut report, seconds) = (problem.report(), run.time.as_secs_f64());
+    report.distribution(distribution);
+    report.field("source", if grid.is_some() { Source::Override } else { source }.name());
+    report.figure("seconds", seconds);
+    report.figure("gflops", routine.flops(*precision, *n) / 1e9 / seconds.max(1e-9));
+    report.figure("bound_seconds", run.bound.as_secs_f64());
+    report.tasks(run.tasks, 0);
+    report.field("bytes_sent", run.bytes_sent);
+    name_kernels(&mut report, "estimated", &run.estimated);
+    Ok(report)
+}
+
+fn name_kernels(report: &mut Report, name: &str, kernels: &[&str]) {
+    report.field_as(
+        name,
+        kernels,
+        if kernels.is_empty() { "none".to_owned() } else { kernels.join(", ") },
+    );
 }

@@ -14,7 +14,7 @@ use tilework_cli::files::{check_output, read_platform};
 use tilework_cli::{Failure, warn};
 
 use self::html::text;
-use crate::report::Report;
+use tilework_cli::report::Report;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -3,12 +3,12 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use tilework::{Error, Place};
-use tilework_cli::Failure;
+use crate::Failure;
+use tilework::{Error, Matrix, Place, Routine};
 
-use super::solver::{Solution, Solver};
+use super::solver::{Coefficients, Fault, Solution};
 use super::{Entry, symmetry};
-use crate::memory::{self, Budget};
+use crate::memory::Budget;
 
 pub(super) const QR_HELP: &str =
     "--method qr gives the rank and the shortest least-squares solution";
@@ -28,7 +28,7 @@ pub(super) enum Method {
 /// Solves by `method` a system whose A is from `path`. `Auto` also gives the reason for its choice.
 pub(super) fn solve<T: Entry>(
     method: Method,
-    solver: Solver<'_, T>,
+    (a, b): (&impl Coefficients<T>, &Matrix<T>),
     path: &Path,
     budget: &Budget,
 ) -> Result<(Solution<T>, Option<String>), Failure> {
@@ -43,39 +43,48 @@ pub(super) fn solve<T: Entry>(
         Error::Setting { .. } | Error::Trace { .. } => error.into(),
         _ => refusal(&error),
     };
-    let (rows, cols) = (solver.a.rows(), solver.a.cols());
+    let (rows, cols) = a.shape();
     let not_square =
         (rows != cols).then(|| format!("the matrix is not square: it is {rows} × {cols}"));
 
     let (solution, reason) = match (method, not_square) {
         (Method::Cholesky | Method::Lu, Some(why)) => return Err(refusal(&why).help(QR_HELP)),
         (Method::Qr, reason) | (Method::Auto, reason @ Some(_)) => {
-            let more = memory::more_for_least_squares::<T>(rows, cols, solver.b.cols());
+            let more = a.more_for_least_squares(b.cols());
             budget.check(more).map_err(|why| refusal(&format!("least squares {why}")))?;
-            (solver.qr(), reason)
+            (a.solve(Routine::Qr, b), reason)
         }
-        (Method::Lu, None) => (solver.lu(), None),
-        (Method::Auto | Method::Cholesky, None) => match try_cholesky(solver) {
+        (Method::Lu, None) => (a.solve(Routine::Lu, b), None),
+        (Method::Auto | Method::Cholesky, None) => match try_cholesky(a, b) {
             Ok(solution) => {
                 let kind = symmetry::name::<T>();
                 (solution, Some(format!("the matrix is {kind} and positive definite")))
             }
-            Err(why) if method == Method::Auto => (solver.lu(), Some(why)),
+            Err(why) if method == Method::Auto => (a.solve(Routine::Lu, b), Some(why)),
             Err(why) => return Err(refusal(&why).help("try --method lu")),
         },
     };
-    Ok((solution.map_err(failure)?, reason.filter(|_| method == Method::Auto)))
+    let solution = solution.map_err(|fault| match fault {
+        Fault::Library(error) => failure(error),
+        Fault::Other(failure) => failure,
+    });
+    Ok((solution?, reason.filter(|_| method == Method::Auto)))
 }
 
 /// The outcome of Cholesky on a square matrix, or why the matrix does not suit it.
-fn try_cholesky<T: Entry>(solver: Solver<'_, T>) -> Result<Result<Solution<T>, Error>, String> {
-    if let Some(fault) = symmetry::fault(solver.a) {
-        return Err(fault);
+fn try_cholesky<T: Entry>(
+    a: &impl Coefficients<T>,
+    b: &Matrix<T>,
+) -> Result<Result<Solution<T>, Fault>, String> {
+    match a.asymmetry() {
+        Ok(None) => {}
+        Ok(Some(why)) => return Err(why),
+        Err(fault) => return Ok(Err(fault)),
     }
-    match solver.cholesky() {
-        Err(error @ Error::NotPositiveDefinite { .. }) => Err(error.to_string()),
+    match a.solve(Routine::Cholesky, b) {
+        Err(Fault::Library(error @ Error::NotPositiveDefinite { .. })) => Err(error.to_string()),
         // The factor of a finite, positive definite matrix cannot overflow.
-        Err(Error::NotFinite { place: Place::Minor(order), .. }) => Err(format!(
+        Err(Fault::Library(Error::NotFinite { place: Place::Minor(order), .. })) => Err(format!(
             "the matrix is not positive definite: its leading minor of order {order} fails"
         )),
         outcome => Ok(outcome),

@@ -1,23 +1,24 @@
-//! `tilework solve`.
+//! The command `solve`, wherever its matrix is kept.
 
 mod method;
 mod preview;
 mod solver;
-mod symmetry;
+pub mod symmetry;
 mod system;
 mod verdict;
 
 use std::path::PathBuf;
 
-use tilework::{Context, Element, Matrix, Routine, c64};
-use tilework_cli::Failure;
+use crate::Failure;
+use tilework::{Element, Matrix, Routine, c64};
 use tilework_formats::{Dimensions, Layout};
 
 use crate::memory::Budget;
 use crate::report::Report;
 use method::Method;
-use solver::Solver;
-use system::{Input, System};
+pub use solver::{Coefficients, Fault, Fit, Keeper, Solution};
+pub use system::Input;
+use system::System;
 use verdict::RightSide;
 
 #[derive(clap::Args)]
@@ -42,42 +43,41 @@ pub struct Options {
 }
 
 /// The types of entry that files hold.
-trait Entry: Element<Real = f64> {}
+pub trait Entry: Element<Real = f64> {}
 impl Entry for f64 {}
 impl Entry for c64 {}
 
-pub fn run(options: &Options) -> Result<Report, Failure> {
-    let context = Context::builder().build()?;
-    if let Some(output) = &options.output {
+pub fn run(keeper: &impl Keeper, options: &Options, mut budget: Budget) -> Result<Report, Failure> {
+    if let Some(output) = options.output.as_ref().filter(|_| keeper.writes()) {
         tilework_formats::check_writable(output)?;
     }
     let a = Input { path: &options.a, layout: options.layout_a, flag: "--layout-a" };
     let b = options.b.as_deref();
     let b = b.map(|path| Input { path, layout: options.layout_b, flag: "--layout-b" });
-    let mut budget = Budget::available();
-    let (system, dimensions) = System::read(a, b, &mut budget)?;
-    let (context, budget) = (&context, &budget);
+    let routine = match options.method {
+        Method::Cholesky => Routine::Cholesky,
+        Method::Qr => Routine::Qr,
+        Method::Auto | Method::Lu => Routine::Lu,
+    };
+    let (system, dimensions) = System::read(keeper, (a, routine), b, &mut budget)?;
+    let (budget, form) = (&budget, keeper.writes().then_some(dimensions));
     match &system {
-        System::Real { a, b } => {
-            deliver(solve(Solver { context, a, b }, options, budget)?, dimensions, options)
-        }
-        System::Complex { a, b } => {
-            deliver(solve(Solver { context, a, b }, options, budget)?, dimensions, options)
-        }
-        System::Split { a, parts: b } => {
-            let (x, report) = solve(Solver { context, a, b }, options, budget)?;
-            deliver((system::join(&x), report), dimensions, options)
+        System::Real { a, b } => deliver(solve((a, b), options, budget)?, form, options),
+        System::Complex { a, b } => deliver(solve((a, b), options, budget)?, form, options),
+        System::Split { a, parts } => {
+            let (x, report) = solve((a, parts), options, budget)?;
+            deliver((system::join(&x), report), form, options)
         }
     }
 }
 
 fn solve<T: Entry>(
-    solver: Solver<'_, T>,
+    system @ (a, _): (&impl Coefficients<T>, &Matrix<T>),
     options: &Options,
     budget: &Budget,
 ) -> Result<(Matrix<T>, Report), Failure> {
-    let (solution, reason) = method::solve(options.method, solver, &options.a, budget)?;
-    let (rows, cols) = (solver.a.rows(), solver.a.cols());
+    let (solution, reason) = method::solve(options.method, system, &options.a, budget)?;
+    let (rows, cols) = a.shape();
     let mut report = Report::default();
     report.field("rows", rows);
     report.field("cols", cols);
@@ -85,19 +85,19 @@ fn solve<T: Entry>(
     if let Some(reason) = reason {
         report.field("reason", reason);
     }
-    let order = Routine::square_order(rows, cols);
-    report.field("nb", solver.context.plan(solution.routine, T::PRECISION, order).plan.nb);
+    a.describe(solution.routine, &mut report);
     report.figure("seconds", solution.time.as_secs_f64());
     let right_side = if options.b.is_some() { RightSide::File } else { RightSide::RowSums };
-    verdict::judge(solver, right_side, &solution, &mut report);
+    verdict::judge(system, right_side, &solution, &mut report)?;
     Ok((solution.x, report))
 }
 
 fn deliver<T: Entry>(
     (x, mut report): (Matrix<T>, Report),
-    dimensions: Dimensions,
+    form: Option<Dimensions>,
     options: &Options,
 ) -> Result<Report, Failure> {
+    let Some(dimensions) = form else { return Ok(report) };
     match (&options.output, &options.b) {
         (Some(output), _) => {
             tilework_formats::write_with(output, x.view(), dimensions)?;

@@ -3,7 +3,9 @@
 use std::fmt::{self, Display};
 
 use serde_json::{Map, Value, json};
-use tilework::Plan;
+use tilework::{Distribution, Plan};
+
+use crate::Failure;
 
 #[derive(Default)]
 pub struct Report {
@@ -18,10 +20,12 @@ impl Report {
         self.field_as(name, value, text);
     }
 
-    /// Adds a field that people see as `text`.
+    /// Adds a field that people see as `text`, in place of any of that name.
     pub fn field_as(&mut self, name: &str, value: impl Into<Value>, text: impl Display) {
-        self.object.insert(name.to_owned(), value.into());
-        self.lines.push(format!("{name:<16}{text}"));
+        let (label, is_new) =
+            (format!("{name:<16}"), self.object.insert(name.to_owned(), value.into()).is_none());
+        self.lines.retain(|line| is_new || !line.starts_with(&label));
+        self.lines.push(format!("{label}{text}"));
     }
 
     /// Adds a measurement, of which people see three digits.
@@ -57,6 +61,13 @@ impl Report {
         self.field("kernels", plan.kernels.as_str());
     }
 
+    /// Adds the fields of a distribution.
+    pub fn distribution(&mut self, Distribution { grid, tile_size, .. }: Distribution) {
+        self.field("ranks", grid.ranks());
+        self.field_as("grid", [grid.rows(), grid.cols()], grid);
+        self.field("nb", tile_size);
+    }
+
     /// Adds how many tasks ran where.
     pub fn tasks(&mut self, on_cores: u64, on_gpus: u64) {
         self.field_as(
@@ -71,8 +82,9 @@ impl Report {
         self.lines.push(format!("\n{text}"));
     }
 
-    pub fn object(&self) -> &Map<String, Value> {
-        &self.object
+    /// Writes it on standard output.
+    pub fn print(&self, as_json: bool) -> Result<(), Failure> {
+        if as_json { crate::print_json(&self.object) } else { crate::print(self) }
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use tilework::{Matrix, c64};
-use tilework_cli::Failure;
+use crate::Failure;
+use tilework::{Matrix, Routine, c64};
+use tilework_dense::Cyclic;
 use tilework_formats::{AnyMatrix, Bytes, Cause, Dimensions, Layout, Note, Reading};
 
-use super::Entry;
+use super::{Coefficients, Entry, Keeper};
 use crate::memory::{Budget, COPIES_TO_FACTOR};
 
 /// B, X, a refined X and its residual.
@@ -22,47 +23,54 @@ pub struct Input<'a> {
 }
 
 /// A·X = B in the arithmetic of A.
-pub enum System {
+pub enum System<K: Keeper> {
     Real {
-        a: Matrix<f64>,
+        a: K::Kept<f64>,
         b: Matrix<f64>,
     },
     Complex {
-        a: Matrix<c64>,
+        a: K::Kept<c64>,
         b: Matrix<c64>,
     },
     /// A real A acts on the real and imaginary parts of B separately. They alternate in `parts`.
     Split {
-        a: Matrix<f64>,
+        a: K::Kept<f64>,
         parts: Matrix<f64>,
     },
 }
 
-impl System {
+impl<K: Keeper> System<K> {
     /// The system, and the dimensions of B in its file.
     pub fn read(
-        a_input: Input,
+        keeper: &K,
+        (a_input, routine): (Input, Routine),
         b_input: Option<Input>,
         budget: &mut Budget,
     ) -> Result<(Self, Dimensions), Failure> {
         let a_path = a_input.path;
-        let Reading { matrix: a, notes, has_semicolons, .. } =
-            read(a_input, budget, COPIES_TO_FACTOR)?;
+        let Reading { matrix: a, shape, notes, has_semicolons, .. } =
+            read(a_input, keeper.share(a_input, routine)?, budget, COPIES_TO_FACTOR)?;
         let Some(b_input) = b_input else {
             // A matrix of no columns takes no memory, however many rows it has.
-            let b = Bytes::of_matrix::<c64>(a.shape().0, COPIES_OF_B as usize);
+            let b = Bytes::of_matrix::<c64>(shape.0, COPIES_OF_B as usize);
             let refusal = |why| Failure::data(format!("{}: b = A·1 {why}", a_path.display()));
             budget.check(b).map_err(refusal)?;
             budget.spend(1.0, b);
             let system = match a {
-                AnyMatrix::Real(a) => Self::Real { b: row_sums(a_path, &a)?, a },
-                AnyMatrix::Complex(a) => Self::Complex { b: row_sums(a_path, &a)?, a },
+                AnyMatrix::Real(a) => {
+                    let a = keeper.keep(a, shape)?;
+                    Self::Real { b: row_sums(a_path, &a)?, a }
+                }
+                AnyMatrix::Complex(a) => {
+                    let a = keeper.keep(a, shape)?;
+                    Self::Complex { b: row_sums(a_path, &a)?, a }
+                }
             };
             return Ok((system, Dimensions::Two));
         };
         // Beside a complex A, a real B doubles in size.
         let growth = if matches!(a, AnyMatrix::Complex(_)) { 2.0 } else { 1.0 };
-        let b = read(b_input, budget, growth * COPIES_OF_B)?;
+        let b = read(b_input, [Cyclic::ALL; 2], budget, growth * COPIES_OF_B)?;
         if (has_semicolons || notes.contains(&Note::DecimalCommas)) && b.may_be_one_column {
             return Err(Failure::data(format!(
                 "{} has semicolons or decimal commas, so each row of {} may be one number or two",
@@ -73,7 +81,7 @@ impl System {
         }
         let (dimensions, b, b_path) = (b.dimensions, b.matrix, b_input.path);
 
-        let ((rows, cols), (b_rows, b_cols)) = (a.shape(), b.shape());
+        let ((rows, cols), (b_rows, b_cols)) = (shape, b.shape());
         if b_rows != rows {
             let (a_path, b_path) = (a_path.display(), b_path.display());
             return Err(Failure::data(format!(
@@ -83,9 +91,13 @@ impl System {
             .help(mismatch_cure(rows, b_rows, b_cols)));
         }
         let system = match (a, b) {
-            (AnyMatrix::Real(a), AnyMatrix::Real(b)) => Self::Real { a, b },
-            (AnyMatrix::Real(a), AnyMatrix::Complex(b)) => Self::Split { a, parts: split(&b) },
-            (AnyMatrix::Complex(a), b) => Self::Complex { a, b: b.into_complex() },
+            (AnyMatrix::Real(a), AnyMatrix::Real(b)) => Self::Real { a: keeper.keep(a, shape)?, b },
+            (AnyMatrix::Real(a), AnyMatrix::Complex(b)) => {
+                Self::Split { a: keeper.keep(a, shape)?, parts: split(&b) }
+            }
+            (AnyMatrix::Complex(a), b) => {
+                Self::Complex { a: keeper.keep(a, shape)?, b: b.into_complex() }
+            }
         };
         Ok((system, dimensions))
     }
@@ -103,10 +115,15 @@ fn mismatch_cure(rows: usize, b_rows: usize, b_cols: usize) -> &'static str {
 }
 
 /// Reads a matrix of which the run will hold `copies`, and says what was skipped.
-fn read(input: Input, budget: &mut Budget, copies: f64) -> Result<Reading, Failure> {
+fn read(
+    input: Input,
+    share: [Cyclic; 2],
+    budget: &mut Budget,
+    copies: f64,
+) -> Result<Reading, Failure> {
     let Input { path, layout, flag } = input;
     let reading =
-        tilework_formats::read_with(path, budget.limit(copies), layout.unwrap_or_default());
+        tilework_formats::read_share(path, budget.limit(copies), layout.unwrap_or_default(), share);
     let reading = reading.map_err(|error| match &error.cause {
         Cause::TooLarge { .. } | Cause::LongTable { .. } => {
             Failure::data(error).help(budget.explain(copies))
@@ -117,7 +134,7 @@ fn read(input: Input, budget: &mut Budget, copies: f64) -> Result<Reading, Failu
         _ => Failure::data(error),
     })?;
     for note in &reading.notes {
-        tilework_cli::note(format_args!("{}: {note}", path.display()));
+        crate::note(format_args!("{}: {note}", path.display()));
     }
     let bytes = match &reading.matrix {
         AnyMatrix::Real(a) => size_of_val(a.as_slice()),
@@ -128,11 +145,10 @@ fn read(input: Input, budget: &mut Budget, copies: f64) -> Result<Reading, Failu
 }
 
 /// A·1.
-fn row_sums<T: Entry>(path: &Path, a: &Matrix<T>) -> Result<Matrix<T>, Failure> {
-    let mut b = Matrix::<T>::try_zeros(a.rows(), 1)?;
-    for column in a.as_slice().chunks_exact(a.rows().max(1)) {
-        b.as_mut_slice().iter_mut().zip(column).for_each(|(sum, &entry)| *sum += entry);
-    }
+fn row_sums<T: Entry>(path: &Path, a: &impl Coefficients<T>) -> Result<Matrix<T>, Failure> {
+    let mut ones = Matrix::try_zeros(a.shape().1, 1)?;
+    ones.view_mut().fill(T::one());
+    let b = a.times(ones.view())?;
     let Some(i) = b.as_slice().iter().position(|sum| !sum.all_finite()) else { return Ok(b) };
     let message = format!("{}: the sum of row {} is too large for an f64", path.display(), i + 1);
     Err(Failure::data(message).help("give a right-hand side B"))
@@ -159,9 +175,9 @@ mod tests {
         tilework_formats::write(&path, Matrix::<c64>::identity(10).view()).unwrap();
         let input = Input { path: &path, layout: None, flag: "--layout-a" };
         let mut budget = Budget::new(Bytes(5 * 1600));
-        read(input, &mut budget, 2.0).unwrap();
-        assert!(read(input, &mut budget, 3.5).is_err());
-        read(input, &mut budget, 3.0).unwrap();
-        assert!(read(input, &mut budget, 1.0).is_err());
+        read(input, [Cyclic::ALL; 2], &mut budget, 2.0).unwrap();
+        assert!(read(input, [Cyclic::ALL; 2], &mut budget, 3.5).is_err());
+        read(input, [Cyclic::ALL; 2], &mut budget, 3.0).unwrap();
+        assert!(read(input, [Cyclic::ALL; 2], &mut budget, 1.0).is_err());
     }
 }

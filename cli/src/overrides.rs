@@ -3,10 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use crate::files::check_output;
+use crate::{Failure, GpuList};
 use tilework::runtime::PolicyChoice;
 use tilework::{Context, ContextBuilder, Error};
-use tilework_cli::files::check_output;
-use tilework_cli::{Failure, GpuList};
 
 #[derive(clap::Args)]
 pub struct Overrides {
@@ -44,6 +44,10 @@ impl Overrides {
             builder = builder.trace(trace);
         }
         Ok(builder)
+    }
+
+    pub fn sets_scheduling(&self) -> bool {
+        self.policy.is_some() || self.gpus.as_ref().is_some_and(|gpus| !gpus.0.is_empty())
     }
 
     /// The library's refusal of an option's value is a fault of the command line.

@@ -1,9 +1,12 @@
 //! How large a matrix the memory allows, given all that a run allocates for it.
 
 use std::cmp::Ordering;
+use std::fmt::Display;
 
 use tilework::Scalar;
 use tilework_formats::Bytes;
+
+use crate::Failure;
 
 /// The matrix, which is kept for the residual, its factor, and packed tiles.
 pub const COPIES_TO_FACTOR: f64 = 2.15;
@@ -55,6 +58,26 @@ impl Budget {
             return Ok(());
         }
         Err(format!("needs {more} more memory, and {} is available", Bytes(self.left)))
+    }
+
+    /// Refuses `what` unless so many `copies` of it fit.
+    pub fn check_matrix(
+        &self,
+        needed: Bytes,
+        copies: f64,
+        what: impl Display,
+    ) -> Result<(), Failure> {
+        let limit = self.limit(copies);
+        if needed <= limit {
+            return Ok(());
+        }
+        let message = format!("{what} takes {needed} of memory, and the limit is {limit}");
+        Err(Failure::data(message).help(self.explain(copies)))
+    }
+
+    /// For one of so many processes on this machine.
+    pub fn shared_by(self, processes: usize) -> Self {
+        Self { left: self.left / processes as u64 }
     }
 
     pub fn spend(&mut self, copies: f64, matrix: Bytes) {

@@ -1,11 +1,11 @@
 //! How good a solution is, measured against the matrix as its file gives it.
 
-use tilework::Routine;
-use tilework_cli::warn;
-use tilework_testing::{RESIDUAL_BOUND, backward_error, least_squares_residual};
+use crate::warn;
+use tilework::{Matrix, Routine};
+use tilework_testing::{RESIDUAL_BOUND, least_squares_residual_given};
 
 use super::method::QR_HELP;
-use super::solver::{ROUNDOFF, Solution, Solver};
+use super::solver::{Coefficients, Fault, ROUNDOFF, Solution};
 use super::{Entry, preview};
 use crate::report::Report;
 
@@ -19,13 +19,13 @@ pub(super) enum RightSide {
 
 /// Adds the measures that apply, and warns of those that are bad.
 pub(super) fn judge<T: Entry>(
-    Solver { a, b, .. }: Solver<'_, T>,
+    (a, b): (&impl Coefficients<T>, &Matrix<T>),
     right_side: RightSide,
     solution: &Solution<T>,
     report: &mut Report,
-) {
+) -> Result<(), Fault> {
     let Solution { x, routine, rcond, log_abs_det, fit, .. } = solution;
-    let (rows, cols) = (a.rows(), a.cols());
+    let (rows, cols) = a.shape();
     let rank = fit.map_or(cols, |fit| fit.rank);
     if let Some(log_abs_det) = *log_abs_det {
         report.field("log_abs_det", log_abs_det);
@@ -36,13 +36,14 @@ pub(super) fn judge<T: Entry>(
         report.field_as("residual_norm", fit.residual_norm, preview::exact(fit.residual_norm));
     }
     let residual = if rank == rows || right_side == RightSide::RowSums {
-        let measure = || backward_error(a.view(), x.view(), b.view());
-        let error = solution.backward_error.unwrap_or_else(measure);
+        let error = solution.backward_error.map_or_else(|| a.backward_error(x, b), Ok)?;
         report.figure("backward_error", error);
         // Least squares sums whole rows and columns, and LAPACK's ratio for it allows for that.
         error / ROUNDOFF / fit.map_or(1, |_| rows.max(cols).max(1)) as f64
     } else {
-        least_squares_residual(a.view(), x.view(), b.view())
+        least_squares_residual_given(a.times(x.view())?, a.norm_1()?, [x.view(), b.view()], |y| {
+            a.after(y)
+        })?
     };
     report.figure("residual", residual);
     if solution.is_refined {
@@ -71,4 +72,5 @@ pub(super) fn judge<T: Entry>(
              may have no correct digit; {QR_HELP}"
         ));
     }
+    Ok(())
 }

@@ -1,0 +1,63 @@
+//! Tuning for a platform of several nodes: the tile size and the grid, by simulation.
+
+use std::path::PathBuf;
+
+use tilework::tuning::{Options, Strategy, TunedDistribution, TuningFile};
+use tilework::{Context, PlatformModel, Precision, Routine};
+use tilework_cli::scope::refusal;
+use tilework_cli::{Failure, note, print, print_json};
+
+use crate::unwritable;
+
+/// By default, the matrices that give each node as much as one of these orders.
+const ORDERS_A_NODE: [usize; 3] = [4000, 8000, 16000];
+
+/// Each choice is saved as it is found, so an interrupt loses only the one in progress.
+pub fn run(
+    options: &Options,
+    platform: &PlatformModel,
+    paths: &[PathBuf],
+    as_json: bool,
+) -> Result<(), Failure> {
+    let Options { strategy, policy, refine, subsets, repeats, gpus, budget, .. } = options;
+    let has_gpus = gpus.as_ref().is_some_and(|gpus| !gpus.is_empty());
+    let is_narrowed =
+        *strategy != Strategy::Auto || policy.is_some() || repeats.is_some() || budget.is_some();
+    if is_narrowed || has_gpus || *refine || *subsets {
+        let help = "for a cluster the options are --routine, --precision, --sizes, --tile-sizes and --cores";
+        return Err(Failure::usage("an option does not apply to a platform that has a `cluster`")
+            .help(help));
+    }
+    let builder =
+        options.cores.into_iter().fold(Context::builder(), |builder, cores| builder.threads(cores));
+    let context = builder.build_for(platform)?;
+    let root = (platform.cluster.map_or(1, |cluster| cluster.nodes) as f64).sqrt();
+    let sizes =
+        or(&options.sizes, &ORDERS_A_NODE.map(|n| 1000 * (n as f64 * root / 1000.0) as usize));
+    let mut file = TuningFile::default();
+    for precision in or(&options.precisions, &[Precision::F64]) {
+        for (routine, &n) in or(&options.routines, Routine::ALL)
+            .into_iter()
+            .flat_map(|routine| sizes.iter().map(move |n| (routine, n)))
+        {
+            let tuned = context
+                .tune_distribution(routine, precision, n, &options.tile_sizes)
+                .map_err(refusal)?;
+            for path in paths.iter().rev() {
+                file = TuningFile::save_distributions(path, &platform.fingerprint, &[tuned])
+                    .map_err(unwritable)?;
+            }
+            let TunedDistribution { distribution, gflops, .. } = tuned;
+            let line = format!(
+                "{routine} {precision}, n = {n}: {distribution}, {gflops:.0} GF/s simulated"
+            );
+            if as_json { note(line) } else { print(line)? }
+        }
+    }
+    paths.iter().for_each(|path| note(format_args!("wrote {}", path.display())));
+    if as_json { print_json(&file) } else { Ok(()) }
+}
+
+fn or<T: Clone>(given: &[T], default: &[T]) -> Vec<T> {
+    if given.is_empty() { default } else { given }.to_vec()
+}

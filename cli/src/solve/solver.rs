@@ -1,0 +1,155 @@
+//! What `solve` needs of a matrix, wherever it is kept. A and B stay as they are, to judge X by.
+
+use std::time::{Duration, Instant};
+
+use tilework::{AllocationError, Error, Matrix, MatrixRef, Routine};
+use tilework_dense::Cyclic;
+use tilework_formats::Bytes;
+use tilework_testing::{RESIDUAL_BOUND, backward_error_given};
+
+use super::{Entry, Input};
+use crate::Failure;
+use crate::report::Report;
+
+/// LAPACK's ε, the unit roundoff, which is half of Rust's.
+pub(super) const ROUNDOFF: f64 = f64::EPSILON / 2.0;
+
+/// A process that has all of A, or a share of it.
+pub trait Keeper {
+    type Kept<T: Entry>: Coefficients<T>;
+
+    /// The rows and columns that it reads of a file, which will be factored by `routine` if square.
+    fn share(&self, a: Input, routine: Routine) -> Result<[Cyclic; 2], Failure>;
+
+    fn keep<T: Entry>(
+        &self,
+        share: Matrix<T>,
+        shape: (usize, usize),
+    ) -> Result<Self::Kept<T>, Fault>;
+
+    /// Whether this process writes X.
+    fn writes(&self) -> bool;
+}
+
+/// The A of A·X = B.
+pub trait Coefficients<T: Entry> {
+    fn shape(&self) -> (usize, usize);
+
+    /// A·X, in plain loops.
+    fn times(&self, x: MatrixRef<'_, T>) -> Result<Matrix<T>, Fault>;
+
+    /// Y·A, likewise.
+    fn after(&self, y: MatrixRef<'_, T>) -> Result<Matrix<T>, Fault>;
+
+    fn norm_1(&self) -> Result<f64, Fault>;
+
+    /// Why a square A is not Hermitian, if it is not.
+    fn asymmetry(&self) -> Result<Option<String>, Fault>;
+
+    /// What least squares takes beyond a factorisation.
+    fn more_for_least_squares(&self, right_sides: usize) -> Bytes;
+
+    fn solve(&self, routine: Routine, b: &Matrix<T>) -> Result<Solution<T>, Fault>;
+
+    /// Adds how `routine` cuts it into tiles.
+    fn describe(&self, routine: Routine, report: &mut Report);
+
+    fn backward_error(&self, x: &Matrix<T>, b: &Matrix<T>) -> Result<f64, Fault> {
+        Ok(backward_error_given(self.times(x.view())?, self.norm_1()?, x.view(), b.view()))
+    }
+}
+
+/// The library's errors are told apart, since they may call for another method.
+pub enum Fault {
+    Library(Error),
+    Other(Failure),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Library(error)
+    }
+}
+
+impl From<AllocationError> for Fault {
+    fn from(error: AllocationError) -> Self {
+        Self::Library(error.into())
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Library(error) => error.into(),
+            Fault::Other(failure) => failure,
+        }
+    }
+}
+
+/// X, and what finding it has shown.
+pub struct Solution<T> {
+    pub x: Matrix<T>,
+    pub routine: Routine,
+    pub time: Duration,
+    pub rcond: f64,
+    pub log_abs_det: Option<f64>,
+    /// X's, if it has been measured.
+    pub backward_error: Option<f64>,
+    pub is_refined: bool,
+    pub fit: Option<Fit>,
+}
+
+/// What only least squares tells.
+#[derive(Clone, Copy)]
+pub struct Fit {
+    pub rank: usize,
+    /// The largest over the columns.
+    pub residual_norm: f64,
+}
+
+impl<T: Entry> Solution<T> {
+    pub fn new(x: Matrix<T>, routine: Routine, start: Instant) -> Self {
+        Self {
+            x,
+            routine,
+            time: start.elapsed(),
+            rcond: 0.0,
+            log_abs_det: None,
+            backward_error: None,
+            is_refined: false,
+            fit: None,
+        }
+    }
+
+    /// Solves with a factor of a square A, and refines once if the residual is large, which repairs
+    /// moderate growth in the factor.
+    pub fn refined(
+        (a, b): (&impl Coefficients<T>, &Matrix<T>),
+        routine: Routine,
+        start: Instant,
+        solve: impl Fn(&mut Matrix<T>) -> Result<(), Fault>,
+    ) -> Result<Self, Fault> {
+        let mut x = Matrix::try_from_view(b.view())?;
+        solve(&mut x)?;
+        let mut solution = Self::new(x, routine, start);
+        let x = &mut solution.x;
+        let mut error = a.backward_error(x, b)?;
+        if error >= RESIDUAL_BOUND * ROUNDOFF {
+            // X ← X + A⁻¹·(B − A·X)
+            let mut step = a.times(x.view())?;
+            step.view_mut().update(|i, j, product| b[(i, j)] - product);
+            match solve(&mut step) {
+                Ok(()) => {
+                    step.view_mut().update(|i, j, step| x[(i, j)] + step);
+                    let refined = a.backward_error(&step, b)?;
+                    if refined < error {
+                        (*x, error, solution.is_refined) = (step, refined, true);
+                    }
+                }
+                Err(Fault::Library(Error::NotFinite { .. })) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+        Ok(Self { backward_error: Some(error), ..solution })
+    }
+}

@@ -1,0 +1,133 @@
+//! `tilework-mpi bench`.
+
+use std::time::Instant;
+
+use tilework::{Element, Precision, Routine, c32, c64};
+use tilework_cli::Failure;
+use tilework_cli::bench::Options;
+use tilework_cli::memory::Budget;
+use tilework_cli::problem::Problem;
+use tilework_cli::report::Report;
+use tilework_distributed::mpi::topology::SimpleCommunicator;
+use tilework_distributed::{
+    DistributedMatrix, Distribution, Error, Factor, Grid, World, cholesky, lu, qr,
+};
+use tilework_formats::Bytes;
+use tilework_testing::{entry, probe_of_solution, random, residual_from_probe};
+
+use crate::plain;
+
+/// The share, which is made afresh for the residual, and other ranks' tiles.
+const COPIES: f64 = 1.3;
+
+pub fn run(world: &World, grid: Option<Grid>, options: &Options) -> Result<Report, Failure> {
+    match options.problem.precision {
+        Precision::F32 => measure::<f32>(world, grid, options),
+        Precision::F64 => measure::<f64>(world, grid, options),
+        Precision::C32 => measure::<c32>(world, grid, options),
+        Precision::C64 => measure::<c64>(world, grid, options),
+        precision => Err(Failure::usage(format!("there is no benchmark in {precision}"))),
+    }
+}
+
+fn measure<T: Element>(
+    world: &World,
+    grid: Option<Grid>,
+    options: &Options,
+) -> Result<Report, Failure> {
+    let Problem { n, routine, precision } = options.problem;
+    let (distribution, source) = crate::choose(world, grid, (routine, precision, n))?;
+    let [rows, cols] = world.share(distribution).map(|share| share.count(n));
+    let (share, budget) = (Bytes::of_matrix::<T>(rows, cols), Budget::available());
+    let what = format_args!("a rank's share of a {n} × {n} matrix");
+    budget.shared_by(world.ranks_on_node()).check_matrix(share, COPIES, what)?;
+
+    // Recording costs time, so it has its own world, whose first run starts its threads.
+    if let Some(trace) = &options.trace {
+        let recording =
+            World::on(&SimpleCommunicator::world(), options.overrides.builder(Some(trace))?)?;
+        let mut workload = Workload::<T>::new(&recording, distribution, options.problem)?;
+        workload.time().and_then(|_| workload.time())?;
+    }
+    let mut workload = Workload::<T>::new(world, distribution, options.problem)?;
+    let (times, runtime) = (options.times(|| Ok(workload.time()?))?, world.context().runtime());
+    let mut tasks = [runtime.tasks_run(), runtime.tasks_offloaded()].map(|count| count as f64);
+    let residual = workload.residual()?;
+    world.add_up(&mut tasks)?;
+
+    let mut choice = world.context().plan(routine, precision, n);
+    choice.source = source;
+    let mut report = options.report(&choice, times, residual, tasks.map(|count| count as u64))?;
+    report.distribution(distribution);
+    let mut ratios = vec![0.0; world.ranks()];
+    ratios[world.rank()] =
+        peak_memory().filter(|_| share.0 > 0).map_or(0.0, |peak| peak / share.0 as f64);
+    world.add_up(&mut ratios)?;
+    report.figure("memory_ratio", ratios.into_iter().fold(0.0, f64::max));
+    Ok(report)
+}
+
+/// The most bytes that this process has had resident, where Linux tells.
+fn peak_memory() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(1024.0 * line.trim_end_matches("kB").trim().parse::<f64>().ok()?)
+}
+
+struct Workload<'a, T> {
+    world: &'a World,
+    routine: Routine,
+    a: DistributedMatrix<'a, T>,
+}
+
+impl<'a, T: Element> Workload<'a, T> {
+    fn new(
+        world: &'a World,
+        distribution: Distribution,
+        Problem { n, routine, .. }: Problem,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            world,
+            routine,
+            a: DistributedMatrix::from_fn(world, distribution, n, n, |_, _| T::zero())?,
+        })
+    }
+
+    fn refill(&mut self) {
+        let dominance = (self.routine == Routine::Cholesky).then_some(self.a.rows());
+        self.a.update(|i, j, _| entry(i, j, dominance));
+    }
+
+    fn factor(&mut self) -> Result<Factor<'_, T>, Error> {
+        match self.routine {
+            Routine::Cholesky => cholesky(&mut self.a),
+            Routine::Lu => lu(&mut self.a),
+            _ => qr(&mut self.a),
+        }
+    }
+
+    /// The seconds of one factorisation, from when all ranks are ready.
+    fn time(&mut self) -> Result<f64, Error> {
+        self.refill();
+        self.world.add_up(&mut [])?;
+        let start = Instant::now();
+        self.factor()?;
+        let mut seconds = [start.elapsed().as_secs_f64() / self.world.ranks() as f64];
+        self.world.add_up(&mut seconds).map(|()| seconds[0])
+    }
+
+    /// LAPACK's scaled residual of one more factorisation, as a solve shows it.
+    fn residual(&mut self) -> Result<f64, Error> {
+        let (world, n) = (self.world, self.a.rows());
+        self.refill();
+        let b = plain::times(world, &self.a, random::<T>(n, 1, 1).view())?;
+        let mut x =
+            DistributedMatrix::from_fn(world, self.a.distribution(), n, 1, |i, _| b[(i, 0)])?;
+        self.factor()?.solve_in_place(&mut x)?;
+        self.refill();
+        let x = x.gather()?;
+        let (product, norm) =
+            (plain::times(world, &self.a, x.view())?, plain::norm_1(world, &self.a)?);
+        Ok(residual_from_probe(probe_of_solution(product, norm, x.view(), b.view()), n))
+    }
+}

@@ -1,0 +1,52 @@
+//! Products and norms of a spread matrix in plain loops, to judge results by. The other matrices are
+//! whole on every rank.
+
+use tilework::{Element, Matrix, MatrixRef, Real, c64};
+use tilework_distributed::{DistributedMatrix, Error, World};
+use tilework_testing::product;
+
+/// A·X.
+pub fn times<T: Element>(
+    world: &World,
+    a: &DistributedMatrix<'_, T>,
+    x: MatrixRef<'_, T>,
+) -> Result<Matrix<T>, Error> {
+    let ([rows, cols], local) = (world.share(a.distribution()), a.local());
+    let own = product(
+        local,
+        Matrix::from_fn(local.cols(), x.cols(), |j, k| x[(cols.global(j), k)]).view(),
+    );
+    add_up(world, [a.rows(), x.cols()], |i, k| rows.local(i).map(|i| own[(i, k)]))
+}
+
+/// Y·A.
+pub fn after<T: Element>(
+    world: &World,
+    a: &DistributedMatrix<'_, T>,
+    y: MatrixRef<'_, T>,
+) -> Result<Matrix<T>, Error> {
+    let ([rows, cols], local) = (world.share(a.distribution()), a.local());
+    let own = product(
+        Matrix::from_fn(y.rows(), local.rows(), |k, i| y[(k, rows.global(i))]).view(),
+        local,
+    );
+    add_up(world, [y.rows(), a.cols()], |k, j| cols.local(j).map(|j| own[(k, j)]))
+}
+
+pub fn norm_1<T: Element>(world: &World, a: &DistributedMatrix<'_, T>) -> Result<f64, Error> {
+    let ([_, cols], local) = (world.share(a.distribution()), a.local());
+    let own = |j| (0..local.rows()).map(|i| local[(i, j)].modulus().widen()).sum::<f64>();
+    let sums = add_up(world, [1, a.cols()], |_, j| cols.local(j).map(own))?;
+    Ok(tilework_testing::norm_1(sums.view()))
+}
+
+/// The sum of what each rank has of a matrix.
+fn add_up<T: Element>(
+    world: &World,
+    [rows, cols]: [usize; 2],
+    own: impl Fn(usize, usize) -> Option<T>,
+) -> Result<Matrix<T>, Error> {
+    let mut sums = Matrix::from_fn(rows, cols, |i, j| own(i, j).map_or(c64::ZERO, T::cast));
+    world.add_up(bytemuck::cast_slice_mut(sums.as_mut_slice()))?;
+    Ok(Matrix::from_fn(rows, cols, |i, j| tilework::Scalar::cast(sums[(i, j)])))
+}

@@ -1,0 +1,214 @@
+//! `tilework-mpi solve`: A is spread, and every rank has all of B and X.
+
+use std::cell::OnceCell;
+use std::time::Instant;
+
+use tilework::{Matrix, MatrixRef, Precision, Routine};
+use tilework_cli::Failure;
+use tilework_cli::memory::Budget;
+use tilework_cli::report::Report;
+use tilework_cli::solve::{
+    self, Coefficients, Entry, Fault, Fit, Input, Keeper, Options, Solution, symmetry,
+};
+use tilework_dense::Cyclic;
+use tilework_distributed::{DistributedMatrix, Distribution, Error, Grid, World, cholesky, lu, qr};
+use tilework_formats::Bytes;
+
+use crate::plain;
+
+pub fn run(world: &World, grid: Option<Grid>, options: &Options) -> Result<Report, Failure> {
+    let rank = Rank { world, grid, distribution: OnceCell::new() };
+    solve::run(&rank, options, Budget::available().shared_by(world.ranks_on_node()))
+}
+
+fn fault(error: Error) -> Fault {
+    match error {
+        Error::Routine(error) => error.into(),
+        error => Fault::Other(error.into()),
+    }
+}
+
+struct Rank<'a> {
+    world: &'a World,
+    grid: Option<Grid>,
+    distribution: OnceCell<Distribution>,
+}
+
+struct Spread<'a, T> {
+    world: &'a World,
+    a: DistributedMatrix<'a, T>,
+}
+
+impl<'a> Keeper for Rank<'a> {
+    type Kept<T: Entry> = Spread<'a, T>;
+
+    fn share(
+        &self,
+        Input { path, layout, .. }: Input,
+        routine: Routine,
+    ) -> Result<[Cyclic; 2], Failure> {
+        if path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir()) {
+            return Err(Failure::data(format!(
+                "{}: every rank reads A, so it cannot be a pipe",
+                path.display()
+            )));
+        }
+        // What is wrong with a file is told when it is read.
+        let (rows, cols) =
+            tilework_formats::probable_shape(path, layout.unwrap_or_default()).unwrap_or_default();
+        let problem = (
+            if rows == cols { routine } else { Routine::Qr },
+            Precision::F64,
+            Routine::square_order(rows, cols),
+        );
+        let (distribution, _) = crate::choose(self.world, self.grid, problem)?;
+        Ok(self.world.share(*self.distribution.get_or_init(|| distribution)))
+    }
+
+    fn keep<T: Entry>(
+        &self,
+        share: Matrix<T>,
+        shape: (usize, usize),
+    ) -> Result<Spread<'a, T>, Fault> {
+        let distribution = *self.distribution.get().expect("a share has been read");
+        let a = DistributedMatrix::from_share(self.world, distribution, shape.into(), share);
+        Ok(Spread { world: self.world, a: a.map_err(fault)? })
+    }
+
+    fn writes(&self) -> bool {
+        self.world.rank() == 0
+    }
+}
+
+impl<'a, T: Entry> Spread<'a, T> {
+    /// A matrix with A's distribution.
+    fn beside(
+        &self,
+        [rows, cols]: [usize; 2],
+        entry: impl FnMut(usize, usize) -> T,
+    ) -> Result<DistributedMatrix<'a, T>, Error> {
+        DistributedMatrix::from_fn(self.world, self.a.distribution(), rows, cols, entry)
+    }
+
+    /// Blocks of a tile's width, for going through a matrix with little memory.
+    fn strips(&self, len: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let nb = self.a.distribution().tile_size;
+        (0..len).step_by(nb).map(move |start| start..len.min(start + nb))
+    }
+
+    /// A, or Aᴴ if A is wide.
+    fn tall_copy(&self) -> Result<DistributedMatrix<'a, T>, Error> {
+        let (m, n) = self.shape();
+        let mut copy = self.beside([m.max(n), m.min(n)], |_, _| T::zero())?;
+        if m >= n {
+            copy.local_mut().copy_from(self.a.local());
+            return Ok(copy);
+        }
+        let [down, across] = self.world.share(self.a.distribution());
+        for cols in self.strips(n) {
+            let (strip, local) = (self.a.gather_block(0..m, cols.clone())?, copy.local_mut());
+            let (own, width) = (down.count(cols.start)..down.count(cols.end), local.cols());
+            local.block(own, 0..width).update(|i, j, _| strip[(across.global(j), i)].conjugate());
+        }
+        Ok(copy)
+    }
+
+    fn fit(
+        &self,
+        mut copy: DistributedMatrix<'a, T>,
+        b: &Matrix<T>,
+        start: Instant,
+    ) -> Result<Solution<T>, Fault> {
+        let ((m, n), count) = (self.shape(), b.cols());
+        let (factor, time) = (qr(&mut copy).map_err(fault)?, start.elapsed());
+        let rcond = factor.rcond().map_err(fault)?;
+        if rcond <= m.max(n) as f64 * f64::EPSILON {
+            let lines = if m < n { "rows" } else { "columns" };
+            let failure = Failure::data(format!(
+                "the {lines} of the matrix are dependent: rcond is {rcond:.2e}"
+            ));
+            return Err(Fault::Other(
+                failure.help("`tilework solve` finds the rank, on one machine"),
+            ));
+        }
+        let start = Instant::now() - time;
+        let solve = || {
+            let mut x =
+                self.beside([m.max(n), count], |i, j| if i < m { b[(i, j)] } else { T::zero() })?;
+            if m < n {
+                factor.solve_adjoint_in_place(&mut x)
+            } else {
+                factor.solve_in_place(&mut x)
+            }?;
+            x.gather()
+        };
+        let all = solve().map_err(fault)?;
+        let length = |j| (n..m).fold(0.0, |length: f64, i| length.hypot(all[(i, j)].modulus()));
+        let fit =
+            Some(Fit { rank: m.min(n), residual_norm: (0..count).map(length).fold(0.0, f64::max) });
+        let solution =
+            Solution::new(all.view().block(0..n, 0..count).to_matrix(), Routine::Qr, start);
+        Ok(Solution { rcond, fit, log_abs_det: (m == n).then(|| factor.log_abs_det()), ..solution })
+    }
+}
+
+impl<T: Entry> Coefficients<T> for Spread<'_, T> {
+    fn shape(&self) -> (usize, usize) {
+        (self.a.rows(), self.a.cols())
+    }
+
+    fn times(&self, x: MatrixRef<'_, T>) -> Result<Matrix<T>, Fault> {
+        plain::times(self.world, &self.a, x).map_err(fault)
+    }
+
+    fn after(&self, y: MatrixRef<'_, T>) -> Result<Matrix<T>, Fault> {
+        plain::after(self.world, &self.a, y).map_err(fault)
+    }
+
+    fn norm_1(&self) -> Result<f64, Fault> {
+        plain::norm_1(self.world, &self.a).map_err(fault)
+    }
+
+    fn asymmetry(&self) -> Result<Option<String>, Fault> {
+        let (n, diagonal) = (self.a.rows(), self.a.diagonal().map_err(fault)?);
+        for strip in self.strips(n) {
+            let columns = self.a.gather_block(strip.start..n, strip.clone()).map_err(fault)?;
+            let rows = self.a.gather_block(strip.clone(), strip.start..n).map_err(fault)?;
+            if let Some(why) =
+                symmetry::fault(&diagonal, strip.start, [columns.view(), rows.view()])
+            {
+                return Ok(Some(why));
+            }
+        }
+        Ok(None)
+    }
+
+    fn more_for_least_squares(&self, right_sides: usize) -> Bytes {
+        Bytes::of_matrix::<T>(self.a.cols(), 3 * right_sides + 8)
+    }
+
+    fn solve(&self, routine: Routine, b: &Matrix<T>) -> Result<Solution<T>, Fault> {
+        let (mut copy, start) = (self.tall_copy().map_err(fault)?, Instant::now());
+        let factor = match routine {
+            Routine::Cholesky => cholesky(&mut copy),
+            Routine::Lu => lu(&mut copy),
+            _ => return self.fit(copy, b, start),
+        };
+        let factor = factor.map_err(fault)?;
+        let solve = |b: &mut Matrix<T>| {
+            let mut x = self.beside([b.rows(), b.cols()], |i, j| b[(i, j)])?;
+            factor.solve_in_place(&mut x)?;
+            x.gather().map(|x| *b = x)
+        };
+        let solution = Solution::refined((self, b), routine, start, |b| solve(b).map_err(fault))?;
+        Ok(Solution {
+            rcond: factor.rcond().map_err(fault)?,
+            log_abs_det: Some(factor.log_abs_det()),
+            ..solution
+        })
+    }
+
+    fn describe(&self, _: Routine, report: &mut Report) {
+        report.distribution(self.a.distribution());
+    }
+}

@@ -1,0 +1,273 @@
+//! The factorisations, and what is done with their factors.
+
+use std::fmt;
+
+use tilework::{Element, Matrix, MatrixMut, MatrixRef, Real, Routine};
+use tilework_linalg::spread::{self, Action, Factors, Share, Site};
+
+use crate::matrix::Frame;
+use crate::{DistributedMatrix, Error};
+
+/// The factors of a matrix, in its place.
+pub struct Factor<'a, T> {
+    frame: Frame<'a>,
+    local: MatrixRef<'a, T>,
+    /// That of L, U or R.
+    diagonal: Vec<T>,
+    kind: Kind<T>,
+}
+
+enum Kind<T> {
+    Cholesky,
+    Lu { swaps: Vec<usize> },
+    Qr { t: Matrix<T>, tau: Vec<T> },
+}
+
+/// Replaces the lower triangle of A = L·Lᴴ with L, and touches nothing above it. On cores the bits are
+/// those that one process gets with this tile size.
+pub fn cholesky<'a, T: Element>(
+    a: &'a mut DistributedMatrix<'_, T>,
+) -> Result<Factor<'a, T>, Error> {
+    a.frame.world.team.enter(format_args!("cholesky of {}", a.frame.described::<T>()))?;
+    spread::check_square(a.frame.shape)?;
+    factorise(Routine::Cholesky, a, |site, a| site.cholesky(a))?;
+    Factor::new(a, Kind::Cholesky)
+}
+
+/// Replaces A = P·L·U with L and U, as `pdgetrf` does. A singular A is no failure until a solve.
+pub fn lu<'a, T: Element>(a: &'a mut DistributedMatrix<'_, T>) -> Result<Factor<'a, T>, Error> {
+    let mut swaps = factorise(Routine::Lu, a, |site, a| site.lu(a))?;
+    a.frame.world.team.merge(&mut swaps)?;
+    Factor::new(a, Kind::Lu { swaps })
+}
+
+/// Replaces A = Q·R with R and the reflectors of Q, as `pdgeqrf` does.
+pub fn qr<'a, T: Element>(a: &'a mut DistributedMatrix<'_, T>) -> Result<Factor<'a, T>, Error> {
+    let t = factorise(Routine::Qr, a, |site, a| site.qr(a))?;
+    let Frame { world, distribution, shape: [m, n] } = a.frame;
+    let (nb, mut tau) = (distribution.tile_size, vec![T::zero(); m.min(n)]);
+    let own = (0..tau.len()).filter(|j| distribution.grid.owner([j / nb; 2]) == world.rank());
+    own.enumerate().for_each(|(local, j)| tau[j] = t[(j % nb, local)]);
+    world.team.merge(&mut tau)?;
+    Factor::new(a, Kind::Qr { t, tau })
+}
+
+fn factorise<T: Element, V>(
+    routine: Routine,
+    a: &mut DistributedMatrix<'_, T>,
+    work: impl FnOnce(Site<'_>, Share<MatrixMut<'_, T>>) -> Result<V, tilework::Error>,
+) -> Result<V, Error> {
+    let frame @ Frame { shape, .. } = a.frame;
+    frame.run::<T, V>((routine.name(), routine), |site| {
+        work(site, Share { shape, local: a.local_mut() })
+    })
+}
+
+impl Frame<'_> {
+    /// Runs a flow on every rank, by its plan for `routine`.
+    fn run<T: Element, V>(
+        self,
+        (call, routine): (&str, Routine),
+        work: impl FnOnce(Site<'_>) -> Result<V, tilework::Error>,
+    ) -> Result<V, Error> {
+        let Self { world, distribution, shape } = self;
+        world.team.exchange(format_args!("{call} of {}", self.described::<T>()), |network| {
+            let engine = tilework::lapack::engine(world.context(), routine, T::PRECISION, shape)?;
+            Ok(work(Site { engine, distribution, rank: world.rank(), network })?)
+        })
+    }
+}
+
+impl<'a, T: Element> Factor<'a, T> {
+    fn new(a: &'a DistributedMatrix<'_, T>, kind: Kind<T>) -> Result<Self, Error> {
+        Ok(Self { frame: a.frame, local: a.local(), diagonal: a.diagonal()?, kind })
+    }
+
+    /// Replaces B with the X of A·X = B. B has A's distribution.
+    ///
+    /// After QR, A may have more rows than columns. The first rows of B then get the X that minimises
+    /// ‖A·X − B‖, and the others have the norm of that residual.
+    pub fn solve_in_place(&self, b: &mut DistributedMatrix<'_, T>) -> Result<(), Error> {
+        self.check("a solve", b, self.frame.shape[0])?;
+        if let Kind::Qr { t, .. } = &self.kind {
+            self.apply(Factors::Q(t.view()), Action::Solve, b)?;
+        }
+        self.apply(self.square(), Action::Solve, b)?;
+        check_finite("the solution", b, self.frame.shape[1])
+    }
+
+    /// Replaces B with the X of Aᴴ·X = B.
+    ///
+    /// After QR, A may have more rows than columns, and B has as many rows as A. Its first rows hold the
+    /// right-hand sides, and X is the shortest solution.
+    pub fn solve_adjoint_in_place(&self, b: &mut DistributedMatrix<'_, T>) -> Result<(), Error> {
+        let [m, n] = self.frame.shape;
+        self.check("an adjoint solve", b, n)?;
+        self.apply(self.square(), Action::SolveAdjoint, b)?;
+        if let Kind::Qr { t, .. } = &self.kind {
+            b.update(|i, _, entry| if i < n { entry } else { T::zero() });
+            self.apply(Factors::Q(t.view()), Action::Multiply, b)?;
+        }
+        check_finite("the solution", b, m)
+    }
+
+    /// ln |det A|, which is −∞ for a singular A. If A is not square, it is that of U's or R's diagonal.
+    pub fn log_abs_det(&self) -> f64 {
+        let sum: f64 = self.diagonal.iter().map(|x| x.modulus().widen().ln()).sum();
+        if matches!(self.kind, Kind::Cholesky) { 2.0 * sum } else { sum }
+    }
+
+    /// An estimate of 1 / (‖A‖₁·‖A⁻¹‖₁). After QR it is that of R with its columns scaled to one length,
+    /// which tells how far A's are from dependent, whatever their units.
+    pub fn rcond(&self) -> Result<f64, Error> {
+        let Frame { world, distribution, shape: [_, n] } = self.frame;
+        world.team.enter(format_args!("rcond of {self:?}"))?;
+        self.check_shape()?;
+        if self.diagonal.contains(&T::zero()) {
+            return Ok(0.0);
+        }
+        let lengths = if matches!(self.kind, Kind::Qr { .. }) {
+            self.column_lengths()?
+        } else {
+            vec![1.0; n]
+        };
+        let pivots =
+            self.diagonal.iter().zip(&lengths).map(|(x, length)| x.modulus().widen() / length);
+        let pivot = pivots.fold(0.0, f64::max).powi(if matches!(self.kind, Kind::Cholesky) {
+            2
+        } else {
+            1
+        });
+        let rescale = |x: &mut [T], power| {
+            x.iter_mut()
+                .zip(&lengths)
+                .for_each(|(x, length)| *x = x.scaled(Real::narrow(length.powi(power))));
+        };
+        spread::estimate_rcond(n, pivot, None, &|action, x: &mut [T]| {
+            let [before, after] = match action {
+                Action::Multiply => [-1, 0],
+                Action::MultiplyAdjoint => [0, -1],
+                Action::Solve => [0, 1],
+                Action::SolveAdjoint => [1, 0],
+            };
+            rescale(x, before);
+            let mut vector = DistributedMatrix::from_fn(world, distribution, n, 1, |i, _| x[i])?;
+            self.apply(self.square(), action, &mut vector)?;
+            x.copy_from_slice(vector.gather()?.as_slice());
+            rescale(x, after);
+            Ok(())
+        })
+    }
+
+    /// After LU: row i was exchanged with row `swaps()[i]`, which is ScaLAPACK's `ipiv` less one, whole
+    /// on every rank. It is empty otherwise.
+    pub fn swaps(&self) -> &[usize] {
+        if let Kind::Lu { swaps } = &self.kind { swaps } else { &[] }
+    }
+
+    /// After QR: the scalars of the reflectors, whole on every rank. It is empty otherwise.
+    pub fn tau(&self) -> &[T] {
+        if let Kind::Qr { tau, .. } = &self.kind { tau } else { &[] }
+    }
+
+    fn routine(&self) -> Routine {
+        match self.kind {
+            Kind::Cholesky => Routine::Cholesky,
+            Kind::Lu { .. } => Routine::Lu,
+            Kind::Qr { .. } => Routine::Qr,
+        }
+    }
+
+    /// The factors that are in the leading square.
+    fn square(&self) -> Factors<'_, T> {
+        match &self.kind {
+            Kind::Cholesky => Factors::Cholesky,
+            Kind::Lu { swaps } => Factors::Lu(swaps),
+            Kind::Qr { .. } => Factors::R,
+        }
+    }
+
+    fn check_shape(&self) -> Result<(), Error> {
+        match self.frame.shape {
+            [m, n] if self.routine() != Routine::Qr => Ok(spread::check_square([m, n])?),
+            [m, n] if m < n => {
+                let cause = format!(
+                    "it is {m} × {n}; factor the adjoint of a wide one, and solve with that"
+                );
+                Err(Error::Argument { name: "matrix", cause })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// For a right-hand side of which so many `rows` are read.
+    fn check(&self, call: &str, b: &DistributedMatrix<'_, T>, rows: usize) -> Result<(), Error> {
+        let Frame { world, distribution, shape } = self.frame;
+        world.team.enter(format_args!("{call} with {self:?}, for {b:?}"))?;
+        if !std::ptr::eq(world, b.frame.world) || distribution != b.distribution() {
+            let cause = format!("it must have the matrix's world, and its {distribution}");
+            return Err(Error::Argument { name: "right-hand side", cause });
+        }
+        self.check_shape()?;
+        spread::check_size("the rows of the right-hand side", b.rows(), shape[0])?;
+        if let Some(pivot) = self.diagonal.iter().position(|x| x.is_zero()) {
+            return Err(spread::singular(pivot).into());
+        }
+        check_finite("the right-hand side", b, rows)
+    }
+
+    /// Applies Q to all of B, or other factors to its first rows.
+    fn apply(
+        &self,
+        factors: Factors<'_, T>,
+        action: Action,
+        b: &mut DistributedMatrix<'_, T>,
+    ) -> Result<(), Error> {
+        let [m, n] = self.frame.shape;
+        let m = if matches!(factors, Factors::Q(_)) { m } else { n };
+        let (frame, rows, cols) = self.frame.leading([m, n]);
+        let a = Share { shape: frame.shape, local: self.local.block(rows, cols) };
+        let (Frame { shape, .. }, rows, cols) = b.frame.leading([m, b.cols()]);
+        let b = Share { shape, local: b.local_mut().block(rows, cols) };
+        frame
+            .run::<T, ()>(("a product", self.routine()), |site| site.apply((a, factors), action, b))
+    }
+
+    /// Those of R, none of whose pivots is zero.
+    fn column_lengths(&self) -> Result<Vec<f64>, Error> {
+        let ([rows, cols], n) = (self.frame.share(), self.diagonal.len());
+        // A first sum, of the entries' sizes, gives the scale at which their squares stay in range.
+        let mut scales = vec![1.0; n];
+        for power in [1, 2] {
+            let mut sums = vec![0.0; n];
+            for (local, j) in (0..cols.count(n)).map(|local| (local, cols.global(local))) {
+                let term = |i| (self.local[(i, local)].modulus().widen() / scales[j]).powi(power);
+                sums[j] = (0..rows.count(j + 1)).map(term).sum();
+            }
+            self.frame.world.team.add_up(&mut sums)?;
+            scales
+                .iter_mut()
+                .zip(sums)
+                .for_each(|(scale, sum)| *scale *= sum.powf(1.0 / f64::from(power)));
+        }
+        Ok(scales)
+    }
+}
+
+fn check_finite<T: Element>(
+    what: &'static str,
+    b: &DistributedMatrix<'_, T>,
+    rows: usize,
+) -> Result<(), Error> {
+    let (frame, rows, cols) = b.frame.leading([rows, b.cols()]);
+    frame
+        .world
+        .team
+        .each(what, || Ok(spread::check_finite(what, b.local().block(rows, cols), frame.share())?))
+}
+
+impl<T: Element> fmt::Debug for Factor<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the {} of {}", self.routine(), self.frame.described::<T>())
+    }
+}

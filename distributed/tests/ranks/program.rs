@@ -1,0 +1,157 @@
+//! `tilework-mpi`, as its users run it.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tilework::{Element, Matrix, c64};
+use tilework_formats::Bytes;
+use tilework_testing::{RESIDUAL_BOUND, difference, positive_definite, random};
+
+use crate::{mpirun, text};
+
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> impl AsRef<Path> {
+        self.0.path().join(name)
+    }
+
+    fn write<T: Element<Real = f64>>(&self, name: &str, a: &Matrix<T>) {
+        tilework_formats::write(self.path(name), a.view()).unwrap();
+    }
+
+    fn run(&self, ranks: usize, arguments: &str) -> (Option<i32>, [String; 2]) {
+        let mut command = mpirun(ranks);
+        command
+            .arg(env!("CARGO_BIN_EXE_tilework-mpi"))
+            .args(arguments.split(' '))
+            .current_dir(&self.0);
+        match self.0.path().join("tuning.json") {
+            tuning if tuning.exists() => command.env("TILEWORK_TUNING", tuning),
+            _ => command.env("TILEWORK_NB", "16"),
+        };
+        let output = command.output().unwrap();
+        (output.status.code(), text(&output))
+    }
+
+    #[track_caller]
+    fn json(&self, ranks: usize, arguments: &str) -> Value {
+        let (code, [out, err]) = self.run(ranks, &format!("{arguments} --json"));
+        assert_eq!(code, Some(0), "{arguments}: {err}");
+        let report: Value = serde_json::from_str(&out).unwrap();
+        assert!(report["residual"].as_f64().unwrap() < RESIDUAL_BOUND, "{report}");
+        report
+    }
+
+    #[track_caller]
+    fn fails(&self, arguments: &str, expected: i32, message: &str) {
+        let (code, [out, err]) = self.run(4, arguments);
+        assert_eq!(
+            (code, out.as_str(), err.matches(message).count()),
+            (Some(expected), "", 1),
+            "{err}"
+        );
+    }
+}
+
+#[test]
+fn solve_agrees_with_one_process_for_each_method_and_format() {
+    let folder = Folder::new();
+    for (ranks, name, a, method) in [
+        (4, "a.mtx", positive_definite::<c64>(70, 1), "cholesky"),
+        (6, "a.npy", random(70, 70, 2), "lu"),
+        (4, "a.csv.gz", random(90, 37, 3), "qr"),
+        (2, "a.tsv", random(37, 90, 4), "qr"),
+    ] {
+        let b = random::<c64>(a.rows(), 2, 5);
+        folder.write(name, &a);
+        folder.write("b.npy", &b);
+        let report = folder.json(ranks, &format!("solve {name} b.npy --output x.npy"));
+        assert_eq!(
+            [&report["method"], &report["ranks"], &report["nb"]],
+            [&json!(method), &json!(ranks), &json!(16)]
+        );
+        let x =
+            tilework_formats::read(folder.path("x.npy"), Bytes(1 << 20)).unwrap().into_complex();
+        let fit = tilework::least_squares(&a, &b).unwrap();
+        assert!(
+            difference(fit.solution().view(), x.view()) * report["rcond"].as_f64().unwrap()
+                < RESIDUAL_BOUND
+        );
+        let is_near = |name: &str, truth: f64, part: f64| {
+            (report[name].as_f64().unwrap() - truth).abs() <= part * truth.abs() + 1e-12
+        };
+        if method == "qr" {
+            assert!(
+                is_near(
+                    "residual_norm",
+                    fit.residual_norms().iter().copied().fold(0.0, f64::max),
+                    1e-10
+                ),
+                "{report}"
+            );
+            assert!(is_near("rcond", fit.rcond(), 0.5), "{report}");
+        } else {
+            let factor = tilework::lu(a).unwrap();
+            assert!(
+                is_near("log_abs_det", factor.determinant().unwrap().log_abs(), 1e-10),
+                "{report}"
+            );
+            assert!(is_near("rcond", factor.rcond().unwrap(), 0.5), "{report}");
+        }
+    }
+}
+
+#[test]
+fn a_failure_is_told_once_with_its_exit_code() {
+    let (folder, mut a) = (Folder::new(), positive_definite::<f64>(50, 1));
+    a[(40, 20)] += 1.0;
+    folder.write("a.mtx", &a);
+    folder.fails("solve a.mtx --method cholesky", 1, "not symmetric: entry (41, 21)");
+    folder.fails("solve a.mtx --output absent/x.mtx", 1, "absent/x.mtx");
+    folder.fails("solve a.mtx --grid 3x2", 2, "needs 6 ranks, and there are 4");
+    folder.fails("solve absent.mtx", 1, "absent.mtx");
+    folder.fails("bench --n 100 --frob", 2, "unexpected argument");
+    a.view_mut().block(0..50, 30..31).fill(0.0);
+    folder.write("a.mtx", &a);
+    folder.fails("solve a.mtx", 1, "pivot 31 is zero");
+    folder.fails("solve a.mtx --method qr", 1, "the columns of the matrix are dependent");
+}
+
+#[test]
+fn bench_checks_each_routine_and_traces_each_rank() {
+    let folder = Folder::new();
+    for (routine, precision) in [("cholesky", "c64"), ("lu", "f32"), ("qr", "f64")] {
+        let arguments =
+            format!("bench --n 150 --routine {routine} --precision {precision} --nb 24 --grid 2x1");
+        let report = folder.json(2, &format!("{arguments} --repeats 2 --trace t.json"));
+        assert_eq!(
+            [&report["grid"], &report["nb"], &report["runs"]],
+            [&json!([2, 1]), &json!(24), &json!(2)]
+        );
+        assert!(
+            report["residual"].as_f64().unwrap() > 0.0
+                && report["tasks"]["cpu"].as_u64().unwrap() > 80
+        );
+    }
+    assert!(std::fs::read_to_string(folder.path("t.1.json")).unwrap().contains("receive"));
+}
+
+#[test]
+fn a_stored_distribution_serves_its_number_of_ranks() {
+    let (folder, machine) = (Folder::new(), tilework::runtime::Machine::detect());
+    let tuned = json!({"routine": "lu", "precision": "f64", "n": 200, "nb": 40, "grid": [4, 1]});
+    let fingerprint = json!({"cpu": machine.cpu(), "cores": machine.cores()});
+    let file = json!({"format": 1, "machines": [{"fingerprint": fingerprint, "tables": [], "distributions": [tuned]}]});
+    std::fs::write(folder.path("tuning.json"), file.to_string()).unwrap();
+    let report = folder.json(4, "bench --n 200 --routine lu --repeats 1");
+    assert_eq!(
+        [&report["grid"], &report["nb"], &report["source"]],
+        [&json!([4, 1]), &json!(40), &json!("simulated")]
+    );
+    assert_eq!(folder.json(2, "bench --n 200 --routine lu --repeats 1")["source"], "default");
+}
