@@ -144,7 +144,8 @@ fn take(turn: &Value) -> Result<()> {
             }?;
             last = result(start.elapsed().as_secs_f64(), (0..n).map(|i| a[(i, i)]).collect());
         }
-        return Ok(println!("{last}"));
+        println!("{last}");
+        return Ok(());
     }
     let world = World::start_with(Context::builder().threads(1))?;
     let given = serde_json::from_value::<Distribution>(contender.clone());
