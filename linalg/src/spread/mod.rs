@@ -1,6 +1,6 @@
 //! The tile algorithms on a matrix that is spread over ranks.
 //!
-//! Every rank submits the same tasks. A [`Directory`], alike on all of them, says where each task
+//! Every rank submits the same tasks. A directory, alike on all of them, says where each task
 //! runs and which tiles must travel first. A rank keeps its own tasks and its own end of each
 //! message, and drops the rest. Nothing here knows MPI: a [`Network`] carries the messages.
 
