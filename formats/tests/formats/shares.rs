@@ -18,7 +18,7 @@ fn shares(name: &str, content: &[u8]) -> Vec<([Cyclic; 2], Result<Reading, Error
 fn every_share_has_its_entries_and_the_notes_of_the_whole() {
     let rows: String = (0..7).map(|i| format!("r{i};{i},5;{};-2;1{i}\n", i * i)).collect();
     let numbered: String =
-        (0..4).map(|i| format!("{i}.5,2,3,{}\n", ["4", "1+2j"][i / 3])).collect();
+        (0..4).map(|i| format!("{i}.5,2.0,3.0,{}\n", ["4.0", "1.0+2.0j"][i / 3])).collect();
     let folder = tempfile::tempdir().unwrap();
     let a = Matrix::from_fn(5, 7, |i, j| (10 * i + j) as f64);
     tilework_formats::write(folder.path().join("a.npy"), a.view()).unwrap();
