@@ -20,9 +20,15 @@ pub fn default_distribution(
     ranks: usize,
     cores: usize,
 ) -> Distribution {
+    let (grid, alone) = (
+        Grid::squarest(ranks),
+        default_tile_size(routine, precision, n, ranks.saturating_mul(cores)),
+    );
+    // Ranks cannot take each other's tasks, so wide tiles leave their loads uneven.
+    let others = grid.rows().max(grid.cols()) - 1;
+    let widest = (2.7 * (n as f64 / others as f64).sqrt()) as usize / 48 * 48;
     // Tiles from another rank do not join into runs, so narrow ones make short tasks.
-    let nb = default_tile_size(routine, precision, n, ranks.saturating_mul(cores));
-    Distribution::new(Grid::squarest(ranks), nb.max(if n < 4000 { 96 } else { 192 }))
+    Distribution::new(grid, alone.min(widest).max(if n < 4000 { 96 } else { 192 }))
 }
 
 /// Finds the fastest distribution over all of a platform's nodes, among the `tile_sizes` if any are

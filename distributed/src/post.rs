@@ -10,7 +10,7 @@ use mpi::point_to_point::Message;
 use mpi::request::{Request, StaticScope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Equivalence, Source};
-use tilework_linalg::spread::{Event, Network, Parcel, Ticket};
+use tilework_linalg::spread::{Depot, Event, Network, Parcel, Ticket};
 
 /// The tag of the empty message by which a rank says that it has failed.
 const FAILURE: u16 = Event::TAGS;
@@ -20,6 +20,7 @@ type Address = (usize, u16);
 
 pub(crate) struct Post<'a> {
     communicator: &'a SimpleCommunicator,
+    depot: Depot,
     flights: Vec<Flight>,
     expected: HashMap<Address, Ticket>,
     /// Each with its length.
@@ -32,7 +33,7 @@ pub(crate) struct Post<'a> {
 /// A parcel that MPI is using. Dropping it unfinished would leak the parcel, and never free it early.
 struct Flight {
     request: Request<'static, [u64]>,
-    parcel: NonNull<[u64]>,
+    parcel: NonNull<Parcel>,
     ticket: Ticket,
     is_inbound: bool,
 }
@@ -43,7 +44,7 @@ impl Flight {
         parcel: Parcel,
         begin: impl FnOnce(&'static mut [u64]) -> Request<'static, [u64]>,
     ) -> Self {
-        let mut parcel = NonNull::from(Box::leak(parcel.into_boxed_slice()));
+        let mut parcel = NonNull::from(Box::leak(Box::new(parcel)));
         // SAFETY: the parcel is leaked, and nothing else refers to it until the request has ended.
         Self { request: begin(unsafe { parcel.as_mut() }), parcel, ticket, is_inbound }
     }
@@ -51,7 +52,7 @@ impl Flight {
     fn land(self) -> Result<Event, Self> {
         self.request.test().map_err(|request| Self { request, ..self })?;
         // SAFETY: this is the box of `start`, and the request that borrowed it has ended.
-        let parcel = unsafe { Box::from_raw(self.parcel.as_ptr()) }.into_vec();
+        let parcel = *unsafe { Box::from_raw(self.parcel.as_ptr()) };
         Ok(if self.is_inbound {
             Event::Arrived(self.ticket, parcel)
         } else {
@@ -62,9 +63,10 @@ impl Flight {
 
 impl<'a> Post<'a> {
     pub fn new(communicator: &'a SimpleCommunicator) -> Self {
-        let (flights, expected, announced) = Default::default();
+        let (depot, flights, expected, announced) = Default::default();
         Self {
             communicator,
+            depot,
             flights,
             expected,
             announced,
@@ -77,7 +79,7 @@ impl<'a> Post<'a> {
     pub fn abandon(&mut self) {
         let own = self.communicator.rank() as usize;
         for rank in (0..self.sent.len()).filter(|&rank| rank != own) {
-            self.send(0, rank, FAILURE, Parcel::new());
+            self.send(0, rank, FAILURE, self.depot.parcel(0));
         }
     }
 
@@ -99,11 +101,15 @@ impl<'a> Post<'a> {
 
     fn receive(&mut self, ticket: Ticket, (message, len): (Message, usize)) {
         let begin = |parcel| message.immediate_matched_receive_into(StaticScope, parcel);
-        self.flights.push(Flight::start((ticket, true), vec![0; len], begin));
+        self.flights.push(Flight::start((ticket, true), self.depot.parcel(len), begin));
     }
 }
 
 impl Network for Post<'_> {
+    fn depot(&self) -> &Depot {
+        &self.depot
+    }
+
     fn send(&mut self, ticket: Ticket, to: usize, tag: u16, parcel: Parcel) {
         let process = self.communicator.process_at_rank(to as i32);
         self.flights.push(Flight::start((ticket, false), parcel, |parcel| {

@@ -3,23 +3,27 @@
 use std::sync::mpsc::Receiver;
 
 use tilework_dense::Matrix;
-use tilework_runtime::device::Movable;
+use tilework_runtime::device::{Lines, Movable};
 use tilework_runtime::{Data, Task};
 
-use super::Parcel;
+use super::{Depot, Parcel};
 use crate::Element;
 use crate::tiles::{Entries, SwapList, Tile};
 
 /// Data that takes memory on a rank only while it is there.
 pub(crate) trait Travels: Movable {
-    fn arrive(&mut self) {}
+    fn create(&mut self) {}
     fn leave(&mut self) {}
+
+    fn arrive(&mut self, parcel: Parcel) {
+        unpack(self, &parcel);
+    }
 }
 
 impl Travels for SwapList {}
 
 impl<T: Element> Travels for Tile<'_, T> {
-    fn arrive(&mut self) {
+    fn create(&mut self) {
         if let Entries::Blank { shape: [rows, cols], .. } = self.entries {
             self.entries = Entries::Owned(Matrix::zeros(rows, cols));
         }
@@ -28,10 +32,24 @@ impl<T: Element> Travels for Tile<'_, T> {
     fn leave(&mut self) {
         self.entries = Entries::Blank { shape: self.shape(), is_workspace: true };
     }
+
+    /// A copy of another rank's tile stays in its parcel.
+    fn arrive(&mut self, parcel: Parcel) {
+        if self.is_result() {
+            unpack(self, &parcel);
+        } else {
+            self.entries = Entries::Landed { parcel, shape: self.shape() };
+        }
+    }
+}
+
+fn unpack(value: &mut (impl Movable + ?Sized), parcel: &Parcel) {
+    let Lines { count, len } = value.lines();
+    value.scatter(0..count, &bytemuck::cast_slice(parcel)[..count * len]);
 }
 
 pub(super) enum Errand {
-    Pack(Box<dyn FnOnce(Parcel) + Send>),
+    Pack(Depot, Box<dyn FnOnce(Parcel) + Send>),
     /// The parcel is there before the task starts.
     Unpack(Receiver<Parcel>),
     Create,
@@ -47,8 +65,8 @@ pub(crate) struct Cargo<'f> {
 impl<'f> Cargo<'f> {
     pub(super) fn new<V: Travels + 'f>(data: Data<'f, V>, bytes: usize) -> Self {
         let task = move |errand| match errand {
-            Errand::Pack(post) => Task::new("send", data.read(), move |value| {
-                let mut parcel = vec![0; bytes.div_ceil(size_of::<u64>())];
+            Errand::Pack(depot, post) => Task::new("send", data.read(), move |value| {
+                let mut parcel = depot.parcel(bytes.div_ceil(size_of::<u64>()));
                 value.gather(
                     0..value.lines().count,
                     &mut bytemuck::cast_slice_mut(&mut parcel)[..bytes],
@@ -56,11 +74,9 @@ impl<'f> Cargo<'f> {
                 post(parcel);
             }),
             Errand::Unpack(inbox) => Task::new("receive", data.write(), move |mut value| {
-                let (parcel, lines) = (inbox.try_recv().expect("it has arrived"), value.lines());
-                value.arrive();
-                value.scatter(0..lines.count, &bytemuck::cast_slice(&parcel)[..bytes]);
+                value.arrive(inbox.try_recv().expect("it has arrived"));
             }),
-            Errand::Create => Task::new("create", data.write(), |mut value| value.arrive()),
+            Errand::Create => Task::new("create", data.write(), |mut value| value.create()),
             Errand::Free => Task::new("free", data.write(), |mut value| value.leave()),
         };
         Self { bytes, task: Box::new(task) }

@@ -9,6 +9,7 @@ mod directory;
 mod failures;
 mod model;
 mod network;
+mod parcel;
 mod rank;
 mod routines;
 
@@ -16,7 +17,8 @@ use std::cell::RefCell;
 
 pub use failures::{check_finite, check_size, check_square, code_of, error_of, singular};
 pub use model::{ClusterSimulation, MAX_TILES_A_SIDE, simulate};
-pub use network::{Event, Network, Parcel, Ticket};
+pub use network::{Event, Network, Ticket};
+pub use parcel::{Depot, Parcel};
 pub use routines::{Factors, Share, Site};
 use tilework_models::Grid;
 use tilework_runtime::{Data, Task};

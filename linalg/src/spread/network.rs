@@ -1,13 +1,15 @@
 //! What carries tiles between ranks.
 
-/// The bytes of a tile, aligned for any precision.
-pub type Parcel = Vec<u64>;
+use super::{Depot, Parcel};
 
 /// A rank's own number for one end of a message.
 pub type Ticket = u64;
 
 /// Messages that never block. Only the thread that called the routine uses them.
 pub trait Network {
+    /// The source of its parcels, and of those that it is given.
+    fn depot(&self) -> &Depot;
+
     /// Starts to send. No other message to that rank with this tag is under way.
     fn send(&mut self, ticket: Ticket, to: usize, tag: u16, parcel: Parcel);
 

@@ -75,12 +75,14 @@ impl<'f, 'env> Rank<'f, 'env> {
             .for_each(|(ticket, to, tag, parcel)| network.send(ticket, to, tag, parcel));
         network.poll(&mut |event| {
             let (ticket, parcel) = match event {
-                Event::Sent(ticket) => (ticket, Parcel::new()),
-                Event::Arrived(ticket, parcel) => (ticket, parcel),
+                Event::Sent(ticket) => (ticket, None),
+                Event::Arrived(ticket, parcel) => (ticket, Some(parcel)),
                 Event::Abandoned => return flow.cancel(),
             };
             let transfer = &mut transfers[(ticket - *oldest) as usize];
-            if let Transfer::Awaited(gate, inbox) = std::mem::replace(transfer, Transfer::Ended) {
+            if let Transfer::Awaited(gate, inbox) = std::mem::replace(transfer, Transfer::Ended)
+                && let Some(parcel) = parcel
+            {
                 _ = inbox.send(parcel);
                 flow.open(gate);
             }
@@ -124,7 +126,8 @@ impl<'f> Ranks<'f> for Rank<'f, '_> {
                 let ((ticket, tag), outbox) = (self.begin(to, 0), self.outbox.0.clone());
                 let post = move |parcel| _ = outbox.send((ticket, to, tag, parcel));
                 self.transfers.push_back(Transfer::Leaving);
-                self.flow.submit(cargo.task(Errand::Pack(Box::new(post))));
+                self.flow
+                    .submit(cargo.task(Errand::Pack(self.network.depot().clone(), Box::new(post))));
             }
             Move::Copy { from, to, .. } if to == self.number => {
                 let ((ticket, tag), (inbox, parcel)) = (self.begin(from, 1), channel());

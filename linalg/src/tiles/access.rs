@@ -1,10 +1,11 @@
 //! One tile: what the flow holds, and how a task names it.
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Scalar, Triangle};
+use tilework_dense::{Layout, Matrix, MatrixMut, MatrixRef, Scalar, Triangle};
 use tilework_kernels_cpu::Kernels;
 use tilework_runtime::Data;
 
 use super::Op;
+use crate::spread::Parcel;
 
 pub(crate) struct Tile<'a, T> {
     pub entries: Entries<'a, T>,
@@ -17,6 +18,11 @@ pub(crate) enum Entries<'a, T> {
     Shared(MatrixRef<'a, T>),
     Exclusive(MatrixMut<'a, T>),
     Owned(Matrix<T>),
+    /// Another rank's, with its columns end to end.
+    Landed {
+        parcel: Parcel,
+        shape: [usize; 2],
+    },
     /// Only the shape of one of those, in a flow whose tasks do not run.
     Blank {
         shape: [usize; 2],
@@ -38,6 +44,10 @@ impl<T: Scalar> Tile<'_, T> {
             Entries::Shared(a) => *a,
             Entries::Exclusive(a) => a.view(),
             Entries::Owned(a) => a.view(),
+            &Entries::Landed { ref parcel, shape: [rows, cols] } => {
+                MatrixRef::new(bytemuck::cast_slice(parcel), Layout::column_major(rows, cols))
+                    .expect("the parcel has the tile")
+            }
             Entries::Blank { .. } => unreachable!("no task runs on a blank tile"),
         }
     }
@@ -50,6 +60,10 @@ impl<T: Scalar> Tile<'_, T> {
             }
             Entries::Exclusive(a) => a.view_mut(),
             Entries::Owned(a) => a.view_mut(),
+            &mut Entries::Landed { ref mut parcel, shape: [rows, cols] } => {
+                MatrixMut::new(bytemuck::cast_slice_mut(parcel), Layout::column_major(rows, cols))
+                    .expect("the parcel has the tile")
+            }
         }
     }
 }

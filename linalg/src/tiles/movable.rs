@@ -49,7 +49,10 @@ unsafe impl<T: Element> Movable for Tile<'_, T> {
     }
 
     fn is_result(&self) -> bool {
-        !matches!(self.entries, Entries::Owned(_) | Entries::Blank { is_workspace: true, .. })
+        !matches!(
+            self.entries,
+            Entries::Owned(_) | Entries::Landed { .. } | Entries::Blank { is_workspace: true, .. }
+        )
     }
 }
 

@@ -142,8 +142,9 @@ pub(crate) fn with_joined<T: Scalar, R>(
 fn extent<'t, 'f: 't, T: Scalar>(
     tiles: impl Iterator<Item = &'t Tile<'f, T>>,
 ) -> (*const T, Layout) {
-    let mut tiles =
-        tiles.inspect(|tile| assert!(!matches!(tile.entries, Entries::Owned(_)))).map(Tile::view);
+    let mut tiles = tiles
+        .inspect(|tile| assert!(matches!(tile.entries, Entries::Shared(_) | Entries::Exclusive(_))))
+        .map(Tile::view);
     let first = tiles.next().expect("a run has a tile");
     let traits = |a: MatrixRef<'_, T>| (a.cols(), a.row_stride(), a.col_stride());
     let (cols, down, across) = traits(first);
