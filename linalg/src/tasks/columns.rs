@@ -107,16 +107,17 @@ pub(crate) fn gemm_run<'f, T: Element>(
 ) -> Task<'f> {
     let (kernels, shape @ [_, n, k]) = (c.kernels, [c.shape[0], c.shape[1], a.shape[1]]);
     let left = Reading::of_run(&a, Op::NONE, n);
+    // A long run pays for its own packing of B, and a tile alone does not.
+    let shares = c.lies_apart && b.shape == [k, n];
+    let right = shares.then(|| Reading::of(&b.with(Op::TRANSPOSE), c.shape[0]));
     let (offloads, [of_a, of_c]) =
         (c.offloads, [a.shape, c.shape].map(|shape| stored(shape, Op::NONE)));
     let task = Task::new("gemm", (a.accesses, b.data.read(), c.accesses), move |(a, b, mut c)| {
-        kernels.gemm(
-            Product::subtract(
-                left.run(kernels, &a),
-                Op::TRANSPOSE.operand(b.view().block(0..k, 0..n)),
-            ),
-            joined_mut(&mut c),
-        );
+        let b = match right {
+            Some(right) => right.operand(kernels, &b),
+            None => Op::TRANSPOSE.operand(b.view().block(0..k, 0..n)),
+        };
+        kernels.gemm(Product::subtract(left.run(kernels, &a), b), joined_mut(&mut c));
     });
     let routine =
         || Routine::Product { a: of_a, b: operand(&b), c: of_c, shape, overwrites: false };

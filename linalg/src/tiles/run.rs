@@ -29,6 +29,7 @@ pub(crate) struct RunOut<'f, T: 'static> {
     pub kernels: &'static dyn Kernels<T>,
     pub tile_size: usize,
     pub offloads: bool,
+    pub lies_apart: bool,
 }
 
 impl<'f, T: Copy> Tiles<'f, T> {
@@ -85,6 +86,7 @@ impl<'f, T: Copy> TilesMut<'f, T> {
             kernels: self.kernels,
             tile_size: self.start(1),
             offloads: self.offloads,
+            lies_apart: self.lie_apart(),
         }
     }
 
