@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use tilework_linalg::Call;
-use tilework_linalg::spread::simulate;
+use tilework_linalg::spread::{MAX_TILES_A_SIDE, simulate};
 use tilework_models::platform::PlatformModel;
 use tilework_models::tuning::TunedDistribution;
 use tilework_models::{Distribution, Grid, Precision, Routine, rounded};
@@ -20,15 +20,18 @@ pub fn default_distribution(
     ranks: usize,
     cores: usize,
 ) -> Distribution {
-    let (grid, alone) = (
-        Grid::squarest(ranks),
-        default_tile_size(routine, precision, n, ranks.saturating_mul(cores)),
-    );
-    // Ranks cannot take each other's tasks, so wide tiles leave their loads uneven.
-    let others = grid.rows().max(grid.cols()) - 1;
-    let widest = (2.7 * (n as f64 / others as f64).sqrt()) as usize / 48 * 48;
+    let (grid, cores) = (Grid::squarest(ranks), ranks.saturating_mul(cores));
+    // Ranks cannot take each other's tasks, so wide tiles leave their loads uneven. They also hold
+    // a few panels beside their shares, and QR most.
+    let (per_root, least) = if routine == Routine::Qr { (2.2, 144) } else { (2.7, 192) };
+    let widest = (per_root * (n as f64 / ranks.saturating_sub(1) as f64).sqrt()) as usize;
+    // Every rank goes through all the tasks, which should take a twentieth of the time.
+    let few_tasks = ((62.0 * (cores as f64).cbrt()) as usize).min(n / 8 / grid.cols().max(1));
     // Tiles from another rank do not join into runs, so narrow ones make short tasks.
-    Distribution::new(grid, alone.min(widest).max(if n < 4000 { 96 } else { 192 }))
+    let narrowest = if n < 4000 { 96 } else { n.div_ceil(1024).next_multiple_of(48).max(least) };
+    let alone = default_tile_size(routine, precision, n, cores);
+    let tile_size = alone.min(widest / 48 * 48).max(few_tasks / 48 * 48).max(narrowest);
+    Distribution::new(grid, tile_size.min(Distribution::MAX_TILE_SIZE))
 }
 
 /// Finds the fastest distribution over all of a platform's nodes, among the `tile_sizes` if any are
@@ -45,6 +48,13 @@ pub fn tune_distribution(
     if sizes.is_empty() {
         let least = n.div_ceil(MOST_TILES).next_multiple_of(48).max(TILE_SIZES[0]);
         sizes.extend([usual.tile_size].iter().chain(&TILE_SIZES).map(|&nb| nb.max(least)));
+    }
+    let usable = n.div_ceil(MAX_TILES_A_SIDE).max(1)..=Distribution::MAX_TILE_SIZE;
+    sizes.retain(|nb| usable.contains(nb));
+    if sizes.is_empty() {
+        let (least, most) = usable.into_inner();
+        let cause = format!("at n = {n} on a cluster, one must be from {least} to {most}");
+        return Err(TuneError::Option { option: "tile sizes", cause });
     }
     sizes.sort_unstable();
     sizes.dedup();

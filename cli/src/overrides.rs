@@ -47,7 +47,9 @@ impl Overrides {
     }
 
     pub fn sets_scheduling(&self) -> bool {
-        self.policy.is_some() || self.gpus.as_ref().is_some_and(|gpus| !gpus.0.is_empty())
+        self.policy.is_some()
+            || self.cores == Some(0)
+            || self.gpus.as_ref().is_some_and(|gpus| !gpus.0.is_empty())
     }
 
     /// The library's refusal of an option's value is a fault of the command line.

@@ -138,23 +138,24 @@ impl<'a, T: Element> Factor<'a, T> {
         } else {
             1
         });
-        let rescale = |x: &mut [T], power| {
-            x.iter_mut()
-                .zip(&lengths)
-                .for_each(|(x, length)| *x = x.scaled(Real::narrow(length.powi(power))));
+        // Each side of R takes half of its scale, so that the vectors stay in range.
+        let (least, most) =
+            lengths.iter().fold((f64::MAX, 0.0), |(least, most), it| (it.min(least), it.max(most)));
+        let half = (least.sqrt() * most.sqrt()).sqrt();
+        let rescale = |x: &mut [T], by_column: bool, power| {
+            for (x, length) in x.iter_mut().zip(&lengths) {
+                let scale = if by_column { length / half } else { half };
+                *x = x.scaled(Real::narrow(scale.powi(power)));
+            }
         };
         spread::estimate_rcond(n, pivot, None, &|action, x: &mut [T]| {
-            let [before, after] = match action {
-                Action::Multiply => [-1, 0],
-                Action::MultiplyAdjoint => [0, -1],
-                Action::Solve => [0, 1],
-                Action::SolveAdjoint => [1, 0],
-            };
-            rescale(x, before);
+            let starts_by_column = matches!(action, Action::Multiply | Action::SolveAdjoint);
+            let power = if matches!(action, Action::Solve | Action::SolveAdjoint) { 1 } else { -1 };
+            rescale(x, starts_by_column, power);
             let mut vector = DistributedMatrix::from_fn(world, distribution, n, 1, |i, _| x[i])?;
             self.apply(self.square(), action, &mut vector)?;
             x.copy_from_slice(vector.gather()?.as_slice());
-            rescale(x, after);
+            rescale(x, !starts_by_column, power);
             Ok(())
         })
     }

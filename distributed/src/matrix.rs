@@ -12,9 +12,6 @@ use tilework_linalg::spread::check_size;
 use crate::team::Trouble;
 use crate::{Error, World};
 
-/// A tile is one message, whose length MPI counts in 32 bits.
-const MAX_TILE_SIZE: usize = 16384;
-
 /// A matrix that is spread block-cyclically over the ranks of a [`World`].
 ///
 /// A rank's tiles lie side by side in one *local* matrix, as in ScaLAPACK.
@@ -73,12 +70,13 @@ impl World {
     #[doc(hidden)]
     pub fn check(&self, distribution: Distribution) -> Result<(), Error> {
         self.team.enter(distribution)?;
+        let most = Distribution::MAX_TILE_SIZE;
         let (Distribution { grid, tile_size, .. }, ranks) = (distribution, self.ranks());
         if grid.ranks() != ranks {
             let cause = format!("{grid} has {} ranks, and there are {ranks}", grid.ranks());
             return Err(Error::Argument { name: "grid", cause });
-        } else if !(1..=MAX_TILE_SIZE).contains(&tile_size) {
-            let cause = format!("it is {tile_size}, and must be from 1 to {MAX_TILE_SIZE}");
+        } else if !(1..=most).contains(&tile_size) {
+            let cause = format!("it is {tile_size}, and must be from 1 to {most}");
             return Err(Error::Argument { name: "tile size", cause });
         }
         Ok(())
@@ -157,6 +155,7 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
         path: impl AsRef<Path>,
     ) -> Result<Self, Error> {
         world.check(distribution)?;
+        world.check_file(path.as_ref())?;
         let (local, (rows, cols)) = world.team.each("a matrix from a file", || {
             // It is held twice while it changes its precision.
             let memory = tilework::runtime::available_memory().unwrap_or(u64::MAX);

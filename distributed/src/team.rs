@@ -4,10 +4,15 @@
 //! to do. Ranks that have gone different ways therefore meet there, and never wait in different
 //! operations.
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::{Rc, Weak};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::time::Duration;
 
+use mpi::Threading;
 use mpi::collective::SystemOperation;
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
@@ -22,12 +27,19 @@ use crate::post::Post;
 const LEAVING: u64 = 0;
 /// MPI counts in 32 bits, and a reduction takes a second buffer.
 const CHUNK: usize = 1 << 20;
+/// How long a rank that has panicked waits for the others.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+thread_local! {
+    /// MPI, if we started it.
+    static STARTED: RefCell<Weak<Universe>> = const { RefCell::new(Weak::new()) };
+}
 
 pub(crate) struct Team {
     /// Our own, so that no message meets the program's. It is there until the end.
     communicator: Option<SimpleCommunicator>,
-    /// Present if we started MPI, which then ends with us.
-    _universe: Option<Universe>,
+    /// Present if we started MPI, which then ends with the last team.
+    _universe: Option<Rc<Universe>>,
 }
 
 /// What went wrong on one rank, from the most telling.
@@ -57,7 +69,16 @@ impl Trouble {
 }
 
 impl Team {
-    pub fn new(communicator: &impl Communicator, universe: Option<Universe>) -> Self {
+    /// All the ranks of the job. It starts MPI if nothing has.
+    pub fn of_job() -> Self {
+        let started = mpi::initialize_with_threading(Threading::Funneled);
+        let universe = started.map(|(universe, _)| Rc::new(universe));
+        universe.iter().for_each(|universe| STARTED.set(Rc::downgrade(universe)));
+        Self::on(&SimpleCommunicator::world())
+    }
+
+    pub fn on(communicator: &impl Communicator) -> Self {
+        let universe = STARTED.with_borrow(Weak::upgrade);
         Self { communicator: Some(communicator.duplicate()), _universe: universe }
     }
 
@@ -192,6 +213,20 @@ impl Drop for Team {
         if mpi::environment::is_finalized() {
             return std::mem::forget(self.communicator.take());
         }
+        let _alarm = std::thread::panicking().then(alarm);
         while self.of_all([LEAVING]).iter().any(|&hash| hash != [LEAVING]) {}
     }
+}
+
+/// Ends the process, and so the job, unless it is dropped in time. The other ranks may be waiting
+/// for this one in an operation of the program's own.
+fn alarm() -> Sender<()> {
+    let (alarm, dropped) = channel();
+    _ = std::thread::Builder::new().spawn(move || {
+        if dropped.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            eprintln!("tilework: this rank has panicked, and the others have not come to an end");
+            std::process::exit(101);
+        }
+    });
+    alarm
 }

@@ -1,11 +1,9 @@
 //! The ranks that work together, each with its cores and GPUs.
 
 use std::fmt;
-use std::marker::PhantomData;
+use std::path::Path;
 
-use mpi::Threading;
-use mpi::environment::{Universe, is_finalized, is_initialized};
-use mpi::topology::SimpleCommunicator;
+use mpi::environment::is_finalized;
 use mpi::traits::Communicator;
 use tilework::runtime::Machine;
 use tilework::tuning::Source;
@@ -17,16 +15,16 @@ use crate::team::{Team, Trouble};
 /// The ranks that share matrices, and this rank's [`Context`].
 ///
 /// Only the thread that makes it calls MPI. Dropping it is collective too: a rank that returns early
-/// or panics waits there, and the others get [`Error::Left`] from their next call.
+/// or panics waits there, and the others get [`Error::Left`] from their next call. After
+/// a panic it waits ten seconds at most, and then ends the process.
 pub struct World {
     context: Context,
     on_node: usize,
     pub(crate) team: Team,
-    one_thread: PhantomData<*const ()>,
 }
 
 impl World {
-    /// All the ranks of the job. It starts MPI, and ends it when dropped, unless you have started it.
+    /// All the ranks of the job. Unless you have started MPI, it does, and the last world ends it.
     pub fn start() -> Result<Self, Error> {
         Self::start_with(Context::builder())
     }
@@ -40,27 +38,19 @@ impl World {
                 cause: "MPI has ended, and cannot start again".into(),
             });
         }
-        let start =
-            || mpi::initialize_with_threading(Threading::Funneled).map(|(universe, _)| universe);
-        let universe = if is_initialized() { None } else { start() };
-        Self::new(&SimpleCommunicator::world(), universe, options)
+        Self::new(Team::of_job(), options)
     }
 
     /// The ranks of a communicator of yours, which it copies.
     pub fn on(communicator: &impl Communicator, options: ContextBuilder) -> Result<Self, Error> {
-        Self::new(communicator, None, options)
+        Self::new(Team::on(communicator), options)
     }
 
-    fn new(
-        communicator: &impl Communicator,
-        universe: Option<Universe>,
-        options: ContextBuilder,
-    ) -> Result<Self, Error> {
-        let team = Team::new(communicator, universe);
+    fn new(team: Team, options: ContextBuilder) -> Result<Self, Error> {
         let on_node = team.on_node();
         let options = options.for_rank(team.rank(), (Machine::detect().cores() / on_node).max(1));
         let context = team.each("the start", || options.build().map_err(Trouble::other))?;
-        Ok(Self { context, on_node, team, one_thread: PhantomData })
+        Ok(Self { context, on_node, team })
     }
 
     /// This rank's number.
@@ -105,6 +95,24 @@ impl World {
             self.team.of_all([grid.rows(), grid.cols(), tile_size].map(|number| number as u64))[0];
         let [rows, cols, tile_size] = first.map(|number| number as usize);
         Ok((Distribution::new(Grid::new(rows, cols), tile_size), source))
+    }
+
+    /// Makes sure that every rank has come to this call.
+    pub fn meet(&self, call: &str) -> Result<(), Error> {
+        self.team.enter(call)
+    }
+
+    /// Makes sure that every rank can read the file by itself, and finds it as long.
+    pub fn check_file(&self, path: &Path) -> Result<(), Error> {
+        let refusal =
+            |cause: &dyn fmt::Display| Trouble::Other(format!("{}: {cause}", path.display()));
+        let len = self.team.each("a file", || match path.metadata() {
+            Ok(file) if file.is_file() => Ok(file.len()),
+            Ok(_) => Err(refusal(&"every rank reads it, so it cannot be a pipe or a folder")),
+            Err(error) => Err(refusal(&error)),
+        })?;
+        let name = path.file_name().unwrap_or_default().display();
+        self.team.enter(format_args!("{name} with {len} bytes"))
     }
 
     pub fn ranks_on_node(&self) -> usize {

@@ -28,6 +28,9 @@ pub struct Distribution {
 }
 
 impl Distribution {
+    /// The widest tile. It is one message, whose length MPI counts in 32 bits.
+    pub const MAX_TILE_SIZE: usize = 16384;
+
     /// Tiles of this order on this grid.
     pub fn new(grid: Grid, tile_size: usize) -> Self {
         Self { grid, tile_size }

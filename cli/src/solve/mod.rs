@@ -7,7 +7,7 @@ pub mod symmetry;
 mod system;
 mod verdict;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::Failure;
 use tilework::{Element, Matrix, Routine, c64};
@@ -40,6 +40,12 @@ pub struct Options {
     /// The same for B's table
     #[arg(long, value_name = "LIST", requires = "b")]
     layout_b: Option<Layout>,
+}
+
+impl Options {
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        [&self.a].into_iter().chain(&self.b).map(PathBuf::as_path)
+    }
 }
 
 /// The types of entry that files hold.

@@ -68,5 +68,34 @@ fn what_a_cluster_cannot_have_is_refused() {
         "without --trace, --policy",
     );
     assert_eq!(sandbox.tune("--platform p.json --strategy s1").code, Some(2));
+    let too_wide = sandbox.tune("--platform p.json --sizes 1000 --tile-sizes 2,20000");
+    assert!(
+        too_wide.code == Some(2) && too_wide.err.contains("from 4 to 16384"),
+        "{}",
+        too_wide.err
+    );
+    assert_eq!(sandbox.tune("--platform p.json --sizes 1000 --tile-sizes 2,200").code, Some(0));
     cluster(0, 1e9).fails("simulate --platform p.json --n 3000", 1, "cluster: nodes is 0");
+}
+
+#[test]
+fn untuned_tiles_grow_with_the_matrix() {
+    let sandbox = cluster(64, 1e10);
+    for n in [100_000, 1_000_000, 10_000_000] {
+        let nb = sandbox.json(&format!("query --platform p.json --n {n}"))["nb"].as_u64().unwrap();
+        assert!((100..=1024).contains(&(n / nb)), "{nb} at {n}");
+    }
+}
+
+#[test]
+fn no_job_is_quicker_than_one_core_goes_through_its_tasks() {
+    let sandbox = cluster(4, 1e12);
+    let text = std::fs::read_to_string(sandbox.path("p.json")).unwrap();
+    std::fs::write(
+        sandbox.path("p.json"),
+        text.replacen('{', r#"{"overheads": {"submit": 0.5},"#, 1),
+    )
+    .unwrap();
+    let run = sandbox.json("simulate --platform p.json --n 1000 --nb 100");
+    assert!((110.0..111.0).contains(&run["seconds"].as_f64().unwrap()), "{run}");
 }

@@ -3,10 +3,12 @@
 use tilework::runtime::PolicyChoice;
 use tilework::runtime::policy::{Notify, Platform, Policy, Ready, WorkerId};
 use tilework::{Context, Matrix};
+use tilework_distributed::mpi::topology::SimpleCommunicator;
+use tilework_distributed::mpi::traits::CommunicatorCollectives;
 use tilework_distributed::{DistributedMatrix, Distribution, Error, Grid, World, cholesky, lu, qr};
 use tilework_testing::{min_index, random};
 
-use crate::{on_ranks, spread};
+use crate::{INSIDE, job, on_ranks, spread, text};
 
 #[track_caller]
 fn says<V>(outcome: Result<V, Error>, expected: &str) {
@@ -140,5 +142,27 @@ fn a_panic_on_one_rank_reaches_all() {
         });
         assert_eq!(outcome.is_err(), world.rank() == 2);
         still_works(world, usual);
+    });
+}
+
+#[test]
+fn a_panic_ends_a_job_that_waits_in_a_call_of_its_own() {
+    if std::env::var_os(INSIDE).is_some() {
+        let world = World::start().unwrap();
+        assert_eq!(world.rank(), 0);
+        return SimpleCommunicator::world().barrier();
+    }
+    let output = job(2).output().unwrap();
+    assert_eq!(output.status.code(), Some(101), "{:?}", text(&output));
+}
+
+#[test]
+fn mpi_lasts_as_long_as_any_world() {
+    on_ranks(&[2], &[], || {
+        let [first, second] = [(); 2].map(|()| World::start().unwrap());
+        drop(first);
+        still_works(&second, Distribution::new(Grid::new(1, 2), 8));
+        drop(second);
+        says(World::start(), "MPI has ended");
     });
 }

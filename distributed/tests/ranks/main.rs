@@ -25,6 +25,14 @@ fn text(output: &Output) -> [String; 2] {
     [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned())
 }
 
+/// The calling test, again on every rank.
+fn job(ranks: usize) -> Command {
+    let mut command = mpirun(ranks);
+    command.arg(std::env::current_exe().unwrap()).env(INSIDE, "1");
+    command.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
+    command
+}
+
 /// Runs the calling test again on each number of ranks, where it calls `body`.
 fn on_ranks(counts: &[usize], environment: &[(&str, &std::ffi::OsStr)], body: impl FnOnce()) {
     const PASSED: &str = "this rank has passed";
@@ -33,14 +41,7 @@ fn on_ranks(counts: &[usize], environment: &[(&str, &std::ffi::OsStr)], body: im
         return println!("{PASSED}");
     }
     for &ranks in counts {
-        let mut command = mpirun(ranks);
-        command
-            .arg(std::env::current_exe().unwrap())
-            .env(INSIDE, "1")
-            .envs(environment.iter().copied());
-        let output = command
-            .args(["--exact", std::thread::current().name().unwrap(), "--nocapture"])
-            .output();
+        let output = job(ranks).envs(environment.iter().copied()).output();
         let [out, err] = text(&output.expect("mpirun is installed"));
         assert_eq!(out.matches(PASSED).count(), ranks, "on {ranks} ranks:\n{out}\n{err}");
     }

@@ -115,11 +115,44 @@ fn a_failure_is_told_once_with_its_exit_code() {
     folder.fails("solve a.mtx --output absent/x.mtx", 1, "absent/x.mtx");
     folder.fails("solve a.mtx --grid 3x2", 2, "needs 6 ranks, and there are 4");
     folder.fails("solve absent.mtx", 1, "absent.mtx");
+    folder.fails("solve a.mtx /dev/null", 1, "cannot be a pipe");
+    folder.fails("bench --n 100 --nb 20000", 2, "invalid --nb");
     folder.fails("bench --n 100 --frob", 2, "unexpected argument");
     a.view_mut().block(0..50, 30..31).fill(0.0);
     folder.write("a.mtx", &a);
     folder.fails("solve a.mtx", 1, "pivot 31 is zero");
     folder.fails("solve a.mtx --method qr", 1, "the columns of the matrix are dependent");
+}
+
+#[test]
+fn ranks_that_see_other_files_say_so() {
+    let folders = [Folder::new(), Folder::new()];
+    let fails = |arguments: &str, message: &str| {
+        let mut command = mpirun(1);
+        for (folder, end) in folders.iter().zip([&[":", "-n", "1"][..], &[]]) {
+            command.arg("-wdir").arg(folder.0.path()).arg(env!("CARGO_BIN_EXE_tilework-mpi"));
+            command.args(arguments.split(' ')).args(end);
+        }
+        let [_, err] = text(&command.output().unwrap());
+        assert!(err.contains(message), "{err}");
+    };
+    folders[0].write("a.npy", &random::<f64>(9, 9, 1));
+    fails("solve a.npy", "on rank 1: a.npy");
+    folders[1].write("a.npy", &random::<f64>(8, 8, 1));
+    fails("solve a.npy", "rank 1 for a.npy with");
+    std::fs::create_dir(folders[0].path("traces")).unwrap();
+    fails("bench --n 50 --trace traces/t.json", "traces");
+}
+
+#[test]
+fn the_rank_of_least_squares_does_not_depend_on_the_scale() {
+    let (folder, a) = (Folder::new(), [[2.0, 4.0], [1.0, 5.0], [2.0, 7.0]]);
+    let rconds = [1.0, 1e-310, 1e300].map(|scale| {
+        folder.write("a.npy", &Matrix::from_fn(3, 2, |i, j| scale * a[i][j]));
+        let (_, [out, err]) = folder.run(2, "solve a.npy --json");
+        serde_json::from_str::<Value>(&out).expect(&err)["rcond"].as_f64().unwrap()
+    });
+    assert!(rconds.iter().all(|rcond| (rcond / rconds[0] - 1.0).abs() < 1e-3), "{rconds:?}");
 }
 
 #[test]

@@ -68,8 +68,9 @@ pub fn simulate(
     let tasks = plot.jobs.iter().filter(|job| job.sender.is_none());
     let work: f64 = tasks.map(|job| f64::from(job.size)).sum();
     // Every rank goes through all the tasks, on one of its cores.
-    let overhead = platform.overheads.submit * found.tasks as f64 / cores as f64;
-    let time = plot.schedule(cluster, cores) + overhead + platform.overheads.flow;
+    let submission = platform.overheads.submit * found.tasks as f64;
+    let time = plot.schedule(cluster, cores) + submission / cores as f64;
+    let time = time.max(submission) + platform.overheads.flow;
     found.time = Duration::from_secs_f64(time.min(1e15));
     found.bound = Duration::from_secs_f64((work / (cores * grid.ranks()) as f64).min(1e15));
     found.estimated.sort_unstable();

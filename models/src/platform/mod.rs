@@ -76,7 +76,9 @@ impl Document for PlatformModel {
 
     fn parse(text: &str) -> Result<Self, String> {
         let (mut json, mut ignored) = (serde_json::Deserializer::from_str(text), Vec::new());
-        let read = serde_ignored::deserialize(&mut json, |field| ignored.push(field.to_string()));
+        let read = serde_ignored::deserialize(&mut json, |field| {
+            ignored.push(field.to_string().replace(".?", ""))
+        });
         if ignored.iter().any(|field| field == "machines") {
             return Err(
                 "it is a tuning file; `tilework calibrate` writes a platform file".to_owned()

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::MAX_TILE_SIZE;
 use crate::{Distribution, Precision, Routine};
 
 /// What a search found for one size.
@@ -45,9 +44,9 @@ impl TunedDistribution {
     pub(super) fn typed(raw: &Value) -> Result<Self, String> {
         let refusal = |cause: String| format!("a distribution is passed over: {cause}");
         let tuned = Self::deserialize(raw).map_err(|error| refusal(error.to_string()))?;
-        if (1..=MAX_TILE_SIZE).contains(&tuned.distribution.tile_size) {
+        if (1..=Distribution::MAX_TILE_SIZE).contains(&tuned.distribution.tile_size) {
             return Ok(tuned);
         }
-        Err(refusal(format!("`nb` must be from 1 to {MAX_TILE_SIZE}")))
+        Err(refusal(format!("`nb` must be from 1 to {}", Distribution::MAX_TILE_SIZE)))
     }
 }

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use tilework::tuning::Source;
-use tilework::{Distribution, Error, Grid, SimulatedContext};
+use tilework::{Distribution, Error, Grid, PlatformModel, SimulatedContext};
 use tilework_cli::Failure;
 use tilework_cli::files::read_platform;
 
 use tilework_cli::overrides::Overrides;
 use tilework_cli::problem::Problem;
 use tilework_cli::report::Report;
+
+const MADE_UP: &str = "the platform is made up";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -36,7 +38,7 @@ pub fn run(options: &Options) -> Result<Report, Failure> {
         .build_for(&platform)
         .map_err(|error| overrides.blame(error))?;
     if platform.cluster.is_some() {
-        return on_cluster(options, &context);
+        return on_cluster(options, &platform, &context);
     } else if options.grid.is_some() {
         return Err(Failure::usage("--grid needs a platform that has a `cluster`"));
     }
@@ -59,7 +61,7 @@ pub fn run(options: &Options) -> Result<Report, Failure> {
         );
     }
     if platform.made_up {
-        choice.notes.push("the platform is made up".to_owned());
+        choice.notes.push(MADE_UP.to_owned());
     }
     report.plan(&choice.plan);
     report.field("source", choice.source.name());
@@ -75,7 +77,11 @@ pub fn run(options: &Options) -> Result<Report, Failure> {
     Ok(report)
 }
 
-fn on_cluster(options: &Options, context: &SimulatedContext) -> Result<Report, Failure> {
+fn on_cluster(
+    options: &Options,
+    platform: &PlatformModel,
+    context: &SimulatedContext,
+) -> Result<Report, Failure> {
     let Options {
         problem: problem @ Problem { n, routine, precision },
         overrides,
@@ -84,7 +90,9 @@ fn on_cluster(options: &Options, context: &SimulatedContext) -> Result<Report, F
         ..
     } = options;
     if trace.is_some() || overrides.sets_scheduling() {
-        return Err(Failure::usage("a cluster is simulated without --trace, --policy or --gpus"));
+        return Err(Failure::usage(
+            "a cluster is simulated without --trace, --policy, --gpus or --cores 0",
+        ));
     }
     let (usual, source) = context.distribution(*routine, *precision, *n);
     let distribution = Distribution::new(grid.unwrap_or(usual.grid), usual.tile_size);
@@ -93,7 +101,7 @@ fn on_cluster(options: &Options, context: &SimulatedContext) -> Result<Report, F
         Error::Setting { name: "grid", cause } => {
             Failure::usage(format!("invalid --grid: {cause}"))
         }
-        error => overrides.blame(error),
+        error => overrides.blame(error).help("give a larger --nb"),
     })?;
     let (mut report, seconds) = (problem.report(), run.time.as_secs_f64());
     report.distribution(distribution);
@@ -104,6 +112,12 @@ fn on_cluster(options: &Options, context: &SimulatedContext) -> Result<Report, F
     report.tasks(run.tasks, 0);
     report.field("bytes_sent", run.bytes_sent);
     name_kernels(&mut report, "estimated", &run.estimated);
+    let notes = [
+        (platform.made_up, MADE_UP),
+        (!platform.gpus.is_empty(), "the nodes' GPUs are not simulated"),
+    ];
+    let notes = notes.into_iter().filter_map(|(holds, note)| holds.then(|| note.to_owned()));
+    report.list("notes", &Vec::from_iter(notes));
     Ok(report)
 }
 

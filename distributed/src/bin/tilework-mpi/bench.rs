@@ -8,7 +8,6 @@ use tilework_cli::bench::Options;
 use tilework_cli::memory::Budget;
 use tilework_cli::problem::Problem;
 use tilework_cli::report::Report;
-use tilework_distributed::mpi::topology::SimpleCommunicator;
 use tilework_distributed::{
     DistributedMatrix, Distribution, Error, Factor, Grid, World, cholesky, lu, qr,
 };
@@ -36,7 +35,13 @@ fn measure<T: Element>(
     options: &Options,
 ) -> Result<Report, Failure> {
     let Problem { n, routine, precision } = options.problem;
-    let (distribution, source) = crate::choose(world, grid, (routine, precision, n))?;
+    let (distribution, source) =
+        crate::choose(world, grid, (routine, precision, n)).map_err(|error| match error {
+            Error::Argument { name, cause, .. } => {
+                options.overrides.blame(tilework::Error::Setting { name, cause })
+            }
+            error => error.into(),
+        })?;
     let [rows, cols] = world.share(distribution).map(|share| share.count(n));
     let (share, budget) = (Bytes::of_matrix::<T>(rows, cols), Budget::available());
     let what = format_args!("a rank's share of a {n} × {n} matrix");
@@ -44,8 +49,9 @@ fn measure<T: Element>(
 
     // Recording costs time, so it has its own world, whose first run starts its threads.
     if let Some(trace) = &options.trace {
-        let recording =
-            World::on(&SimpleCommunicator::world(), options.overrides.builder(Some(trace))?)?;
+        let builder = options.overrides.builder(Some(trace))?;
+        world.meet("a trace")?;
+        let recording = World::start_with(builder)?;
         let mut workload = Workload::<T>::new(&recording, distribution, options.problem)?;
         workload.time().and_then(|_| workload.time())?;
     }

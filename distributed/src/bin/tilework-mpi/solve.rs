@@ -17,6 +17,7 @@ use tilework_formats::Bytes;
 use crate::plain;
 
 pub fn run(world: &World, grid: Option<Grid>, options: &Options) -> Result<Report, Failure> {
+    options.inputs().try_for_each(|path| world.check_file(path))?;
     let rank = Rank { world, grid, distribution: OnceCell::new() };
     solve::run(&rank, options, Budget::available().shared_by(world.ranks_on_node()))
 }
@@ -47,12 +48,6 @@ impl<'a> Keeper for Rank<'a> {
         Input { path, layout, .. }: Input,
         routine: Routine,
     ) -> Result<[Cyclic; 2], Failure> {
-        if path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir()) {
-            return Err(Failure::data(format!(
-                "{}: every rank reads A, so it cannot be a pipe",
-                path.display()
-            )));
-        }
         // What is wrong with a file is told when it is read.
         let (rows, cols) =
             tilework_formats::probable_shape(path, layout.unwrap_or_default()).unwrap_or_default();
