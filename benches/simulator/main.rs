@@ -39,6 +39,8 @@ enum Part {
     Policies,
     /// This machine's kernels on 16 and 64 cores
     Scaling,
+    /// Its kernels on up to 64 nodes of 16 cores
+    Nodes,
 }
 
 fn main() -> Outcome {
@@ -54,7 +56,10 @@ fn main() -> Outcome {
         policies::run(&mut report)?;
     }
     if is_asked(Part::Scaling) {
-        scaling::run(&mut report)?;
+        scaling::cores(&mut report)?;
+    }
+    if is_asked(Part::Nodes) {
+        scaling::nodes(&mut report)?;
     }
     report.write_json(arguments.json.as_deref());
     Ok(())

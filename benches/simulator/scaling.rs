@@ -1,32 +1,37 @@
-//! This machine's kernel times on many cores, in `f64`, each on the plan that the tuner chooses.
+//! This machine's kernel times on many cores and many nodes, in `f64`, each on the plan that the
+//! tuner chooses.
 
 use std::ops::ControlFlow;
 use std::time::Duration;
 
 use tilework::runtime::Machine;
 use tilework::tuning::{Options, Strategy, Tuner};
-use tilework::{Precision, Routine};
-use tilework_models::platform::Specification;
+use tilework::{Context, PlatformModel, Precision, Routine};
+use tilework_models::platform::{Cluster, Link, Specification};
 
 use crate::Outcome;
 use crate::support::report::{OURS, Report, print_table};
 
 const N: usize = 20_000;
 const CORES: [usize; 2] = [16, 64];
+const NODES: [usize; 4] = [1, 4, 16, 64];
+const NETWORK: Link = Link { bytes_per_second: 1.2e10, latency: 2e-6 };
 
-pub fn run(report: &mut Report) -> Outcome {
+/// The machine's speed drifts, so each routine has a calibration of its own to be set against.
+fn calibrated(routine: Routine) -> Outcome<(Options, PlatformModel)> {
+    let mut options = Options::default();
+    (options.routines, options.precisions) = (vec![routine], vec![Precision::F64]);
+    (options.gpus, options.budget) = (Some(Vec::new()), Some(Duration::from_secs(8)));
+    let found = Tuner::new(&options, &Machine::detect())?.calibrate(|_| ControlFlow::Continue(()));
+    Ok((options, found.platform.ok_or("calibration failed")?))
+}
+
+pub fn cores(report: &mut Report) -> Outcome {
     let heading = ["simulated", "nb", "GF/s", "gemm, GF/s a core", "of cores × gemm"];
     let (machine, mut lines) = (Machine::detect(), vec![heading.map(str::to_owned).to_vec()]);
     let go_on = |_| ControlFlow::Continue(());
-    // The machine's speed drifts, so a routine is set against the `gemm` of its own calibration.
     for &routine in Routine::ALL {
-        let mut options = Options::default();
-        (options.routines, options.precisions) = (vec![routine], vec![Precision::F64]);
-        (options.gpus, options.budget) = (Some(Vec::new()), Some(Duration::from_secs(8)));
-        let here = Tuner::new(&options, &machine)?
-            .calibrate(go_on)
-            .platform
-            .ok_or("calibration failed")?;
+        let (mut options, here) = calibrated(routine)?;
         let product = here.timings.rate(Some(Precision::F64)).ok_or("gemm was not timed")? / 1e9;
         (options.strategy, options.budget) = (Strategy::S3, None);
         (options.sizes, options.tile_sizes) = (vec![N], vec![96, 144, 192, 240, 288, 384]);
@@ -46,6 +51,33 @@ pub fn run(report: &mut Report) -> Outcome {
                 percent,
             ]);
             report.add(case, None, [(OURS, routine.flops(Precision::F64, N) / rate / 1e9)]);
+        }
+    }
+    print_table(&lines);
+    println!();
+    Ok(())
+}
+
+/// Weak scaling: every node has as much of the matrix as one node has of order `N`.
+pub fn nodes(report: &mut Report) -> Outcome {
+    let heading = ["simulated", "distribution", "GF/s", "a node, of one alone"];
+    let mut lines = vec![heading.map(str::to_owned).to_vec()];
+    for &routine in Routine::ALL {
+        let ((_, here), mut alone) = (calibrated(routine)?, None);
+        for nodes in NODES {
+            let (mut larger, n) = (Specification::clone(&here), N * nodes.isqrt());
+            (larger.cores, larger.made_up) = (CORES[0], true);
+            larger.cluster = Some(Cluster::new(nodes, NETWORK));
+            let context = Context::builder().build_for(&larger.try_into()?)?;
+            let tuned = context.tune_distribution(routine, Precision::F64, n, &[])?;
+            let (case, rate) = (format!("{routine} {n} on {nodes} nodes"), tuned.gflops);
+            lines.push(vec![
+                case.clone(),
+                tuned.distribution.to_string(),
+                format!("{rate:.0}"),
+                format!("{:.1}%", 100.0 * rate / nodes as f64 / *alone.get_or_insert(rate)),
+            ]);
+            report.add(case, None, [(OURS, routine.flops(Precision::F64, n) / rate / 1e9)]);
         }
     }
     print_table(&lines);
