@@ -116,7 +116,7 @@ fn on_cluster(
         (platform.made_up, MADE_UP),
         (!platform.gpus.is_empty(), "the nodes' GPUs are not simulated"),
     ];
-    let notes = notes.into_iter().filter_map(|(holds, note)| holds.then(|| note.to_owned()));
+    let notes = notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned());
     report.list("notes", &Vec::from_iter(notes));
     Ok(report)
 }
