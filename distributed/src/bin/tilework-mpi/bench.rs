@@ -115,7 +115,7 @@ impl<'a, T: Element> Workload<'a, T> {
     /// The seconds of one factorisation, from when all ranks are ready.
     fn time(&mut self) -> Result<f64, Error> {
         self.refill();
-        self.world.add_up(&mut [])?;
+        self.world.meet("a timed run")?;
         let start = Instant::now();
         self.factor()?;
         let mut seconds = [start.elapsed().as_secs_f64() / self.world.ranks() as f64];
