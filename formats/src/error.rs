@@ -57,6 +57,8 @@ pub enum Cause {
 
     #[error("the line is longer than the limit of {limit}")]
     LongLine { limit: Bytes },
+    #[error("the row has more than the limit of {limit} cells")]
+    ManyCells { limit: usize },
     #[error("there is more than the limit of {limit} of comments and blank lines in a row")]
     LongGap { limit: Bytes },
     #[error("a {rows} × {cols} matrix takes {needed} of memory, and the limit is {limit}")]

@@ -50,6 +50,9 @@ impl Lines {
             // Comments and names come in any encoding. A replaced byte is never part of a number.
             self.text.clear();
             self.text.push_str(&String::from_utf8_lossy(&self.bytes));
+            if self.text.len() as u64 > LONGEST_LINE.0 {
+                return Err(Cause::LongLine { limit: LONGEST_LINE });
+            }
             if wanted(&self.text) {
                 return Ok(Some(&self.text));
             }

@@ -1,6 +1,6 @@
 //! The lines after the header. `T` is `c64` for a complex file and `f64` for the rest.
 
-use tilework_dense::{Matrix, Scalar};
+use tilework_dense::{Matrix, Scalar, memory};
 
 use super::header::{Field, Format, Header, Symmetry};
 use super::{COMMENT, words};
@@ -18,7 +18,7 @@ pub(super) fn read<T: Scalar<Real = f64>>(
     let mut a = wanted.zeros::<T>(rows, cols)?;
     // A bit for each entry that was given on the other side of the diagonal.
     let has_sides = format == Format::Coordinate && symmetry != Symmetry::General;
-    let mut images = vec![0u64; if has_sides { a.as_slice().len().div_ceil(64) } else { 0 }];
+    let mut images = memory::bytes(if has_sides { a.as_slice().len().div_ceil(8) } else { 0 })?;
     let (count, expected) = line_shape(format, field);
     let mut array_order =
         (0..cols).flat_map(|j| (first_row(symmetry, j)..rows).map(move |i| (i, j)));
@@ -42,9 +42,9 @@ pub(super) fn read<T: Scalar<Real = f64>>(
         for (place, x, is_image) in [((i, j), Some(x), false), ((j, i), image, true)] {
             let Some((place, x)) = wanted.place(place).zip(x) else { continue };
             let at = place.0 + place.1 * a.rows();
-            if let Some(bits) = images.get_mut(at / 64).filter(|_| !x.is_zero()) {
+            if let Some(bits) = images.get_mut(at / 8).filter(|_| !x.is_zero()) {
                 // Given on both sides, an entry could be one value or two to be summed.
-                if (*bits >> (at % 64) & 1 == 1) != is_image {
+                if (*bits >> (at % 8) & 1 == 1) != is_image {
                     if !a[place].is_zero() {
                         return Err(Cause::BothTriangles {
                             symmetry: symmetry.name(),
@@ -52,7 +52,7 @@ pub(super) fn read<T: Scalar<Real = f64>>(
                             col: j + 1,
                         });
                     }
-                    *bits ^= 1 << (at % 64);
+                    *bits ^= 1 << (at % 8);
                 }
             }
             a[place] = if format == Format::Array { x } else { a[place] + x };

@@ -18,8 +18,9 @@ pub(super) struct Body {
     im: Vec<f64>,
     is_complex: bool,
     wanted: Wanted,
-    /// Real parts, of rows and columns that need not be kept.
-    pub first_column: Vec<f64>,
+    /// By how much the first column exceeds the row's index, if that is the same from the second row.
+    lead: Option<f64>,
+    /// Of real parts, in rows and columns that need not be kept.
     tallies: Vec<Tally>,
     /// What only the advice in errors depends on.
     has_headings: bool,
@@ -38,16 +39,15 @@ struct Tally {
 impl Body {
     pub fn new(frame: &Frame, separator: char, wanted: Wanted) -> Self {
         let (cols, has_headings) = (frame.width - usize::from(frame.has_names), frame.top > 0);
-        let ([re, im, first_column], tallies) = (Default::default(), vec![Tally::default(); cols]);
         Self {
             rows: 0,
             cols,
-            re,
-            im,
+            re: Vec::new(),
+            im: Vec::new(),
             is_complex: false,
             wanted,
-            first_column,
-            tallies,
+            lead: None,
+            tallies: vec![Tally::default(); cols],
             has_headings,
             separator,
         }
@@ -64,11 +64,11 @@ impl Body {
         if needed > limit { Err(Cause::LongTable { rows, cols, needed, limit }) } else { Ok(()) }
     }
 
-    /// What the share of so many rows takes.
+    /// What the share of so many rows takes. One without columns must come to an end too.
     fn bytes(&self, rows: usize) -> Bytes {
         let of_matrix =
             if self.is_complex { Bytes::of_matrix::<c64> } else { Bytes::of_matrix::<f64> };
-        of_matrix(self.wanted.share[0].count(rows), self.wanted.share[1].count(self.cols))
+        of_matrix(self.wanted.share[0].count(rows), self.wanted.share[1].count(self.cols).max(1))
     }
 
     /// Whether the first row is a header is known only at the end, so rows are kept for either case.
@@ -81,6 +81,12 @@ impl Body {
         let Tally { first: top, last, between: [sum, scale] } = self.tallies[col];
         let top = if first == 0 { top } else { 0.0 };
         ([sum + top, scale + top.abs()], last)
+    }
+
+    /// Whether the first column counts from 0 or from 1, in the rows from `first` on.
+    pub fn counts_rows(&self, first: usize) -> bool {
+        let lead = self.lead.filter(|&lead| first == 1 || lead == self.tallies[0].first);
+        lead.is_some_and(|lead| [0.0, 1.0].contains(&(lead + first as f64)))
     }
 
     /// Adds the row on `line`, from its cells after the name.
@@ -143,7 +149,10 @@ impl Body {
             _ => *between = [between[0] + *last, between[1] + last.abs()],
         }
         *last = x;
-        self.first_column.extend((col == 0).then_some(x));
+        if col == 0 {
+            let lead = Some(x - self.rows as f64);
+            self.lead = lead.filter(|_| self.rows == 1 || lead == self.lead);
+        }
     }
 
     /// The matrix of the rows from `first` on.
@@ -163,9 +172,11 @@ impl Body {
         let place = |(stored, row): (usize, usize)| {
             Some((stored, self.wanted.share[0].local(row.checked_sub(first)?)?))
         };
-        for strip in Vec::from_iter(kept.filter_map(place)).chunks(STRIP) {
+        let mut places = kept.filter_map(place).peekable();
+        while places.peek().is_some() {
+            let strip = Vec::from_iter(places.by_ref().take(STRIP));
             for j in 0..cols {
-                for &(stored, i) in strip {
+                for &(stored, i) in &strip {
                     let at = stored * cols + j;
                     a[(i, j)] = T::from_parts(self.re[at], self.im.get(at).copied().unwrap_or(0.0));
                 }

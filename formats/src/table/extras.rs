@@ -33,12 +33,10 @@ impl Counter {
     /// A model may well have such a column, so it stops the reading only if its name, or a square
     /// matrix beside it, speaks against it.
     pub fn judge(self, body: &Body, first: usize) -> Result<Option<Note>, Doubt> {
-        let counts_from =
-            |start| body.first_column[first..].iter().zip(start..).all(|(&x, k)| x == k as f64);
         let rows = body.rows - first;
         // Two integers count up by chance, as in `1,2,3` above `2,5,1`.
         let fewest = if self.blends_in { 3 } else { 2 };
-        if rows < fewest || !(counts_from(0u64) || counts_from(1)) {
+        if rows < fewest || !body.counts_rows(first) {
             Ok(None)
         } else if self.is_named_so || body.cols == rows + 1 {
             Err(Doubt::Counter)

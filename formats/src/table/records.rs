@@ -10,6 +10,8 @@ use crate::lines::{LONGEST_LINE, Lines};
 
 /// In the order that breaks a tie: a cell may hold a later one, as `1,5` and `row 1` do.
 pub(super) const SEPARATORS: [char; 4] = [';', '\t', ',', ' '];
+/// A line of 4 MiB could have four times as many, and each takes tens of bytes to look at.
+const MOST_CELLS: usize = 1 << 20;
 
 /// A line, or several if a quoted cell spans them.
 pub(super) struct Record {
@@ -109,7 +111,9 @@ impl Splitter {
         input.extend(text.bytes().map(|byte| if by_spaces && byte == b'\t' { b' ' } else { byte }));
         self.reader.read_record(&mut self.fields).map_err(unreadable)?;
         let cells = self.fields.iter().map(|field| unquoted(field.trim()).trim());
-        Ok(cells.filter(|cell| !(by_spaces && cell.is_empty())).collect())
+        let mut cells = cells.filter(|cell| !(by_spaces && cell.is_empty()));
+        let most = cells.by_ref().take(MOST_CELLS).collect();
+        cells.next().map_or(Ok(most), |_| Err(Cause::ManyCells { limit: MOST_CELLS }))
     }
 }
 

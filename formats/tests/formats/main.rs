@@ -1,5 +1,7 @@
 //! Reading and writing matrix files.
 
+#[cfg(target_os = "linux")]
+mod capped;
 mod collection;
 mod npy;
 mod reading;
