@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tilework_models::tuning::{Fingerprint, Fit, Point, Table, TuningFile};
+use tilework_models::platform::PlatformModel;
+use tilework_models::tuning::{Choices, Fingerprint, Fit, Point, Table, Trial, TuningFile};
 use tilework_models::{Plan, Precision, Routine};
 
 fn machine() -> Fingerprint {
@@ -166,6 +167,11 @@ fn a_file_that_is_not_understood_is_explained_and_never_overwritten() {
         (with("nb", json!(u64::MAX)), "must be from 1 to 65536"),
         (with("nb", json!(-8)), "-8"),
         (with("cores", json!(0)), "cores is 0"),
+        (with("cores", json!(1_000_000)), "cores is 1000000"),
+        (with("batch", json!(1_u64 << 40)), "must be from 1 to 128"),
+        (with("gflops", json!(-1)), "a rate is -1"),
+        (with("gflops", json!(f64::NAN)), "null"),
+        (with("gpus", json!(vec!["G"; 65])), "the number of GPUs is 65"),
         (with("n", json!(1000)), "two points have n = 1000"),
         (with("nb", json!(96))[..90].to_vec(), "line 1 column 90"),
         (br#"{"format": 2, "machines": {}}"#.to_vec(), "format 2"),
@@ -178,6 +184,7 @@ fn a_file_that_is_not_understood_is_explained_and_never_overwritten() {
     for (bytes, cause) in cases {
         fs::write(&path, &bytes).unwrap();
         let errors = [
+            Choices::read(&path).unwrap_err(),
             TuningFile::read(&path).unwrap_err(),
             TuningFile::check_writable(&path).unwrap_err(),
             TuningFile::save(&path, &machine(), &[table(8, &[(10, 8)])], None).unwrap_err(),
@@ -187,6 +194,58 @@ fn a_file_that_is_not_understood_is_explained_and_never_overwritten() {
         }
         assert!(fs::read(&path).unwrap() == bytes, "{cause}");
     }
+}
+
+#[test]
+fn what_could_not_be_read_back_is_not_saved() {
+    let (_folder, path) = scratch();
+    let stored = save(&path, table(8, &[(1000, 96)]));
+    let (mut untimed, mut instant) = (table(4, &[(10, 8)]), table(4, &[(10, 8)]));
+    untimed.seconds = f64::NAN;
+    instant.trials.push(Trial::new(10, instant.points[0].plan.clone(), f64::INFINITY, 0.0));
+    for table in [untimed, instant] {
+        let error = TuningFile::save(&path, &machine(), &[table], None).unwrap_err();
+        assert!(error.to_string().contains("to be saved, machines[0].tables[1]"), "{error}");
+        assert_eq!(TuningFile::read(&path).unwrap().tables(&machine()), stored);
+    }
+}
+
+#[test]
+fn a_run_under_a_thread_limit_takes_no_table_from_those_without_one() {
+    let (_folder, path) = scratch();
+    let mut limited = table(4, &[(500, 48)]);
+    limited.conditions.threads = Some(4);
+    save(&path, limited.clone());
+    assert_eq!(save(&path, limited.clone())[0].conditions, limited.conditions);
+    save(&path, table(4, &[(1000, 96)]));
+    let merged = &save(&path, limited)[0];
+    assert!(merged.conditions.is_empty());
+    assert_eq!(tile_sizes(merged), [(500, 48), (1000, 96)]);
+}
+
+#[test]
+fn new_models_keep_unknown_fields_and_replace_none_that_are_not_understood() {
+    let (_folder, path) = scratch();
+    let new: PlatformModel = include_str!("../platforms/mirage.json").parse().unwrap();
+    for (field, value) in [("format", 2), ("cores", 1_000_000), ("numa_nodes", 4)] {
+        let mut before = document(json!([]));
+        before["machines"][0]["platform"] = json!(new);
+        before["machines"][0]["platform"][field] = json!(value);
+        fs::write(&path, before.to_string()).unwrap();
+        let after = json!(TuningFile::save(&path, &machine(), &[], Some(&new)).unwrap());
+        assert_eq!(after["machines"][0]["platform"][field], value);
+    }
+}
+
+#[test]
+fn a_rewrite_removes_abandoned_drafts_and_no_other_file() {
+    let (folder, path) = scratch();
+    let others = [".tilework-draft-killed", ".tilework-draft-in-use", ".tilework-matrix"];
+    let others = others.map(|name| folder.path().join(name));
+    let files = others.each_ref().map(|path| fs::File::create(path).unwrap());
+    files[1].lock().unwrap();
+    save(&path, table(8, &[(10, 8)]));
+    assert_eq!(others.map(|path| path.exists()), [false, true, true]);
 }
 
 #[test]
@@ -208,8 +267,8 @@ fn a_file_edited_by_hand_reads_as_a_clean_one() {
 
 #[cfg(unix)]
 #[test]
-fn a_rewrite_follows_a_link_and_keeps_permissions() {
-    use std::os::unix::fs::{PermissionsExt, symlink};
+fn a_rewrite_follows_a_link_and_keeps_owner_and_permissions() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
     let (folder, path) = scratch();
     let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     let [link, plain, cycle] = ["link", "plain", "cycle"].map(|name| folder.path().join(name));
@@ -219,8 +278,12 @@ fn a_rewrite_follows_a_link_and_keeps_permissions() {
     assert_eq!(mode(&path), mode(&plain));
 
     fs::set_permissions(&path, fs::Permissions::from_mode(0o640)).unwrap();
+    // Only root can give a file away, or take it by rewriting it.
+    _ = chown(&path, Some(1234), Some(5678));
+    let owner = || fs::metadata(&path).map(|file| (file.uid(), file.gid())).unwrap();
+    let before = owner();
     assert_eq!(save(&link, table(4, &[(10, 8)])).len(), 2);
-    assert_eq!(mode(&path), 0o640);
+    assert_eq!((mode(&path), owner()), (0o640, before));
     assert!(link.is_symlink());
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
 

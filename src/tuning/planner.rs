@@ -3,6 +3,7 @@
 use tilework_autotune::{default_distribution, gpu_tile_size, is_small, is_worth_a_gpu};
 use tilework_runtime::PolicyChoice;
 
+use super::tables::is_too_fine;
 use super::{Choice, Source, Tables};
 use crate::settings::Settings;
 use crate::{Distribution, Error, Precision, Routine};
@@ -78,6 +79,9 @@ impl Planner {
     ) -> (Distribution, Source) {
         let tuned =
             self.tables.distributions.iter().filter(|it| it.key() == (routine, precision, ranks));
+        let untuned = default_distribution(problem, ranks, self.cores);
+        let tuned =
+            tuned.filter(|it| !is_too_fine(n, it.distribution.tile_size, || untuned.tile_size));
         let apart = |other: usize| (other.max(1) as f64 / n.max(1) as f64).ln().abs();
         // Another size's choice is worse than the formula if that size is far away.
         let nearest =
@@ -86,7 +90,7 @@ impl Planner {
             Some(it) => {
                 (it.distribution, if it.n == n { Source::Simulated } else { Source::Clamped })
             }
-            None => (default_distribution(problem, ranks, self.cores), Source::Default),
+            None => (untuned, Source::Default),
         };
         let given = |nb| (Distribution::new(found.grid, nb), Source::Override);
         self.settings.tile_size.map_or((found, source), given)

@@ -1,15 +1,16 @@
 //! A tuning file as every program reads it at its first call. Trials and models are nearly all of
 //! its text, so the first are passed over, and the second are read only if they are needed.
 
-use std::collections::BTreeMap;
+use std::borrow::Borrow;
 use std::path::Path;
 
 use once_cell::race::OnceBox;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
-use super::file::typed;
+use super::file::Content;
 use super::{Fingerprint, Table, TunedDistribution, TunedGrain, TuningFile};
 use crate::FileError;
 use crate::platform::PlatformModel;
@@ -26,12 +27,10 @@ pub struct MachineChoices {
     pub fingerprint: Fingerprint,
     /// Its tables, without their trials.
     pub tables: Vec<Table>,
-    /// Its grains, or for each why this version cannot use it.
-    pub grains: Vec<Result<TunedGrain, String>>,
-    /// Likewise, for clusters of it.
-    pub distributions: Vec<Result<TunedDistribution, String>>,
     /// Its models.
     pub models: Option<UnreadModels>,
+    grains: Vec<Value>,
+    distributions: Vec<Value>,
 }
 
 /// A machine's kernel models.
@@ -52,22 +51,31 @@ impl Choices {
     }
 }
 
-#[derive(Deserialize)]
-struct Content<'a> {
-    #[serde(borrow)]
-    machines: Vec<Entry<'a>>,
+impl MachineChoices {
+    /// Its grains, or for each why this version cannot use it.
+    pub fn grains(&self) -> impl Iterator<Item = Result<TunedGrain, String>> {
+        self.grains.iter().map(TunedGrain::typed)
+    }
+
+    /// Likewise, for clusters of it.
+    pub fn distributions(&self) -> impl Iterator<Item = Result<TunedDistribution, String>> {
+        self.distributions.iter().map(TunedDistribution::typed)
+    }
 }
 
 #[derive(Deserialize)]
-struct Entry<'a> {
-    fingerprint: Fingerprint,
-    #[serde(borrow)]
-    tables: Vec<BTreeMap<String, &'a RawValue>>,
-    #[serde(default)]
-    grains: Vec<Value>,
-    #[serde(default)]
-    distributions: Vec<Value>,
-    platform: Option<Box<RawValue>>,
+#[serde(expecting = "a table")]
+struct WithoutTrials {
+    #[serde(default, rename = "trials")]
+    _trials: IgnoredAny,
+    #[serde(flatten)]
+    rest: Value,
+}
+
+impl Borrow<Value> for WithoutTrials {
+    fn borrow(&self) -> &Value {
+        &self.rest
+    }
 }
 
 impl Document for Choices {
@@ -75,34 +83,15 @@ impl Document for Choices {
     const FORMAT: u64 = TuningFile::FORMAT;
 
     fn parse(text: &str) -> Result<Self, String> {
-        let content: Content<'_> = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        let machine = |(m, Entry { fingerprint, tables, grains, distributions, platform }): (
-            usize,
-            Entry<'_>,
-        )| {
-            let table = |(t, fields)| {
-                lean(fields)
-                    .map_err(|cause| format!("machines[{m}].tables[{t}]: {cause}"))
-                    .transpose()
-            };
-            let tables =
-                tables.into_iter().enumerate().filter_map(table).collect::<Result<_, _>>()?;
-            let models = platform.map(|raw| UnreadModels(raw, OnceBox::new()));
-            Ok(MachineChoices {
-                fingerprint,
-                tables,
-                grains: grains.iter().map(TunedGrain::typed).collect(),
-                distributions: distributions.iter().map(TunedDistribution::typed).collect(),
-                models,
-            })
-        };
-        content.machines.into_iter().enumerate().map(machine).collect::<Result<_, _>>().map(Self)
+        let (content, tables) = Content::<WithoutTrials, Box<RawValue>>::parse(text)?;
+        let entries = content.machines.into_iter().zip(tables);
+        let machines = entries.map(|(entry, tables)| MachineChoices {
+            fingerprint: entry.fingerprint,
+            tables,
+            models: entry.platform.map(|raw| UnreadModels(raw, OnceBox::new())),
+            grains: entry.grains,
+            distributions: entry.distributions,
+        });
+        Ok(Self(machines.collect()))
     }
-}
-
-fn lean(mut fields: BTreeMap<String, &RawValue>) -> Result<Option<Table>, String> {
-    fields.remove("trials");
-    let values = fields.into_iter().map(|(name, raw)| Ok((name, serde_json::from_str(raw.get())?)));
-    let values: Result<Map<_, _>, serde_json::Error> = values.collect();
-    typed(&Value::Object(values.map_err(|error| error.to_string())?))
 }

@@ -1,8 +1,10 @@
 //! The content of a tuning file. Whatever this version does not know is kept as it was read.
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -16,29 +18,45 @@ use crate::{FileError, Precision, Routine};
 #[serde(transparent)]
 pub struct TuningFile(Content);
 
+/// A file whose tables are held as `T`, and its models as `M`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Content {
+pub(super) struct Content<T = Value, M = Value> {
     format: u64,
-    machines: Vec<Entry>,
+    pub machines: Vec<Entry<T, M>>,
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Entry {
-    fingerprint: Fingerprint,
+pub(super) struct Entry<T = Value, M = Value> {
+    pub fingerprint: Fingerprint,
     /// Untyped, since a later version's tables may have any shape.
-    tables: Vec<Value>,
+    tables: Vec<T>,
     /// Likewise.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    grains: Vec<Value>,
+    pub grains: Vec<Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    distributions: Vec<Value>,
+    pub distributions: Vec<Value>,
     /// Untyped too. It has a version of its own.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    platform: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub platform: Option<M>,
     #[serde(flatten)]
     unknown: Map<String, Value>,
+}
+
+impl<T: DeserializeOwned + Borrow<Value>, M: DeserializeOwned> Content<T, M> {
+    /// The content and each entry's tables, unless any table is damaged.
+    pub fn parse(text: &str) -> Result<(Self, Vec<Vec<Table>>), String> {
+        let content: Self = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        let mut tables = vec![Vec::new(); content.machines.len()];
+        for (m, entry) in content.machines.iter().enumerate() {
+            for (t, raw) in entry.tables.iter().enumerate() {
+                let place = |cause| format!("machines[{m}].tables[{t}]: {cause}");
+                tables[m].extend(typed(raw.borrow()).map_err(place)?);
+            }
+        }
+        Ok((content, tables))
+    }
 }
 
 /// What makes two machines the same for tuning: the processor, never the host's name.
@@ -87,19 +105,18 @@ impl TuningFile {
 
     /// The tables of one machine, for the routines and precisions that this version knows.
     pub fn tables(&self, machine: &Fingerprint) -> Vec<Table> {
-        let entries = self.0.machines.iter().filter(|entry| entry.fingerprint == *machine);
-        entries.flat_map(|entry| &entry.tables).filter_map(|raw| typed(raw).ok()?).collect()
+        let stored = self.entries(machine).flat_map(|entry| &entry.tables);
+        stored.filter_map(|raw| typed(raw).ok()?).collect()
     }
 
     /// The grains of one machine that this version can read.
     pub fn grains(&self, machine: &Fingerprint) -> Vec<TunedGrain> {
-        let entries = self.0.machines.iter().filter(|entry| entry.fingerprint == *machine);
-        entries.flat_map(|entry| &entry.grains).flat_map(TunedGrain::typed).collect()
+        self.entries(machine).flat_map(|entry| &entry.grains).flat_map(TunedGrain::typed).collect()
     }
 
     /// The kernel models that travel with a machine's tables, if this version can read them.
     pub fn platform(&self, machine: &Fingerprint) -> Option<PlatformModel> {
-        self.0.machines.iter().find(|entry| entry.fingerprint == *machine)?.platform()
+        self.entries(machine).next()?.platform()
     }
 
     /// Reads and validates a file.
@@ -124,14 +141,12 @@ impl TuningFile {
         tables: &[Table],
         platform: Option<&PlatformModel>,
     ) -> Result<Self, FileError> {
-        store::rewrite(path, |old: Option<Self>| {
-            let mut content = old.unwrap_or_default();
-            let entry = content.entry(machine);
+        Self::amend(path, machine, |entry| {
             for table in tables {
                 entry.insert(table.clone().validated()?);
             }
             platform.into_iter().for_each(|new| entry.calibrate(new));
-            Ok(content)
+            Ok(())
         })
     }
 
@@ -141,14 +156,12 @@ impl TuningFile {
         machine: &Fingerprint,
         grains: &[TunedGrain],
     ) -> Result<Self, FileError> {
-        store::rewrite(path, |old: Option<Self>| {
-            let mut content = old.unwrap_or_default();
-            let stored = &mut content.entry(machine).grains;
+        Self::amend(path, machine, |Entry { grains: stored, .. }| {
             for grain in grains {
                 stored.retain(|old| old["name"] != *grain.name || old["cores"] != grain.cores);
                 stored.push(serde_json::json!(grain));
             }
-            Ok(content)
+            Ok(())
         })
     }
 
@@ -158,34 +171,35 @@ impl TuningFile {
         machine: &Fingerprint,
         distributions: &[TunedDistribution],
     ) -> Result<Self, FileError> {
-        store::rewrite(path, |old: Option<Self>| {
-            let mut content = old.unwrap_or_default();
-            let stored = &mut content.entry(machine).distributions;
+        Self::amend(path, machine, |Entry { distributions: stored, .. }| {
             for new in distributions {
                 let is_replaced = |old: TunedDistribution| (old.key(), old.n) == (new.key(), new.n);
                 stored.retain(|old| !TunedDistribution::typed(old).is_ok_and(is_replaced));
                 stored.push(serde_json::json!(new));
             }
-            Ok(content)
+            Ok(())
         })
     }
 
-    fn entry(&mut self, machine: &Fingerprint) -> &mut Entry {
-        let entries = &mut self.0.machines;
-        let index = entries.iter().position(|entry| entry.fingerprint == *machine);
-        let index = index.unwrap_or_else(|| {
-            let fingerprint = machine.clone();
-            entries.push(Entry {
-                fingerprint,
-                tables: vec![],
-                grains: vec![],
-                distributions: vec![],
-                platform: None,
-                unknown: Map::new(),
+    fn amend(
+        path: &Path,
+        machine: &Fingerprint,
+        change: impl Fn(&mut Entry) -> Result<(), String>,
+    ) -> Result<Self, FileError> {
+        store::rewrite(path, |old: Option<Self>| {
+            let mut file = old.unwrap_or_default();
+            let entries = &mut file.0.machines;
+            let index = entries.iter().position(|entry| entry.fingerprint == *machine);
+            let index = index.unwrap_or_else(|| {
+                entries.push(Entry::new(machine));
+                entries.len() - 1
             });
-            entries.len() - 1
-        });
-        &mut entries[index]
+            change(&mut entries[index]).map(|()| file)
+        })
+    }
+
+    fn entries(&self, machine: &Fingerprint) -> impl Iterator<Item = &Entry> {
+        self.0.machines.iter().filter(move |entry| entry.fingerprint == *machine)
     }
 }
 
@@ -194,28 +208,42 @@ impl Document for TuningFile {
     const FORMAT: u64 = Self::FORMAT;
 
     fn parse(text: &str) -> Result<Self, String> {
-        let content: Content = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        for (m, entry) in content.machines.iter().enumerate() {
-            for (t, raw) in entry.tables.iter().enumerate() {
-                typed(raw).map_err(|cause| format!("machines[{m}].tables[{t}]: {cause}"))?;
-            }
-        }
-        Ok(Self(content))
+        Content::parse(text).map(|(content, _)| Self(content))
     }
 }
 
 impl Entry {
+    fn new(machine: &Fingerprint) -> Self {
+        Self {
+            fingerprint: machine.clone(),
+            tables: vec![],
+            grains: vec![],
+            distributions: vec![],
+            platform: None,
+            unknown: Map::new(),
+        }
+    }
+
     fn platform(&self) -> Option<PlatformModel> {
         PlatformModel::deserialize(self.platform.as_ref()?).ok()
     }
 
-    /// A later version's models are left as they are, and made-up ones do not replace measured ones.
+    /// Models that this version cannot read are left as they are, and made-up ones do not replace
+    /// measured ones.
     fn calibrate(&mut self, new: &PlatformModel) {
-        let format = self.platform.as_ref().and_then(|raw| raw["format"].as_u64());
-        let is_worse = new.made_up && self.platform().is_some_and(|old| !old.made_up);
-        if !is_worse && format.is_none_or(|format| format <= <PlatformModel as Document>::FORMAT) {
-            let merged = self.platform().map_or_else(|| new.clone(), |old| new.over(&old));
-            self.platform = Some(serde_json::json!(merged));
+        match (self.platform(), &mut self.platform) {
+            (_, None) => self.platform = Some(serde_json::json!(new)),
+            (Some(old), Some(raw)) if old.made_up || !new.made_up => {
+                let (known, mut merged) =
+                    (serde_json::json!(old), serde_json::json!(new.over(&old)));
+                for (name, value) in raw.as_object().into_iter().flatten() {
+                    if known.get(name).or(merged.get(name)).is_none() {
+                        merged[name] = value.clone();
+                    }
+                }
+                *raw = merged;
+            }
+            _ => {}
         }
     }
 
@@ -237,7 +265,7 @@ impl Entry {
 }
 
 /// The table, or nothing if it is for a routine or a precision of a later version.
-pub(super) fn typed(raw: &Value) -> Result<Option<Table>, String> {
+fn typed(raw: &Value) -> Result<Option<Table>, String> {
     let (routine, precision) = (&raw["routine"], &raw["precision"]);
     if !routine.is_string() || !precision.is_string() {
         return Err("a table must name its routine and its precision".to_owned());

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Conditions;
+use crate::platform::Specification;
 use crate::{Plan, Precision, Routine};
 
 /// The largest order that a table may name.
@@ -152,7 +153,13 @@ impl Point {
             ("batch", self.plan.batch, MAX_BATCH),
             ("cores", self.plan.cores.max(self.plan.gpus.len()), MAX_CORES),
         ];
-        fields.into_iter().try_for_each(|(name, value, most)| within(name, value, most))
+        fields.into_iter().try_for_each(|(name, value, most)| within(name, value, most))?;
+        few_enough(&self.plan.gpus)?;
+        let rates = [Some(self.gflops), self.every_device, self.untuned.map(|it| it.gflops)];
+        match rates.into_iter().flatten().find(|rate| !(0.0..f64::INFINITY).contains(rate)) {
+            Some(rate) => Err(format!("a rate is {rate}, and must be finite and not negative")),
+            None => Ok(()),
+        }
     }
 }
 
@@ -236,6 +243,7 @@ impl Table {
             point.check().map_err(|cause| format!("points[{index}]: {cause}"))?;
         }
         within("cores", self.cores(), MAX_CORES)?;
+        few_enough(&self.gpus)?;
         self.points.sort_by_key(|point| point.n);
         match self.points.windows(2).find(|pair| pair[0].n == pair[1].n) {
             Some(pair) => Err(format!("two points have n = {}", pair[0].n)),
@@ -255,6 +263,8 @@ impl Table {
     pub(super) fn succeed(&mut self, mut old: Self) {
         old.unknown.append(&mut self.unknown);
         self.unknown = old.unknown;
+        // Both had the same cores, so whoever the old one served is still served.
+        self.conditions.threads = old.conditions.threads.and(self.conditions.threads);
         self.earlier_searches = old.earlier_searches;
         self.earlier_searches.insert(old.strategy, old.seconds);
         self.earlier_searches.retain(|name, _| !name.is_empty() && *name != self.strategy);
@@ -283,6 +293,10 @@ pub fn nearest_in_cores<T>(
         let (a, b) = (tuned_on(a), tuned_on(b));
         ratio(a).total_cmp(&ratio(b)).then(b.cmp(&a))
     })
+}
+
+fn few_enough(gpus: &[String]) -> Result<(), String> {
+    within("the number of GPUs", gpus.len().max(1), Specification::MAX_GPUS)
 }
 
 fn within(name: &str, value: usize, most: usize) -> Result<(), String> {

@@ -1,9 +1,12 @@
 //! This machine's tables, read once and consulted on every call.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use tilework_autotune::default_tile_size;
 use tilework_kernels_cpu::KernelChoice;
+use tilework_linalg::Call;
 use tilework_models::tuning::{
     Choices, Conditions, Fingerprint, Fit, MachineChoices, Table, TunedDistribution, TunedGrain,
     UnreadModels, nearest_in_cores,
@@ -71,57 +74,49 @@ impl Tables {
     }
 
     fn from_files(explicit: Option<&Path>, installed: &[PathBuf], client: &Client<'_>) -> Self {
-        let (mut shelves, mut models, mut grains) = (Vec::new(), None, Vec::<TunedGrain>::new());
-        let mut distributions = Vec::new();
+        let mut shelves = Vec::new();
         for &routine in Routine::ALL {
             let shelf = |&precision| Shelf { routine, precision, tables: vec![], notes: vec![] };
             shelves.extend(Precision::ALL.iter().map(shelf));
         }
+        let kernels = KernelChoice::best().name().to_owned();
+        let mut all =
+            Self { shelves, kernels, models: None, grains: vec![], distributions: vec![] };
         for path in explicit.into_iter().chain(installed.iter().map(PathBuf::as_path)) {
             let found = match Choices::read(path) {
                 Err(error) if error.problem.is_absence() => continue,
                 Err(error) => Err(error.to_string()),
                 Ok(file) => entries_of(file, client.machine, path),
             };
-            let earlier = grains.len();
-            let found = found.map(|entries| {
-                let mut tables = Vec::new();
-                for mut entry in entries {
-                    models = models.take().or(entry.models);
-                    let mut refuse = |note: String| {
-                        let note = format!("{}: {note}", path.display());
-                        shelves.iter_mut().for_each(|shelf| shelf.notes.push(note.clone()));
-                    };
-                    for new in entry.grains.into_iter().flat_map(|it| it.map_err(&mut refuse)) {
-                        if grains[..earlier].iter().all(|old| old.name != new.name) {
-                            grains.push(new);
-                        }
-                    }
-                    distributions.extend(
-                        entry.distributions.into_iter().flat_map(|it| it.map_err(&mut refuse)),
-                    );
-                    tables.append(&mut entry.tables);
-                }
-                tables
-            });
-            for shelf in shelves.iter_mut().filter(|shelf| shelf.tables.is_empty()) {
+            let found = found.map(|entries| all.unpack(entries, path));
+            for shelf in all.shelves.iter_mut().filter(|shelf| shelf.tables.is_empty()) {
                 match &found {
                     Ok(tables) => shelf.fill(tables, path, client),
                     Err(note) => shelf.notes.push(note.clone()),
                 }
             }
         }
-        for shelf in shelves.iter_mut().filter(|shelf| shelf.tables.is_empty()) {
+        for shelf in all.shelves.iter_mut().filter(|shelf| shelf.tables.is_empty()) {
             let Shelf { routine, precision, .. } = *shelf;
             shelf.notes.push(format!("{routine} in {precision} is not tuned; run install-tune"));
         }
-        Self {
-            shelves,
-            kernels: KernelChoice::best().name().to_owned(),
-            models,
-            grains,
-            distributions,
+        all
+    }
+
+    /// Takes the models, grains and distributions of one file's entries, and gives their tables.
+    fn unpack(&mut self, entries: Vec<MachineChoices>, path: &Path) -> Vec<Table> {
+        let taken: HashSet<_> = self.grains.iter().map(|grain| grain.name.clone()).collect();
+        let mut refuse =
+            |cause: String| self.shelves.iter_mut().for_each(|shelf| shelf.note(path, &cause));
+        let mut tables = Vec::new();
+        for entry in entries {
+            let grains = entry.grains().flat_map(|grain| grain.map_err(&mut refuse));
+            self.grains.extend(grains.filter(|grain| !taken.contains(&grain.name)));
+            self.distributions.extend(entry.distributions().flat_map(|it| it.map_err(&mut refuse)));
+            self.models = self.models.take().or(entry.models);
+            tables.extend(entry.tables);
         }
+        tables
     }
 
     pub(crate) fn grain(&self, name: &str, cores: usize) -> Option<&TunedGrain> {
@@ -142,26 +137,22 @@ impl Tables {
         precision: Precision,
         n: usize,
         cores: usize,
-    ) -> Vec<Choice> {
-        let shelf = self.shelf(routine, precision);
-        let mut fleets: Vec<_> =
-            shelf.tables.iter().map(Table::gpus).filter(|gpus| !gpus.is_empty()).collect();
-        fleets.sort_by(|a, b| (b.len(), a).cmp(&(a.len(), b)));
-        fleets.dedup();
-        let choice = |fleet| {
-            let table =
-                Table::nearest(shelf.tables.iter().filter(|table| table.gpus() == fleet), cores)?;
+    ) -> impl Iterator<Item = Choice> {
+        let (shelf, mut fleets) = (self.shelf(routine, precision), BTreeMap::<_, Vec<_>>::new());
+        for table in &shelf.tables {
+            let gpus = table.gpus();
+            if !gpus.is_empty() {
+                fleets.entry((Reverse(gpus.len()), gpus)).or_default().push(table);
+            }
+        }
+        fleets.into_values().filter_map(move |tables| {
+            let (table, mut notes) = (Table::nearest(tables, cores)?, shelf.notes.clone());
             // That GPUs pay at the first tuned size says nothing of much smaller ones.
-            let is_reached = 2 * n >= table.points.first()?.n;
-            let (plan, fit) =
-                table.plan(n, cores).filter(|(plan, _)| is_reached || plan.gpus.is_empty())?;
-            Some(Choice {
-                plan,
-                source: source(fit),
-                notes: shelf.notes.iter().cloned().chain(shortfall(table, n, cores)).collect(),
-            })
-        };
-        fleets.into_iter().filter_map(choice).collect()
+            let is_reached = n >= table.points.first()?.n.div_ceil(2);
+            let (plan, source) = consult(table, n, cores, &mut notes)
+                .filter(|(plan, _)| is_reached || plan.gpus.is_empty())?;
+            Some(Choice { plan, source, notes })
+        })
     }
 
     fn shelf(&self, routine: Routine, precision: Precision) -> &Shelf {
@@ -184,28 +175,43 @@ impl Tables {
         let table =
             Table::nearest(shelf.tables.iter().filter(|table| table.gpus().is_empty()), cores);
         let mut notes = shelf.notes.clone();
-        notes.extend(table.and_then(|table| shortfall(table, n, cores)));
-        let (plan, source) = match table.and_then(|table| table.plan(n, cores)) {
-            Some((plan, fit)) => (plan, source(fit)),
-            None => {
-                let nb = default_tile_size(routine, precision, n, cores);
-                (
-                    Plan::new(nb, cores, PolicyChoice::default().name(), &self.kernels),
-                    Source::Default,
-                )
-            }
-        };
+        let tuned = table.and_then(|table| consult(table, n, cores, &mut notes));
+        let (plan, source) = tuned.unwrap_or_else(|| {
+            let nb = default_tile_size(routine, precision, n, cores);
+            (Plan::new(nb, cores, PolicyChoice::default().name(), &self.kernels), Source::Default)
+        });
         Choice { plan, source, notes }
     }
 }
 
-fn source(fit: Fit) -> Source {
-    match fit {
+/// A table's plan for a call, if it has one that can run. Whatever is amiss is noted.
+fn consult(
+    table: &Table,
+    n: usize,
+    cores: usize,
+    notes: &mut Vec<String>,
+) -> Option<(Plan, Source)> {
+    notes.extend(shortfall(table, n, cores));
+    let (plan, fit) = table.plan(n, cores)?;
+    if is_too_fine(n, plan.nb, || default_tile_size(table.routine, table.precision, n, cores)) {
+        notes.push(format!("the tuned tile size {} cuts n = {n} into too many tiles", plan.nb));
+        return None;
+    }
+    let source = match fit {
         Fit::Exact => Source::Measured,
         Fit::Simulated => Source::Simulated,
         Fit::Between => Source::Interpolated,
         Fit::Outside => Source::Clamped,
-    }
+    };
+    Some((plan, source))
+}
+
+/// Whether a tile size gives more tiles than a search tries, and than the untuned one does. A call
+/// would refuse so many, or spend its time on their tasks.
+pub(super) fn is_too_fine(n: usize, nb: usize, untuned: impl FnOnce() -> usize) -> bool {
+    // A small order may stand for a thin matrix of millions of rows.
+    let most = if nb < 8 { 32 } else { Call::MAX_TILES_A_SIDE };
+    n.div_ceil(nb) > most && nb < untuned()
 }
 
 /// How a table falls short of a call, if it does.
@@ -245,23 +251,28 @@ fn entries_of(
 }
 
 impl Shelf {
-    fn fill(&mut self, tables: &[Table], path: &Path, client: &Client<'_>) {
-        let mut note = |text: String| {
+    /// Each call copies the notes, and a file may have a million faults.
+    const MOST_NOTES: usize = 16;
+
+    fn note(&mut self, path: &Path, text: &str) {
+        if self.notes.len() < Self::MOST_NOTES {
             let note = format!("{}: {text}", path.display());
             if !self.notes.contains(&note) {
                 self.notes.push(note);
             }
-        };
+        }
+    }
+
+    fn fill(&mut self, tables: &[Table], path: &Path, client: &Client<'_>) {
         let key = (self.routine, self.precision);
         for table in tables.iter().filter(|table| (table.routine, table.precision) == key) {
             if !table.conditions.are_met_by(&client.conditions) {
-                note(format!("a table serves only under {}", table.conditions));
+                self.note(path, &format!("a table serves only under {}", table.conditions));
             } else if !table.points.is_empty() {
                 let mut table = table.clone();
-                table
-                    .points
-                    .iter_mut()
-                    .for_each(|point| make_runnable(&mut point.plan, client, &mut note));
+                for point in &mut table.points {
+                    make_runnable(&mut point.plan, client, |text| self.note(path, &text));
+                }
                 self.tables.push(table);
             }
         }
@@ -274,7 +285,7 @@ impl Shelf {
 
 /// Another build may have tuned with a kernel set or a policy that this one lacks. Its tile
 /// sizes are still a better guess than the formula's.
-fn make_runnable(plan: &mut Plan, client: &Client<'_>, note: &mut impl FnMut(String)) {
+fn make_runnable(plan: &mut Plan, client: &Client<'_>, mut note: impl FnMut(String)) {
     if let Some(sets) = client.kernel_sets.as_ref().filter(|sets| !sets.contains(&&*plan.kernels)) {
         if plan.kernels != Plan::BEST_KERNELS {
             note(format!("the kernel set `{}` cannot run here; using {}", plan.kernels, sets[0]));

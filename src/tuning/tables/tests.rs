@@ -109,6 +109,29 @@ fn beyond_a_short_table_the_formula_serves_and_a_note_says_so() {
 }
 
 #[test]
+fn a_tile_size_that_a_call_would_refuse_gives_way_to_the_formula() {
+    let at = |nb, n| choose(&load(&[file(&[table("f64", 8, nb)]).to_string()]), n, 8);
+    let thin = Routine::square_order(5_000_000, 1);
+    for (nb, n) in [(1, 3000), (1, thin), (4, 20_000)] {
+        let Choice { source, notes, .. } = at(nb, n);
+        assert!(source == Source::Default && notes[0].contains("too many tiles"), "{notes:?}");
+    }
+    assert_eq!([at(1, 20).plan.nb, at(4, 8000).plan.nb, at(480, 1 << 24).plan.nb], [1, 8, 960]);
+}
+
+#[test]
+fn a_file_of_many_faults_gives_few_notes() {
+    let policy = |i: usize| table("f64", 8, 96).to_string().replace("prio", &format!("p{i}"));
+    let tables = Vec::from_iter((0..100).map(|i| policy(i).parse().unwrap()));
+    let (policies, mut grains) = (file(&tables), file(&[table("f64", 8, 96)]));
+    grains["machines"][0]["grains"] = (0..100).map(|name| json!({"name": name})).collect();
+    for faulty in [policies, grains] {
+        let Choice { plan, notes, .. } = choose(&load(&[faulty.to_string()]), 1000, 8);
+        assert_eq!((plan.nb, notes.len()), (96, Shelf::MOST_NOTES));
+    }
+}
+
+#[test]
 fn a_table_for_fewer_cores_is_noted() {
     let Choice { plan, notes, .. } =
         choose(&load(&[file(&[table("f64", 2, 96)]).to_string()]), 1000, 8);

@@ -1,13 +1,11 @@
 //! Tuning for a platform of several nodes: the tile size and the grid, by simulation.
 
-use std::path::PathBuf;
-
 use tilework::tuning::{Options, Strategy, TunedDistribution, TuningFile};
 use tilework::{Context, PlatformModel, Precision, Routine};
 use tilework_cli::scope::refusal;
 use tilework_cli::{Failure, note, print, print_json};
 
-use crate::unwritable;
+use crate::destinations::Destinations;
 
 /// By default, the matrices that give each node as much as one of these orders.
 const ORDERS_A_NODE: [usize; 3] = [4000, 8000, 16000];
@@ -16,7 +14,7 @@ const ORDERS_A_NODE: [usize; 3] = [4000, 8000, 16000];
 pub fn run(
     options: &Options,
     platform: &PlatformModel,
-    paths: &[PathBuf],
+    mut destinations: Destinations,
     as_json: bool,
 ) -> Result<(), Failure> {
     let Options { strategy, policy, refine, subsets, repeats, gpus, budget, .. } = options;
@@ -34,7 +32,6 @@ pub fn run(
     let root = (platform.cluster.map_or(1, |cluster| cluster.nodes) as f64).sqrt();
     let sizes =
         or(&options.sizes, &ORDERS_A_NODE.map(|n| 1000 * (n as f64 * root / 1000.0) as usize));
-    let mut file = TuningFile::default();
     for precision in or(&options.precisions, &[Precision::F64]) {
         for (routine, &n) in or(&options.routines, Routine::ALL)
             .into_iter()
@@ -43,19 +40,25 @@ pub fn run(
             let tuned = context
                 .tune_distribution(routine, precision, n, &options.tile_sizes)
                 .map_err(refusal)?;
-            for path in paths.iter().rev() {
-                file = TuningFile::save_distributions(path, &platform.fingerprint, &[tuned])
-                    .map_err(unwritable)?;
-            }
+            destinations
+                .save(|path| TuningFile::save_distributions(path, &platform.fingerprint, &[tuned]));
             let TunedDistribution { distribution, gflops, .. } = tuned;
             let line = format!(
                 "{routine} {precision}, n = {n}: {distribution}, {gflops:.0} GF/s simulated"
             );
-            if as_json { note(line) } else { print(line)? }
+            if as_json {
+                note(line)
+            } else {
+                print(line)?
+            }
+            if destinations.content().is_none() {
+                return destinations.verdict();
+            }
         }
     }
-    paths.iter().for_each(|path| note(format_args!("wrote {}", path.display())));
-    if as_json { print_json(&file) } else { Ok(()) }
+    destinations.announce();
+    destinations.content().filter(|_| as_json).map_or(Ok(()), print_json)?;
+    destinations.verdict()
 }
 
 fn or<T: Clone>(given: &[T], default: &[T]) -> Vec<T> {

@@ -7,10 +7,9 @@ use std::time::Instant;
 use tilework::PlatformModel;
 use tilework::tuning::{self, Stop};
 use tilework_cli::progress::ProgressLine;
+use tilework_cli::report::Report;
 use tilework_cli::scope::{Scope, refusal};
 use tilework_cli::{Failure, warn};
-
-use tilework_cli::report::Report;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -27,6 +26,16 @@ pub fn run(Options { output, scope }: &Options) -> Result<Report, Failure> {
         Failure::data(format_args!("cannot write {error}")).help("name another file with --output")
     };
     PlatformModel::check_writable(output).map_err(unwritable)?;
+    let is_another = |old: &PlatformModel| {
+        old.fingerprint != *tuner.machine() || old.made_up || old.cluster.is_some()
+    };
+    if let Some(old) = PlatformModel::read(output).ok().filter(is_another) {
+        warn(format_args!(
+            "{} is not a calibration of this machine alone (it describes {}), and will be replaced",
+            output.display(),
+            old.fingerprint
+        ));
+    }
 
     let (start, mut line) =
         (Instant::now(), ProgressLine::start(format_args!("calibrating {}", tuner.machine())));

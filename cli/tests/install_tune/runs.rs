@@ -1,84 +1,13 @@
-//! The `install-tune` program, run in a temporary folder with its own configuration folder.
+//! Options, what a run stores, and whom that serves.
 
 use std::fs;
-use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::Command;
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
+
+use crate::{INSTALLED, LOCAL, Sandbox, column, remarks};
 
 const QUICK: &str = "--routine cholesky --sizes 200,100 --tile-sizes 24,48 --repeats 1";
-const LOCAL: &str = "install-tuning.json";
-const INSTALLED: &str = "config/tilework/install-tuning.json";
-
-struct Sandbox(TempDir);
-
-impl Sandbox {
-    fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        self.program(env!("CARGO_BIN_EXE_install-tune"), arguments)
-    }
-
-    fn program(&self, program: &str, arguments: &str) -> Command {
-        let mut command = Command::new(program);
-        command.args(arguments.split_whitespace()).current_dir(&self.0).env_clear();
-        command
-            .env("XDG_CONFIG_HOME", self.path("config"))
-            .env("XDG_CONFIG_DIRS", self.path("etc"));
-        command
-    }
-
-    fn succeed(&self, arguments: &str) -> String {
-        let output = self.command(arguments).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    /// The plan that the installed tuning gives.
-    fn query(&self, n: usize, settings: &[(&str, &str)]) -> Value {
-        let mut query =
-            self.program(env!("CARGO_BIN_EXE_tilework"), &format!("query --json --n {n}"));
-        serde_json::from_slice(&query.envs(settings.iter().copied()).output().unwrap().stdout)
-            .unwrap()
-    }
-
-    /// The exit code and the message.
-    fn fail(&self, arguments: &str) -> (i32, String) {
-        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
-        assert!(stdout.is_empty());
-        (status.code().unwrap(), String::from_utf8(stderr).unwrap())
-    }
-
-    fn read(&self, name: &str) -> Value {
-        serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
-    }
-
-    fn tables(&self, name: &str) -> Value {
-        self.read(name)["machines"][0]["tables"].take()
-    }
-
-    fn files(&self) -> usize {
-        fs::read_dir(&self.0).unwrap().count()
-    }
-}
-
-/// What a successful run says on standard error.
-fn remarks(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stderr).unwrap()
-}
-
-fn column(rows: &Value, field: &str) -> Value {
-    rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
-}
 
 #[test]
 fn a_run_writes_here_installs_a_copy_and_prints_the_gain() {

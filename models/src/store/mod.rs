@@ -3,14 +3,15 @@
 //! A writer renames a finished file over the old one, so readers need no lock. Writers lock the
 //! file itself, which works on network file systems and leaves no lock file behind.
 
+mod draft;
+
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, ErrorKind, Read};
+use std::path::{self, Path, PathBuf};
 
 use same_file::Handle;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 use crate::layout::laid_out;
 
@@ -120,13 +121,13 @@ pub(crate) fn check_writable<D: Document>(path: &Path) -> Result<(), FileError> 
         if let Some(file) = lock(&target)? {
             content_to_keep::<D>(file.as_file())?;
         }
-        temporary_beside(&target)?;
+        draft::write(&target, "", None)?;
         Ok(())
     })
 }
 
-/// Replaces the file with what `change` makes of its content, if it has any. Its permissions and a
-/// symbolic link to it are kept, and a file that is not understood is left untouched.
+/// Replaces the file with what `change` makes of its content, if it has any. Its owner, its
+/// permissions and a symbolic link to it are kept, and a file that is not understood is left untouched.
 pub(crate) fn rewrite<D: Document + Serialize>(
     path: &Path,
     change: impl Fn(Option<D>) -> Result<D, String>,
@@ -137,8 +138,11 @@ pub(crate) fn rewrite<D: Document + Serialize>(
             let locked = lock(&target)?;
             let old = locked.as_ref().map(Handle::as_file);
             let content =
-                change(old.map(content_to_keep).transpose()?.flatten()).map_err(damaged::<D>)?;
-            let new = write_beside(&target, &content, old)?;
+                change(old.map(content_to_keep).transpose()?.flatten()).map_err(unfit::<D>)?;
+            let text = readable_text(&content)?;
+            draft::sweep(&target);
+            let new = draft::write(&target, &text, old)?;
+            let path_of_draft = new.path().to_owned();
             let renamed = match old {
                 Some(_) => new.persist(&target),
                 None => new.persist_noclobber(&target),
@@ -146,6 +150,8 @@ pub(crate) fn rewrite<D: Document + Serialize>(
             match renamed.map_err(io::Error::from) {
                 // Another writer has created the file meanwhile: add to theirs.
                 Err(error) if error.kind() == ErrorKind::AlreadyExists && target.exists() => {}
+                // Another writer has swept the draft away, in the moment before it was locked.
+                Err(error) if error.kind() == ErrorKind::NotFound && !path_of_draft.exists() => {}
                 Err(error) => return Err(error.into()),
                 Ok(_) => return Ok(content),
             }
@@ -157,13 +163,17 @@ fn damaged<D: Document>(cause: impl ToString) -> FileProblem {
     FileProblem::Damaged { kind: D::KIND, cause: cause.to_string() }
 }
 
+fn unfit<D: Document>(cause: String) -> FileProblem {
+    damaged::<D>(format_args!("in what was to be saved, {cause}"))
+}
+
 fn naming<T>(path: &Path, act: impl FnOnce() -> Result<T, FileProblem>) -> Result<T, FileError> {
     act().map_err(|problem| FileError { path: path.to_owned(), problem })
 }
 
 /// Opens only a regular file: a pipe would block, and a device must never be renamed over.
 fn open(path: &Path, options: &fs::OpenOptions) -> Result<File, FileProblem> {
-    if !fs::metadata(path)?.is_file() {
+    if path.to_string_lossy().ends_with(path::is_separator) || !fs::metadata(path)?.is_file() {
         return Err(FileProblem::NotAFile);
     }
     Ok(options.open(path)?)
@@ -207,34 +217,22 @@ fn lock(path: &Path) -> Result<Option<Handle>, FileProblem> {
             file => file?,
         };
         file.lock()?;
-        // The writer that held the lock may have renamed a new file over this one.
+        // While this waited, the file may have been replaced or removed.
         let locked = Handle::from_file(file)?;
-        if locked == Handle::from_path(path)? {
-            return Ok(Some(locked));
+        match Handle::from_path(path) {
+            Ok(current) if current == locked => return Ok(Some(locked)),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+            _ => {}
         }
     }
 }
 
-/// `create_new` gives it the permissions of any new file, not a temporary's private ones.
-fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    tempfile::Builder::new().make_in(folder, |path| File::create_new(path))
-}
-
-fn write_beside(
-    path: &Path,
-    content: &impl Serialize,
-    old: Option<&File>,
-) -> Result<NamedTempFile, FileProblem> {
+/// Text that cannot be read back, as that of a NaN cannot, would cost all else in the file.
+fn readable_text<D: Document + Serialize>(content: &D) -> Result<String, FileProblem> {
     let text = laid_out(&serde_json::to_value(content).map_err(io::Error::from)?);
     if text.len() as u64 > MAX_FILE_BYTES {
         return Err(FileProblem::TooLarge);
     }
-    let mut new = temporary_beside(path)?;
-    if let Some(old) = old {
-        new.as_file().set_permissions(old.metadata()?.permissions())?;
-    }
-    new.write_all(text.as_bytes())?;
-    new.as_file().sync_all()?;
-    Ok(new)
+    D::parse(&text).map_err(unfit::<D>)?;
+    Ok(text)
 }
