@@ -247,6 +247,7 @@ impl ContextBuilder {
 
     /// Checks the options and reads the tuning. Threads start with the first call that needs them.
     pub fn build(self) -> Result<Context, Error> {
+        tilework_dense::memory::check_room(0)?;
         let (rank, mut settings) = (self.rank, self.settings()?);
         if let Some([number, cores]) = rank {
             settings.most_threads = Some(settings.most_threads.unwrap_or(cores).min(cores));

@@ -5,6 +5,7 @@ mod cyclic;
 mod foreign;
 mod layout;
 mod matrix;
+pub mod memory;
 mod options;
 #[allow(unsafe_code)]
 mod pages;
@@ -15,7 +16,8 @@ mod view;
 
 pub use cyclic::Cyclic;
 pub use layout::{Layout, LayoutError};
-pub use matrix::{AllocationError, Matrix};
+pub use matrix::Matrix;
+pub use memory::AllocationError;
 pub use options::{Diagonal, Side, Triangle};
 pub use scalar::{Real, Scalar, c32, c64};
 pub use storage::{AsMatrix, AsMatrixMut};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Index, IndexMut};
 
-use crate::{Layout, LayoutError, MatrixMut, MatrixRef, Scalar};
+use crate::{AllocationError, Layout, LayoutError, MatrixMut, MatrixRef, Scalar};
 
 /// A matrix that owns its entries, stored column after column.
 ///
@@ -20,22 +20,10 @@ pub struct Matrix<T> {
     cols: usize,
 }
 
-/// The system refused the memory for a matrix.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("there is not enough memory for a {rows} × {cols} matrix")]
-#[non_exhaustive]
-pub struct AllocationError {
-    /// The rows of the matrix.
-    pub rows: usize,
-    /// Its columns.
-    pub cols: usize,
-}
-
 impl<T: Scalar> Matrix<T> {
     /// A matrix of zeros, or an error if its memory cannot be had.
     pub fn try_zeros(rows: usize, cols: usize) -> Result<Self, AllocationError> {
-        let entries = rows.checked_mul(cols).and_then(|len| bytemuck::try_zeroed_vec(len).ok());
-        let entries = entries.ok_or(AllocationError { rows, cols })?;
+        let entries = crate::memory::entries(rows, cols)?;
         crate::pages::prefer_huge(&entries);
         Ok(Self { entries, rows, cols })
     }

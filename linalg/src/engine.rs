@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tilework_dense::MatrixRef;
+use tilework_dense::{MatrixRef, memory};
 use tilework_kernels_cpu::{KernelChoice, Kernels};
 use tilework_kernels_gpu::{Gpu, lease};
 use tilework_models::tuning::MAX_BATCH;
@@ -50,6 +50,7 @@ impl Engine {
         if plan.nb == 0 {
             return Err(invalid("tile size", &"it must be at least 1"));
         }
+        memory::check_room(0)?;
         Ok(Self(Arc::new(Setup {
             runtime: runtime.clone(),
             tile_size: plan.nb,
@@ -174,10 +175,19 @@ impl Engine {
         self.0.grains.of(own)
     }
 
-    /// The kernels, if a problem whose largest size is `size` is to skip the runtime.
+    /// Whether a problem whose largest size is `size` is to skip the runtime.
     #[inline]
-    pub(crate) fn direct<T: Element>(&self, size: usize) -> Option<&'static dyn Kernels<T>> {
-        (self.0.skips_runtime && size <= self.0.tile_size).then(|| self.0.kernels.kernels())
+    pub(crate) fn is_direct(&self, size: usize) -> bool {
+        self.0.skips_runtime && size <= self.0.tile_size
+    }
+
+    /// Runs kernels outside any flow. It fails only if they cannot have their working space.
+    #[inline]
+    pub(crate) fn directly<T: Element, R>(
+        &self,
+        work: impl FnOnce(&'static dyn Kernels<T>) -> R,
+    ) -> Result<R, Error> {
+        Ok(memory::catching(|| work(self.kernels()))?)
     }
 
     pub(crate) fn room_for<T: Element>(&self, a: MatrixRef<'_, T>) -> usize {
@@ -196,8 +206,8 @@ impl Engine {
 
     /// Runs `work` where workers can take what it forks, unless `size` is too small for that.
     pub(crate) fn forking<R>(&self, size: usize, work: impl FnOnce() -> R) -> Result<R, Error> {
-        if self.0.skips_runtime && size <= self.0.tile_size {
-            Ok(work())
+        if self.is_direct(size) {
+            Ok(memory::catching(work)?)
         } else {
             self.on_cores().run(0, |_| Ok(work()))
         }
@@ -232,6 +242,7 @@ impl Engine {
         room: usize,
         build: impl for<'f> FnOnce(&Graph<'f, 'env>) -> Result<R, Error>,
     ) -> Result<R, Error> {
+        memory::check_room(0)?;
         let mut trace = Trace::default();
         let mut flow = self.0.runtime.flow_builder().policy(self.0.policy.clone());
         if self.0.is_paced {
@@ -261,10 +272,11 @@ impl Engine {
         let flow = if self.0.recorder.is_some() { flow.trace(&mut trace) } else { flow };
         let is_shared = workers > 1 && !self.0.is_alone;
         let kernels = if is_shared { self.0.kernels.for_several_cores() } else { self.0.kernels };
+        let grains = Arc::clone(&self.0.grains);
         let outcome =
-            flow.run(|flow| build(&Graph::new(flow, tiling, kernels, Arc::clone(&self.0.grains))));
+            memory::catching(|| flow.run(|flow| build(&Graph::new(flow, tiling, kernels, grains))));
         let recorded = self.0.recorder.as_ref().map_or(Ok(()), |record| record(&trace));
-        let value = outcome??;
+        let value = outcome???;
         recorded.map(|()| value)
     }
 }

@@ -108,7 +108,7 @@ pub enum Error {
         /// What is wrong.
         source: GpuError,
     },
-    /// The system refused the memory for a result.
+    /// The system refused the memory for a result, or for the work.
     #[error(transparent)]
     Allocation(#[from] AllocationError),
     /// A task panicked, or a policy failed.
@@ -172,7 +172,8 @@ impl From<FlowError> for Error {
                     Some(breakdown(Breakdown { column, is_finite }, 0))
                 }
                 Some(&Failure::NotFinite { column }) => Some(not_finite(column)),
-                None => source.downcast_ref::<Self>().cloned(),
+                None => (source.downcast_ref().cloned().map(Self::Allocation))
+                    .or_else(|| source.downcast_ref::<Self>().cloned()),
             },
             &FlowError::Device { number, ref source, .. } => {
                 source.downcast_ref().cloned().map(|source| Self::Gpu { number, source })

@@ -2,6 +2,8 @@
 
 use std::any::Any;
 
+use tilework_dense::AllocationError;
+
 /// The error of a task that fails.
 pub type TaskError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -82,7 +84,7 @@ pub(crate) fn run_part(
     let error = match std::panic::catch_unwind(std::panic::AssertUnwindSafe(part)) {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(source)) => task_failure(kernel, source),
-        Err(panic) => FlowError::Panic { kernel, message: panic_message(panic) },
+        Err(panic) => task_panic(kernel, panic),
     };
     Err(Box::new(OfPart(error)))
 }
@@ -91,4 +93,12 @@ pub(crate) fn task_failure(kernel: &'static str, source: TaskError) -> FlowError
     source
         .downcast()
         .map_or_else(|source| FlowError::Task { kernel, source }, |it: Box<OfPart>| it.0)
+}
+
+/// A kernel that gives up for want of memory has failed, and is not at fault.
+pub(crate) fn task_panic(kernel: &'static str, payload: Box<dyn Any + Send>) -> FlowError {
+    match payload.downcast::<AllocationError>() {
+        Ok(source) => FlowError::Task { kernel, source },
+        Err(panic) => FlowError::Panic { kernel, message: panic_message(panic) },
+    }
 }

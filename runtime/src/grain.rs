@@ -1,7 +1,7 @@
 //! A piece of a program, with the amount of work that its tasks have.
 
 use std::borrow::Cow;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tilework_models::{CutOff, Fusion, Granularity};
@@ -9,7 +9,7 @@ use tilework_models::{CutOff, Fusion, Granularity};
 use crate::chain::Dependences;
 use crate::executor::has_company;
 use crate::recursion::{Dynamic, Fixed, Forking};
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 use crate::{Chain, ChainError, Recurse, Recursion, Runtime, TaskGraph};
 
 /// Runs one recursion, chain or graph of tasks at a granularity: a tuned one, a given one, or the

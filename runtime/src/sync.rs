@@ -1,7 +1,19 @@
-//! Locking, spinning and time.
+//! Locking, spinning and time. The runtime takes its primitives from here, so that `--cfg loom` can
+//! give it the model checker's.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
+#[cfg(not(loom))]
+pub(crate) use std::{
+    sync::{Condvar, Mutex, MutexGuard, atomic},
+    thread,
+};
+
+#[cfg(loom)]
+pub(crate) use loom::{
+    sync::{Condvar, Mutex, MutexGuard, atomic},
+    thread,
+};
 
 /// Locks past poison: a panic cancels its flow, and what outlives a flow is valid at every step.
 #[inline]
@@ -34,6 +46,10 @@ impl Spin {
 
     /// Waits a moment. False once it is time to sleep instead.
     pub fn wait(&mut self) -> bool {
+        // A round of spinning adds no state that the model checker would not reach without it.
+        if cfg!(loom) {
+            return false;
+        }
         self.rounds += 1;
         if !self.rounds.is_multiple_of(Self::ROUNDS_PER_YIELD) {
             (0..4).for_each(|_| std::hint::spin_loop());

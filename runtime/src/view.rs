@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use tilework_models::DeviceKind;
@@ -13,7 +12,7 @@ use crate::error::panic_message;
 use crate::graph::FlowId;
 use crate::outlook::Outline;
 use crate::policy::{Notify, Platform, Policy, PolicyChoice, Ready, WorkerId};
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 use crate::{Description, FlowError};
 
 /// Further than any two cores are from each other.

@@ -8,12 +8,16 @@ mod foreign;
 #[cfg(target_os = "linux")]
 mod gpu;
 mod grains;
+#[cfg(target_os = "linux")]
 mod guest;
 mod lapack;
 mod least_squares;
 mod lu;
 mod mixed;
 mod nist;
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod process;
 mod qr;
 mod saved;
 mod settings;

@@ -17,7 +17,7 @@ pub fn gemm<T: Element>(
 ) -> Result<(), Error> {
     let [m, k] = op_a.pair(shape(a));
     check_product([m, k], op_b.pair(shape(b)), shape(c.view()))?;
-    let Some(kernels) = engine.direct(m.max(k).max(c.cols())) else {
+    if !engine.is_direct(m.max(k).max(c.cols())) {
         return engine.run(engine.room_for(c.view()), |flow| {
             flow.gemm(
                 alpha,
@@ -27,10 +27,11 @@ pub fn gemm<T: Element>(
                 &flow.tiles_mut(c)?,
             )
         });
-    };
+    }
     tasks::rescale(beta, c.view_mut(), None);
     if !alpha.is_zero() {
-        kernels.gemm(Product::add(alpha, op_a.operand(a), op_b.then(Op::TRANSPOSE).operand(b)), c);
+        let product = Product::add(alpha, op_a.operand(a), op_b.then(Op::TRANSPOSE).operand(b));
+        engine.directly(|kernels| kernels.gemm(product, c))?;
     }
     Ok(())
 }
@@ -46,7 +47,7 @@ pub fn gram<T: Element>(
 ) -> Result<(), Error> {
     let [n, k] = op.pair(shape(a));
     check_product([n, k], [k, n], shape(c.view()))?;
-    let Some(kernels) = engine.direct(n.max(k)) else {
+    if !engine.is_direct(n.max(k)) {
         return engine.run(engine.room_for(c.view()), |flow| {
             flow.gram(
                 triangle,
@@ -56,14 +57,14 @@ pub fn gram<T: Element>(
                 &flow.part_mut(c, Some(triangle))?,
             )
         });
-    };
+    }
     let (op, mut c) = match triangle {
         Triangle::Lower => (op, c),
         Triangle::Upper => (op.then(mirror).then(Op::TRANSPOSE), c.transposed()),
     };
     tasks::rescale(beta, c.view_mut(), Some(Triangle::Lower));
     if !alpha.is_zero() {
-        tasks::gram(kernels, alpha, op.operand(a), mirror, c);
+        engine.directly(|kernels| tasks::gram(kernels, alpha, op.operand(a), mirror, c))?;
     }
     Ok(())
 }
@@ -80,7 +81,7 @@ pub fn trsm<T: Element>(
     if a.diagonal == Diagonal::Stored {
         checks::nonzero_diagonal(a.square, 0)?;
     }
-    let Some(kernels) = engine.direct(b.rows().max(b.cols())) else {
+    if !engine.is_direct(b.rows().max(b.cols())) {
         return engine.run(engine.room_for(b.view()), |flow| {
             flow.trsm(
                 side,
@@ -89,11 +90,10 @@ pub fn trsm<T: Element>(
                 &flow.tiles_mut(b)?,
             )
         });
-    };
+    }
     tasks::rescale(alpha, b.view_mut(), None);
     // The kernel computes X·L⁻ᵀ.
     let (op, x) =
         if side == Side::Left { (op, b.transposed()) } else { (op.then(Op::TRANSPOSE), b) };
-    kernels.trsm(a.after(op).of(op.operand(a.square)).into(), x, None);
-    Ok(())
+    engine.directly(|kernels| kernels.trsm(a.after(op).of(op.operand(a.square)).into(), x, None))
 }

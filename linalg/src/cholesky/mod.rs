@@ -44,19 +44,22 @@ pub(crate) fn factor_in_place<T: Element>(
     engine: &Engine,
     lower: MatrixMut<'_, T>,
 ) -> Result<(), Error> {
-    match engine.direct(checks::square(shape(lower.view()))?) {
-        Some(kernels) => kernels.potrf(lower, None).map_err(|at| breakdown(at, 0)),
-        None => engine.factor::<T>(Routine::Cholesky, shape(lower.view()), |flow| {
-            (T::routines().cholesky)(flow, &flow.part_mut(lower, Some(Triangle::Lower))?);
-            Ok(())
-        }),
+    if engine.is_direct(checks::square(shape(lower.view()))?) {
+        return engine
+            .directly(|kernels| kernels.potrf(lower, None))?
+            .map_err(|at| breakdown(at, 0));
     }
+    engine.factor::<T>(Routine::Cholesky, shape(lower.view()), |flow| {
+        (T::routines().cholesky)(flow, &flow.part_mut(lower, Some(Triangle::Lower))?);
+        Ok(())
+    })
 }
 
 impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
     /// Factors `triangle` of `a` in place.
     #[doc(hidden)]
     pub fn new(engine: Engine, mut a: M, triangle: Triangle) -> Result<Self, Error> {
+        // Before the transposition, so that an error has the caller's shape.
         checks::square(shape(a.as_matrix()))?;
         factor_in_place(&engine, as_lower(a.as_matrix_mut(), triangle))?;
         Ok(Self::from_parts(engine, a, triangle, 0.0))

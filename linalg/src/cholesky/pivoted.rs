@@ -87,7 +87,7 @@ pub(crate) fn factor<T: Element>(
     let tolerance = tolerance.unwrap_or(n as f64 * rounding);
     let mut rank = 0;
     for start in (0..n).step_by(PANEL) {
-        rank = panel(engine.kernels(), a.view_mut(), start, order, tolerance);
+        rank = engine.directly(|kernels| panel(kernels, a.view_mut(), start, order, tolerance))?;
         let (l, rest) = a.view_mut().split_rows(rank).1.split_cols(rank);
         let l = (l.view().block(0..n - rank, start..rank), Op::NONE);
         blas::gram(engine, Triangle::Lower, [-T::one(), T::one()], l, Op::ADJOINT, rest)?;

@@ -42,12 +42,13 @@ pub(crate) fn downdate<T: Element>(
         absorb_all(engine, c.view_mut(), adjoint(p.view())?, Order::Backwards)?;
 
     p.as_mut_slice().fill(T::zero());
-    if let Some(kernels) = engine.direct(n) {
+    if engine.is_direct(n) {
         let rotations = Rotations { cosines: cosines.view(), sines: sines.view() };
-        panel::with_lower(l, |l| {
-            panel::rotate(kernels, [p.view_mut(), l], rotations, Order::Backwards)
+        return engine.directly(|kernels| {
+            panel::with_lower(l, |l| {
+                panel::rotate(kernels, [p.view_mut(), l], rotations, Order::Backwards)
+            })
         });
-        return Ok(());
     }
     engine.on_cores().run(0, |flow| {
         let (x, l) = (flow.tiles_mut(p.view_mut())?, flow.tiles_mut(l)?);
@@ -80,16 +81,17 @@ fn absorb_all<T: Element>(
     let (n, k) = (x.rows(), x.cols());
     let (mut cosines, mut sines) = (Matrix::try_zeros(n, k)?, Matrix::try_zeros(n, k)?);
     let made = Rotations { cosines: cosines.view_mut(), sines: sines.view_mut() };
-    match engine.direct(n) {
-        Some(kernels) => panel::absorb(kernels, [l, x.view_mut()], made, order),
-        None => engine.on_cores().run(0, |flow| {
+    if engine.is_direct(n) {
+        engine.directly(|kernels| panel::absorb(kernels, [l, x.view_mut()], made, order))?;
+    } else {
+        engine.on_cores().run(0, |flow| {
             let made = Rotations {
                 cosines: &flow.tiles_mut(made.cosines)?,
                 sines: &flow.tiles_mut(made.sines)?,
             };
             absorb_tiles(flow, [&flow.tiles_mut(l)?, &flow.tiles_mut(x.view_mut())?], made, order);
             Ok(())
-        })?,
+        })?;
     }
     Ok(Rotations { cosines, sines })
 }

@@ -34,11 +34,11 @@ impl<'a, T: Element> Stored<'a, T> {
 
     /// B ← steps·B.
     pub fn apply(self, steps: Steps, mut b: MatrixMut<'_, T>) -> Result<(), Error> {
-        if let Some(kernels) = self.engine.direct(b.rows().max(b.cols())) {
-            steps
-                .iter()
-                .for_each(|step| (T::routines().apply_directly)(self, kernels, step, b.view_mut()));
-            return Ok(());
+        if self.engine.is_direct(b.rows().max(b.cols())) {
+            let apply = T::routines().apply_directly;
+            return self.engine.directly(|kernels| {
+                steps.iter().for_each(|step| apply(self, kernels, step, b.view_mut()))
+            });
         }
         self.engine.for_vectors(b.cols()).run(self.engine.room_for(b.view()), |flow| {
             (T::routines().apply)(&self.tiled(flow)?, flow, steps, &flow.tiles_mut(b)?);
@@ -65,7 +65,7 @@ impl<'a, T: Element> Stored<'a, T> {
     ) -> Result<(), Error> {
         debug_assert_eq!(l.triangle, Triangle::Lower);
         let mut solves = [Some((l, Part::Lower)), next].into_iter().flatten();
-        if self.engine.direct::<T>(x.rows()).is_some() {
+        if self.engine.is_direct(x.rows()) {
             solves
                 .try_for_each(|(a, _)| self.apply(Steps::product(&[Step::Solve(a)]), x.view_mut()))
         } else {

@@ -59,9 +59,9 @@ impl<'a, T: Element> Reflectors<'a, T> {
 
     fn blocked(self, engine: &Engine, vectors: usize) -> Result<Qr<MatrixRef<'a, T>>, Error> {
         let Self { vectors: v, tau } = self;
-        let engine = match engine.direct::<T>(v.rows()) {
-            Some(_) => engine.clone(),
-            None => engine.for_vectors(vectors).narrowed(vectors.next_multiple_of(LEAST_WIDTH)),
+        let engine = match engine.is_direct(v.rows()) {
+            true => engine.clone(),
+            false => engine.for_vectors(vectors).narrowed(vectors.next_multiple_of(LEAST_WIDTH)),
         };
         Qr::from_parts(engine, v.block(0..v.rows(), 0..tau.len().min(v.cols())), tau)
     }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, memory};
 use tilework_kernels_cpu::with_matrix;
 use tilework_runtime::Task;
 
@@ -33,8 +33,8 @@ pub(super) fn triangularise<T: Element>(
     let count = (m / (2 * height)).clamp(1, MOST_LEAVES);
     let mut triangles =
         (0..count).map(|_| Matrix::try_zeros(width, width)).collect::<Result<Vec<_>, _>>()?;
-    if count == 1 && engine.direct::<T>(0).is_some() {
-        absorb(tools, triangles[0].view_mut(), [a, b], 0..m, height);
+    if count == 1 && engine.is_direct(0) {
+        memory::catching(|| absorb(tools, triangles[0].view_mut(), [a, b], 0..m, height))?;
         return Ok(triangles.swap_remove(0));
     }
     engine.on_cores().run(0, |flow| {

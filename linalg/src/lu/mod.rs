@@ -3,7 +3,7 @@
 mod factor;
 
 pub(crate) use factor::factor;
-use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef};
+use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, memory};
 use tilework_models::Routine;
 
 use crate::blas::Part;
@@ -33,8 +33,8 @@ pub(crate) fn factor_in_place<T: Element>(
     swaps: &mut [usize],
     non_finite: NonFinite,
 ) -> Result<(), Error> {
-    if engine.direct::<T>(a.rows().max(a.cols())).is_some() {
-        (T::routines().getrf)(engine.tools(), a.view_mut(), swaps);
+    if engine.is_direct(a.rows().max(a.cols())) {
+        memory::catching(|| (T::routines().getrf)(engine.tools(), a.view_mut(), swaps))?;
         return tasks::finite_panel(a.view(), 0, non_finite);
     }
     engine.factor::<T>(Routine::Lu, shape(a.view()), |flow| {

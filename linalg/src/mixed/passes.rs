@@ -128,8 +128,7 @@ fn run<'a>(
 ) -> Result<(), Error> {
     let mut chain = Chain::new(n, n);
     build(&mut chain).expect("the shapes have been checked");
-    let engine =
-        if engine.direct::<f64>(n).is_some() { engine.clone().alone() } else { engine.on_cores() };
+    let engine = if engine.is_direct(n) { engine.clone().alone() } else { engine.on_cores() };
     engine.run(0, |flow| {
         flow.submit_chain(own, &mut chain);
         Ok(())
@@ -239,7 +238,7 @@ fn subtract_by_tiles<T: Element>(
     if structure == Structure::General {
         return blas::gemm(engine, [-T::one(), T::one()], [(a, Op::NONE), (x, Op::NONE)], r);
     }
-    let engine = &if engine.direct::<T>(a.rows().max(x.cols())).is_some() {
+    let engine = &if engine.is_direct(a.rows().max(x.cols())) {
         engine.clone().alone()
     } else {
         engine.clone()

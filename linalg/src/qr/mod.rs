@@ -3,7 +3,7 @@
 mod factor;
 
 pub(crate) use factor::{Target, factor, multiply};
-use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef};
+use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, memory};
 use tilework_models::Routine;
 
 use crate::checks::{self, NonFinite, shape};
@@ -32,8 +32,8 @@ pub(crate) fn t_shape([rows, cols]: [usize; 2], tile_size: usize) -> [usize; 2] 
 /// Room for the T of each panel. In a matrix of one tile, a wide T costs more than it saves.
 #[inline]
 fn blank_t<T: Element>(engine: &Engine, [m, n]: [usize; 2]) -> Result<Matrix<T>, Error> {
-    let width = match (engine.direct::<T>(m.max(n)), n) {
-        (None, _) => engine.tile_size(),
+    let width = match (engine.is_direct(m.max(n)), n) {
+        (false, _) => engine.tile_size(),
         (_, ..=96) => 8,
         _ => 24,
     };
@@ -51,8 +51,10 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Qr<M> {
     pub(crate) fn factor(engine: Engine, mut a: M, non_finite: NonFinite) -> Result<Self, Error> {
         let mut view = a.as_matrix_mut();
         let mut t = blank_t(&engine, shape(view.view()))?;
-        if engine.direct::<T>(view.rows().max(view.cols())).is_some() {
-            (T::routines().geqrf)(engine.tools(), view.view_mut(), t.view_mut());
+        if engine.is_direct(view.rows().max(view.cols())) {
+            memory::catching(|| {
+                (T::routines().geqrf)(engine.tools(), view.view_mut(), t.view_mut())
+            })?;
             tasks::finite_panel(view.view(), 0, non_finite)?;
         } else {
             engine.factor::<T>(Routine::Qr, shape(view.view()), |flow| {
@@ -174,7 +176,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
 
     /// `q` comes as the first columns of the identity, at least one for each reflector.
     pub(crate) fn form_q(&self, q: MatrixMut<'_, T>) -> Result<(), Error> {
-        if self.engine.direct::<T>(q.rows()).is_some() {
+        if self.engine.is_direct(q.rows()) {
             return self.stored().apply(Steps::product(&[Step::Reflect(Op::NONE)]), q);
         }
         self.engine.run(self.engine.room_for(q.view()), |flow| {

@@ -2,7 +2,6 @@
 
 use std::sync::mpsc::Receiver;
 
-use tilework_dense::Matrix;
 use tilework_runtime::device::{Lines, Movable};
 use tilework_runtime::{Data, Task};
 
@@ -24,8 +23,8 @@ impl Travels for SwapList {}
 
 impl<T: Element> Travels for Tile<'_, T> {
     fn create(&mut self) {
-        if let Entries::Blank { shape: [rows, cols], .. } = self.entries {
-            self.entries = Entries::Owned(Matrix::zeros(rows, cols));
+        if let Entries::Blank { shape, .. } = self.entries {
+            self.entries = Entries::zeros(shape);
         }
     }
 

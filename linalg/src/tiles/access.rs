@@ -1,6 +1,6 @@
 //! One tile: what the flow holds, and how a task names it.
 
-use tilework_dense::{Layout, Matrix, MatrixMut, MatrixRef, Scalar, Triangle};
+use tilework_dense::{Layout, Matrix, MatrixMut, MatrixRef, Scalar, Triangle, memory};
 use tilework_kernels_cpu::Kernels;
 use tilework_runtime::Data;
 
@@ -28,6 +28,13 @@ pub(crate) enum Entries<'a, T> {
         shape: [usize; 2],
         is_workspace: bool,
     },
+}
+
+impl<T: Scalar> Entries<'_, T> {
+    /// Within a flow, which fails if the memory cannot be had.
+    pub fn zeros([rows, cols]: [usize; 2]) -> Self {
+        Self::Owned(Matrix::try_zeros(rows, cols).unwrap_or_else(memory::give_up))
+    }
 }
 
 impl<T: Scalar> Tile<'_, T> {

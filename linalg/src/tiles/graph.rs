@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Scalar, Triangle};
+use tilework_dense::{MatrixMut, MatrixRef, Scalar, Triangle, memory};
 use tilework_kernels_cpu::KernelChoice;
 use tilework_runtime::{Chain, Data, Flow, Task};
 
@@ -41,8 +41,10 @@ pub(crate) struct Tiling {
 }
 
 impl<'f, 'env> Graph<'f, 'env> {
-    /// Each takes about 200 bytes, and a factorisation of so many is billions of tasks.
+    /// A factorisation of so many is billions of tasks.
     const MOST_TILES: usize = 1 << 22;
+    /// At most what the flow and the tasks keep for a tile.
+    const TILE_BYTES: usize = 512;
 
     pub(crate) fn new(
         flow: &'f Flow<'f, 'env>,
@@ -175,8 +177,12 @@ impl<'f, 'env> Graph<'f, 'env> {
                 std::iter::empty(),
             ));
         }
+        if self.has_entries {
+            memory::check_room(shape[0] * shape[1] * size_of::<T>())
+                .unwrap_or_else(memory::give_up);
+        }
         let tiles = self.blocks(shape).map(|(rows, cols)| match self.has_entries {
-            true => Entries::Owned(Matrix::zeros(rows.len(), cols.len())),
+            true => Entries::zeros([rows.len(), cols.len()]),
             false => Entries::Blank { shape: [rows.len(), cols.len()], is_workspace: true },
         });
         TilesMut(self.grid(shape, None, tiles))
@@ -256,8 +262,9 @@ impl<'f, 'env> Graph<'f, 'env> {
 
     pub(super) fn check_count(&self, [rows, cols]: [usize; 2]) -> Result<(), Error> {
         let (nb, most) = (self.tile_size, Self::MOST_TILES);
-        if rows.div_ceil(nb).saturating_mul(cols.div_ceil(nb)) <= most {
-            return Ok(());
+        let count = rows.div_ceil(nb).saturating_mul(cols.div_ceil(nb));
+        if count <= most {
+            return Ok(memory::check_room(count * Self::TILE_BYTES)?);
         }
         let cause = format!("{nb} cuts a {rows} × {cols} matrix into more than {most} tiles");
         Err(Error::Setting { name: "tile size", cause })

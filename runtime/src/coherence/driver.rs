@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::directory::{Room, Source};
@@ -10,7 +9,7 @@ use super::{Directory, Uses};
 use crate::Description;
 use crate::device::{Buffer, Completion, Device, Event, Fault, Movable, Operation, Start, Ticket};
 use crate::graph::Ready;
-use crate::sync::lock;
+use crate::sync::{Mutex, MutexGuard, lock};
 use crate::view::Ground;
 
 /// Tasks that are taken and wait for data, so that one's arrives while another runs.

@@ -1,9 +1,9 @@
 //! Where one thread sleeps.
 
-use std::sync::atomic::{AtomicBool, Ordering, fence};
-use std::sync::{Condvar, Mutex};
+use std::sync::PoisonError;
 
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicBool, Ordering, fence};
+use crate::sync::{Condvar, Mutex, lock};
 
 /// A sleeper calls `announce`, looks for work once more, then calls `get_up` or `sleep`. A waker
 /// publishes the work, issues a `SeqCst` fence, then calls `wake`.
@@ -27,7 +27,10 @@ impl Bed {
     }
 
     pub fn sleep(&self) {
-        drop(self.signal.wait_while(lock(&self.lock), |()| self.asleep.load(Ordering::SeqCst)));
+        let mut guard = lock(&self.lock);
+        while self.asleep.load(Ordering::SeqCst) {
+            guard = self.signal.wait(guard).unwrap_or_else(PoisonError::into_inner);
+        }
     }
 
     /// False if the thread was up already.

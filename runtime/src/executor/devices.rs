@@ -5,15 +5,15 @@
 //! can, which the policy never sees.
 
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 use std::thread::Thread;
 use std::time::Duration;
 
 use crate::coherence::Directory;
 use crate::device::{About, Device, Movable};
 use crate::policy::PriorityQueue;
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicBool, AtomicU64};
+use crate::sync::{Mutex, lock};
 
 /// What [`FlowBuilder::devices`](crate::FlowBuilder::devices) is given.
 pub(crate) struct Leased {

@@ -5,8 +5,7 @@
 //! vacant. So whoever holds one of the flow's tasks in a seat may follow it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 use smallvec::SmallVec;
@@ -16,11 +15,13 @@ use super::devices::Devices;
 use super::forks::{Forks, Stolen};
 use super::{Host, Value};
 use crate::FlowError;
-use crate::error::{discard, panic_message, task_failure};
+use crate::error::{discard, task_failure, task_panic};
 use crate::flow::Executor;
 use crate::graph::{ReplicaPool, Retirement, Vacant};
+use crate::machine::FloatMode;
 use crate::policy::{Notify, PolicyChoice, Ready, WorkerId};
-use crate::sync::{Spin, lock};
+use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
+use crate::sync::{Mutex, Spin, lock};
 use crate::trace::Span;
 use crate::view::{Ground, Rehearsal, Scheduler};
 
@@ -37,6 +38,8 @@ pub(crate) struct Execution {
     scheduler: Scheduler,
     seats: Vec<CachePadded<Seat>>,
     caller: CachePadded<Bed>,
+    /// The caller's, in which pool threads compute too.
+    float_mode: FloatMode,
     /// No task starts once this is set.
     closed: AtomicBool,
     /// With the serial number of the task that failed, if one did.
@@ -73,6 +76,7 @@ impl Execution {
             scheduler: Scheduler::new(policy, &host, rehearsal),
             seats: workers.clone().map(|_| CachePadded::default()).collect(),
             caller: CachePadded::default(),
+            float_mode: FloatMode::current(),
             closed: AtomicBool::new(false),
             failure: Mutex::default(),
             binds: AtomicBool::new(false),
@@ -198,7 +202,9 @@ impl Execution {
         let mut worked = false;
         while let Some(work) = self.find(worker, false) {
             on_task();
-            worked = true;
+            if !std::mem::replace(&mut worked, true) {
+                self.float_mode.adopt();
+            }
             self.seated(worker, || self.perform(work, worker));
             self.wake_caller();
         }
@@ -328,10 +334,7 @@ impl Execution {
             Ok(Err(source)) => {
                 self.fail_task(task.serial(), task_failure(description().kernel, source))
             }
-            Err(panic) => {
-                let (kernel, message) = (description().kernel, panic_message(panic));
-                self.fail_task(task.serial(), FlowError::Panic { kernel, message });
-            }
+            Err(panic) => self.fail_task(task.serial(), task_panic(description().kernel, panic)),
         }
     }
 

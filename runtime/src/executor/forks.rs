@@ -7,20 +7,22 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 
 use crossbeam_utils::CachePadded;
 
 use super::Execution;
 use super::bed::Bed;
 use crate::policy::WorkerId;
-use crate::sync::{Spin, lock};
+use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
+use crate::sync::{Mutex, Spin, lock};
 
-thread_local! {
-    /// The innermost flow in which this thread has a seat.
-    static SEAT: Cell<Option<(NonNull<Execution>, WorkerId)>> = const { Cell::new(None) };
-}
+/// The innermost flow in which a thread has a seat.
+type Seat = Option<(NonNull<Execution>, WorkerId)>;
+
+#[cfg(not(loom))]
+thread_local!(static SEAT: Cell<Seat> = const { Cell::new(None) });
+#[cfg(loom)]
+loom::thread_local!(static SEAT: Cell<Seat> = Cell::new(None));
 
 /// Runs two closures, perhaps at once, and gives both results. They may borrow from the caller.
 ///
@@ -50,7 +52,7 @@ pub fn join<A: Send, B: Send>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    let Some((execution, seat)) = SEAT.get() else { return (first(), second()) };
+    let Some((execution, seat)) = SEAT.with(Cell::get) else { return (first(), second()) };
     // SAFETY: `seated` borrows the execution for as long as it is this thread's.
     let execution = unsafe { execution.as_ref() };
     let (mut closures, mut results) = ((Some(first), Some(second)), (None, None));
@@ -62,14 +64,14 @@ pub fn join<A: Send, B: Send>(
 
 /// Whether this thread's joins can be shared with other workers.
 pub(crate) fn has_company() -> bool {
-    SEAT.get().is_some()
+    SEAT.with(Cell::get).is_some()
 }
 
 /// Whether it has company, and nothing on offer. An offer stays until a worker is short of work, so
 /// a recursion that forks only then keeps every worker busy with few forks.
 #[inline]
 pub(crate) fn is_work_wanted() -> bool {
-    SEAT.get().is_some_and(|(execution, seat)| {
+    SEAT.with(Cell::get).is_some_and(|(execution, seat)| {
         // SAFETY: as in `join`.
         let offers = &unsafe { execution.as_ref() }.forks.seats[seat.0];
         !offers.occupied.load(Ordering::Relaxed)
@@ -175,14 +177,15 @@ impl Stolen<'_> {
 impl Execution {
     /// Runs `work` on the thread of `seat`, so that its joins use that seat.
     pub fn seated<R>(&self, seat: WorkerId, work: impl FnOnce() -> R) -> R {
-        struct Restore(Option<(NonNull<Execution>, WorkerId)>);
+        struct Restore(Seat);
         impl Drop for Restore {
             fn drop(&mut self) {
-                SEAT.set(self.0);
+                SEAT.with(|seat| seat.set(self.0));
             }
         }
         let has_company = self.forks.seats.len() > 1;
-        let _outer = Restore(SEAT.replace(has_company.then_some((self.into(), seat))));
+        let _outer =
+            Restore(SEAT.with(|own| own.replace(has_company.then_some((self.into(), seat)))));
         work()
     }
 

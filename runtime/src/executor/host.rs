@@ -1,7 +1,6 @@
 //! This machine, as one flow has it.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tilework_models::platform::{GpuModel, Link, PlatformModel, Setting};
@@ -15,7 +14,8 @@ use crate::device::About;
 use crate::graph::FlowId;
 use crate::outlook::Classes;
 use crate::policy::WorkerId;
-use crate::sync::{duration, lock};
+use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use crate::sync::{Mutex, duration, lock};
 use crate::view::Ground;
 
 /// What is assumed with neither a measurement nor a model: a core with 256-bit vectors, the time of

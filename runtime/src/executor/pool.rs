@@ -1,11 +1,10 @@
 //! The persistent threads, and what else flows share.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
+use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 use once_cell::race::OnceBox;
+use tilework_dense::memory;
 use tilework_models::History;
 
 use super::Execution;
@@ -15,10 +14,14 @@ use crate::Machine;
 use crate::graph::Region;
 use crate::machine::affinity;
 use crate::policy::{Notify, WorkerId};
-use crate::sync::{Spin, lock};
+use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence};
+use crate::sync::thread::{self, JoinHandle};
+use crate::sync::{Mutex, Spin, lock};
 
 /// As much as a main thread usually has, since a user's recursion may continue on any worker.
 const STACK_BYTES: usize = 8 << 20;
+/// The address space that a thread takes: its stack, and its own heap in the GNU C library.
+const THREAD_BYTES: usize = STACK_BYTES + (64 << 20);
 
 /// The pool of each process in a line of forks.
 ///
@@ -63,7 +66,6 @@ pub(crate) struct Pool {
     flows: Mutex<Vec<Arc<Execution>>>,
     /// Changes with `flows`, so that threads can keep a copy.
     flows_version: CachePadded<AtomicU64>,
-    started: AtomicBool,
     threads: Mutex<Threads>,
     stopped: AtomicBool,
     pub(super) placement: Placement,
@@ -86,7 +88,6 @@ impl Pool {
             sleepers: CachePadded::default(),
             flows: Mutex::default(),
             flows_version: CachePadded::default(),
-            started: AtomicBool::new(false),
             threads: Mutex::default(),
             stopped: AtomicBool::new(false),
             placement: Placement::new(&Machine::detect(), workers),
@@ -104,7 +105,7 @@ impl Pool {
         };
         self.flows_version.fetch_add(1, Ordering::SeqCst);
         // While callers overlap there is no one processor to leave free.
-        if is_alone || !self.started.load(Ordering::Relaxed) {
+        if is_alone {
             self.place_threads();
         }
     }
@@ -131,24 +132,32 @@ impl Pool {
         }
     }
 
-    /// Starts the threads the first time, and keeps them off the caller's processor. The system
-    /// often wakes a thread on its waker's, where it waits milliseconds while another is idle.
+    /// Starts the threads that are missing, as far as they can be had, and tells whether there were
+    /// any. Callers do the work of the others.
+    fn start_threads(self: &Arc<Self>, handles: &mut Vec<JoinHandle<()>>) -> bool {
+        let before = handles.len();
+        if before + 1 == self.beds.len() {
+            return false;
+        }
+        // A thread that finds no memory once it has started would abort the process. The first
+        // share is left for the work.
+        let shares = (before..self.beds.len()).map_while(|_| memory::reserve(THREAD_BYTES).ok());
+        let end = before + shares.collect::<Vec<_>>().len();
+        handles.extend((before + 1..end).map_while(|worker| {
+            let builder = thread::Builder::new().name(format!("tilework-{worker}"));
+            let pool = Arc::clone(self);
+            builder.stack_size(STACK_BYTES).spawn(move || pool.work(WorkerId(worker))).ok()
+        }));
+        handles.len() > before
+    }
+
+    /// Starts the threads, and keeps them off the caller's processor. The system often wakes a
+    /// thread on its waker's, where it waits milliseconds while another is idle.
     fn place_threads(self: &Arc<Self>) {
         let threads = &mut *lock(&self.threads);
-        let is_first = !self.started.swap(true, Ordering::Relaxed);
-        if is_first {
-            let spawn = |worker| {
-                let pool = Arc::clone(self);
-                let builder = std::thread::Builder::new()
-                    .stack_size(STACK_BYTES)
-                    .name(format!("tilework-{worker}"));
-                builder.spawn(move || pool.work(WorkerId(worker))).ok()
-            };
-            // Without more threads, callers do the work themselves.
-            threads.handles = (1..self.beds.len()).map_while(spawn).collect();
-        }
+        let has_grown = self.start_threads(&mut threads.handles);
         let caller = affinity::current_cpu();
-        if is_first || caller != threads.avoided {
+        if has_grown || caller != threads.avoided {
             threads.avoided = caller;
             for (worker, thread) in (1..).zip(&threads.handles) {
                 affinity::bind_thread(thread, |permitted| {
@@ -160,7 +169,7 @@ impl Pool {
 
     fn stop(&self) {
         self.stopped.store(true, Ordering::SeqCst);
-        std::sync::atomic::fence(Ordering::SeqCst);
+        fence(Ordering::SeqCst);
         self.beds.iter().for_each(|bed| _ = bed.wake());
     }
 

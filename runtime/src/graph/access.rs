@@ -22,6 +22,24 @@ pub(crate) type Brand<'flow> = PhantomData<*mut &'flow ()>;
 ///     runtime.flow(|inner| inner.submit(Task::new("cheat", x.read(), |_| ())));
 /// });
 /// ```
+///
+/// It cannot outlive the flow,
+///
+/// ```compile_fail
+/// # use tilework_runtime::Runtime;
+/// let escaped = Runtime::new(1).flow(|flow| flow.own(1));
+/// ```
+///
+/// and what it was lent stays out of reach until then, whatever becomes of the handle:
+///
+/// ```compile_fail,E0506
+/// # use tilework_runtime::Runtime;
+/// let mut x = 1;
+/// Runtime::new(1).flow(|flow| {
+///     std::mem::forget(flow.borrow(&mut x));
+///     x = 2;
+/// });
+/// ```
 pub struct Data<'flow, T: ?Sized> {
     cell: NonNull<Cell>,
     value: NonNull<T>,
@@ -113,7 +131,16 @@ impl<'task, T: ?Sized> Ref<'task, T> {
     /// element.
     ///
     /// Gives `None` if the flow's pool is full or another task is making the copy: the task then
-    /// does without, or makes its own.
+    /// does without, or makes its own. The copy cannot be kept past the task:
+    ///
+    /// ```compile_fail,E0521
+    /// # use tilework_runtime::{Form, Ref, Runtime, Task};
+    /// let mut kept: Option<&[u8]> = None;
+    /// Runtime::new(1).flow(|flow| {
+    ///     let x = flow.own(1).read();
+    ///     flow.submit(Task::new("cheat", x, |x| kept = Ref::replica(x, Form(0), 1, |_, _| ())));
+    /// });
+    /// ```
     pub fn replica<E: Pod>(
         this: Self,
         form: Form,

@@ -8,14 +8,13 @@
 
 use std::cell::Cell as Plain;
 use std::ptr::NonNull;
-use std::sync::Mutex;
 
 use smallvec::SmallVec;
 
 use super::replica::{ReplicaPool, Replicas};
 use super::slot::Slot;
 use crate::coherence::Uses;
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 
 /// How a task uses data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

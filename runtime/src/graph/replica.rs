@@ -1,13 +1,14 @@
 //! Copies of data in another form, and the bounded memory that holds them.
 
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use memmap2::{MmapMut, MmapRaw};
 use smallvec::SmallVec;
+use tilework_dense::memory;
 
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use crate::sync::{Mutex, lock};
 
 /// Tells the replicas of one piece of data apart. Its meaning is the kernels' own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +29,8 @@ impl Region {
 
     fn new(bytes: usize) -> Option<Self> {
         let map = MmapMut::map_anon(bytes.max(Self::KEPT).checked_add(Self::HUGE_PAGE)?).ok()?;
+        // Tasks can do without replicas, but not without their own working space.
+        memory::check_room(Self::KEPT).ok()?;
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
         Some(Self { map: map.into(), touched: 0 })

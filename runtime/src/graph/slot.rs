@@ -3,11 +3,12 @@
 use std::any::Any;
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::AtomicU64;
 
 use super::cell::{Cell, Links, Mode, Turn};
 use super::{Body, Data, ReplicaPool};
 use crate::coherence::Uses;
+use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::{Description, FlowError, Task, TaskError};
 
 /// The place of one task from its submission to its end.

@@ -1,9 +1,9 @@
 //! Where threads run. Only Linux is asked or told.
 
-use std::thread::JoinHandle;
+use crate::sync::thread::JoinHandle;
 
 /// The logical CPU that the calling thread is on at this instant.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(loom)))]
 pub(crate) fn current_cpu() -> Option<usize> {
     // SAFETY: the call has no arguments and no preconditions.
     usize::try_from(unsafe { libc::sched_getcpu() }).ok()
@@ -11,7 +11,7 @@ pub(crate) fn current_cpu() -> Option<usize> {
 
 /// Keeps a thread on what `choose` picks of the CPUs that it or the process may use now, so that a
 /// mask imposed from outside holds. If the system refuses, the thread keeps the mask it has.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(loom)))]
 pub(crate) fn bind_thread(thread: &JoinHandle<()>, choose: impl FnOnce(&[usize]) -> Vec<usize>) {
     use std::os::unix::thread::JoinHandleExt;
 
@@ -40,10 +40,10 @@ pub(crate) fn bind_thread(thread: &JoinHandle<()>, choose: impl FnOnce(&[usize])
     unsafe { libc::pthread_setaffinity_np(id, bytes, chosen.as_ptr().cast()) };
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(not(target_os = "linux"), loom))]
 pub(crate) fn current_cpu() -> Option<usize> {
     None
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(not(target_os = "linux"), loom))]
 pub(crate) fn bind_thread(_: &JoinHandle<()>, _: impl FnOnce(&[usize]) -> Vec<usize>) {}

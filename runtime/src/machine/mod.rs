@@ -6,6 +6,8 @@
 pub(crate) mod affinity;
 mod cgroup;
 mod files;
+#[allow(unsafe_code)]
+mod float_mode;
 #[cfg(feature = "hwloc")]
 mod hwloc;
 mod processor;
@@ -13,6 +15,8 @@ mod processor;
 mod tests;
 
 use std::path::Path;
+
+pub(crate) use float_mode::FloatMode;
 
 /// The processor, and this process's share of it.
 ///

@@ -3,14 +3,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
 use super::{DeviceKind, Notify, Platform, Policy, Ready, WorkerId};
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use crate::sync::{Mutex, lock};
 
 pub(super) struct Dmda {
     workers: Vec<CachePadded<Backlog>>,

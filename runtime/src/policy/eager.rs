@@ -1,10 +1,9 @@
 //! `eager`: one shared first-in-first-out queue.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 
 use super::{Notify, Platform, Policy, Ready, WorkerId};
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 
 #[derive(Default)]
 pub(super) struct Eager(Mutex<VecDeque<Ready>>);

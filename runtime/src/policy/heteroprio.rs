@@ -1,12 +1,10 @@
 //! `heteroprio` (Agullo, Bramas, Coulaud, Darve, Messner and Takahashi): a shared queue for each
 //! kernel, which each kind of worker visits in its own order.
 
-use std::sync::Mutex;
-
 use super::kinds::Kinds;
 use super::queue::PriorityQueue;
 use super::{Notify, Platform, Policy, Ready, WorkerId};
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 
 pub(super) struct Heteroprio {
     kinds: Kinds,

@@ -6,13 +6,12 @@
 //! machines of one to eight GPUs.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use super::dmda::Dmda;
 use super::kinds::Kinds;
 use super::{DeviceKind, Notify, Platform, Policy, Ready, WorkerId};
 use crate::outlook::{Division, Outline};
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 
 /// A path takes this much longer than its kernels, for its copies and queues.
 const PATH_STRETCH: f64 = 1.1;

@@ -1,12 +1,12 @@
 //! `lws` and `ws`: a priority queue per worker, and stealing when it is empty.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
 use super::queue::PriorityQueue;
 use super::{Notify, Platform, Policy, Ready, WorkerId};
+use crate::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub(super) struct Stealing {
     queues: Vec<CachePadded<PriorityQueue>>,

@@ -1,7 +1,6 @@
 //! The workers of a simulated flow, their clock, and how long things take them.
 
 use std::cell::{Cell, RefCell};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use tilework_models::DeviceKind;
@@ -12,7 +11,7 @@ use crate::coherence::{Directory, Route};
 use crate::device::About;
 use crate::graph::FlowId;
 use crate::outlook::Classes;
-use crate::sync::duration;
+use crate::sync::{Mutex, duration};
 use crate::view::Ground;
 
 pub(super) struct World<'a> {

@@ -149,3 +149,23 @@ fn a_payload_whose_destructor_panics_is_a_failure_like_any_other() {
     });
     assert!(matches!(outcome, Err(FlowError::Panic { kernel: "bomb", .. })));
 }
+
+/// The flow ends accesses and frees data itself, and relies on no destructor of the user's values.
+#[test]
+#[allow(forgetting_copy_types, clippy::forget_non_drop)]
+fn leaking_a_handle_a_task_or_a_reference_is_harmless() {
+    let (mut x, owned) = (1, std::sync::Arc::new(()));
+    let flow = Runtime::new(2).flow(|flow| {
+        std::mem::forget(flow.own(owned.clone()));
+        let x = flow.borrow(&mut x);
+        std::mem::forget(Task::new("never", x.write(), |mut x| *x = 100));
+        flow.submit(Task::new("double", x.write(), |mut x| {
+            *x *= 2;
+            std::mem::forget(x);
+        }));
+        flow.submit(Task::new("read", x.read(), |x| std::mem::forget(x)));
+        flow.submit(Task::new("add", x.write(), |mut x| *x += 1));
+    });
+    assert!(flow.is_ok());
+    assert_eq!((x, std::sync::Arc::strong_count(&owned)), (3, 1));
+}

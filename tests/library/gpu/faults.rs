@@ -3,8 +3,9 @@
 use tilework::{Context, Error, Routine};
 use tilework_testing::{RESIDUAL_BOUND, min_index};
 
-use super::standin::{count, fail_at, holds_after_a_fork};
+use super::standin::{count, fail_at};
 use super::{Standin, factor, input, with_gpus};
+use crate::process::holds_after_a_fork;
 
 /// Fails each call of a small run in turn, from the start of CUDA to the end of the routine.
 fn fail_each_call(gpus: usize, is_sticky: bool) {

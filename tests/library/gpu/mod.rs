@@ -5,6 +5,7 @@ mod absent;
 mod faults;
 mod memory;
 mod routines;
+mod soak;
 #[allow(unsafe_code)]
 mod standin;
 
@@ -80,7 +81,7 @@ fn the_property_tests_hold_on_gpus() {
         "lapack::",
     ];
     let output = Standin::new().set("DEVICES", 3).command().args(tests).output().unwrap();
-    standin::expect_success(&output);
+    crate::process::expect_success(&output);
 }
 
 /// `.ci/run` installs the library and runs this.

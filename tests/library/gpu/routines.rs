@@ -5,7 +5,7 @@ use tilework_testing::{
     RESIDUAL_BOUND, cholesky_probe, dominant, min_index, random, solve_residual,
 };
 
-use super::standin::{self, count};
+use super::standin::count;
 use super::{MODE, Standin, factor, gpu_count, input, is_on_hardware, with_gpus};
 use crate::policies;
 
@@ -145,7 +145,7 @@ fn a_missing_wait_for_an_event_fails_a_test() {
             factor(&context, Routine::Cholesky, &dominant::<f64>(96, 1)).unwrap() < RESIDUAL_BOUND
         );
     }
-    standin::expect_success(&Standin::new().rerun());
+    crate::process::expect_success(&Standin::new().rerun());
     let output = Standin::new().set("IGNORE_WAIT", 1).rerun();
     assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("breach"));
 }

@@ -8,6 +8,7 @@ use libloading::Library;
 use tempfile::TempDir;
 
 use super::{MODE, is_on_hardware};
+use crate::process::{expect_success, rerun, this_program};
 
 /// The libraries that a process finds, and the stand-in's settings.
 pub struct Standin {
@@ -37,14 +38,12 @@ impl Standin {
 
     /// This test program, on these libraries, or on the machine's own if it is testing those.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        if !is_on_hardware() {
-            command
-                .env_clear()
-                .env(MODE, "standin")
-                .env("LD_LIBRARY_PATH", self.folder.path())
-                .envs(self.settings.clone());
+        if is_on_hardware() {
+            return Command::new(std::env::current_exe().unwrap());
         }
+        let mut command = this_program();
+        command.env(MODE, "standin").env("LD_LIBRARY_PATH", self.folder.path());
+        command.envs(self.settings.clone());
         command
     }
 
@@ -60,21 +59,8 @@ impl Standin {
 
     /// The calling test, in a process of its own.
     pub fn rerun(&self) -> Output {
-        self.command()
-            .args(["--exact", "--nocapture", std::thread::current().name().unwrap()])
-            .output()
-            .unwrap()
+        rerun(&mut self.command())
     }
-}
-
-pub fn expect_success(output: &Output) {
-    let (out, err) =
-        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(
-        output.status.success() && !out.contains("running 0 tests"),
-        "{}\n{out}\n{err}",
-        output.status
-    );
 }
 
 /// Cargo builds it beside this program, as a development dependency.
@@ -104,19 +90,5 @@ pub fn fail_at(k: u64, is_sticky: bool) {
     // SAFETY: this is the function's signature.
     unsafe {
         library().get::<unsafe extern "C" fn(u64, bool)>("standin_fail_at").unwrap()(k, is_sticky)
-    }
-}
-
-/// Whether `child` holds in a forked copy of this process.
-pub fn holds_after_a_fork(child: impl FnOnce() -> bool) -> bool {
-    let mut status = -1;
-    // SAFETY: the child leaves without cleaning up, and the alarm ends it if it hangs.
-    unsafe {
-        let id = libc::fork();
-        if id == 0 {
-            libc::alarm(60);
-            libc::_exit(i32::from(!child()));
-        }
-        libc::waitpid(id, &mut status, 0) == id && status == 0
     }
 }

@@ -1,5 +1,9 @@
 //! Every kernel set that can run here, against the definitions and against faer.
 
+#[cfg(unix)]
+#[allow(unsafe_code)]
+mod guard_pages;
+
 use num_traits::Float;
 use tilework_dense::{Diagonal, Matrix, MatrixRef, Real, Scalar, Triangle, c32, c64};
 use tilework_kernels_cpu::{
@@ -332,6 +336,7 @@ macro_rules! in_every_precision {
         }
     )+};
 }
+use in_every_precision;
 
 in_every_precision!(
     products_match_their_definition_packed_or_not: products,
