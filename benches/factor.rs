@@ -17,7 +17,7 @@ use support::peak;
 use support::plot::{Panel, svg};
 use support::report::{OURS, Report};
 use support::timing::try_interleaved;
-use tilework::runtime::Machine;
+use tilework::internal::Machine;
 use tilework::{Context, Precision, Triangle};
 
 const ROUNDS: usize = 5;
@@ -251,7 +251,7 @@ impl Track {
 
 fn print_plan(context: &Context, problem: Problem) {
     let choice = context.plan(problem.job.routine(), problem.precision, problem.order());
-    let tilework::Plan { nb, cores, policy, kernels, .. } = &choice.plan;
+    let tilework::Plan { tile_size: nb, cores, policy, kernels, .. } = &choice.plan;
     println!("  {OURS}: nb {nb} ({}), {kernels} kernels, {policy}, {cores} threads", choice.source);
     choice.notes.iter().for_each(|note| println!("    note: {note}"));
 }

@@ -107,7 +107,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (&routine, &n) in
         routines.iter().flat_map(|routine| sizes.iter().map(move |n| (routine, n)))
     {
-        let Plan { nb, cores, kernels, .. } = context.plan(routine, Precision::F64, n).plan;
+        let Plan { tile_size: nb, cores, kernels, .. } =
+            context.plan(routine, Precision::F64, n).plan;
         let (mut calls, mut runs, mut rates) = (Calls::new(routine, n), Vec::new(), [0.0_f64; 2]);
         for _ in 0..arguments.rounds_or(5) {
             let peak = peak::flops_per_second(cores, kernels == "avx2")

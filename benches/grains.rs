@@ -7,8 +7,9 @@ mod support;
 use support::arguments::{Arguments, NoOptions};
 use support::report::{OURS, Report};
 use support::timing::{interleaved, seconds};
-use tilework::runtime::{Axis, CutOff, Fusion, Granularity, Leaf, Machine, Stage, Threshold};
-use tilework::tuning::{Fingerprint, TunedGrain, TuningFile};
+use tilework::internal::{Fingerprint, Machine, TuningFile};
+use tilework::runtime::{Axis, CutOff, Fusion, Granularity, Leaf, Stage, Threshold};
+use tilework::tuning::TunedGrain;
 use tilework::{Context, Matrix, Precision, Routine, lapack};
 use tilework_linalg::{OwnGrain, Structure, System};
 

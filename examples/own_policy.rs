@@ -52,7 +52,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for point in outcome.tables.iter().flat_map(|table| &table.points) {
         println!(
             "tuned: n = {} takes nb = {} under {}, at {} GF/s",
-            point.n, point.plan.nb, point.plan.policy, point.gflops
+            point.n, point.plan.tile_size, point.plan.policy, point.gflops
         );
     }
     Ok(())

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 use tilework_kernels_gpu::Gpus;
-use tilework_linalg::{Engine, Grains};
+use tilework_linalg::{Engine, Equipment, Grains};
 use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime, Trace};
 
 use crate::settings::{self, Settings};
@@ -48,8 +48,14 @@ pub struct ContextBuilder {
     gpu_memory: Option<usize>,
     tuning: Option<PathBuf>,
     trace: Option<PathBuf>,
-    /// A rank's number, and its share of its node's cores.
-    rank: Option<[usize; 2]>,
+    rank: Option<Rank>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Rank {
+    number: usize,
+    /// Its share of its node's cores.
+    cores: usize,
 }
 
 impl Context {
@@ -109,7 +115,7 @@ impl Context {
         &self,
         problem: (Routine, Precision, usize),
         ranks: usize,
-    ) -> (crate::Distribution, Source) {
+    ) -> (crate::cluster::Distribution, Source) {
         self.planner.distribution(problem, ranks)
     }
 
@@ -143,7 +149,7 @@ impl Context {
         let (Choice { plan, source, notes }, gpus) =
             self.planner.choose(&self.gpus, routine, precision, n);
         if self.settings().is_verbose {
-            let crate::Plan { nb, cores, gpus, policy, kernels, batch, .. } = &plan;
+            let crate::Plan { tile_size: nb, cores, gpus, policy, kernels, batch, .. } = &plan;
             let batch = if *batch > 1 { format!(" in batches of {batch}") } else { String::new() };
             let gpus: String = gpus.iter().map(|name| format!(", {name}")).collect();
             let notes: String = notes.iter().map(|note| format!("; {note}")).collect();
@@ -154,10 +160,15 @@ impl Context {
         }
         let gpus =
             gpus?.into_iter().filter_map(|number| self.survey_gpus().gpu(number).ok().cloned());
-        let engine = Engine::new(&self.runtime, &plan, self.settings().policy.as_ref())?;
-        let engine = engine.with_grains(Arc::clone(&self.grains));
-        let engine = engine.informed(self.planner.tables.models(&plan)).with_gpus(gpus.collect());
-        let engine = if self.settings().gpus.is_some() { engine.needing_gpus() } else { engine };
+        let equipment = Equipment {
+            runtime: self.runtime.clone(),
+            gpus: gpus.collect(),
+            needs_gpus: self.settings().gpus.is_some(),
+            own_policy: self.settings().policy.clone(),
+            models: self.planner.tables.models(&plan),
+            grains: Arc::clone(&self.grains),
+        };
+        let engine = Engine::new(&plan, equipment)?;
         let engine = match self.settings().trace.clone() {
             Some(path) => engine.recording(Arc::new(move |trace| write_trace(trace, &path))),
             None if source == Source::Override => engine.always_tiled(),
@@ -247,9 +258,9 @@ impl ContextBuilder {
 
     /// Checks the options and reads the tuning. Threads start with the first call that needs them.
     pub fn build(self) -> Result<Context, Error> {
-        tilework_dense::memory::check_room(0)?;
+        tilework_dense::memory::check_spare()?;
         let (rank, mut settings) = (self.rank, self.settings()?);
-        if let Some([number, cores]) = rank {
+        if let Some(Rank { number, cores }) = rank {
             settings.most_threads = Some(settings.most_threads.unwrap_or(cores).min(cores));
             settings.trace.iter_mut().for_each(|path| {
                 let extension = path.extension().unwrap_or_default().display();
@@ -262,7 +273,7 @@ impl ContextBuilder {
     /// For one rank of many, which by default has at most `cores` cores, and traces to its own file.
     #[doc(hidden)]
     pub fn for_rank(self, number: usize, cores: usize) -> Self {
-        Self { rank: Some([number, cores]), ..self }
+        Self { rank: Some(Rank { number, cores }), ..self }
     }
 
     /// The same for the machine of a platform file, which is only simulated. Its tuning is looked

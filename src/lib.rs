@@ -13,6 +13,9 @@
 //! The functions here share one pool of workers, and follow the tuning that `install-tune` has
 //! installed. A [`Context`] has a pool and settings of its own. [`runtime`] runs your own tasks.
 //!
+//! What these pages show keeps working in every later release. Items that they hide, and the
+//! `tilework-*` crates under this one, do not.
+//!
 //! A debug build runs the kernels a hundred times slower, unless your `Cargo.toml` says:
 //!
 //! ```toml
@@ -21,11 +24,15 @@
 //! debug-assertions = false
 //! ```
 
+pub mod cluster;
 mod context;
 pub mod gpu;
 #[doc(hidden)]
+pub mod internal;
+#[doc(hidden)]
 pub mod lapack;
 mod routines;
+pub mod runtime;
 mod settings;
 mod simulation;
 mod small;
@@ -35,17 +42,16 @@ pub use context::{Context, ContextBuilder};
 pub use routines::*;
 pub use simulation::SimulatedContext;
 pub use tilework_dense::{
-    AllocationError, AsMatrix, AsMatrixMut, Layout, LayoutError, Matrix, MatrixMut, MatrixRef,
-    Real, Scalar, Side, Triangle, c32, c64,
+    AllocationError, AsMatrix, AsMatrixMut, Layout, LayoutError, Matrix, MatrixMut, MatrixRef, Op,
+    Real, Scalar, Side, Triangle, Triangular, c32, c64,
 };
-pub use tilework_linalg::spread::ClusterSimulation;
 pub use tilework_linalg::{
-    Cholesky, Determinant, Double, Element, Error, Graph, LeastSquares, Lu, Op, PivotedCholesky,
-    Place, Qr, Refined, TiledFactor, Tiles, TilesMut, Triangular,
+    Cholesky, Determinant, Double, Element, Error, Graph, LeastSquares, Lu, PivotedCholesky, Place,
+    Qr, Refined, TiledFactor, Tiles, TilesMut,
 };
 pub use tilework_models::platform::PlatformModel;
-pub use tilework_models::{Distribution, Grid, NotAGrid, Plan, Precision, Routine, UnknownName};
-pub use tilework_runtime as runtime;
+pub use tilework_models::{Plan, Precision, Routine, UnknownName};
+pub use tilework_runtime::Simulation;
 
 /// Runs the examples of the manual.
 #[cfg(doctest)]

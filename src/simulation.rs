@@ -1,13 +1,15 @@
 //! Calls on a machine that is only modelled.
 
+use crate::cluster::{ClusterSimulation, Distribution};
 use tilework_autotune::tune_distribution;
 use tilework_linalg::{Call, Staging, spread};
+use tilework_models::tuning::TunedDistribution;
 use tilework_runtime::{PlatformModel, PolicyChoice, Simulation, Trace};
 
 use crate::context::write_trace;
 use crate::settings::Settings;
-use crate::tuning::{Card, Cards, Choice, Planner, Source, Tables, TuneError, TunedDistribution};
-use crate::{ClusterSimulation, Distribution, Error, Precision, Routine};
+use crate::tuning::{Card, Cards, Choice, Planner, Source, Tables, TuneError};
+use crate::{Error, Precision, Routine};
 
 /// What a [`Context`](crate::Context) would do on the machine of a platform file, and how long that
 /// would take. [`ContextBuilder::build_for`](crate::ContextBuilder::build_for) makes one.
@@ -59,7 +61,7 @@ impl SimulatedContext {
             policy.map_err(|error| Error::Setting { name: "policy", cause: error.to_string() })?;
         let staging = Staging {
             platform: &self.platform,
-            tile_size: plan.nb,
+            tile_size: plan.tile_size,
             batch: plan.batch,
             cores: plan.cores,
             gpus: &gpus?,
@@ -68,7 +70,7 @@ impl SimulatedContext {
         let (call, mut trace) = (Call::square(routine, precision, n), Trace::default());
         let mut simulation =
             call.simulate(&staging, call.setting(), path.as_ref().map(|_| &mut trace))?;
-        if n <= plan.nb && source != Source::Override && plan.gpus.is_empty() {
+        if n <= plan.tile_size && source != Source::Override && plan.gpus.is_empty() {
             // The call skips the runtime.
             simulation.time = simulation.bound();
         }
@@ -103,6 +105,7 @@ impl SimulatedContext {
 
     /// Finds by simulation the fastest distribution over all the nodes, with one of `tile_sizes` if
     /// any are given.
+    #[doc(hidden)]
     pub fn tune_distribution(
         &self,
         routine: Routine,

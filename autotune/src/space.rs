@@ -57,7 +57,8 @@ impl Space {
     /// The plan on all the cores that its GPUs leave, on half of them, and so on. Beside GPUs the
     /// last has none.
     pub fn with_each_core_count(&self, plan: &Plan) -> Vec<Plan> {
-        let (most, least) = (self.on(&plan.gpus, plan.nb).cores, usize::from(plan.gpus.is_empty()));
+        let (most, least) =
+            (self.on(&plan.gpus, plan.tile_size).cores, usize::from(plan.gpus.is_empty()));
         let counts =
             std::iter::successors(Some(most), |&count| (count > least).then_some(count / 2));
         counts.map(|cores| plan.with(|plan| plan.cores = cores)).collect()
@@ -82,7 +83,7 @@ impl Space {
         let suits = |&batch: &usize| {
             self.has_batches
                 && batch != plan.batch
-                && (batch == 1 || n / plan.nb >= fewest_tiles(batch))
+                && (batch == 1 || n / plan.tile_size >= fewest_tiles(batch))
         };
         batches
             .into_iter()

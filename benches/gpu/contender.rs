@@ -59,7 +59,8 @@ impl Contender for Tilework<'_> {
     }
 
     fn details(&self) -> String {
-        let (Plan { nb, cores, gpus, policy, .. }, [all, on_gpus]) = (&self.plan, self.tasks);
+        let (Plan { tile_size: nb, cores, gpus, policy, .. }, [all, on_gpus]) =
+            (&self.plan, self.tasks);
         let gpus = if gpus.is_empty() { "no GPU".to_owned() } else { gpus.join(", ") };
         format!("nb {nb}, {policy}, {cores} cores, {gpus}; {on_gpus} of {all} tasks on GPUs")
     }

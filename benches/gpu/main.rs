@@ -111,7 +111,7 @@ impl Bench {
         let builder = Context::builder().gpus(0..default.survey_gpus().gpus.len()).policy("dmdas");
         for (routine, n) in self.arguments.own.cases(&self.arguments.own.sizes, SWEEP_SIZES) {
             let mut track = Track::new(Problem::new(routine, n)?)?;
-            let usual = builder.clone().build()?.plan(routine, Precision::F64, n).plan.nb;
+            let usual = builder.clone().build()?.plan(routine, Precision::F64, n).plan.tile_size;
             for nb in SWEEP_HALVES.map(|halves| (usual * halves).div_ceil(2)) {
                 let tiled = builder.clone().tile_size(nb);
                 let contexts = [tiled.clone().build()?, tiled.threads(0).build()?];

@@ -13,7 +13,7 @@ use support::calls::Calls;
 use support::platforms::shipped;
 use support::report::{OURS, Report, print_table};
 use support::timing::{interleaved, median, seconds};
-use tilework::runtime::Machine;
+use tilework::internal::Machine;
 use tilework::tuning::{Options, Tuner};
 use tilework::{Context, Precision, Routine};
 
@@ -91,7 +91,7 @@ fn accuracy(sizes: &[usize], rounds: usize, report: &mut Report) -> Outcome {
             {
                 let plan = plan(n);
                 let same = Context::builder()
-                    .tile_size(plan.nb)
+                    .tile_size(plan.tile_size)
                     .threads(plan.cores)
                     .policy(&plan.policy)
                     .gpus([]);
@@ -113,7 +113,7 @@ fn accuracy(sizes: &[usize], rounds: usize, report: &mut Report) -> Outcome {
             report.add(&case, None, [("measured", measured), ("simulated", simulated)]);
             lines.push(vec![
                 case,
-                plan(n).nb.to_string(),
+                plan(n).tile_size.to_string(),
                 format!("{measured:.4} s"),
                 format!("{simulated:.4} s"),
                 format!("{error:+.1}%"),

@@ -1,7 +1,7 @@
 //! The policies on simulated machines with GPUs, in `f32` with tiles of 960.
 
-use tilework::runtime::{PolicyChoice, Simulation};
-use tilework::{Context, PlatformModel, Precision, Routine};
+use tilework::runtime::PolicyChoice;
+use tilework::{Context, PlatformModel, Precision, Routine, Simulation};
 use tilework_models::platform::{InstalledGpu, Specification};
 
 use crate::Outcome;

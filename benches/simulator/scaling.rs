@@ -4,7 +4,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use tilework::runtime::Machine;
+use tilework::internal::Machine;
 use tilework::tuning::{Options, Strategy, Tuner};
 use tilework::{Context, PlatformModel, Precision, Routine};
 use tilework_models::platform::{Cluster, Link, Specification};
@@ -45,7 +45,7 @@ pub fn cores(report: &mut Report) -> Outcome {
             let percent = format!("{:.1}%", 100.0 * rate / product / cores as f64);
             lines.push(vec![
                 case.clone(),
-                point.plan.nb.to_string(),
+                point.plan.tile_size.to_string(),
                 format!("{rate:.0}"),
                 format!("{product:.1}"),
                 percent,

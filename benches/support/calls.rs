@@ -20,19 +20,25 @@ impl Calls {
         Self { routine, a: original.clone(), original }
     }
 
+    /// The time of one call, on a fresh copy of the matrix.
+    pub fn once(&mut self, context: &Context) -> f64 {
+        let a = &mut self.a;
+        a.as_mut_slice().copy_from_slice(self.original.as_slice());
+        seconds(|| {
+            let outcome = match self.routine {
+                Routine::Cholesky => context.cholesky(a).map(drop),
+                Routine::Lu => context.lu(a).map(drop),
+                _ => context.qr(a).map(drop),
+            };
+            outcome.expect("the matrix suits the routine");
+        })
+    }
+
     /// The median time of one turn's calls.
     pub fn turn(&mut self, context: &Context) -> f64 {
-        let (mut times, a) = (Vec::new(), &mut self.a);
+        let mut times = Vec::new();
         while times.iter().sum::<f64>() < TURN_SECONDS {
-            a.as_mut_slice().copy_from_slice(self.original.as_slice());
-            times.push(seconds(|| {
-                let outcome = match self.routine {
-                    Routine::Cholesky => context.cholesky(&mut *a).map(drop),
-                    Routine::Lu => context.lu(&mut *a).map(drop),
-                    _ => context.qr(&mut *a).map(drop),
-                };
-                outcome.expect("the matrix suits the routine");
-            }));
+            times.push(self.once(context));
         }
         median(times)
     }

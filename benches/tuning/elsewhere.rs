@@ -58,7 +58,7 @@ impl Truth {
     fn run(&self, builder: ContextBuilder, n: usize) -> Outcome<(usize, f64)> {
         let context = builder.build_for(&self.platform)?;
         let time = context.simulate(self.routine, Precision::F32, n)?.time;
-        Ok((context.plan(self.routine, Precision::F32, n).plan.nb, time.as_secs_f64()))
+        Ok((context.plan(self.routine, Precision::F32, n).plan.tile_size, time.as_secs_f64()))
     }
 
     fn sweep(&self, builder: &ContextBuilder, n: usize, around: usize) -> Outcome<(usize, f64)> {

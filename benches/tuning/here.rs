@@ -19,8 +19,10 @@ pub fn run(own: &Own, rounds: usize, report: &mut Report) -> Outcome {
             .iter()
             .map(|context| context.plan(own.routine, Precision::F64, n).plan)
             .collect();
-        let (chosen, mut calls) =
-            (plans.iter().map(|plan| plan.nb).collect::<Vec<_>>(), Calls::new(own.routine, n));
+        let (chosen, mut calls) = (
+            plans.iter().map(|plan| plan.tile_size).collect::<Vec<_>>(),
+            Calls::new(own.routine, n),
+        );
         let (nb, best) = sweep(&mut calls, fine_sweep(n, &chosen))?;
 
         // Each turn is set against the sweep's just before and after it, so that drift cancels.
@@ -42,7 +44,7 @@ pub fn run(own: &Own, rounds: usize, report: &mut Report) -> Outcome {
         verdicts.push(Verdict {
             n,
             best: (nb, median(times)),
-            choices: plans.iter().map(|plan| (plan.nb, loss(plan))).collect(),
+            choices: plans.iter().map(|plan| (plan.tile_size, loss(plan))).collect(),
         });
     }
     show("here", &tuned, &verdicts, report);

@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use tilework::runtime::Machine;
-use tilework::tuning::{Options, Strategy, Table, Tuner, TuningFile};
+use tilework::internal::{Machine, TuningFile};
+use tilework::tuning::{Options, Strategy, Table, Tuner};
 use tilework::{Context, ContextBuilder, Precision};
 
 use crate::support::report::{Report, print_table};
@@ -89,7 +89,7 @@ pub fn show(place: &str, tuned: &[Tuned], verdicts: &[Verdict], report: &mut Rep
     for &n in tuned[0].table.points.iter().map(|point| &point.n) {
         let chosen = |index: usize| tuned[index].table.points.iter().find(|point| point.n == n);
         lines.push(line([&format!("nb at {n}"), ""], &|index| {
-            chosen(index).map_or("-".into(), |point| point.plan.nb.to_string())
+            chosen(index).map_or("-".into(), |point| point.plan.tile_size.to_string())
         }));
     }
     lines.push(line(["search", ""], &|index| format!("{:.1} s", tuned[index].table.seconds)));

@@ -38,7 +38,7 @@ pub fn run(own: &Own, report: &mut Report) -> Outcome {
         let mut lines = vec![heading.map(str::to_owned).to_vec()];
         for (point, reference) in guided.points.iter().zip(&exhaustive.points) {
             let (plan, every) = (&point.plan, reference.every_device.ok_or("no subset was tried")?);
-            let mut line = [point.n, plan.nb, plan.cores, plan.gpus.len()]
+            let mut line = [point.n, plan.tile_size, plan.cores, plan.gpus.len()]
                 .map(|count| count.to_string())
                 .to_vec();
             line.extend([

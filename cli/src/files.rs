@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tilework::PlatformModel;
-use tilework::tuning::TuningFile;
+use tilework::internal::TuningFile;
 
 use crate::{Failure, warn};
 

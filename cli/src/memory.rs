@@ -43,7 +43,7 @@ impl Budget {
 
     /// Where the system does not say what is available, only a failed allocation refuses a matrix.
     pub fn available() -> Self {
-        let available = tilework::runtime::available_memory().unwrap_or(u64::MAX);
+        let available = tilework::internal::available_memory().unwrap_or(u64::MAX);
         Self::new(Bytes(available.saturating_sub(RESERVE)))
     }
 

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use tilework::tuning::{Activity, Progress};
+use tilework::internal::Activity;
+use tilework::tuning::Progress;
 
 use crate::note;
 

@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 
 use serde_json::{Map, Value, json};
-use tilework::{Distribution, Plan};
+use tilework::Plan;
+use tilework::cluster::Distribution;
 
 use crate::Failure;
 
@@ -53,7 +54,7 @@ impl Report {
 
     /// Adds the fields of a plan.
     pub fn plan(&mut self, plan: &Plan) {
-        self.field("nb", plan.nb);
+        self.field("nb", plan.tile_size);
         self.field("batch", plan.batch);
         self.field("cores", plan.cores);
         self.list("gpus", &plan.gpus);

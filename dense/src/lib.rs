@@ -9,6 +9,7 @@ pub mod memory;
 mod options;
 #[allow(unsafe_code)]
 mod pages;
+mod reading;
 mod scalar;
 mod storage;
 #[allow(unsafe_code)]
@@ -19,6 +20,7 @@ pub use layout::{Layout, LayoutError};
 pub use matrix::Matrix;
 pub use memory::AllocationError;
 pub use options::{Diagonal, Side, Triangle};
+pub use reading::{Op, Triangular};
 pub use scalar::{Real, Scalar, c32, c64};
 pub use storage::{AsMatrix, AsMatrixMut};
 pub use view::{MatrixMut, MatrixRef};

@@ -46,9 +46,14 @@ pub fn check_room(bytes: usize) -> Result<(), AllocationError> {
     reserve(bytes.saturating_add(SPARE)).map(drop)
 }
 
+/// Whether the spare bytes can be had now.
+pub fn check_spare() -> Result<(), AllocationError> {
+    check_room(0)
+}
+
 fn zeros<T: Zeroable>(len: usize) -> Option<Vec<T>> {
     let zeros = bytemuck::try_zeroed_vec(len).ok()?;
-    (len * size_of::<T>() < LARGE || check_room(0).is_ok()).then_some(zeros)
+    (len * size_of::<T>() < LARGE || check_spare().is_ok()).then_some(zeros)
 }
 
 pub(crate) fn entries<T: Zeroable>(rows: usize, cols: usize) -> Result<Vec<T>, AllocationError> {

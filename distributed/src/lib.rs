@@ -35,5 +35,5 @@ pub use error::Error;
 pub use factor::{Factor, cholesky, lu, qr};
 pub use matrix::DistributedMatrix;
 pub use mpi;
-pub use tilework::{Distribution, Grid};
+pub use tilework::cluster::{Distribution, Grid};
 pub use world::World;

@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
-use tilework::{Distribution, Element, Matrix, MatrixMut, MatrixRef};
+use tilework::cluster::Distribution;
+use tilework::{Element, Matrix, MatrixMut, MatrixRef};
 use tilework_dense::Cyclic;
 use tilework_formats::{AnyMatrix, Bytes, Layout, Reading};
 use tilework_linalg::spread::check_size;
@@ -158,7 +159,7 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
         world.check_file(path.as_ref())?;
         let (local, (rows, cols)) = world.team.each("a matrix from a file", || {
             // It is held twice while it changes its precision.
-            let memory = tilework::runtime::available_memory().unwrap_or(u64::MAX);
+            let memory = tilework::internal::available_memory().unwrap_or(u64::MAX);
             let (limit, share) =
                 (Bytes(memory / 2 / world.ranks_on_node() as u64), world.share(distribution));
             let reading = tilework_formats::read_share(&path, limit, Layout::default(), share);

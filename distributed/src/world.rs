@@ -5,9 +5,10 @@ use std::path::Path;
 
 use mpi::environment::is_finalized;
 use mpi::traits::Communicator;
-use tilework::runtime::Machine;
+use tilework::cluster::{Distribution, Grid};
+use tilework::internal::Machine;
 use tilework::tuning::Source;
-use tilework::{Context, ContextBuilder, Distribution, Grid, Precision, Routine};
+use tilework::{Context, ContextBuilder, Precision, Routine};
 
 use crate::Error;
 use crate::team::{Team, Trouble};

@@ -4,9 +4,10 @@ use faer::linalg::matmul::matmul_with_conj;
 use faer::linalg::triangular_solve as solve;
 use faer::traits::ComplexField;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
-use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle};
+use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular};
 
-use crate::{Breakdown, Kernels, Operand, Product, Triangular, plain};
+use crate::kernels::{has_safe_reciprocals, order};
+use crate::{Breakdown, Kernels, Operand, Product, plain};
 
 pub struct Faer;
 
@@ -37,8 +38,8 @@ impl<T: Scalar + ComplexField> Kernels<T> for Faer {
         matmul_with_conj(c, accum, a, conj_a, b, conj_b, alpha, Par::Seq);
     }
 
-    fn trsm(&self, l: Triangular<'_, T>, x: MatrixMut<'_, T>, _: Option<&mut [T]>) {
-        if l.order(&x) == 0 || x.rows() == 0 || !l.has_safe_reciprocals() {
+    fn trsm(&self, l: Triangular<Operand<'_, T>>, x: MatrixMut<'_, T>, _: Option<&mut [T]>) {
+        if order(l, &x) == 0 || x.rows() == 0 || !has_safe_reciprocals(l) {
             return plain::trsm(self, l, x);
         }
         let solve = match (l.triangle, l.diagonal) {
@@ -51,7 +52,7 @@ impl<T: Scalar + ComplexField> Kernels<T> for Faer {
                 solve::solve_unit_upper_triangular_in_place_with_conj
             }
         };
-        let (l, conj) = read(l.entries);
+        let (l, conj) = read(l.square);
         solve(l, conj, write(x.transposed()), Par::Seq);
     }
 

@@ -3,7 +3,7 @@
 //! There is one form of each operation. The others follow from it by transposing views.
 
 use num_traits::{Float, Zero};
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle};
+use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 
 use crate::{level1, narrow, plain};
 
@@ -44,7 +44,7 @@ pub trait Kernels<T: Scalar>: Send + Sync {
     }
 
     /// X ← X·L⁻ᵀ, for a triangular matrix L. For a lower one, also packs the result into `keep`.
-    fn trsm(&self, l: Triangular<'_, T>, x: MatrixMut<'_, T>, keep: Option<&mut [T]>);
+    fn trsm(&self, l: Triangular<Operand<'_, T>>, x: MatrixMut<'_, T>, keep: Option<&mut [T]>);
 
     /// Replaces the lower triangle of A = L·Lᴴ with L. Also packs the triangular conjugate of L,
     /// which solves X·L⁻ᴴ, into `keep`. A failure leaves the factor of the block before its
@@ -103,7 +103,7 @@ pub trait Kernels<T: Scalar>: Send + Sync {
     }
 
     /// Packs a triangular matrix, with its conjugation and its kind of diagonal.
-    fn pack_triangular(&self, _l: Triangular<'_, T>, _into: &mut [T]) {}
+    fn pack_triangular(&self, _l: Triangular<Operand<'_, T>>, _into: &mut [T]) {}
 }
 
 /// A matrix that a kernel reads.
@@ -115,6 +115,13 @@ pub struct Operand<'a, T> {
 }
 
 impl<'a, T: Scalar> Operand<'a, T> {
+    /// What `op` makes of `a`.
+    #[inline]
+    pub fn of(op: Op, a: MatrixRef<'a, T>) -> Self {
+        let operand = Self::new(if op.transposes { a.transposed() } else { a });
+        if op.conjugates { operand.conjugated() } else { operand }
+    }
+
     /// These entries.
     #[inline]
     pub fn new(view: MatrixRef<'a, T>) -> Self {
@@ -206,38 +213,19 @@ impl<'a, T: Scalar> Product<'a, T> {
     }
 }
 
-/// A triangular matrix. Nothing outside it is read, nor is a unit diagonal.
-#[derive(Clone, Copy)]
-pub struct Triangular<'a, T> {
-    /// The square that holds it. A packed form is that of [`Kernels::pack_triangular`].
-    pub entries: Operand<'a, T>,
-    /// Where in the square it lies.
-    pub triangle: Triangle,
-    /// What its diagonal is.
-    pub diagonal: Diagonal,
+/// The order of `l`, which is the number of columns of `x`.
+#[track_caller]
+pub(crate) fn order<T: Scalar>(l: Triangular<Operand<'_, T>>, x: &MatrixMut<'_, T>) -> usize {
+    let square = l.square.view;
+    assert_eq!((square.rows(), square.cols()), (x.cols(), x.cols()), "shapes differ");
+    x.cols()
 }
 
-impl<'a, T: Scalar> Triangular<'a, T> {
-    /// The lower triangle of `entries`, with its own diagonal.
-    #[inline]
-    pub fn lower(entries: Operand<'a, T>) -> Self {
-        Self { entries, triangle: Triangle::Lower, diagonal: Diagonal::Stored }
-    }
-
-    /// Its order, which is the number of columns of `x`.
-    #[track_caller]
-    pub(crate) fn order(&self, x: &MatrixMut<'_, T>) -> usize {
-        let square = self.entries.view;
-        assert_eq!((square.rows(), square.cols()), (x.cols(), x.cols()), "shapes differ");
-        x.cols()
-    }
-
-    /// Whether multiplying by the diagonal's reciprocals is as good as dividing.
-    pub(crate) fn has_safe_reciprocals(&self) -> bool {
-        let (square, least) = (self.entries.view, T::Real::min_positive_value());
-        let is_safe = |d: T| (least..=least.recip()).contains(&d.re().abs().max(d.im().abs()));
-        self.diagonal == Diagonal::Unit || (0..square.rows()).all(|j| is_safe(square[(j, j)]))
-    }
+/// Whether multiplying by the diagonal's reciprocals is as good as dividing.
+pub(crate) fn has_safe_reciprocals<T: Scalar>(l: Triangular<Operand<'_, T>>) -> bool {
+    let (square, least) = (l.square.view, T::Real::min_positive_value());
+    let is_safe = |d: T| (least..=least.recip()).contains(&d.re().abs().max(d.im().abs()));
+    l.diagonal == Diagonal::Unit || (0..square.rows()).all(|j| is_safe(square[(j, j)]))
 }
 
 /// The pivot at which a Cholesky factorisation stops.

@@ -25,7 +25,7 @@ mod strides;
 mod vector;
 
 pub use choice::{HasKernels, KernelChoice, KernelChoiceError};
-pub use kernels::{Breakdown, Kernels, Operand, Product, Triangular};
+pub use kernels::{Breakdown, Kernels, Operand, Product};
 pub use narrow::{NARROW, householder};
 pub use scratch::with_scratch;
 pub use sharing::claim_line;

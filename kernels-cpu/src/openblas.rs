@@ -5,11 +5,12 @@
 use std::ffi::{c_int, c_void};
 
 use blas_src as _;
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle};
+use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle, Triangular};
 
 use crate::band::Band;
+use crate::kernels::{has_safe_reciprocals, order};
 use crate::strides::in_copy;
-use crate::{Breakdown, Kernels, Operand, Product, Triangular, plain, with_scratch};
+use crate::{Breakdown, Kernels, Operand, Product, plain, with_scratch};
 
 pub struct OpenBlas;
 
@@ -137,8 +138,8 @@ impl<T: Scalar> Kernels<T> for OpenBlas {
         });
     }
 
-    fn trsm(&self, l: Triangular<'_, T>, mut x: MatrixMut<'_, T>, _: Option<&mut [T]>) {
-        if l.order(&x) == 0 || x.rows() == 0 || !l.has_safe_reciprocals() {
+    fn trsm(&self, l: Triangular<Operand<'_, T>>, mut x: MatrixMut<'_, T>, _: Option<&mut [T]>) {
+        if order(l, &x) == 0 || x.rows() == 0 || !has_safe_reciprocals(l) {
             return plain::trsm(self, l, x);
         }
         // X·L⁻ᵀ is the transpose of L⁻¹·Xᵀ.
@@ -149,7 +150,7 @@ impl<T: Scalar> Kernels<T> for OpenBlas {
         };
         let (trsm, one) = (routine::<T, _>([strsm_, dtrsm_, ctrsm_, ztrsm_]), T::one());
         let diagonal = if l.diagonal == Diagonal::Unit { b'U' } else { b'N' };
-        Passed::lend(l.entries, Band::of(Some(l.triangle)), |a| {
+        Passed::lend(l.square, Band::of(Some(l.triangle)), |a| {
             let is_lower = (l.triangle == Triangle::Lower) != a.is_transposed;
             let (triangle, op) = (if is_lower { b'L' } else { b'U' }, a.letter(side == b'R'));
             // SAFETY: the arguments describe the two views, whose shapes were checked.

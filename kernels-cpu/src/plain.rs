@@ -2,11 +2,12 @@
 //!
 //! They divide where faster kernels multiply by a reciprocal, so no pivot is too small for them.
 
-use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle};
+use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular};
 
 use crate::band::Band;
+use crate::kernels::order;
 use crate::strides::column;
-use crate::{Breakdown, Kernels, Operand, Product, Triangular, with_matrix, with_scratch};
+use crate::{Breakdown, Kernels, Operand, Product, with_matrix, with_scratch};
 
 /// The order at which recursion gives way to loops.
 const LEAF: usize = 16;
@@ -16,17 +17,21 @@ fn half(n: usize) -> usize {
 }
 
 /// X ← X·L⁻ᵀ.
-pub fn trsm<T: Scalar>(set: &dyn Kernels<T>, l: Triangular<'_, T>, mut x: MatrixMut<'_, T>) {
-    let n = l.order(&x);
+pub fn trsm<T: Scalar>(
+    set: &dyn Kernels<T>,
+    l: Triangular<Operand<'_, T>>,
+    mut x: MatrixMut<'_, T>,
+) {
+    let n = order(l, &x);
     if n <= LEAF {
         let column = |step| if l.triangle == Triangle::Lower { step } else { n - 1 - step };
         for step in 0..n {
             let j = column(step);
             for i in 0..x.rows() {
-                let known = (0..step).map(column).map(|p| x[(i, p)] * l.entries.at(j, p));
+                let known = (0..step).map(column).map(|p| x[(i, p)] * l.square.at(j, p));
                 let rest = x[(i, j)] - known.sum::<T>();
                 let is_unit = l.diagonal == Diagonal::Unit;
-                x[(i, j)] = if is_unit { rest } else { rest.divided(l.entries.at(j, j)) };
+                x[(i, j)] = if is_unit { rest } else { rest.divided(l.square.at(j, j)) };
             }
         }
         return;
@@ -35,13 +40,13 @@ pub fn trsm<T: Scalar>(set: &dyn Kernels<T>, l: Triangular<'_, T>, mut x: Matrix
     let halves = ((0..half(n), left), (half(n)..n, right));
     let ((first, mut solved), (second, mut rest)) =
         if l.triangle == Triangle::Lower { halves } else { (halves.1, halves.0) };
-    let block = |rows, cols| l.entries.map(|l| l.block(rows, cols));
-    trsm(set, Triangular { entries: block(first.clone(), first.clone()), ..l }, solved.view_mut());
+    let block = |rows, cols| l.square.map(|l| l.block(rows, cols));
+    trsm(set, Triangular { square: block(first.clone(), first.clone()), ..l }, solved.view_mut());
     set.gemm(
         Product::subtract(Operand::new(solved.view()), block(second.clone(), first)),
         rest.view_mut(),
     );
-    trsm(set, Triangular { entries: block(second.clone(), second), ..l }, rest);
+    trsm(set, Triangular { square: block(second.clone(), second), ..l }, rest);
 }
 
 /// A ← L, where A = L·Lᴴ.

@@ -49,14 +49,22 @@ impl Drop for Hold {
     }
 }
 
+/// The GPUs of one flow.
+#[derive(Default)]
+pub struct Leased {
+    /// Each is free for another flow once it is dropped.
+    pub devices: Vec<Box<dyn Device>>,
+    /// To be kept until they are.
+    pub hold: Option<Hold>,
+}
+
 /// Waits for those of `gpus` that have not failed, and starts them if need be.
 ///
 /// # Errors
 /// With the number of one that cannot be started. It counts as failed from then on.
-#[allow(clippy::type_complexity)]
-pub fn lease(gpus: &[Arc<Gpu>]) -> Result<(Vec<Box<dyn Device>>, Option<Hold>), (usize, GpuError)> {
+pub fn lease(gpus: &[Arc<Gpu>]) -> Result<Leased, (usize, GpuError)> {
     if gpus.is_empty() || is_forked() || IS_HOLDING.replace(true) {
-        return Ok((Vec::new(), None));
+        return Ok(Leased::default());
     }
     let hold = Hold(PhantomData);
     // Every flow takes them in the same order, so no two wait for each other.
@@ -76,7 +84,8 @@ pub fn lease(gpus: &[Arc<Gpu>]) -> Result<(Vec<Box<dyn Device>>, Option<Hold>), 
         lease.meet(&reachable).map_err(|error| (number, error))?;
         leases.insert(index, lease);
     }
-    Ok((leases.into_iter().map(|lease| Box::new(lease) as _).collect(), Some(hold)))
+    let devices = leases.into_iter().map(|lease| Box::new(lease) as _).collect();
+    Ok(Leased { devices, hold: Some(hold) })
 }
 
 impl Gpu {

@@ -1,6 +1,6 @@
 //! What a task asks of a GPU. A tile there is stored by columns, with no gaps.
 
-use tilework_dense::{Diagonal, Triangle, c64};
+use tilework_dense::{Op, Triangular, c64};
 use tilework_models::Precision;
 
 /// A task's work, on the data of its accesses in their order.
@@ -11,13 +11,13 @@ pub struct Kernel {
     /// A factor for those routines that have one.
     pub alpha: c64,
     /// What is done.
-    pub routine: Routine,
+    pub operation: Operation,
 }
 
-/// The tile routines. Each one's data is named in order in its description.
+/// What a GPU does to tiles. Each one's data is named in order in its description.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "each description says what its fields mean")]
-pub enum Routine {
+pub enum Operation {
     /// A, B, C: C ← C + α·A·B, or just the product, on the leading blocks of shape m × n × k.
     Product { a: Operand, b: Operand, c: Operand, shape: [usize; 3], overwrites: bool },
     /// A, B, C, then A and C of the others: `count` such products with one B, which add to their C.
@@ -27,9 +27,9 @@ pub enum Routine {
     /// C: C ← α·C.
     Scale { c: [usize; 2] },
     /// L, X: X ← L⁻¹·X, with the leading square of L.
-    Solve { l: Triangular, x: Operand },
+    Solve { l: Triangular<Operand>, x: Operand },
     /// L, X: X ← L·X.
-    Multiply { l: Triangular, x: Operand },
+    Multiply { l: Triangular<Operand>, x: Operand },
     /// A: Cholesky of its lower triangle. It starts at row `start` of its matrix.
     Cholesky { a: Operand, start: usize },
     /// The tiles, then the swaps, as 64-bit rows of the matrix: LU of a panel at row `start`.
@@ -41,28 +41,6 @@ pub enum Routine {
     Swap { counts: Vec<usize>, a: Column, start: usize, is_backwards: bool },
     /// V, T, C, W: W ← T·(W + Vᴴ·C), or without the first W, then C ← C − V·W. V is unit lower.
     Reflect { v: [usize; 2], t: Operand, c: [usize; 2], w: [usize; 2], overwrites: bool },
-}
-
-/// How stored entries are read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
-pub struct Op {
-    pub transposes: bool,
-    pub conjugates: bool,
-}
-
-impl Op {
-    pub(crate) const NONE: Self = Self { transposes: false, conjugates: false };
-    pub(crate) const TRANSPOSE: Self = Self { transposes: true, conjugates: false };
-    pub(crate) const CONJUGATE: Self = Self { transposes: false, conjugates: true };
-    pub(crate) const ADJOINT: Self = Self { transposes: true, conjugates: true };
-
-    pub(crate) fn then(self, next: Self) -> Self {
-        Self {
-            transposes: self.transposes ^ next.transposes,
-            conjugates: self.conjugates ^ next.conjugates,
-        }
-    }
 }
 
 /// A tile as a routine sees it. One that is written is not conjugated.
@@ -83,15 +61,6 @@ impl Operand {
         let [rows, cols] = self.stored;
         if self.op.transposes { [cols, rows] } else { [rows, cols] }
     }
-}
-
-/// A triangle of an operand, as it is seen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
-pub struct Triangular {
-    pub square: Operand,
-    pub triangle: Triangle,
-    pub diagonal: Diagonal,
 }
 
 /// Tiles one below the other, of which only the last may be shorter.
@@ -130,12 +99,11 @@ pub enum Failure {
 impl Kernel {
     /// For `count` products like this one that share their B, if one launch can make them.
     pub fn batched(self, count: usize) -> Option<Self> {
-        match self.routine {
-            _ if count == 1 => Some(self),
-            Routine::Product { a, b, c, shape, overwrites: false }
+        match self.operation {
+            Operation::Product { a, b, c, shape, overwrites: false }
                 if 3 * count <= Column::MOST_TILES =>
             {
-                Some(Self { routine: Routine::Products { a, b, c, shape, count }, ..self })
+                Some(Self { operation: Operation::Products { a, b, c, shape, count }, ..self })
             }
             _ => None,
         }
@@ -145,42 +113,45 @@ impl Kernel {
     pub(crate) fn sizes(&self) -> Vec<usize> {
         let bytes = |[rows, cols]: [usize; 2]| rows * cols * self.precision.bytes();
         let tiles = |a: Column| a.tiles().map(move |(_, height)| bytes([height, a.shape[1]]));
-        match self.routine {
-            Routine::Product { a, b, c, .. } => [a, b, c].map(|x| bytes(x.stored)).into(),
-            Routine::Products { a, b, c, count, .. } => {
+        match self.operation {
+            Operation::Product { a, b, c, .. } => [a, b, c].map(|x| bytes(x.stored)).into(),
+            Operation::Products { a, b, c, count, .. } => {
                 let others = std::iter::repeat_n([a, c], count - 1).flatten();
                 [a, b, c].into_iter().chain(others).map(|x| bytes(x.stored)).collect()
             }
-            Routine::Gram { a, c, .. } => vec![bytes(a.stored), bytes(c.stored)],
-            Routine::Scale { c } | Routine::Cholesky { a: Operand { stored: c, .. }, .. } => {
+            Operation::Gram { a, c, .. } => vec![bytes(a.stored), bytes(c.stored)],
+            Operation::Scale { c } | Operation::Cholesky { a: Operand { stored: c, .. }, .. } => {
                 vec![bytes(c)]
             }
-            Routine::Solve { l, x } | Routine::Multiply { l, x } => {
+            Operation::Solve { l, x } | Operation::Multiply { l, x } => {
                 vec![bytes(l.square.stored), bytes(x.stored)]
             }
-            Routine::Lu { a, .. } => tiles(a).chain([8 * a.shape[0].min(a.shape[1])]).collect(),
-            Routine::Qr { a, t, .. } => tiles(a).chain([bytes(t)]).collect(),
-            Routine::Swap { ref counts, a, .. } => {
+            Operation::Lu { a, .. } => tiles(a).chain([8 * a.shape[0].min(a.shape[1])]).collect(),
+            Operation::Qr { a, t, .. } => tiles(a).chain([bytes(t)]).collect(),
+            Operation::Swap { ref counts, a, .. } => {
                 counts.iter().map(|count| 8 * count).chain(tiles(a)).collect()
             }
-            Routine::Reflect { v, t, c, w, .. } => [v, t.stored, c, w].map(bytes).into(),
+            Operation::Reflect { v, t, c, w, .. } => [v, t.stored, c, w].map(bytes).into(),
         }
     }
 
     pub(crate) fn is_panel(&self) -> bool {
-        matches!(self.routine, Routine::Cholesky { .. } | Routine::Lu { .. } | Routine::Qr { .. })
+        matches!(
+            self.operation,
+            Operation::Cholesky { .. } | Operation::Lu { .. } | Operation::Qr { .. }
+        )
     }
 
     /// What decides which code the libraries load for it.
-    pub(crate) fn variant(&self) -> (Precision, Routine) {
-        let mut routine = self.routine.clone();
-        if let Routine::Cholesky { start, .. }
-        | Routine::Lu { start, .. }
-        | Routine::Qr { start, .. }
-        | Routine::Swap { start, .. } = &mut routine
+    pub(crate) fn variant(&self) -> (Precision, Operation) {
+        let mut operation = self.operation.clone();
+        if let Operation::Cholesky { start, .. }
+        | Operation::Lu { start, .. }
+        | Operation::Qr { start, .. }
+        | Operation::Swap { start, .. } = &mut operation
         {
             *start = 0;
         }
-        (self.precision, routine)
+        (self.precision, operation)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tilework_models::Precision;
 
-use crate::Routine;
+use crate::Operation;
 use crate::cuda::api::Result;
 use crate::cuda::blas::Blas;
 use crate::cuda::context::Context;
@@ -41,7 +41,7 @@ pub(crate) struct Session {
     pub spare_events: Vec<Event>,
     pub spare_statuses: Vec<Pinned>,
     /// What has run before, and so is loaded.
-    pub warm: HashSet<(Precision, Routine)>,
+    pub warm: HashSet<(Precision, Operation)>,
     pub streams: Vec<Stream>,
     pub context: Arc<Context>,
 }

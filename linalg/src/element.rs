@@ -1,6 +1,6 @@
 //! The four precisions, and their compiled routines.
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Scalar, Triangle, c32, c64};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular, c32, c64};
 use tilework_kernels_cpu::{HasKernels, Kernels};
 use tilework_models::Precision;
 
@@ -10,7 +10,7 @@ use crate::least_squares::Reduced;
 use crate::panel::Tools;
 use crate::qr::Target;
 use crate::tasks::Swaps;
-use crate::tiles::{Graph, Op, Tiles, TilesMut, Triangular};
+use crate::tiles::{Graph, Tiles, TilesMut};
 use crate::{
     Engine, Error, LeastSquares, blas, checks, cholesky, factors, least_squares, lu, panel, qr,
     tiles,

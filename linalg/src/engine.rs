@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tilework_dense::{MatrixRef, memory};
 use tilework_kernels_cpu::{KernelChoice, Kernels};
-use tilework_kernels_gpu::{Gpu, lease};
+use tilework_kernels_gpu::{Gpu, Leased, lease};
 use tilework_models::tuning::MAX_BATCH;
 use tilework_models::{Plan, Precision, Routine};
 use tilework_runtime::{Grain, PlatformModel, PolicyChoice, Runtime, Trace};
@@ -19,6 +19,23 @@ type Recorder = dyn Fn(&Trace) -> Result<(), Error> + Send + Sync;
 /// Runs routines by one plan, on one runtime.
 #[derive(Clone)]
 pub struct Engine(Arc<Setup>);
+
+/// What an engine has besides its plan.
+#[derive(Clone)]
+pub struct Equipment {
+    /// The workers.
+    pub runtime: Runtime,
+    /// The plan's GPUs.
+    pub gpus: Vec<Arc<Gpu>>,
+    /// Whether it is an error if one cannot be started. Otherwise the cores do the work.
+    pub needs_gpus: bool,
+    /// The user's policy, which a plan may name.
+    pub own_policy: Option<PolicyChoice>,
+    /// The kernels' times on this machine, for the policy.
+    pub models: Option<PlatformModel>,
+    /// The tuning of our recursions and chains.
+    pub grains: Arc<Grains>,
+}
 
 /// Shared, so that a small call pays for one count and no copy.
 #[derive(Clone)]
@@ -42,26 +59,26 @@ struct Setup {
 }
 
 impl Engine {
-    /// Resolves the plan's names, which may include that of the user's `own` policy. A problem of
-    /// one tile will run on the caller's thread.
-    pub fn new(runtime: &Runtime, plan: &Plan, own: Option<&PolicyChoice>) -> Result<Self, Error> {
+    /// Resolves the plan's names. A problem of one tile will run on the caller's thread.
+    pub fn new(plan: &Plan, equipment: Equipment) -> Result<Self, Error> {
+        let Equipment { runtime, gpus, needs_gpus, own_policy, models, grains } = equipment;
         let invalid =
             |name, cause: &dyn fmt::Display| Error::Setting { name, cause: cause.to_string() };
-        if plan.nb == 0 {
+        if plan.tile_size == 0 {
             return Err(invalid("tile size", &"it must be at least 1"));
         }
-        memory::check_room(0)?;
+        memory::check_spare()?;
         Ok(Self(Arc::new(Setup {
-            runtime: runtime.clone(),
-            tile_size: plan.nb,
+            runtime,
+            tile_size: plan.tile_size,
             batch: plan.batch.clamp(1, MAX_BATCH),
-            grains: Arc::default(),
+            grains,
             workers: plan.cores,
-            gpus: Vec::new(),
-            needs_gpus: false,
-            policy: PolicyChoice::named(&plan.policy, own)
+            gpus,
+            needs_gpus,
+            policy: PolicyChoice::named(&plan.policy, own_policy.as_ref())
                 .map_err(|error| invalid("policy", &error))?,
-            models: None,
+            models,
             kernels: plan.kernels.parse().map_err(|error| invalid("kernels", &error))?,
             skips_runtime: true,
             is_alone: false,
@@ -81,28 +98,10 @@ impl Engine {
         self.changed(|setup| setup.skips_runtime = false)
     }
 
-    /// Adds the plan's GPUs. If one cannot be started, the cores do the work.
-    #[must_use]
-    pub fn with_gpus(self, gpus: Vec<Arc<Gpu>>) -> Self {
-        self.changed(|setup| setup.gpus = gpus)
-    }
-
-    /// Gives the policy the kernels' times on this machine.
-    #[must_use]
-    pub fn informed(self, models: Option<PlatformModel>) -> Self {
-        self.changed(|setup| setup.models = models)
-    }
-
-    /// Gives our recursions and chains their tuning.
+    /// The same with another tuning of our recursions and chains.
     #[must_use]
     pub fn with_grains(self, grains: Arc<Grains>) -> Self {
         self.changed(|setup| setup.grains = grains)
-    }
-
-    /// Makes it an error if a GPU cannot be started.
-    #[must_use]
-    pub fn needing_gpus(self) -> Self {
-        self.changed(|setup| setup.needs_gpus = true)
     }
 
     /// The same arithmetic, for work that GPUs have no part in.
@@ -242,42 +241,56 @@ impl Engine {
         room: usize,
         build: impl for<'f> FnOnce(&Graph<'f, 'env>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        memory::check_room(0)?;
-        let mut trace = Trace::default();
-        let mut flow = self.0.runtime.flow_builder().policy(self.0.policy.clone());
-        if self.0.is_paced {
+        memory::check_spare()?;
+        let (setup, mut trace) = (&*self.0, Trace::default());
+        let Leased { devices, hold: _hold } = self.lease()?;
+        let workers = self.workers_beside(devices.len());
+        let tiling = Tiling {
+            tile_size: setup.tile_size,
+            batch: setup.batch,
+            offloads: !devices.is_empty(),
+        };
+        let kernels = if workers > 1 { setup.kernels.for_several_cores() } else { setup.kernels };
+
+        let flow = setup.runtime.flow_builder().policy(setup.policy.clone()).workers(workers);
+        let mut flow = flow.replica_bytes(room).devices(devices, setup.workers, tasks::is_critical);
+        if setup.is_paced {
             flow = flow.window(usize::MAX);
         }
-        if let Some(models) = &self.0.models {
+        if let Some(models) = &setup.models {
             flow = flow.models(models.clone(), call.map(Call::setting));
         }
-        let (devices, _hold) = match lease(if self.0.is_alone { &[] } else { &self.0.gpus }) {
-            Err((number, source)) if self.0.needs_gpus => {
-                return Err(Error::Gpu { number, source });
-            }
-            leased => leased.unwrap_or_default(),
-        };
-        // Beside GPUs, every core that drives none helps with copies.
-        let helpers = self.0.runtime.workers().saturating_sub(devices.len());
-        let workers =
-            if self.0.gpus.is_empty() { self.0.workers } else { self.0.workers.max(helpers) };
-        let (flow, offloads) =
-            (flow.workers(if self.0.is_alone { 1 } else { workers }), !devices.is_empty());
-        let mut flow =
-            flow.replica_bytes(room).devices(devices, self.0.workers, tasks::is_critical);
-        let tiling = Tiling { tile_size: self.0.tile_size, batch: self.0.batch, offloads };
         if let Some(call) = call {
             flow = flow.rehearsal(move |flow| call.rehearse(flow, tiling));
         }
-        let flow = if self.0.recorder.is_some() { flow.trace(&mut trace) } else { flow };
-        let is_shared = workers > 1 && !self.0.is_alone;
-        let kernels = if is_shared { self.0.kernels.for_several_cores() } else { self.0.kernels };
-        let grains = Arc::clone(&self.0.grains);
-        let outcome =
-            memory::catching(|| flow.run(|flow| build(&Graph::new(flow, tiling, kernels, grains))));
-        let recorded = self.0.recorder.as_ref().map_or(Ok(()), |record| record(&trace));
-        let value = outcome???;
-        recorded.map(|()| value)
+        if setup.recorder.is_some() {
+            flow = flow.trace(&mut trace);
+        }
+
+        let grains = Arc::clone(&setup.grains);
+        let run = || flow.run(|flow| build(&Graph::new(flow, tiling, kernels, grains)))?;
+        let outcome = memory::catching(run).unwrap_or_else(|error| Err(error.into()));
+        // A run that fails has a trace too.
+        let recorded = setup.recorder.as_ref().map_or(Ok(()), |record| record(&trace));
+        outcome.and_then(|value| recorded.map(|()| value))
+    }
+
+    fn lease(&self) -> Result<Leased, Error> {
+        match lease(if self.0.is_alone { &[] } else { &self.0.gpus }) {
+            Err((number, source)) if self.0.needs_gpus => Err(Error::gpu(number, source)),
+            leased => Ok(leased.unwrap_or_default()),
+        }
+    }
+
+    /// In a plan with GPUs, every core that drives none helps with copies.
+    fn workers_beside(&self, drivers: usize) -> usize {
+        match &*self.0 {
+            Setup { is_alone: true, .. } => 1,
+            Setup { gpus, workers, .. } if gpus.is_empty() => *workers,
+            Setup { runtime, workers, .. } => {
+                runtime.workers().saturating_sub(drivers).max(*workers)
+            }
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 pub struct Plan {
     /// The order of a tile.
-    pub nb: usize,
+    #[serde(rename = "nb")]
+    pub tile_size: usize,
     /// The threads that work, the caller's included.
     pub cores: usize,
     /// The model names of the GPUs that work.
@@ -31,9 +32,10 @@ fn is_one(count: &usize) -> bool {
 
 impl Plan {
     /// A plan with no GPUs and no batches.
+    #[doc(hidden)]
     pub fn new(nb: usize, cores: usize, policy: &str, kernels: &str) -> Self {
         let (policy, kernels) = (policy.to_owned(), kernels.to_owned());
-        Self { nb, cores, gpus: Vec::new(), policy, kernels, batch: 1 }
+        Self { tile_size: nb, cores, gpus: Vec::new(), policy, kernels, batch: 1 }
     }
 
     /// The same plan, after `change`.
@@ -51,8 +53,9 @@ impl Plan {
 
     /// The same plan with another tile size.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_tile_size(&self, nb: usize) -> Self {
-        Self { nb, ..self.clone() }
+        Self { tile_size: nb, ..self.clone() }
     }
 
     /// Gives each of the plan's GPUs the first device of its model that is still free, or else the
@@ -82,6 +85,7 @@ pub struct UnknownName {
 
 impl UnknownName {
     /// Finds the choice that `text` names, whatever its case and the spaces around it.
+    #[doc(hidden)]
     pub fn choose<T: Clone>(
         what: &'static str,
         text: &str,
@@ -175,6 +179,7 @@ impl Routine {
     }
 
     /// The order of the square matrix that takes as many operations as one of this shape.
+    #[doc(hidden)]
     pub fn square_order(rows: usize, cols: usize) -> usize {
         let (long, short) = (rows.max(cols) as f64, rows.min(cols) as f64);
         if rows == cols {
@@ -196,6 +201,7 @@ impl Precision {
     }
 
     /// How many real multiply-adds make one multiply-add of this type.
+    #[doc(hidden)]
     pub fn flop_weight(self) -> f64 {
         match self {
             Self::F32 | Self::F64 => 1.0,

@@ -23,7 +23,7 @@ fn table(cores: usize, points: &[(usize, usize)]) -> Table {
 }
 
 fn tile_sizes(table: &Table) -> Vec<(usize, usize)> {
-    table.points.iter().map(|point| (point.n, point.plan.nb)).collect()
+    table.points.iter().map(|point| (point.n, point.plan.tile_size)).collect()
 }
 
 fn scratch() -> (TempDir, PathBuf) {
@@ -47,7 +47,7 @@ fn interpolation_gives_the_papers_second_table() {
     let sizes = [3000, 6000, 10000, 14000, 18000, 22000, 26000];
     let empirical = table(2, &[(2000, 208), (4000, 256), (8000, 448), (12000, 576)]);
     let simulated = table(2, &[(2000, 208), (4000, 208), (8000, 256), (12000, 576)]);
-    let chosen = |table: &Table| sizes.map(|n| table.plan(n, 2).unwrap().0.nb);
+    let chosen = |table: &Table| sizes.map(|n| table.plan(n, 2).unwrap().0.tile_size);
     assert_eq!(chosen(&empirical), [232, 352, 512, 576, 576, 576, 576]);
     assert_eq!(chosen(&simulated), [208, 232, 416, 576, 576, 576, 576]);
 }
@@ -55,7 +55,7 @@ fn interpolation_gives_the_papers_second_table() {
 #[test]
 fn only_an_interpolated_tile_size_is_rounded() {
     let table = table(2, &[(100, 2), (200, 3), (1200, 103)]);
-    let at = |n| table.plan(n, 2).map(|(plan, fit)| (plan.nb, fit)).unwrap();
+    let at = |n| table.plan(n, 2).map(|(plan, fit)| (plan.tile_size, fit)).unwrap();
     assert_eq!([at(0), at(usize::MAX)], [(2, Fit::Outside), (103, Fit::Outside)]);
     assert_eq!([at(100), at(1200)], [(2, Fit::Exact), (103, Fit::Exact)]);
     assert_eq!([150, 360, 380].map(at), [8, 16, 24].map(|nb| (nb, Fit::Between)));
@@ -80,7 +80,7 @@ fn beside_a_point_of_one_tile_a_matrix_is_whole_or_has_several_tiles() {
         table(2, &[(100, 512), (8000, 480)]),
         table(2, &[(125, 48), (250, 288), (500, 96)]),
     ];
-    let nb = |table: usize, n| tables[table].plan(n, 2).unwrap().0.nb;
+    let nb = |table: usize, n| tables[table].plan(n, 2).unwrap().0.tile_size;
     for (table, n) in (0..tables.len()).flat_map(|table| (1..2000).map(move |n| (table, n))) {
         let nb = nb(table, n);
         assert!(nb >= n || 2 * nb <= n || (table == 3 && n < 125), "{table}: {nb} at {n}");
@@ -137,7 +137,7 @@ fn a_table_replaces_only_its_own_sizes_and_a_sweep_those_between_them() {
     short.points[1].stops_short = true;
     let merged = &save(&path, short)[0];
     assert_eq!(tile_sizes(merged), [(250, 48), (500, 48), (700, 72), (1000, 96), (2000, 192)]);
-    assert_eq!(merged.plan(9000, 8).unwrap().0.nb, 192);
+    assert_eq!(merged.plan(9000, 8).unwrap().0.tile_size, 192);
 
     let mut sweep = table(8, &[(500, 72), (1000, 144)]);
     sweep.is_sweep = true;

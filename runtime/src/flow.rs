@@ -184,9 +184,10 @@ impl<'flow> Flow<'flow, '_> {
         self.schedule(unsafe { state.graph.submit(slot, task) });
     }
 
-    /// Says that the tasks so far are the last to use `data` for now, so that its replicas are
-    /// freed as soon as they have run. Later tasks may still use it, but like tasks after a
-    /// write they wait for those. Traces do not show that wait.
+    /// Says that the tasks so far give `data` its last value. Once they have run, its replicas are
+    /// freed and a GPU that has it sends it home. Later tasks may still use it, but like tasks after
+    /// a write they wait for those. Traces do not show that wait.
+    #[doc(hidden)]
     pub fn retire<T: ?Sized>(&self, data: Data<'flow, T>) {
         self.put_away(data, Retirement::Final);
     }

@@ -1,24 +1,4 @@
-//! A task runtime for sequential task flows.
-//!
-//! You submit tasks in the order of the sequential program, each saying what it reads and writes.
-//! The runtime infers the dependencies and runs in parallel whatever they allow.
-//!
-//! ```
-//! use tilework_runtime::{Runtime, Task};
-//!
-//! let (mut a, mut b, mut sum) = (1, 2, 0);
-//! Runtime::default().flow(|flow| {
-//!     let (a, b, sum) = (flow.borrow(&mut a), flow.borrow(&mut b), flow.borrow(&mut sum));
-//!     // These two may run at once.
-//!     flow.submit(Task::new("scale", a.write(), |mut a| *a *= 10));
-//!     flow.submit(Task::new("scale", b.write(), |mut b| *b *= 10));
-//!     // This one waits for both.
-//!     let accesses = (a.read(), b.read(), sum.write());
-//!     flow.submit(Task::new("add", accesses, |(a, b, mut sum)| *sum = *a + *b));
-//! })?;
-//! assert_eq!(sum, 30);
-//! # Ok::<(), tilework_runtime::FlowError>(())
-//! ```
+//! A task runtime for sequential task flows. `tilework::runtime` is its public part, and introduces it.
 
 mod chain;
 mod coarsening;

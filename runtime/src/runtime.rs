@@ -141,6 +141,7 @@ impl<'a> FlowBuilder<'a> {
     }
 
     /// The most memory that the flow's replicas take. The default is 32 MiB.
+    #[doc(hidden)]
     pub fn replica_bytes(self, replica_bytes: usize) -> Self {
         Self { replica_bytes, ..self }
     }

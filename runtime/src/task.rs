@@ -168,7 +168,7 @@ impl<'flow> Task<'flow> {
 
     /// Under `lws` and `ws`, tasks with the same home are queued on the same worker, whose cache
     /// then holds their data. Homes are dealt out cyclically to a grid of workers, which is at
-    /// least as long in the first direction as in the second.
+    /// least as long in the first direction as in the second. The numbers are taken modulo 2¹⁶.
     #[inline]
     pub fn home(mut self, first: usize, second: usize) -> Self {
         self.description.home = Some([first as u16, second as u16]);

@@ -5,9 +5,10 @@ use std::{fs, io};
 
 use tilework_kernels_cpu::KernelChoice;
 use tilework_kernels_gpu::Gpus;
+use tilework_models::tuning::Conditions;
 use tilework_runtime::{Machine, PolicyChoice};
 
-use super::{Cards, Conditions, Options, TuneError, Tuner, places};
+use super::{Cards, Options, TuneError, Tuner, places};
 use crate::Error;
 use crate::settings::Settings;
 
@@ -15,7 +16,7 @@ use crate::settings::Settings;
 ///
 /// For this machine, the cores, GPUs, policy and kernel set that `options` leaves open come from the
 /// environment, so that what is tuned is what calls will run. Its tables then serve only under the
-/// same [`Conditions`].
+/// same variables.
 pub fn tuner(mut options: Options) -> Result<Tuner, TuneError> {
     let machine = Machine::detect();
     if options.platform.is_some() {

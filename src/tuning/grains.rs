@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use once_cell::race::OnceBox;
 use tilework_autotune::tune_grain;
 use tilework_linalg::OwnGrain;
+use tilework_models::tuning::{Fingerprint, TuningFile};
 use tilework_runtime::{Grain, Machine};
 
-use super::{Fingerprint, TuneError, TunedGrain, TuningFile, user_file};
+use super::{TuneError, TunedGrain, user_file};
 use crate::{Context, Error};
 
 /// The grain of this name in the shared context; see [`Context::grain`].

@@ -1,27 +1,22 @@
 //! Which plan a call gets and why, and the tuning of your own tasks.
 
-mod environment;
+pub(crate) mod environment;
 mod grains;
-mod places;
+pub(crate) mod places;
 mod planner;
 mod tables;
 
 use std::fmt;
 
 pub(crate) use environment::check_file;
-pub use environment::{files, tuner};
+pub use environment::tuner;
 pub(crate) use grains::Tuned;
 pub use grains::{grain, tune};
-pub use places::{FILE_NAME, user_file};
+pub use places::user_file;
 pub(crate) use planner::{Card, Cards, Planner};
 pub(crate) use tables::Tables;
-pub use tilework_autotune::{
-    Activity, Options, Outcome, Progress, Stop, Strategy, TuneError, Tuner,
-};
-pub use tilework_models::tuning::{
-    Baseline, Conditions, Fingerprint, Point, Table, Trial, TunedDistribution, TunedGrain,
-    TuningFile,
-};
+pub use tilework_autotune::{Options, Outcome, Progress, Stop, Strategy, TuneError, Tuner};
+pub use tilework_models::tuning::{Point, Table, TunedGrain};
 pub use tilework_models::{FileError, FileProblem};
 use tilework_models::{Plan, Precision, Routine};
 
@@ -36,7 +31,7 @@ use crate::Context;
 /// assert!(nb >= 1);
 /// ```
 pub fn tile_size(routine: Routine, n: usize) -> usize {
-    let tile_size = |context: &Context| context.plan(routine, Precision::F64, n).plan.nb;
+    let tile_size = |context: &Context| context.plan(routine, Precision::F64, n).plan.tile_size;
     // A bad setting is reported by the calls that would use the answer.
     Context::shared().map_or_else(|_| tile_size(&Context::new(Default::default())), tile_size)
 }

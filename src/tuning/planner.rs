@@ -1,12 +1,13 @@
 //! A call's plan, from the tuning, the GPUs that there are, and the settings.
 
+use crate::cluster::Distribution;
 use tilework_autotune::{default_distribution, gpu_tile_size, is_small, is_worth_a_gpu};
 use tilework_runtime::PolicyChoice;
 
 use super::tables::is_too_fine;
 use super::{Choice, Source, Tables};
 use crate::settings::Settings;
-use crate::{Distribution, Error, Precision, Routine};
+use crate::{Error, Precision, Routine};
 
 /// A GPU's model and its number.
 pub(crate) type Card<'a> = (&'a str, usize);
@@ -54,7 +55,7 @@ impl Planner {
                 (choice, gpus)
             });
         if let Some(nb) = *tile_size {
-            (choice.plan.nb, choice.plan.batch, choice.source) = (nb, 1, Source::Override);
+            (choice.plan.tile_size, choice.plan.batch, choice.source) = (nb, 1, Source::Override);
         }
         choice.plan.batch = batch.unwrap_or(choice.plan.batch);
         if let Some(threads) =
@@ -163,7 +164,7 @@ impl Planner {
             if named.is_none() && !is_worth_a_gpu(routine, precision, n, self.cores) {
                 notes.push("untuned, that machine would use its GPUs for this size only if they were named".to_owned());
             }
-            (plan.nb, plan.batch, *source) = (gpu_tile_size(routine, n), 1, Source::Default);
+            (plan.tile_size, plan.batch, *source) = (gpu_tile_size(routine, n), 1, Source::Default);
             plan.cores = self.cores.saturating_sub(gpus.len()).max(1);
             plan.policy = PolicyChoice::MIXED.to_owned();
             plan.gpus = gpus.iter().map(|gpu| gpu.0.to_owned()).collect();

@@ -21,6 +21,13 @@ pub fn sines(rows: usize, cols: usize) -> Matrix<f64> {
     Matrix::from_fn(rows, cols, |i, j| (((i + 1) * (i + 3 * j + 4)) as f64).sin())
 }
 
+/// S·Sᵀ + n·I for the square S of [`sines`].
+pub fn sines_squared(n: usize) -> Matrix<f64> {
+    let s = sines(n, n);
+    let shift = |i, j| if i == j { n as f64 } else { 0.0 };
+    Matrix::from_fn(n, n, |i, j| (0..n).map(|k| s[(i, k)] * s[(j, k)]).sum::<f64>() + shift(i, j))
+}
+
 /// S·Sᴴ + I for a random S: positive definite, with a diagonal that does not hide errors off it.
 pub fn positive_definite<T: Scalar>(n: usize, seed: u64) -> Matrix<T> {
     let s = random::<T>(n, n, seed);

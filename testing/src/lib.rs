@@ -10,7 +10,9 @@ pub use factors::{
     difference, least_squares_residual, least_squares_residual_given, lu_probe, lu_residual,
     orthogonality, qr_probe, qr_residual,
 };
-pub use generate::{Stored, dominant, entry, min_index, positive_definite, random, sines};
+pub use generate::{
+    Stored, dominant, entry, min_index, positive_definite, random, sines, sines_squared,
+};
 pub use residual::{
     RESIDUAL_BOUND, adjoint, backward_error, backward_error_given, cholesky_probe,
     cholesky_residual, norm_1, probe_of_solution, product, residual_from_probe, same_bits,

@@ -3,7 +3,7 @@
 use tilework::{Element, Error, Layout, Matrix, MatrixMut, Place, Triangle};
 use tilework_testing::{
     RESIDUAL_BOUND, Stored, cholesky_probe, cholesky_residual, dominant, min_index,
-    positive_definite, random, same_bits, solve_residual,
+    positive_definite, random, same_bits, sines_squared, solve_residual,
 };
 
 use crate::{any_context, in_every_precision, kernel_sets, policies, tiled};
@@ -61,8 +61,13 @@ fn other_triangle<T: Element>() {
             let mut a = keeping(&min_index::<T>(150), triangle, other);
             context.cholesky_triangle(&mut a, triangle).unwrap();
             let ones = keeping(&Matrix::from_fn(150, 150, |_, _| T::one()), triangle, other);
-            let is_same = |(a, b): (&T, &T)| a == b || (a.re() != a.re() && b.re() != b.re());
-            assert!(a.as_slice().iter().zip(ones.as_slice()).all(is_same), "{kernels}");
+            let other_half = |a: &Matrix<T>| {
+                Matrix::from_fn(150, 150, |i, j| {
+                    if triangle.contains(i, j) { T::zero() } else { a[(i, j)] }
+                })
+            };
+            assert!(same_bits(other_half(&a).view(), other_half(&ones).view()), "{kernels}");
+            assert_eq!(keeping(&a, triangle, 0.0), keeping(&ones, triangle, 0.0), "{kernels}");
         }
     }
 }
@@ -86,6 +91,16 @@ fn bits<T: Element>() {
     }
 }
 in_every_precision!(bits_do_not_depend_on_policy_or_threads, bits);
+
+#[test]
+fn bits_are_the_same_in_every_run() {
+    let a = sines_squared(500);
+    let run = |threads| tiled(64, threads).build().unwrap().cholesky(a.clone()).unwrap();
+    let first = run(1);
+    for threads in [1, 2, 3, 8].repeat(5) {
+        assert!(same_bits(first.matrix(), run(threads).matrix()), "{threads} threads");
+    }
+}
 
 #[test]
 fn failure_index_is_global_across_tiles() {
@@ -172,4 +187,12 @@ fn offsets_past_two_to_the_31_are_right() {
         tiled(nb, 2).kernels(kernels).build().unwrap().cholesky(a.view_mut()).unwrap();
         assert_eq!([a[(2, 0)], a[(2, 1)], a[(2, 2)], a[(1, 2)]], [1.0, 1.0, 1.0, 2.0]);
     }
+}
+
+#[test]
+#[ignore = "takes 8.6 GB and a few minutes; `tests/deep large` runs it"]
+fn a_matrix_of_more_than_two_to_the_31_entries_is_factored() {
+    const N: usize = 46_341;
+    let l = tilework::cholesky(min_index::<f32>(N)).unwrap().into_inner();
+    assert!((0..N).all(|j| (j..N).all(|i| l[(i, j)] == 1.0)));
 }

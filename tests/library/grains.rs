@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use tilework::internal::{Fingerprint, Machine, TuningFile};
 use tilework::runtime::Threshold::{Depth, Height};
 use tilework::runtime::{
-    Axis, Chain, CutOff, Fusion, Grain, Granularity, Leaf, Machine, Part, Recurse, Recursion,
-    Stage, Task, TaskGraph,
+    Axis, Chain, CutOff, Fusion, Grain, Granularity, Leaf, Part, Recurse, Recursion, Stage, Task,
+    TaskGraph,
 };
-use tilework::tuning::{Fingerprint, TuneError, TunedGrain, TuningFile};
+use tilework::tuning::{TuneError, TunedGrain};
 use tilework::{Context, Layout, MatrixMut, c64};
 use tilework_testing::{RESIDUAL_BOUND, dominant, lu_probe, qr_probe, random, solve_residual};
 

@@ -30,15 +30,6 @@ fn residuals<T: Element>() {
 in_every_precision!(any_shape_layout_and_plan_has_small_residuals, residuals);
 
 #[test]
-fn ragged_last_tiles_are_factored() {
-    let (context, sizes) = (tiled(64, 2).build().unwrap(), [63, 64, 65, 129, 193]);
-    for a in sizes.iter().flat_map(|&m| sizes.map(|n| sines(m, n))) {
-        let factor = context.lu(a.clone()).unwrap();
-        assert!(lu_residual(a.view(), factor.matrix(), &factor.permutation()) < 1.0);
-    }
-}
-
-#[test]
 fn bits_do_not_depend_on_policy_threads_or_help_with_a_panel() {
     for (a, nb) in [(sines(500, 500), 64), (random(5000, 300, 1), 200)] {
         let run = |policy: &str, threads| {

@@ -3,6 +3,8 @@
 mod batch;
 mod blas;
 mod cholesky;
+#[cfg(target_os = "linux")]
+mod edges;
 mod factors;
 mod foreign;
 #[cfg(target_os = "linux")]
@@ -71,15 +73,20 @@ fn is_near<T: Scalar>(found: &[T], expected: &[T], tolerance: f64) -> bool {
         && found.iter().zip(expected).all(|(&x, &truth)| size(x - truth) <= tolerance * size(truth))
 }
 
+/// A variable that leaves out one real and one complex precision.
+const TWO_PRECISIONS: &str = "TILEWORK_TEST_TWO_PRECISIONS";
+
 /// A test that calls a generic check in each precision.
 macro_rules! in_every_precision {
     ($test:ident, $check:ident) => {
         #[test]
         fn $test() {
-            $check::<f32>();
             $check::<f64>();
             $check::<tilework::c32>();
-            $check::<tilework::c64>();
+            if std::env::var_os($crate::TWO_PRECISIONS).is_none() {
+                $check::<f32>();
+                $check::<tilework::c64>();
+            }
         }
     };
 }

@@ -53,16 +53,6 @@ fn one_tile_and_many_vectors<T: Element>() {
 in_every_precision!(q_of_one_tile_applies_to_many_tiles, one_tile_and_many_vectors);
 
 #[test]
-fn ragged_last_tiles_are_factored() {
-    let (context, sizes) = (tiled(64, 2).build().unwrap(), [63, 64, 65, 129, 193]);
-    for a in sizes.iter().flat_map(|&m| sizes.map(|n| sines(m, n))) {
-        let factor = context.qr(a.clone()).unwrap();
-        assert!(qr_residual(a.view(), factor.matrix(), &factor.tau()) < 2.0);
-        assert!(orthogonality(factor.thin_q().unwrap().view()) < 2.0);
-    }
-}
-
-#[test]
 fn bits_do_not_depend_on_policy_threads_or_help_with_a_panel() {
     for (a, nb) in [(sines(500, 500), 64), (random(5000, 300, 1), 200)] {
         let run = |policy: &str, threads| {

@@ -10,7 +10,8 @@ use crate::tiled;
 fn options_override_the_plan_and_bad_ones_are_named() {
     let context = tiled(40, 3).policy("DMDA").kernels("faer").build().unwrap();
     let choice = context.plan(Routine::Cholesky, Precision::F32, 1000);
-    let plan = (choice.plan.nb, choice.plan.cores, &*choice.plan.policy, &*choice.plan.kernels);
+    let plan =
+        (choice.plan.tile_size, choice.plan.cores, &*choice.plan.policy, &*choice.plan.kernels);
     assert_eq!((plan, choice.source), ((40, 3, "dmda", "faer"), Source::Override));
 
     let builder = Context::builder;

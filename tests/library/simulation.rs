@@ -1,8 +1,10 @@
 //! The simulator, on the shipped platforms and on ones whose times can be worked out by hand.
 
 use serde_json::{Value, json};
-use tilework::runtime::{PolicyChoice, Simulation};
-use tilework::{Context, ContextBuilder, Error, Matrix, PlatformModel, Precision, Routine};
+use tilework::runtime::PolicyChoice;
+use tilework::{
+    Context, ContextBuilder, Error, Matrix, PlatformModel, Precision, Routine, Simulation,
+};
 
 fn shipped(name: &str) -> PlatformModel {
     PlatformModel::read(format!("models/platforms/{name}.json")).unwrap()

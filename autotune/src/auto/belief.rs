@@ -64,9 +64,10 @@ fn prior_covariance(a: &Candidate, b: &Candidate) -> f64 {
         |x: usize, y: usize, span: f64| (-0.5 * ((x as f64 / y as f64).ln() / span).powi(2)).exp();
     let when = |is_so: bool, deviation: f64| if is_so { deviation * deviation } else { 0.0 };
     let (p, q) = (&a.plan, &b.plan);
-    let (is_tiled, is_other_tiled) = (p.nb < a.n, q.nb < b.n);
+    let (is_tiled, is_other_tiled) = (p.tile_size < a.n, q.tile_size < b.n);
     let are_alike = is_tiled == is_other_tiled && (&p.gpus, p.cores) == (&q.gpus, q.cores);
-    let shared = when(is_tiled && is_other_tiled, OF_TILE_SIZE) * closeness(p.nb, q.nb, TILE_SPAN)
+    let shared = when(is_tiled && is_other_tiled, OF_TILE_SIZE)
+        * closeness(p.tile_size, q.tile_size, TILE_SPAN)
         + when(are_alike, OF_DEVICES)
         + when(is_tiled && is_other_tiled && p.policy == q.policy, OF_POLICY)
         + when(

@@ -111,7 +111,7 @@ impl Auto<'_> {
             self.clock.announce(Step {
                 activity: Activity::Running,
                 n: size.n,
-                nb: plan.nb,
+                nb: plan.tile_size,
                 taken: 2 * size.duels,
             })?;
             let sample = stopwatch(size.n, plan)?;

@@ -143,7 +143,7 @@ impl<'a> Auto<'a> {
         let untuned = &candidates[size.untuned];
         let gflops =
             self.search.gflops(size.n, seconds(chosen) * (untuned.mean - chosen.mean).exp());
-        point.untuned = Some(Baseline::new(untuned.plan.nb, gflops));
+        point.untuned = Some(Baseline::new(untuned.plan.tile_size, gflops));
         point.simulated = chosen.times.is_empty();
         point.every_device = size.every_device.filter(|_| point.simulated);
         point

@@ -37,11 +37,12 @@ impl Auto<'_> {
             plans.iter().map(|plan| search.trial(n, plan, race.seconds(plan))).collect();
         // The rest of the climb is kept to show how the rate goes with the tile size.
         let is_rung = |plan: &&Plan| {
-            **plan == best.with_tile_size(plan.nb) && search.grid.tile_sizes.contains(&plan.nb)
+            **plan == best.with_tile_size(plan.tile_size)
+                && search.grid.tile_sizes.contains(&plan.tile_size)
         };
         plans.iter().filter(is_rung).try_for_each(|plan| self.candidate(n, plan).map(drop))?;
         plans.retain(|plan| {
-            *plan != best && plan.nb < n && race.seconds(plan) < NEAR * race.seconds(&best)
+            *plan != best && plan.tile_size < n && race.seconds(plan) < NEAR * race.seconds(&best)
         });
         plans.sort_by(|a, b| race.seconds(a).total_cmp(&race.seconds(b)));
         plans.truncate(FIRST_FEW - 1);
@@ -74,7 +75,7 @@ impl Auto<'_> {
             repeats: 1,
             ladder: search.grid.ladder(n),
         };
-        let nb = below.as_ref().map_or(0, |plan| plan.nb);
+        let nb = below.as_ref().map_or(0, |plan| plan.tile_size);
         let mut best = if !search.tries_subsets && space.gpus.is_empty() {
             contest.walk(&space.on(&[], nb))?
         } else if below.is_some_and(|plan| plan.gpus == space.gpus) {
@@ -86,7 +87,7 @@ impl Auto<'_> {
         if search.tries_subsets && !best.gpus.is_empty() {
             best = contest.best(&best, &space.with_other_policies(&best))?;
         }
-        if search.refines && is_elsewhere && best.nb < n {
+        if search.refines && is_elsewhere && best.tile_size < n {
             best = refine(contest, &best)?;
         }
         Ok(best)
@@ -96,18 +97,23 @@ impl Auto<'_> {
     pub(super) fn widen(&mut self, place: usize) -> Result<(), Stop> {
         let size = &self.sizes[place];
         let (n, leader) = (size.n, self.plan(self.leader(size)));
-        if self.search.refines && leader.nb < n {
+        if self.search.refines && leader.tile_size < n {
             let mut plans = neighbours(n, leader);
-            let (others, nb) = (size.shortlist.iter().map(|&other| self.plan(other).nb), leader.nb);
+            let (others, nb) =
+                (size.shortlist.iter().map(|&other| self.plan(other).tile_size), leader.tile_size);
             let is_uncharted = |leap: &Plan| {
-                others
-                    .clone()
-                    .all(|other| if leap.nb > nb { other < leap.nb } else { other > leap.nb })
+                others.clone().all(|other| {
+                    if leap.tile_size > nb {
+                        other < leap.tile_size
+                    } else {
+                        other > leap.tile_size
+                    }
+                })
             };
             plans.extend(leaps(n, leader).into_iter().filter(is_uncharted));
             plans
                 .iter()
-                .filter(|plan| plan.nb < n)
+                .filter(|plan| plan.tile_size < n)
                 .try_for_each(|plan| self.nominate(place, plan))?;
         }
         self.add_variants(place)
@@ -123,7 +129,7 @@ impl Auto<'_> {
         let leader = self.plan(self.leader(size));
         let mut plans = space.with_other_kernels(leader);
         plans.extend(space.with_other_batches(leader, size.n));
-        if leader.gpus.is_empty() && leader.nb < size.n {
+        if leader.gpus.is_empty() && leader.tile_size < size.n {
             plans.extend(space.with_other_policies(leader));
         }
         plans.iter().try_for_each(|plan| self.nominate(place, plan))
@@ -141,7 +147,8 @@ impl Auto<'_> {
     /// The number of a plan among the candidates, which it joins if it is new.
     pub(super) fn candidate(&mut self, n: usize, plan: &Plan) -> Result<usize, Stop> {
         let is_same = |other: &Plan| {
-            other == plan || other.nb.min(plan.nb) >= n && other.kernels == plan.kernels
+            other == plan
+                || other.tile_size.min(plan.tile_size) >= n && other.kernels == plan.kernels
         };
         if let Some(known) =
             self.belief.candidates.iter().position(|other| other.n == n && is_same(&other.plan))
@@ -164,13 +171,13 @@ impl Auto<'_> {
             return 0.0;
         }
         let usual = default_tile_size(self.search.routine, self.search.precision, n, plan.cores);
-        HALF_THE_TILE * (usual as f64 / plan.nb as f64).log2().max(0.0)
+        HALF_THE_TILE * (usual as f64 / plan.tile_size as f64).log2().max(0.0)
     }
 
     /// The plan that stands for this one on the simulator, which has the times of one kernel set
     /// and knows nothing of caches or batches.
     pub(super) fn as_simulated(&self, plan: &Plan) -> Plan {
-        let mut usual = self.search.space.on(&plan.gpus, plan.nb);
+        let mut usual = self.search.space.on(&plan.gpus, plan.tile_size);
         usual.cores = plan.cores;
         if !plan.gpus.is_empty() {
             usual.policy = plan.policy.clone();

@@ -1,6 +1,6 @@
 //! The kernels and links of each model of GPU.
 
-use tilework_kernels_gpu::{GpuError, lease};
+use tilework_kernels_gpu::{GpuError, Leased, lease};
 use tilework_models::platform::GpuModel;
 use tilework_runtime::device::Links;
 
@@ -33,7 +33,7 @@ impl Calibration<'_> {
         let start = std::time::Instant::now();
         let failed =
             |(number, source): (usize, GpuError)| tilework_linalg::Error::gpu(number, source);
-        let (mut devices, _hold) = lease(&self.host.gpus).map_err(failed)?;
+        let Leased { mut devices, hold: _hold } = lease(&self.host.gpus).map_err(failed)?;
         let fault = |cause: &dyn std::fmt::Display| TuneError::Calibration {
             cause: format!("{name}: {cause}"),
         };

@@ -130,7 +130,12 @@ impl Calibration<'_> {
     }
 
     fn run(&mut self, n: usize, plan: &Plan) -> Result<Trace, Stop> {
-        self.clock.announce(Step { activity: Activity::Calibrating, n, nb: plan.nb, taken: 0 })?;
+        self.clock.announce(Step {
+            activity: Activity::Calibrating,
+            n,
+            nb: plan.tile_size,
+            taken: 0,
+        })?;
         let (start, trace) = (Instant::now(), Arc::new(Mutex::new(Trace::default())));
         let kept = Arc::clone(&trace);
         let engine = self.host.engine(plan)?.recording(Arc::new(move |trace| {

@@ -61,7 +61,7 @@ impl Oracle {
         plan: &Plan,
         miniatures: &mut Miniatures,
     ) -> Result<f64, TuneError> {
-        if plan.nb >= n {
+        if plan.tile_size >= n {
             // One tile skips the runtime, and so takes just its kernel's time on a core.
             let alone = plan.with(|plan| (plan.cores, plan.gpus) = (1, Vec::new()));
             return Ok(self
@@ -70,14 +70,20 @@ impl Oracle {
                 .as_secs_f64()
                 .max(1e-9));
         }
-        if n.div_ceil(plan.nb) <= self.most_tiles {
+        if n.div_ceil(plan.tile_size) <= self.most_tiles {
             return Ok(self.simulate(&self.platform, n, n, plan)?.time.as_secs_f64());
         }
         let (coarse, fine) = (2 * self.most_tiles / 3, self.most_tiles);
         let depends = !self.fits(plan, n)
-            || self.platform.timings.0.iter().any(|curve| curve.order > Some(coarse * plan.nb));
+            || self
+                .platform
+                .timings
+                .0
+                .iter()
+                .any(|curve| curve.order > Some(coarse * plan.tile_size));
         let mut miniature = |tiles: usize| {
-            let (key, small) = ((tiles, plan.clone(), depends.then_some(n)), tiles * plan.nb);
+            let (key, small) =
+                ((tiles, plan.clone(), depends.then_some(n)), tiles * plan.tile_size);
             if !miniatures.contains_key(&key) {
                 let run = self.simulate(&self.shrunk(plan, small, n), small, n, plan)?;
                 let parts = [run.divided_work, run.time.saturating_sub(run.divided_work)];
@@ -88,7 +94,7 @@ impl Oracle {
         let (low, high) = (miniature(coarse)?, miniature(fine)?);
         // With T tiles a side, the work over T² is linear in T. The rest of the time is a power of
         // T, from a constant for the start and the end to a cube for links that cannot keep up.
-        let [coarse, fine, tiles] = [coarse as f64, fine as f64, n as f64 / plan.nb as f64];
+        let [coarse, fine, tiles] = [coarse as f64, fine as f64, n as f64 / plan.tile_size as f64];
         let (start, end) = (low[0] / coarse.powi(2), high[0] / fine.powi(2));
         let work =
             (end + (end - start).max(0.0) * (tiles - fine) / (fine - coarse)) * tiles * tiles;
@@ -132,7 +138,7 @@ impl Oracle {
         let policy = policy.map_err(|error| invalid("policy", error))?;
         let staging = Staging {
             platform,
-            tile_size: plan.nb,
+            tile_size: plan.tile_size,
             batch: plan.batch,
             cores: plan.cores,
             gpus: &gpus,

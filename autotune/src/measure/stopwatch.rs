@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tilework_dense::{Matrix, Scalar, Triangle, c32, c64};
 use tilework_kernels_gpu::Gpu;
-use tilework_linalg::{Cholesky, Element, Engine, Grains, Lu, Qr};
+use tilework_linalg::{Cholesky, Element, Engine, Equipment, Grains, Lu, Qr};
 use tilework_models::{Plan, Precision, Routine};
 use tilework_runtime::{PlatformModel, PolicyChoice, Runtime};
 
@@ -47,9 +47,15 @@ impl Host {
     pub fn engine(&self, plan: &Plan) -> Result<Engine, TuneError> {
         let gpus = plan.pick_gpus(self.gpus.iter().map(|gpu| (gpu.name(), Arc::clone(gpu))));
         let gpus = gpus.map_err(|model| invalid("gpus", format!("there is no {model}")))?;
-        let engine = Engine::new(&self.runtime, plan, self.own_policy.as_ref())?;
-        let engine = engine.with_grains(Arc::clone(&self.grains));
-        Ok(engine.informed(self.models.clone()).with_gpus(gpus).needing_gpus())
+        let equipment = Equipment {
+            runtime: self.runtime.clone(),
+            gpus,
+            needs_gpus: true,
+            own_policy: self.own_policy.clone(),
+            models: self.models.clone(),
+            grains: Arc::clone(&self.grains),
+        };
+        Ok(Engine::new(plan, equipment)?)
     }
 
     /// Times real calls of a routine.

@@ -27,7 +27,7 @@ impl Contest<'_, '_> {
     /// The plan with its best tile size, looking both ways along the ladder from its own.
     pub fn walk(&mut self, from: &Plan) -> Result<Plan, Stop> {
         let ladder = self.ladder;
-        let start = ladder.partition_point(|&nb| nb < from.nb).min(ladder.len() - 1);
+        let start = ladder.partition_point(|&nb| nb < from.tile_size).min(ladder.len() - 1);
         let mut best = self.best(&from.with_tile_size(ladder[start]), &[])?;
         let (up, down) =
             (ladder[start + 1..].to_vec(), ladder[..start].iter().rev().copied().collect());

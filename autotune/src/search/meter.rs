@@ -35,7 +35,7 @@ impl<'a> Meter<'a> {
     /// The time of one call.
     pub fn sample(&mut self, n: usize, plan: &Plan) -> Result<f64, Stop> {
         let taken = if n == self.n { self.samples.len() } else { 0 };
-        self.clock.announce(Step { activity: self.activity, n, nb: plan.nb, taken })?;
+        self.clock.announce(Step { activity: self.activity, n, nb: plan.tile_size, taken })?;
         if !self.affords(n, 1) {
             return Err(Stop::OutOfTime);
         }

@@ -123,11 +123,11 @@ impl Search {
         trials.iter_mut().for_each(|trial| trial.simulated = is_simulated);
         let gflops = |plan: &Plan| self.gflops(n, race.seconds(plan));
         let mut point = Point::new(n, chosen.clone(), gflops(&chosen));
-        point.untuned = untuned.map(|plan| Baseline::new(plan.nb, gflops(&plan)));
+        point.untuned = untuned.map(|plan| Baseline::new(plan.tile_size, gflops(&plan)));
         (point.simulated, point.every_device) = (is_simulated, self.every_device(&trials));
         table.points.push(point);
         table.trials.extend(record::thinned(trials, &chosen));
-        Ok(coarse.nb)
+        Ok(coarse.tile_size)
     }
 
     /// The untuned default, which is timed to give the gain.
@@ -137,17 +137,18 @@ impl Search {
         } else {
             self.space.on_every_device(gpu_tile_size(self.routine, n))
         };
-        (n.div_ceil(plan.nb) <= MOST_UNTUNED_TILES).then_some(plan)
+        (n.div_ceil(plan.tile_size) <= MOST_UNTUNED_TILES).then_some(plan)
     }
 
     fn race_tile_sizes(&self, contest: &mut Contest<'_, '_>, plans: &[Plan]) -> Result<Plan, Stop> {
         let Contest { race, meter, .. } = contest;
         let n = race.n();
-        let ladder = &plans[..plans.len().min(plans.partition_point(|plan| plan.nb < n) + 1)];
+        let ladder =
+            &plans[..plans.len().min(plans.partition_point(|plan| plan.tile_size < n) + 1)];
         let mut tried = plans.to_vec();
         if self.is_pruned() {
             // A single tile is tried however far the climb gets, since no slope leads to it.
-            let single_tile = ladder.last().filter(|plan| plan.nb >= n);
+            let single_tile = ladder.last().filter(|plan| plan.tile_size >= n);
             single_tile.into_iter().for_each(|plan| race.enter(plan, self.repeats));
             let height = climb(race, meter, n, ladder, self.repeats)?;
             let beyond = single_tile.filter(|_| height < ladder.len());
@@ -179,8 +180,8 @@ impl Search {
     /// nearer the middle of the grid.
     fn break_tie<'p>(&self, tied: &[&'p Plan]) -> &'p Plan {
         let (low, high) = (tied[(tied.len() - 1) / 2], tied[tied.len() / 2]);
-        let below = self.grid.tile_sizes.iter().filter(|&&nb| nb < low.nb).count();
-        let above = self.grid.tile_sizes.iter().filter(|&&nb| nb > high.nb).count();
+        let below = self.grid.tile_sizes.iter().filter(|&&nb| nb < low.tile_size).count();
+        let above = self.grid.tile_sizes.iter().filter(|&&nb| nb > high.tile_size).count();
         if below < above { high } else { low }
     }
 

@@ -90,7 +90,7 @@ impl Race {
             .map(|runner| &runner.plan)
             .collect();
         plans.sort_by_key(|plan| {
-            (plan.gpus.len(), &plan.gpus, plan.cores, &plan.policy, &plan.kernels, plan.nb)
+            (plan.gpus.len(), &plan.gpus, plan.cores, &plan.policy, &plan.kernels, plan.tile_size)
         });
         plans.into_iter()
     }

@@ -19,7 +19,8 @@ impl Search {
 
     /// The best rate of the usual plan on every device, if that is not the only one tried.
     pub fn every_device(&self, trials: &[Trial]) -> Option<f64> {
-        let is_usual = |trial: &&Trial| trial.plan == self.space.on_every_device(trial.plan.nb);
+        let is_usual =
+            |trial: &&Trial| trial.plan == self.space.on_every_device(trial.plan.tile_size);
         let usual = trials.iter().filter(is_usual);
         usual
             .clone()
@@ -31,7 +32,7 @@ impl Search {
 
 /// The library reads the tuning in every process, so an exhaustive search must not fill it.
 pub(super) fn thinned(trials: Vec<Trial>, chosen: &Plan) -> Vec<Trial> {
-    let is_kin = |a: &Plan, b: &Plan| a.with_tile_size(b.nb) == *b;
+    let is_kin = |a: &Plan, b: &Plan| a.with_tile_size(b.tile_size) == *b;
     let is_kept = |trial: &&Trial| {
         trials.len() <= MOST_TRIALS
             || is_kin(&trial.plan, chosen)

@@ -22,17 +22,18 @@ pub(crate) fn neighbours(n: usize, plan: &Plan) -> Vec<Plan> {
 
 /// About a fifth less and a quarter more, where a slope shows through the jags of the rate.
 pub(crate) fn leaps(n: usize, plan: &Plan) -> Vec<Plan> {
-    let steps = |part: usize| (plan.nb / part / step(n)).max(4) as isize;
+    let steps = |part: usize| (plan.tile_size / part / step(n)).max(4) as isize;
     at_steps(n, plan, [-steps(5), steps(4)])
 }
 
 fn at_steps<const N: usize>(n: usize, plan: &Plan, steps: [isize; N]) -> Vec<Plan> {
-    let sizes =
-        steps.into_iter().filter_map(|steps| plan.nb.checked_add_signed(steps * step(n) as isize));
+    let sizes = steps
+        .into_iter()
+        .filter_map(|steps| plan.tile_size.checked_add_signed(steps * step(n) as isize));
     // All that hold the whole matrix are the same plan.
-    let most = MAX_TILE_SIZE.min(if plan.nb < n { n + step(n) } else { n } - 1);
+    let most = MAX_TILE_SIZE.min(if plan.tile_size < n { n + step(n) } else { n } - 1);
     // Half the tile size is eight times the tasks.
-    let least = n.div_ceil(MAX_TILES_A_SIDE).max(8).max((n / 128).min(plan.nb / 2));
+    let least = n.div_ceil(MAX_TILES_A_SIDE).max(8).max((n / 128).min(plan.tile_size / 2));
     sizes.filter(|nb| (least..=most).contains(nb)).map(|nb| plan.with_tile_size(nb)).collect()
 }
 
@@ -41,7 +42,7 @@ pub(crate) fn refine(contest: &mut Contest<'_, '_>, from: &Plan) -> Result<Plan,
     let (n, ladder, mut centre) = (contest.race.n(), contest.ladder, from.clone());
     loop {
         let mut rivals = neighbours(n, &centre);
-        if centre.nb <= ladder[0] || centre.nb >= ladder[ladder.len() - 1] {
+        if centre.tile_size <= ladder[0] || centre.tile_size >= ladder[ladder.len() - 1] {
             rivals.extend(leaps(n, &centre));
         }
         let met: Vec<Plan> = contest.race.rivals().cloned().collect();

@@ -16,12 +16,12 @@ pub(crate) fn guided(
     let mut last = contest.walk(&space.on(&[], nb))?;
     let mut best = last.clone();
     for count in 1..=space.gpus.len() {
-        last = contest.walk(&space.on(&space.gpus[..count], last.nb))?;
+        last = contest.walk(&space.on(&space.gpus[..count], last.tile_size))?;
         best = contest.best(&best, std::slice::from_ref(&last))?;
     }
     if best.gpus.is_empty() && !last.gpus.is_empty() {
-        let alone =
-            contest.walk(&space.on(&space.gpus[..1], last.nb).with(|plan| plan.cores = 0))?;
+        let alone = contest
+            .walk(&space.on(&space.gpus[..1], last.tile_size).with(|plan| plan.cores = 0))?;
         best = contest.best(&best, &[alone])?;
     }
     adjust_devices(contest, space, best)
@@ -35,7 +35,7 @@ pub(crate) fn adjust_devices(
 ) -> Result<Plan, Stop> {
     const ROUNDS: usize = 4;
     for _ in 0..ROUNDS {
-        if best.nb >= contest.race.n() {
+        if best.tile_size >= contest.race.n() {
             break;
         }
         let counts = space.with_each_core_count(&best);
@@ -45,7 +45,7 @@ pub(crate) fn adjust_devices(
             counts.into_iter().enumerate().filter(is_tried).map(|(_, plan)| plan).collect();
         for count in [best.gpus.len().wrapping_sub(1), best.gpus.len() + 1] {
             if let Some(gpus) = space.gpus.get(..count).filter(|gpus| !gpus.is_empty()) {
-                let counts = space.with_each_core_count(&space.on(gpus, best.nb));
+                let counts = space.with_each_core_count(&space.on(gpus, best.tile_size));
                 let is_near = |plan: &Plan| here == 0 || plan.cores <= best.cores;
                 rivals.extend(counts.into_iter().filter(is_near).take(2));
             }
@@ -66,7 +66,7 @@ pub(crate) fn adjust_software(
     space: &Space,
     mut best: Plan,
 ) -> Result<Plan, Stop> {
-    if best.nb < contest.race.n() {
+    if best.tile_size < contest.race.n() {
         best = contest.challenge(&best, &space.with_other_policies(&best))?;
         best = contest.challenge(&best, &space.with_other_batches(&best, contest.race.n()))?;
     }
@@ -78,7 +78,7 @@ pub(crate) fn adjust_software(
 pub(crate) fn exhaustive(contest: &mut Contest<'_, '_>, space: &Space) -> Result<Plan, Stop> {
     let mut best = space.on(&[], contest.ladder[0]);
     for gpus in space.subsets() {
-        for devices in space.with_each_core_count(&space.on(&gpus, best.nb)) {
+        for devices in space.with_each_core_count(&space.on(&gpus, best.tile_size)) {
             best = contest.sweep(&best, &[devices])?;
         }
     }

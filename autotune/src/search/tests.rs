@@ -42,8 +42,9 @@ fn search(strategy: Strategy, sizes: &[usize], tile_sizes: &[usize], repeats: us
 fn run(search: &Search, mut rate: impl FnMut(usize, usize, usize) -> f64) -> Table {
     let mut counts = HashMap::new();
     let measure = |n, plan: &Plan| {
-        let count = counts.entry((n, plan.nb)).or_insert(0);
-        let seconds = search.routine.flops(search.precision, n) / 1e9 / rate(n, plan.nb, *count);
+        let count = counts.entry((n, plan.tile_size)).or_insert(0);
+        let seconds =
+            search.routine.flops(search.precision, n) / 1e9 / rate(n, plan.tile_size, *count);
         *count += 1;
         Ok(Sample { seconds, cost: seconds, growing: seconds })
     };
@@ -60,11 +61,11 @@ fn hill(nb: usize, best: f64) -> f64 {
 }
 
 fn choices(table: &Table) -> Vec<usize> {
-    table.points.iter().map(|point| point.plan.nb).collect()
+    table.points.iter().map(|point| point.plan.tile_size).collect()
 }
 
 fn tried(table: &Table, n: usize) -> Vec<usize> {
-    table.trials.iter().filter(|trial| trial.n == n).map(|trial| trial.plan.nb).collect()
+    table.trials.iter().filter(|trial| trial.n == n).map(|trial| trial.plan.tile_size).collect()
 }
 
 /// The paper gives its choices and not its rates, so these peak off the grid, near its choices.
@@ -78,7 +79,8 @@ fn both_searches_give_the_papers_two_tables() {
     for strategy in [Strategy::S1, Strategy::S2] {
         let table = run(&search(strategy, &PAPER_SIZES, &PAPER_TILES, 3), paper_rate);
         assert_eq!(choices(&table), [208, 256, 448, 576, 576, 576, 576, 576]);
-        let between = [3000, 6000, 10000, 14000, 26000].map(|n| table.plan(n, 2).unwrap().0.nb);
+        let between =
+            [3000, 6000, 10000, 14000, 26000].map(|n| table.plan(n, 2).unwrap().0.tile_size);
         assert_eq!(between, [232, 352, 512, 576, 576]);
     }
 }
@@ -231,7 +233,7 @@ fn on_noisy_rates_pruning_halves_the_time_and_loses_little() {
         let [full, pruned] = [Strategy::S1, Strategy::S2]
             .map(|strategy| run(&search(strategy, &grid.sizes, &grid.tile_sizes, 3), &mut noisy));
         ratios.push(pruned.seconds / full.seconds);
-        let rate = |point: &Point| truth(point.n, point.plan.nb);
+        let rate = |point: &Point| truth(point.n, point.plan.tile_size);
         losses.extend(full.points.iter().zip(&pruned.points).map(|(a, b)| 1.0 - rate(b) / rate(a)));
     }
     let share = |values: &[f64], most| {

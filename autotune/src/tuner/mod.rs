@@ -47,6 +47,7 @@ pub struct Tuner {
 #[non_exhaustive]
 pub struct Progress {
     /// What kind of sample it is.
+    #[doc(hidden)]
     pub activity: Activity,
     /// The routine.
     pub routine: Routine,
@@ -55,7 +56,7 @@ pub struct Progress {
     /// The order of the matrix.
     pub n: usize,
     /// The tile size.
-    pub nb: usize,
+    pub tile_size: usize,
     /// An estimate of the part of the run that is done, from 0 to 1. It never falls.
     pub done: f64,
 }
@@ -72,17 +73,18 @@ pub struct Outcome {
     pub platform: Option<PlatformModel>,
     /// Why some of what was asked for is missing, if it is.
     pub stop: Option<Stop>,
+    machine: Fingerprint,
 }
 
 impl Outcome {
-    /// Adds all that was found to a tuning file, as [`TuningFile::save`] does.
-    pub fn save(&self, path: &Path, machine: &Fingerprint) -> Result<TuningFile, FileError> {
-        let file = TuningFile::save(path, machine, &self.tables, self.platform.as_ref())?;
-        if self.grains.is_empty() {
-            Ok(file)
-        } else {
-            TuningFile::save_grains(path, machine, &self.grains)
+    /// Adds all that was found to a tuning file, atomically. One that is not understood is left as
+    /// it is.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
+        TuningFile::save(path.as_ref(), &self.machine, &self.tables, self.platform.as_ref())?;
+        if !self.grains.is_empty() {
+            TuningFile::save_grains(path.as_ref(), &self.machine, &self.grains)?;
         }
+        Ok(())
     }
 }
 
@@ -107,16 +109,19 @@ impl From<TuneError> for Stop {
 impl Tuner {
     /// Marks the tables as serving only under these conditions.
     #[must_use]
+    #[doc(hidden)]
     pub fn under(self, conditions: Conditions) -> Self {
         Self { conditions, ..self }
     }
 
     /// The conditions under which the tables will serve.
+    #[doc(hidden)]
     pub fn conditions(&self) -> &Conditions {
         &self.conditions
     }
 
     /// The machine under which the tables are to be saved.
+    #[doc(hidden)]
     pub fn machine(&self) -> &Fingerprint {
         &self.target.fingerprint
     }
@@ -133,7 +138,13 @@ impl Tuner {
         let grains = match self.own_grains(&mut lab, &mut watch) {
             Ok(grains) => grains,
             Err(stop) => {
-                return Outcome { tables, grains: vec![], platform: None, stop: Some(stop) };
+                return Outcome {
+                    tables,
+                    grains: vec![],
+                    platform: None,
+                    stop: Some(stop),
+                    machine: self.machine().clone(),
+                };
             }
         };
         let spent = if grains.is_empty() { Duration::ZERO } else { start.elapsed() };
@@ -158,7 +169,7 @@ impl Tuner {
                 outcome
             },
         );
-        Outcome { tables, grains, platform: lab.models, stop }
+        Outcome { tables, grains, platform: lab.models, stop, machine: self.machine().clone() }
     }
 
     /// A full run on this machine starts with these, since the searches' panels depend on them.
@@ -183,7 +194,7 @@ impl Tuner {
                 routine: *routine,
                 precision: *precision,
                 n: 0,
-                nb: plan.nb,
+                tile_size: plan.tile_size,
                 done: 0.0,
             };
             if watch(progress).is_break() {
@@ -201,7 +212,13 @@ impl Tuner {
         let stop = self.share(Some(budget), watch, |search, clock| {
             lab.calibrate(search, clock, 0.9 * clock.left()).map(drop)
         });
-        Outcome { tables: Vec::new(), grains: Vec::new(), platform: lab.models, stop }
+        Outcome {
+            tables: Vec::new(),
+            grains: Vec::new(),
+            platform: lab.models,
+            stop,
+            machine: self.machine().clone(),
+        }
     }
 
     /// Gives each search its part of the budget. What one leaves goes to those after it.
@@ -226,7 +243,7 @@ impl Tuner {
                     routine,
                     precision,
                     n,
-                    nb,
+                    tile_size: nb,
                     done: done.get(),
                 })
             };

@@ -24,6 +24,7 @@ const DEFAULT_REPEATS: usize = 3;
 impl Tuner {
     /// Plans a run on this machine's cores, or on the platform of `options`. It refuses options
     /// that are out of range or too large for memory.
+    #[doc(hidden)]
     pub fn new(options: &Options, machine: &Machine) -> Result<Self, TuneError> {
         Self::with_gpus(options, machine, Vec::new())
     }
@@ -153,6 +154,7 @@ impl Tuner {
     /// Gives the tuner the tables that are stored already. `auto` with [`Options::refine`] and
     /// [`Options::sizes`], and nothing else to search, then only refines their plans.
     #[must_use]
+    #[doc(hidden)]
     pub fn after(mut self, stored: &[Table]) -> Self {
         let Options { strategy, refine, subsets, sizes, tile_sizes, .. } = &self.options;
         if *strategy == Strategy::Auto

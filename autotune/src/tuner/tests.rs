@@ -68,7 +68,10 @@ fn auto_keeps_its_budget_and_plans_for_all_that_fits_in_memory() {
         assert!(timed.contains(&largest_timed), "{cores}: {largest_timed}");
         let last = table.points.last().unwrap();
         assert!(
-            last.n == 93_000 && last.simulated && last.plan.nb >= 384 && table.reach().is_none()
+            last.n == 93_000
+                && last.simulated
+                && last.plan.tile_size >= 384
+                && table.reach().is_none()
         );
     }
 }
@@ -178,9 +181,9 @@ fn refining_a_stored_table_starts_from_its_interpolated_plan() {
         &Machine::detect(),
     );
     let refined = tuner.unwrap().after(&[coarse]).run(carry_on).tables.remove(0);
-    let tried: Vec<usize> = refined.trials.iter().map(|trial| trial.plan.nb).collect();
-    assert!((0..7).all(|steps| tried.contains(&(start.nb - 48 + 16 * steps))), "{tried:?}");
-    assert!(refined.trials.iter().all(|trial| trial.plan.with_tile_size(start.nb) == start));
+    let tried: Vec<usize> = refined.trials.iter().map(|trial| trial.plan.tile_size).collect();
+    assert!((0..7).all(|steps| tried.contains(&(start.tile_size - 48 + 16 * steps))), "{tried:?}");
+    assert!(refined.trials.iter().all(|trial| trial.plan.with_tile_size(start.tile_size) == start));
 }
 
 #[test]

@@ -205,6 +205,25 @@ static void what_lapack_leaves_undefined(void) {
     CHECK(LAPACKE_dpotrf(LAPACK_ROW_MAJOR, 'U', 2, a, 2) == 0);
 }
 
+static void known_answers(void) {
+    strcpy(about, "known answers");
+    double a[81] = {2, 1, 4, 5, 2, 2, 4, 5, 4};
+    int ipiv[9], info, n = 3;
+    dgetrf_(&n, &n, a, &n, ipiv, &info);
+    CHECK(info == 0 && ipiv[0] == 3 && ipiv[1] == 3 && ipiv[2] == 3 && a[8] == 3.25);
+
+    n = 5;
+    for (int k = 0; k < n * n; k++) a[k] = 1 + fmin(k % n, k / n);
+    a[3 + 3 * n] = NAN;
+    dpotrf_("L", &n, a, &n, &info);
+    CHECK(info == 4);
+
+    n = 9;
+    for (int k = 0; k < n * n; k++) a[k] = NAN;
+    dgetrf_(&n, &n, a, &n, ipiv, &info);
+    for (int i = 0; i < n; i++) CHECK(i < ipiv[i] && ipiv[i] <= n);
+}
+
 int main(int argc, char **argv) {
     /* Ours is linked statically and not exported, so the reference calls only itself. */
     reference = dlopen("liblapacke.so.3", RTLD_NOW);
@@ -216,5 +235,6 @@ int main(int argc, char **argv) {
         one_odd_entry(round % COUNT, pick(0, 2));
     }
     what_lapack_leaves_undefined();
+    known_answers();
     printf("%s rounds agree with the reference\n", argv[1]);
 }

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
-use tilework::tuning::{self, FileError, Options, Stop, TuneError, TuningFile};
+use tilework::internal::TuningFile;
+use tilework::tuning::{self, FileError, Options, Stop, TuneError};
 
 use crate::call::Context;
 use crate::errors::{invalid, plain};
@@ -23,7 +24,7 @@ pub fn tile_size(
     n: usize,
 ) -> PyResult<usize> {
     let (routine, precision) = (named(routine)?, named(precision)?);
-    Ok(py.detach(|| context.0.plan(routine, precision, n).plan.nb))
+    Ok(py.detach(|| context.0.plan(routine, precision, n).plan.tile_size))
 }
 
 /// Gives the file that it wrote, and what the caller should be warned of.
@@ -58,7 +59,7 @@ fn run(options: Options, output: Option<PathBuf>) -> PyResult<(PathBuf, Vec<Stri
         if signal.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     if !outcome.tables.is_empty() {
-        outcome.save(&path, tuner.machine()).map_err(unwritable)?;
+        outcome.save(&path).map_err(unwritable)?;
     }
     signal?;
     let mut warnings = Vec::new();

@@ -128,3 +128,17 @@ def test_a_doubtful_solution_warns_at_the_callers_line():
 def test_refusals_say_why(error, words, call):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_every_storage_gives_the_same_solution_and_stays_unchanged():
+    def forms(x):
+        among_nans = np.full([3 * size for size in x.shape], np.nan)
+        view = among_nans[(slice(0, 6, 2), slice(None, None, 3))[: x.ndim]]
+        view[...] = x
+        return [x, np.asfortranarray(x), view, np.flip(np.flip(x).copy()), x.astype(">f8")]
+
+    a, b = np.array([[2.0, 5, 4], [1, 2, 5], [4, 2, 4]]), np.array([24.0, 20, 20])
+    for stored_a in forms(a):
+        for stored_b in forms(b):
+            np.testing.assert_allclose(tilework.solve(stored_a, stored_b), [1, 2, 3], rtol=1e-14)
+            assert np.array_equal(stored_a, a) and np.array_equal(stored_b, b)

@@ -1,5 +1,6 @@
 """Threads, forks, settings and tuning."""
 
+import ctypes.util
 import json
 
 from support import run
@@ -57,7 +58,9 @@ def test_a_bad_setting_or_a_missing_gpu_is_an_ordinary_exception():
             print(type(error).__name__, error)
     """
     assert run(program, TILEWORK_NB="many").stdout.startswith("ValueError invalid TILEWORK_NB")
-    assert run(program, TILEWORK_GPUS="63").stdout.startswith("RuntimeError cannot use GPU 63")
+    said = run(program, TILEWORK_GPUS="63").stdout
+    assert said.startswith("RuntimeError cannot use GPU 63")
+    assert "libcuda" in said or ctypes.util.find_library("cuda")
 
 
 def test_tuning_serves_this_process_and_the_next(tmp_path):

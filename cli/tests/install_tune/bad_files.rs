@@ -4,7 +4,7 @@ use std::fs::File;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use tilework::runtime::Machine;
+use tilework::internal::Machine;
 
 use crate::{
     CALIBRATE, INSTALLED, LOCAL, ORDER, PLATFORM, Sandbox, ending, platform, remarks, simulated,

@@ -1,7 +1,7 @@
 //! `tilework query`.
 
 use serde_json::json;
-use tilework::runtime::Machine;
+use tilework::internal::Machine;
 
 use crate::{Sandbox, number};
 

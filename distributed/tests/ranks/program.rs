@@ -176,7 +176,7 @@ fn bench_checks_each_routine_and_traces_each_rank() {
 
 #[test]
 fn a_stored_distribution_serves_its_number_of_ranks() {
-    let (folder, machine) = (Folder::new(), tilework::runtime::Machine::detect());
+    let (folder, machine) = (Folder::new(), tilework::internal::Machine::detect());
     let tuned = json!({"routine": "lu", "precision": "f64", "n": 200, "nb": 40, "grid": [4, 1]});
     let fingerprint = json!({"cpu": machine.cpu(), "cores": machine.cores()});
     let file = json!({"format": 1, "machines": [{"fingerprint": fingerprint, "tables": [], "distributions": [tuned]}]});

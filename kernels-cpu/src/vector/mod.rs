@@ -28,12 +28,12 @@ mod update;
 use simd::Simd;
 pub use simd::avx2::Avx2;
 pub use simd::avx512::Avx512;
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle};
+use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle, Triangular};
 
 use crate::band::Band;
 use crate::sharing::rewrite_shared;
 use crate::strides::has_contiguous_columns;
-use crate::{Breakdown, Kernels, Operand, Product, Triangular, level1, plain, with_scratch};
+use crate::{Breakdown, Kernels, Operand, Product, level1, plain, with_scratch};
 
 /// Nearly equal parts of `0..len`, of at most `most`, that start on multiples of `step`.
 fn parts(len: usize, most: usize, step: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
@@ -76,7 +76,7 @@ impl<S: Simd, T: Scalar<Real = S::Real>, const STREAMS: bool> Kernels<T>
         reflect::reflect(self.0, v, t, c);
     }
 
-    fn trsm(&self, l: Triangular<'_, T>, x: MatrixMut<'_, T>, keep: Option<&mut [T]>) {
+    fn trsm(&self, l: Triangular<Operand<'_, T>>, x: MatrixMut<'_, T>, keep: Option<&mut [T]>) {
         triangular::trsm(self.0, l, x, keep, STREAMS);
     }
 
@@ -146,13 +146,13 @@ impl<S: Simd, T: Scalar<Real = S::Real>, const STREAMS: bool> Kernels<T>
         Some(substitute::triangular_len::<S, T>(order))
     }
 
-    fn pack_triangular(&self, l: Triangular<'_, T>, into: &mut [T]) {
+    fn pack_triangular(&self, l: Triangular<Operand<'_, T>>, into: &mut [T]) {
         if !STREAMS {
             return triangular::pack_triangular(self.0, l, into);
         }
         with_scratch(into.len(), |own| {
             triangular::pack_triangular(self.0, l, own);
-            triangular::share_triangular::<S, T>(own, l.entries.view.rows(), into);
+            triangular::share_triangular::<S, T>(own, l.square.view.rows(), into);
         });
     }
 }

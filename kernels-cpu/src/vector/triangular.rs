@@ -1,6 +1,6 @@
 //! Triangular solves and Cholesky for any shape and strides.
 
-use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle};
+use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular};
 
 use super::gemm::THIN;
 use super::simd::{Simd, lanes};
@@ -9,10 +9,11 @@ use super::substitute::{factor, solve, triangular_len};
 use super::sums::{HEIGHT, next_height};
 use super::{Vectorised, corner};
 use crate::band::Band;
+use crate::kernels::{has_safe_reciprocals, order};
 use crate::plain;
 use crate::sharing::{copy_over_shared, streams_to};
 use crate::strides::has_contiguous_columns;
-use crate::{Breakdown, Operand, Triangular, with_scratch};
+use crate::{Breakdown, Operand, with_scratch};
 
 pub fn potrf<S: Simd, T: Scalar<Real = S::Real>>(
     s: S,
@@ -61,12 +62,12 @@ pub fn share_triangular<S: Simd, T: Scalar>(l: &[T], order: usize, into: &mut [T
 /// Packs an upper matrix with its rows and columns reversed, which makes it a lower one.
 pub fn pack_triangular<S: Simd, T: Scalar<Real = S::Real>>(
     s: S,
-    l: Triangular<'_, T>,
+    l: Triangular<Operand<'_, T>>,
     into: &mut [T],
 ) {
     let entries = match l.triangle {
-        Triangle::Lower => l.entries,
-        Triangle::Upper => l.entries.map(|u| u.rows_reversed().cols_reversed()),
+        Triangle::Lower => l.square,
+        Triangle::Upper => l.square.map(|u| u.rows_reversed().cols_reversed()),
     };
     let n = entries.view.rows();
     assert_eq!(into.len(), triangular_len::<S, T>(n));
@@ -87,20 +88,20 @@ pub fn pack_triangular<S: Simd, T: Scalar<Real = S::Real>>(
 
 pub fn trsm<S: Simd, T: Scalar<Real = S::Real>>(
     s: S,
-    l: Triangular<'_, T>,
+    l: Triangular<Operand<'_, T>>,
     mut x: MatrixMut<'_, T>,
     keep: Option<&mut [T]>,
     streams: bool,
 ) {
-    let (m, n) = (x.rows(), l.order(&x));
+    let (m, n) = (x.rows(), order(l, &x));
     assert!(keep.is_none() || l.triangle == Triangle::Lower, "only a lower solve keeps its result");
-    if m <= THIN || n == 0 || !l.has_safe_reciprocals() {
+    if m <= THIN || n == 0 || !has_safe_reciprocals(l) {
         plain::trsm(&Vectorised::<S>(s), l, x.view_mut());
         keep.map(|keep| pack(s, x.view(), Band::ALL, keep));
         return;
     }
     let x = if l.triangle == Triangle::Upper { x.cols_reversed() } else { x };
-    match l.entries.packed {
+    match l.square.packed {
         Some(packed) => by_panels(s, packed, x, keep, streams),
         None => with_scratch(triangular_len::<S, T>(n), |packed| {
             pack_triangular(s, l, packed);

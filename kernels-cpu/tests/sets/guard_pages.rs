@@ -3,8 +3,10 @@
 
 use std::ptr::NonNull;
 
-use tilework_dense::{Diagonal, Layout, Matrix, MatrixMut, MatrixRef, Scalar, Triangle, c32, c64};
-use tilework_kernels_cpu::{HasKernels, Kernels, NARROW, Operand, Product, Triangular};
+use tilework_dense::{
+    Diagonal, Layout, Matrix, MatrixMut, MatrixRef, Scalar, Triangle, Triangular, c32, c64,
+};
+use tilework_kernels_cpu::{HasKernels, Kernels, NARROW, Operand, Product};
 use tilework_testing::{dominant, random, same_bits};
 
 use crate::{in_every_precision, size, trials};
@@ -120,7 +122,11 @@ fn every_kernel<T: Scalar>(
     let (mut l, mut l_packed) = (any(dominant(n, 3)), room(set.packed_triangular_len(n)));
     set.potrf(l.view_mut(), l_packed.as_mut().map(Edge::slice)).unwrap();
     let entries = Operand::new(l.view());
-    set.trsm(Triangular { entries, triangle, diagonal: Diagonal::Stored }, c.view_mut(), None);
+    set.trsm(
+        Triangular { square: entries, triangle, diagonal: Diagonal::Stored },
+        c.view_mut(),
+        None,
+    );
     l_packed
         .iter_mut()
         .for_each(|into| set.pack_triangular(Triangular::lower(entries), into.slice()));

@@ -5,10 +5,8 @@
 mod guard_pages;
 
 use num_traits::Float;
-use tilework_dense::{Diagonal, Matrix, MatrixRef, Real, Scalar, Triangle, c32, c64};
-use tilework_kernels_cpu::{
-    Breakdown, HasKernels, KernelChoice, Kernels, Operand, Product, Triangular,
-};
+use tilework_dense::{Diagonal, Matrix, MatrixRef, Real, Scalar, Triangle, Triangular, c32, c64};
+use tilework_kernels_cpu::{Breakdown, HasKernels, KernelChoice, Kernels, Operand, Product};
 use tilework_testing::{
     RESIDUAL_BOUND, Stored, cholesky_residual, dominant, min_index, norm_1, positive_definite,
     product, random, same_bits, solve_residual,
@@ -238,8 +236,11 @@ fn solves<T: HasKernels>() {
         values
             .view_mut()
             .update(|i, j, x| if is_given(i, j) { x } else { T::from_f64((i == j).into()) });
-        let (l, b, layout) =
-            (Triangular { entries, triangle, diagonal }, random::<T>(m, n, 2), rng.usize(..6));
+        let (l, b, layout) = (
+            Triangular { square: entries, triangle, diagonal },
+            random::<T>(m, n, 2),
+            rng.usize(..6),
+        );
 
         let mut x = Stored::new(b.view(), layout);
         set.trsm(l, x.view_mut(), None);
@@ -250,7 +251,7 @@ fn solves<T: HasKernels>() {
         l_packed.iter_mut().for_each(|into| set.pack_triangular(l, into));
         let mut kept = nans(set.packed_len(m, n)).filter(|_| triangle == Triangle::Lower);
         let mut again = Stored::new(b.view(), layout);
-        let l = Triangular { entries: entries.packed(l_packed.as_deref()), ..l };
+        let l = Triangular { square: entries.packed(l_packed.as_deref()), ..l };
         set.trsm(l, again.view_mut(), kept.as_deref_mut());
         assert!(same_bits(x.view(), again.view()), "{case}");
         assert!(kept.is_none() || kept.as_deref() == packed(set, x.view()).as_deref(), "{case}");

@@ -2,13 +2,12 @@
 
 use std::ptr::null_mut;
 
-use tilework_dense::{Diagonal, Scalar, Side, Triangle, c32, c64};
+use tilework_dense::{Diagonal, Op, Scalar, Side, Triangle, c32, c64};
 use tilework_models::Precision;
 
 use super::Address;
 use super::api::{self, Result, blas, call, call_for, int};
 use super::stream::Stream;
-use crate::Op;
 
 /// A matrix on the device, by columns `stride` entries apart, and how it is read.
 #[derive(Clone, Copy)]

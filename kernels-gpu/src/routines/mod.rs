@@ -18,7 +18,7 @@ use crate::cuda::storage::Pinned;
 use crate::cuda::stream::Stream;
 use crate::memory::ALIGNMENT;
 use crate::session::Session;
-use crate::{Kernel, Routine};
+use crate::{Kernel, Operation};
 
 /// The pieces of device memory that a routine needs besides its data. Each routine's function for
 /// them says what they are.
@@ -35,8 +35,8 @@ pub(crate) struct Piece {
 
 impl Workspace {
     pub fn of(kernel: &Kernel, solver: &Solver, first: Address) -> Result<Self> {
-        let sizes = match &kernel.routine {
-            Routine::Swap { counts, a, .. } => swaps::workspace(kernel.precision, counts, *a),
+        let sizes = match &kernel.operation {
+            Operation::Swap { counts, a, .. } => swaps::workspace(kernel.precision, counts, *a),
             _ if kernel.is_panel() => panels::workspace(kernel, solver, first)?,
             _ => products::workspace(kernel),
         };
@@ -82,8 +82,8 @@ pub(crate) unsafe fn queue(
         Lane { p: kernel.precision, stream: &streams[lane], blas: &blas[lane], solver, module };
     // SAFETY: the caller's promise.
     unsafe {
-        match (&kernel.routine, status) {
-            (&Routine::Swap { ref counts, a, start, is_backwards }, _) => {
+        match (&kernel.operation, status) {
+            (&Operation::Swap { ref counts, a, start, is_backwards }, _) => {
                 lane.swap(counts, a, start, is_backwards, data, &pieces)
             }
             (routine, Some(status)) => lane.panel(routine, data, &pieces, status),

@@ -1,6 +1,6 @@
 //! Cholesky of a tile, and LU and QR of a column of tiles, which is gathered for cuSOLVER.
 
-use tilework_dense::{Diagonal, Side, Triangle, c64};
+use tilework_dense::{Diagonal, Op, Side, Triangle, c64};
 use tilework_runtime::TaskError;
 
 use super::{Lane, Piece};
@@ -11,28 +11,28 @@ use crate::cuda::custom::Function;
 use crate::cuda::solver::{Factoring, Outputs, Solver};
 use crate::cuda::storage::Pinned;
 use crate::cuda::stream::Direction;
-use crate::{Column, Failure, Kernel, Op, Routine};
+use crate::{Column, Failure, Kernel, Operation};
 
 /// Two 32-bit numbers: cuSOLVER's `info`, and the first column that is not finite.
 pub(crate) const STATUS_BYTES: usize = 8;
 /// Four of these make a column beyond any tile.
 const NONE_YET: u8 = 0x7f;
 
-fn factoring(routine: &Routine) -> (Factoring, [usize; 2]) {
-    match *routine {
-        Routine::Cholesky { a, .. } if a.op.transposes => {
+fn factoring(operation: &Operation) -> (Factoring, [usize; 2]) {
+    match *operation {
+        Operation::Cholesky { a, .. } if a.op.transposes => {
             (Factoring::Cholesky(Triangle::Upper), a.stored)
         }
-        Routine::Cholesky { a, .. } => (Factoring::Cholesky(Triangle::Lower), a.stored),
-        Routine::Lu { a, .. } => (Factoring::Lu, a.shape),
-        Routine::Qr { a, .. } => (Factoring::Qr, a.shape),
+        Operation::Cholesky { a, .. } => (Factoring::Cholesky(Triangle::Lower), a.stored),
+        Operation::Lu { a, .. } => (Factoring::Lu, a.shape),
+        Operation::Qr { a, .. } => (Factoring::Qr, a.shape),
         _ => unreachable!("it is a panel"),
     }
 }
 
 /// The status, cuSOLVER's workspace, the gathered panel, its pivots or τ, and Vᴴ·V.
 pub(super) fn workspace(kernel: &Kernel, solver: &Solver, first: Address) -> Result<Vec<usize>> {
-    let ((what, [m, n]), entry) = (factoring(&kernel.routine), kernel.precision.bytes());
+    let ((what, [m, n]), entry) = (factoring(&kernel.operation), kernel.precision.bytes());
     let (own, k) = (solver.workspace_len(kernel.precision, what, [m, n], first)?.max(1), m.min(n));
     let [panel, vector, square] = match what {
         Factoring::Cholesky(_) => [0; 3],
@@ -49,10 +49,10 @@ pub(super) fn workspace(kernel: &Kernel, solver: &Solver, first: Address) -> Res
 pub(crate) fn verdict(kernel: &Kernel, status: &[u8]) -> std::result::Result<(), TaskError> {
     let [info, first] = bytemuck::pod_read_unaligned::<[i32; 2]>(status);
     let not_finite =
-        Some(first as usize).filter(|&column| column < factoring(&kernel.routine).1[1]);
-    match (&kernel.routine, not_finite) {
+        Some(first as usize).filter(|&column| column < factoring(&kernel.operation).1[1]);
+    match (&kernel.operation, not_finite) {
         _ if info < 0 => Err(format!("cuSOLVER refused its argument {}", -info).into()),
-        (Routine::Cholesky { start, .. }, _) => {
+        (Operation::Cholesky { start, .. }, _) => {
             // `info` may be 0 after NaN, or name a later column.
             let stopped = (info as usize).checked_sub(1).map(|column| (column, true));
             let earliest =
@@ -62,8 +62,8 @@ pub(crate) fn verdict(kernel: &Kernel, status: &[u8]) -> std::result::Result<(),
             })
         }
         (
-            Routine::Lu { start, is_checked: true, .. }
-            | Routine::Qr { start, is_checked: true, .. },
+            Operation::Lu { start, is_checked: true, .. }
+            | Operation::Qr { start, is_checked: true, .. },
             Some(column),
         ) => Err(Failure::NotFinite { column: start + column }.into()),
         // A zero pivot is no failure, and shows on the diagonal.
@@ -74,12 +74,13 @@ pub(crate) fn verdict(kernel: &Kernel, status: &[u8]) -> std::result::Result<(),
 impl Lane<'_> {
     pub(super) unsafe fn panel(
         &self,
-        routine: &Routine,
+        operation: &Operation,
         data: &[Address],
         pieces: &[Piece],
         status: &mut Pinned,
     ) -> Result {
-        let (&[report, own, panel, vector, square], (what, [m, n])) = (pieces, factoring(routine))
+        let (&[report, own, panel, vector, square], (what, [m, n])) =
+            (pieces, factoring(operation))
         else {
             unreachable!("they are `workspace`'s")
         };
@@ -95,7 +96,7 @@ impl Lane<'_> {
         unsafe {
             self.stream.fill(outputs.info, 0, 4)?;
             self.stream.fill(first_not_finite, NONE_YET, 4)?;
-            if let Routine::Lu { a, .. } | Routine::Qr { a, .. } = *routine {
+            if let Operation::Lu { a, .. } | Operation::Qr { a, .. } = *operation {
                 self.move_tiles(a, data, gathered, Direction::Up)?;
                 self.solver.factor(self.p, what, [m, n], gathered.at, outputs)?;
                 // cuSOLVER need not carry NaN to the diagonal, so every entry is looked at.
@@ -105,8 +106,8 @@ impl Lane<'_> {
                 self.solver.factor(self.p, what, [m, n], data[0], outputs)?;
                 self.find_not_finite(View::new(data[0], n + 1), [1, n], first_not_finite)?;
             }
-            match *routine {
-                Routine::Lu { start, .. } => {
+            match *operation {
+                Operation::Lu { start, .. } => {
                     let arguments = [vector.at, m.min(n) as u64, m as u64, start as u64, last];
                     self.module.launch(
                         self.stream,
@@ -116,7 +117,7 @@ impl Lane<'_> {
                         &arguments,
                     )?;
                 }
-                Routine::Qr { t, .. } => {
+                Operation::Qr { t, .. } => {
                     self.stream.fill(last, 0, t[0] * t[1] * self.p.bytes())?;
                     self.form_t(
                         [m, m.min(n)],

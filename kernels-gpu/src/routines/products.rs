@@ -3,7 +3,7 @@
 //! cuBLAS writes no transposed result, so such a routine is turned into its own transpose. It also
 //! lacks some ways to read an operand, which is then copied first.
 
-use tilework_dense::{Side, Triangle, c64};
+use tilework_dense::{Op, Side, Triangle, c64};
 use tilework_models::Precision;
 
 use super::{Lane, Piece};
@@ -11,7 +11,7 @@ use crate::cuda::Address;
 use crate::cuda::api::Result;
 use crate::cuda::blas::{Beside, Blas, View, is_complex};
 use crate::cuda::custom::{Function, Tiles};
-use crate::{Column, Kernel, Op, Operand, Routine};
+use crate::{Column, Kernel, Operand, Operation};
 
 /// An operand as it goes to cuBLAS, which may be by way of a copy made with some operation.
 #[derive(Clone, Copy)]
@@ -50,22 +50,22 @@ impl Passed {
 
 /// Copies of the operands that need one. For a batch, its addresses, then B and each A. For
 /// reflectors, V written out and then Vᴴ·C.
-pub(super) fn workspace(Kernel { precision: p, routine, .. }: &Kernel) -> Vec<usize> {
-    match *routine {
-        Routine::Product { a, b, c, .. } => {
+pub(super) fn workspace(Kernel { precision: p, operation, .. }: &Kernel) -> Vec<usize> {
+    match *operation {
+        Operation::Product { a, b, c, .. } => {
             [a, b].map(|x| Passed::beside(*p, x, c).bytes(*p)).into()
         }
-        Routine::Products { a, b, c, count, .. } => {
+        Operation::Products { a, b, c, count, .. } => {
             let [a, b] = [a, b].map(|x| Passed::beside(*p, x, c).bytes(*p));
             [3 * count * size_of::<Address>(), b].into_iter().chain(vec![a; count]).collect()
         }
-        Routine::Gram { a, c, is_hermitian } => {
+        Operation::Gram { a, c, is_hermitian } => {
             vec![Passed::in_gram(*p, a, c, is_hermitian).bytes(*p)]
         }
-        Routine::Solve { l, x } | Routine::Multiply { l, x } => {
+        Operation::Solve { l, x } | Operation::Multiply { l, x } => {
             vec![Passed::beside(*p, l.square, x).bytes(*p)]
         }
-        Routine::Reflect { v, c, .. } => {
+        Operation::Reflect { v, c, .. } => {
             [v[0], c[1]].map(|len| len * v[0].min(v[1]) * p.bytes()).into()
         }
         _ => Vec::new(),
@@ -75,7 +75,7 @@ pub(super) fn workspace(Kernel { precision: p, routine, .. }: &Kernel) -> Vec<us
 impl Lane<'_> {
     pub(super) unsafe fn product(
         &self,
-        routine: &Routine,
+        operation: &Operation,
         alpha: c64,
         data: &[Address],
         pieces: &[Piece],
@@ -84,8 +84,8 @@ impl Lane<'_> {
         let stored = |index: usize, [rows, _]: [usize; 2]| View::new(data[index], rows);
         // SAFETY: the caller's promise, and each shape lies within what is stored.
         unsafe {
-            match *routine {
-                Routine::Product { a, b, c, shape: [m, n, k], overwrites } => {
+            match *operation {
+                Operation::Product { a, b, c, shape: [m, n, k], overwrites } => {
                     let a = self.pass(Passed::beside(p, a, c), data[0], pieces[0])?;
                     let b = self.pass(Passed::beside(p, b, c), data[1], pieces[1])?;
                     let (shape, [left, right]) =
@@ -97,7 +97,7 @@ impl Lane<'_> {
                         [left, right, stored(2, c.stored)],
                     )
                 }
-                Routine::Products { a, b, c, shape: [m, n, k], count } => {
+                Operation::Products { a, b, c, shape: [m, n, k], count } => {
                     let b = self.pass(Passed::beside(p, b, c), data[1], pieces[1])?;
                     let mut products = Vec::new();
                     for index in 0..count {
@@ -109,7 +109,7 @@ impl Lane<'_> {
                     let shape = if c.op.transposes { [n, m, k] } else { [m, n, k] };
                     self.launch_together(shape, alpha, &products, pieces[0])
                 }
-                Routine::Gram { a, c, is_hermitian } => {
+                Operation::Gram { a, c, is_hermitian } => {
                     let view =
                         self.pass(Passed::in_gram(p, a, c, is_hermitian), data[0], pieces[0])?;
                     let triangle = if c.op.transposes { Triangle::Upper } else { Triangle::Lower };
@@ -122,11 +122,11 @@ impl Lane<'_> {
                         is_hermitian,
                     )
                 }
-                Routine::Scale { c } if alpha == c64::ZERO => {
+                Operation::Scale { c } if alpha == c64::ZERO => {
                     self.stream.fill(data[0], 0, c[0] * c[1] * p.bytes())
                 }
-                Routine::Scale { c } => self.blas.assign(p, c, alpha, stored(0, c), stored(0, c)),
-                Routine::Solve { l, x } | Routine::Multiply { l, x } => {
+                Operation::Scale { c } => self.blas.assign(p, c, alpha, stored(0, c), stored(0, c)),
+                Operation::Solve { l, x } | Operation::Multiply { l, x } => {
                     let a = self.pass(Passed::beside(p, l.square, x), data[0], pieces[0])?;
                     let side = if x.op.transposes { Side::Right } else { Side::Left };
                     let triangle = if x.op.transposes == a.op.transposes {
@@ -134,7 +134,7 @@ impl Lane<'_> {
                     } else {
                         l.triangle.transposed()
                     };
-                    let apply = if matches!(routine, Routine::Solve { .. }) {
+                    let apply = if matches!(operation, Operation::Solve { .. }) {
                         Blas::trsm
                     } else {
                         Blas::trmm
@@ -147,7 +147,7 @@ impl Lane<'_> {
                         stored(1, x.stored),
                     )
                 }
-                Routine::Reflect { v, t, c: shape @ [m, n], w, overwrites } => {
+                Operation::Reflect { v, t, c: shape @ [m, n], w, overwrites } => {
                     let k = v[0].min(v[1]);
                     let (whole, sums) = (View::new(pieces[0].at, m), View::new(pieces[1].at, k));
                     let (t, c, w) =

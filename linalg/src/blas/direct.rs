@@ -1,11 +1,10 @@
 //! The BLAS routines as calls of their own, which skip the runtime for a single tile.
 
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Side, Triangle};
-use tilework_kernels_cpu::Product;
+use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Side, Triangle, Triangular};
+use tilework_kernels_cpu::{Operand, Product};
 
 use super::{check_product, check_solve};
 use crate::checks::{self, shape};
-use crate::tiles::{Op, Triangular};
 use crate::{Element, Engine, Error, tasks};
 
 /// C ← α·op(A)·op(B) + β·C.
@@ -30,7 +29,8 @@ pub fn gemm<T: Element>(
     }
     tasks::rescale(beta, c.view_mut(), None);
     if !alpha.is_zero() {
-        let product = Product::add(alpha, op_a.operand(a), op_b.then(Op::TRANSPOSE).operand(b));
+        let product =
+            Product::add(alpha, Operand::of(op_a, a), Operand::of(op_b.then(Op::TRANSPOSE), b));
         engine.directly(|kernels| kernels.gemm(product, c))?;
     }
     Ok(())
@@ -64,7 +64,7 @@ pub fn gram<T: Element>(
     };
     tasks::rescale(beta, c.view_mut(), Some(Triangle::Lower));
     if !alpha.is_zero() {
-        engine.directly(|kernels| tasks::gram(kernels, alpha, op.operand(a), mirror, c))?;
+        engine.directly(|kernels| tasks::gram(kernels, alpha, Operand::of(op, a), mirror, c))?;
     }
     Ok(())
 }
@@ -95,5 +95,5 @@ pub fn trsm<T: Element>(
     // The kernel computes X·L⁻ᵀ.
     let (op, x) =
         if side == Side::Left { (op, b.transposed()) } else { (op.then(Op::TRANSPOSE), b) };
-    engine.directly(|kernels| kernels.trsm(a.after(op).of(op.operand(a.square)).into(), x, None))
+    engine.directly(|kernels| kernels.trsm(a.after(op).of(Operand::of(op, a.square)), x, None))
 }

@@ -1,10 +1,10 @@
 //! Matrix products, one column of A at a time, so that each tile is packed once.
 
-use tilework_dense::Triangle;
+use tilework_dense::{Op, Triangle};
 
 use crate::Element;
 use crate::tasks::{gemm_by, gram_by, look_ahead, scale};
-use crate::tiles::{Graph, Op, Tiles, TilesMut};
+use crate::tiles::{Graph, Tiles, TilesMut};
 
 /// C ← α·A·B + β·C.
 pub(crate) fn add_product<'f, T: Element>(

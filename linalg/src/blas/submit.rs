@@ -1,9 +1,9 @@
 //! The BLAS routines of a graph.
 
-use tilework_dense::{Diagonal, Side, Triangle};
+use tilework_dense::{Diagonal, Op, Side, Triangle, Triangular};
 
 use super::{Part, check_product, check_solve};
-use crate::tiles::{Graph, Op, Tiles, TilesMut, Triangular};
+use crate::tiles::{Graph, Tiles, TilesMut};
 use crate::{Element, Error, tasks};
 
 impl<'f> Graph<'f, '_> {

@@ -1,10 +1,10 @@
 //! Substitution and multiplication with a triangular matrix.
 
-use tilework_dense::{Side, Triangle};
+use tilework_dense::{Side, Triangle, Triangular};
 
 use crate::Element;
 use crate::tasks::{gemm, gemm_by, look_ahead, trmm, trsm};
-use crate::tiles::{Graph, Tiles, TilesMut, Triangular};
+use crate::tiles::{Graph, Tiles, TilesMut};
 
 /// The tiles of B that a solve works on.
 #[derive(Clone, Copy, PartialEq)]

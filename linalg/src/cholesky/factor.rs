@@ -1,10 +1,10 @@
 //! The tile Cholesky factorisation.
 
-use tilework_dense::Side;
+use tilework_dense::{Side, Triangular};
 
 use crate::Element;
 use crate::tasks::{gemm, herk, look_ahead, potrf, trsm};
-use crate::tiles::{Graph, TilesMut, Triangular};
+use crate::tiles::{Graph, TilesMut};
 
 /// Replaces the lower triangle of A = L·Lᴴ with L.
 pub(crate) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) {

@@ -1,12 +1,11 @@
 //! A⁻¹ = L⁻ᴴ·L⁻¹.
 
-use tilework_dense::{AsMatrix, Matrix, MatrixMut, MatrixRef, Scalar};
+use tilework_dense::{AsMatrix, Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangular};
 
 use super::Cholesky;
 use crate::blas::Part;
 use crate::factors::identity;
 use crate::panel::column;
-use crate::tiles::{Op, Triangular};
 use crate::{Element, Error, checks};
 
 impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {

@@ -9,13 +9,14 @@ pub(crate) mod update;
 
 pub(crate) use factor::factor;
 pub use pivoted::PivotedCholesky;
-use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, Real, Scalar, Triangle};
+use tilework_dense::{
+    AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, Op, Real, Scalar, Triangle, Triangular,
+};
 use tilework_models::Routine;
 
 use crate::checks::{self, shape};
 use crate::factors::{Step, Steps, Stored, square_methods};
 use crate::tasks::breakdown;
-use crate::tiles::{Op, Triangular};
 use crate::{Determinant, Element, Engine, Error};
 
 /// The Cholesky factor of a matrix A, in the storage `M` that held A.

@@ -1,9 +1,9 @@
 //! The factor of a changed matrix, in O(n²) for each row or vector of the change.
 
-use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, Side, Triangle};
+use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, Op, Side, Triangle, Triangular};
+use tilework_kernels_cpu::Operand;
 
 use super::{Cholesky, as_lower, factor_in_place};
-use crate::tiles::{Op, Triangular};
 use crate::{Element, Error, blas, checks};
 
 impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
@@ -39,7 +39,8 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
         let x = x.as_matrix();
         checks::size("the rows of X", x.rows(), self.order())?;
         checks::finite("X", x)?;
-        (if self.triangle == Triangle::Upper { Op::CONJUGATE } else { Op::NONE }).copy(x)
+        let op = if self.triangle == Triangle::Upper { Op::CONJUGATE } else { Op::NONE };
+        Ok(op.copy(x)?)
     }
 }
 
@@ -56,7 +57,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
         checks::size("the columns of the new rows", rows.cols(), order)?;
         let mut larger = Matrix::try_zeros(order, order)?;
         let (mut top, mut bottom) = larger.view_mut().split_rows(n);
-        let old = self.to_lower().operand(self.matrix());
+        let old = Operand::of(self.to_lower(), self.matrix());
         for j in 0..order {
             let first = j.saturating_sub(n);
             let new = rows.block(first..rows.rows(), j..j + 1);

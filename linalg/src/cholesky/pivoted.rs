@@ -1,11 +1,12 @@
 //! Cholesky with diagonal pivoting, for a positive semidefinite matrix.
 
 use num_traits::Float;
-use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, Real, Scalar, Triangle};
+use tilework_dense::{
+    AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, Op, Real, Scalar, Triangle,
+};
 use tilework_kernels_cpu::{Kernels, Operand, Product};
 
 use crate::checks::{self, shape};
-use crate::tiles::Op;
 use crate::{Element, Engine, Error, Place, blas};
 
 /// The columns between updates of the rest. Each is a product with a vector, so they are few.

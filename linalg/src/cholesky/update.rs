@@ -1,12 +1,12 @@
 //! The factor of A ± X·Xᴴ from that of A, by plane rotations.
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Triangle};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Triangle, Triangular};
 
 use super::factor_in_place;
 use crate::factors::{Step, Steps, Stored, identity};
 use crate::panel::{self, Order, Rotations};
 use crate::tasks::{absorb, look_ahead, rotate};
-use crate::tiles::{Graph, Op, TilesMut, Triangular};
+use crate::tiles::{Graph, TilesMut};
 use crate::{Element, Engine, Error, Qr, blas, checks};
 
 /// L ← the factor of L·Lᴴ + X·Xᴴ.
@@ -160,5 +160,5 @@ fn narrowed<T: Element>(engine: &Engine, x: Matrix<T>) -> Result<Matrix<T>, Erro
 }
 
 fn adjoint<T: Element>(a: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
-    Op::ADJOINT.copy(a)
+    Ok(Op::ADJOINT.copy(a)?)
 }

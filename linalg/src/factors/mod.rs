@@ -17,8 +17,9 @@ pub(crate) use stored::{Stored, conjugate, identity, set_identity};
 pub(crate) use tiled::Tiled;
 pub use tiled::TiledFactor;
 
+use tilework_dense::{Op, Triangular};
+
 use crate::panel::Order;
-use crate::tiles::{Op, Triangular};
 
 /// One matrix that is applied from the left.
 #[derive(Clone, Copy)]

@@ -1,12 +1,12 @@
 //! Applying factors that lie in the caller's memory.
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Triangle};
-use tilework_kernels_cpu::{Kernels, with_matrix};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Triangle, Triangular};
+use tilework_kernels_cpu::{Kernels, Operand, with_matrix};
 
 use super::tiled::Tiled;
 use super::{Step, Steps};
 use crate::blas::Part;
-use crate::tiles::{Graph, Op, Triangular};
+use crate::tiles::Graph;
 use crate::{Element, Engine, Error, checks, panel, tasks};
 
 /// The entries of a factorisation, with its swaps or its T if it has them.
@@ -99,10 +99,10 @@ impl<'a, T: Element> Stored<'a, T> {
         let Stored { matrix, swaps, t, .. } = stored;
         match (step, t) {
             (Step::Multiply(a), _) => {
-                tasks::multiply_by_triangle(kernels, a.of(a.square.operand(matrix)), b)
+                tasks::multiply_by_triangle(kernels, a.of(Operand::of(a.square, matrix)), b)
             }
             (Step::Solve(a), _) => {
-                kernels.trsm(a.of(a.square.operand(matrix)).into(), b.transposed(), None)
+                kernels.trsm(a.of(Operand::of(a.square, matrix)), b.transposed(), None)
             }
             (Step::Swap(order), _) => panel::swap_rows(b, swaps, 0, order),
             (Step::Reflect(op), Some(t)) => with_matrix(t.rows(), b.cols(), |mut w| {

@@ -1,12 +1,13 @@
 //! Factorisations as parts of a graph, so that what follows them need not wait for their end.
 
+use tilework_dense::Op;
 use tilework_runtime::Task;
 
 use super::{Step, Steps};
 use crate::blas::{Part, multiply_triangular, solve_triangular};
 use crate::qr::{self, Target};
 use crate::tasks::{self, Swaps};
-use crate::tiles::{Graph, Op, Tiles, TilesMut};
+use crate::tiles::{Graph, Tiles, TilesMut};
 use crate::{Element, Error, checks};
 
 /// The entries of a factorisation, with its swaps or its T if it has them.

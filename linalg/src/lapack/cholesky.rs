@@ -1,11 +1,10 @@
 //! Cholesky, with LAPACK's answer to entries that are not finite.
 
 use num_traits::Float;
-use tilework_dense::{MatrixMut, Side, Triangle};
+use tilework_dense::{MatrixMut, Op, Side, Triangle, Triangular};
 
 use crate::checks::{self, shape};
 use crate::cholesky::{as_lower, factor_in_place};
-use crate::tiles::{Op, Triangular};
 use crate::{Element, Engine, Error, Place, blas};
 
 /// Factors a triangle. NaN fails its minor like a negative pivot, and a pivot of +∞ passes. After a

@@ -1,13 +1,12 @@
 //! What is done with the factors of a square matrix.
 
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Triangle};
+use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Triangle, Triangular};
 
 use crate::blas::Part;
 use crate::checks::{self, shape};
 use crate::cholesky::to_lower;
 use crate::factors::{Step, Steps, Stored, conjugate, set_identity};
 use crate::panel::{self, Order};
-use crate::tiles::{Op, Triangular};
 use crate::{Cholesky, Element, Engine, Error};
 
 /// A square matrix A, as its factors.

@@ -1,11 +1,10 @@
 //! Least squares: LAPACK's for full rank, and ours with the reduced problem in view.
 
 use num_traits::{Float, Zero};
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Real};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real};
 
 use crate::checks::{self, NonFinite};
 use crate::factors::{Step, Steps, Stored, conjugate};
-use crate::tiles::Op;
 use crate::{Element, Engine, Error, LeastSquares, Qr};
 
 /// Solves op(A)·X = B, where `op` is none or the adjoint, for an A of full rank: in the least squares

@@ -1,10 +1,9 @@
 //! QR, and products with reflectors that come without their T.
 
-use tilework_dense::{MatrixMut, MatrixRef, Side};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Side};
 
 use crate::checks::{self, NonFinite};
 use crate::factors::{Step, Steps, conjugate, set_identity};
-use crate::tiles::Op;
 use crate::{Element, Engine, Error, Qr};
 
 /// A T costs as much to make as applying it to half as many vectors as it is wide. Below this width

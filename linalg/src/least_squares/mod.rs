@@ -11,11 +11,10 @@ mod tree;
 mod wide;
 
 pub(crate) use solve::{Form, Reduced};
-use tilework_dense::{Matrix, MatrixRef, Real, Scalar};
+use tilework_dense::{Matrix, MatrixRef, Op, Real, Scalar, Triangular};
 
 use crate::factors::Stored;
 use crate::panel::column;
-use crate::tiles::{Op, Triangular};
 use crate::{Element, Engine, Error, Qr, checks};
 
 /// The fit of A·X to B.

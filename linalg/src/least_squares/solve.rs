@@ -1,13 +1,12 @@
 //! The rank and the solution of a reduced problem.
 
 use num_traits::Float;
-use tilework_dense::{Matrix, MatrixRef, Real};
+use tilework_dense::{Matrix, MatrixRef, Op, Real};
 
 use super::columns::Columns;
 use super::scaling::lengths;
 use super::wide::Wide;
 use super::{LeastSquares, ScaledTriangle};
-use crate::tiles::Op;
 use crate::{Element, Engine, Error, blas, checks};
 
 /// Sums are taken in blocks, so their rounding errors stop growing at about this many terms.

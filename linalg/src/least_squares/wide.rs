@@ -1,10 +1,9 @@
 //! The shortest solution of independent equations.
 
-use tilework_dense::{Matrix, MatrixRef};
+use tilework_dense::{Matrix, MatrixRef, Op};
 
 use super::scaling::{equilibrate, triangle_rcond};
 use crate::factors::{Steps, Stored};
-use crate::tiles::Op;
 use crate::{Element, Engine, Error, Qr, checks};
 
 /// The QR of the adjoint of a wide matrix.

@@ -1,12 +1,12 @@
 //! The tile LU factorisation, with partial pivoting over whole columns.
 
-use tilework_dense::Side;
+use tilework_dense::{Side, Triangular};
 
 use crate::Element;
 use crate::checks::NonFinite;
 use crate::panel::Order::Forwards;
 use crate::tasks::{Swaps, finite_beyond, gemm_run, getrf, laswp, look_ahead, trsm};
-use crate::tiles::{Graph, TilesMut, Triangular};
+use crate::tiles::{Graph, TilesMut};
 
 /// Replaces A = P·L·U with L and U, and gives the swaps of each panel.
 pub(crate) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) -> Vec<Swaps<'f>> {

@@ -3,14 +3,13 @@
 mod factor;
 
 pub(crate) use factor::factor;
-use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, memory};
+use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, Op, Triangular, memory};
 use tilework_models::Routine;
 
 use crate::blas::Part;
 use crate::checks::{self, NonFinite, shape};
 use crate::factors::{Steps, Stored, square_methods};
 use crate::panel::{self, Order};
-use crate::tiles::{Op, Triangular};
 use crate::{Determinant, Element, Engine, Error, tasks};
 
 /// The LU factors of a matrix A of any shape, in the storage `M` that held A.

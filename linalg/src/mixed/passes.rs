@@ -4,14 +4,13 @@
 use std::ops::Range;
 
 use num_traits::Float;
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Real, Scalar};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Scalar};
 use tilework_kernels_cpu::{Kernels, Operand, Product, column};
 use tilework_runtime::Axis::Columns;
 use tilework_runtime::{Block, Chain, ChainError, Part};
 
 use super::Structure;
 use crate::tasks::{gemm, hemm};
-use crate::tiles::Op;
 use crate::{Element, Engine, Error, OwnGrain, blas};
 
 /// With more right-hand sides than this, a product is no longer bound by memory.
@@ -181,7 +180,7 @@ fn subtract<T: Scalar>(
     x: MatrixRef<'_, T>,
     r: MatrixMut<'_, T>,
 ) {
-    kernels.gemm(Product::subtract(a, Op::TRANSPOSE.operand(x)), r);
+    kernels.gemm(Product::subtract(a, Operand::of(Op::TRANSPOSE, x)), r);
 }
 
 /// Takes from `r` what some columns of the lower triangle make of X, and from `mirrored` what their
@@ -201,7 +200,7 @@ fn subtract_hermitian<T: Scalar>(
         rows(x, cols.clone()),
         r.view_mut().block(below.clone(), 0..count),
     );
-    subtract(kernels, Op::ADJOINT.operand(rectangle), rows(x, below), mirrored.view_mut());
+    subtract(kernels, Operand::of(Op::ADJOINT, rectangle), rows(x, below), mirrored.view_mut());
     for (k, (j, own)) in (0..count).flat_map(|k| cols.clone().enumerate().map(move |at| (k, at))) {
         r[(own, k)] -= x[(own, k)].scaled(a[(own, j)].re());
         for i in own + 1..cols.end {

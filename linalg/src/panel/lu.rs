@@ -1,11 +1,10 @@
 //! Recursive LU with partial pivoting (Toledo, 1997).
 
-use tilework_dense::{MatrixMut, Scalar};
+use tilework_dense::{MatrixMut, Scalar, Triangular};
 use tilework_kernels_cpu::Operand;
 
 use super::{LEAF, Order, Tools, half, subtract, swap_rows};
 use crate::Element;
-use crate::tiles::Triangular;
 
 /// Replaces A with L and U, and sets the min(rows, cols) `swaps`. A zero pivot leaves its column
 /// as it is.
@@ -42,11 +41,7 @@ fn update<'a, T: Scalar>(
     swap_rows(right.view_mut(), swaps, 0, Order::Forwards);
     let ((l, below), (mut u, mut rest)) =
         (factored.split_rows(swaps.len()), right.split_rows(swaps.len()));
-    tools.trsm(
-        Triangular::lower(Operand::new(l.view())).unit().into(),
-        u.view_mut().transposed(),
-        None,
-    );
+    tools.trsm(Triangular::lower(Operand::new(l.view())).unit(), u.view_mut().transposed(), None);
     subtract(tools, below.view(), u.view(), rest.view_mut());
     rest
 }

@@ -12,8 +12,8 @@ mod swaps;
 
 use std::ops::Deref;
 
-use tilework_dense::{MatrixMut, MatrixRef, Scalar};
-use tilework_kernels_cpu::{Kernels, Product, with_matrix};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
+use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
 
 pub(crate) use lu::getrf;
 pub(crate) use qr::{geqrf, triangularise};
@@ -23,7 +23,6 @@ pub(crate) use swaps::{Order, swap_most_rows, swap_rows};
 pub(crate) use tilework_kernels_cpu::column;
 
 use self::products::{project, subtract};
-use crate::tiles::Op;
 use crate::transposition::Transposition;
 use crate::{Element, Grains, OwnGrain};
 
@@ -77,5 +76,5 @@ pub(crate) fn multiply<T: Scalar>(
     b: MatrixRef<'_, T>,
     c: MatrixMut<'_, T>,
 ) {
-    kernels.gemm(Product::assign(alpha, op.operand(a), Op::TRANSPOSE.operand(b)), c);
+    kernels.gemm(Product::assign(alpha, Operand::of(op, a), Operand::of(Op::TRANSPOSE, b)), c);
 }

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use tilework_dense::{MatrixMut, MatrixRef, Scalar};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
 use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
 use tilework_runtime::{Recurse, Recursion};
 
 use super::{Tools, half, multiply, rows_of};
 use crate::OwnGrain;
-use crate::tiles::Op;
 
 /// Halves are a whole number of micro-tiles high, in any precision.
 const ROW_STEP: usize = 48;
@@ -82,7 +81,7 @@ impl<T: Scalar> Recursion for Subtraction<'_, T> {
 
     #[inline]
     fn by_loop(self) {
-        let product = Product::subtract(Operand::new(self.a), Op::TRANSPOSE.operand(self.b));
+        let product = Product::subtract(Operand::new(self.a), Operand::of(Op::TRANSPOSE, self.b));
         self.kernels.gemm(product, self.c);
     }
 }

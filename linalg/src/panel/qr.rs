@@ -3,12 +3,11 @@
 //! While it runs, R is kept apart and V has its ones and zeros written out, so that every step is
 //! a plain product.
 
-use tilework_dense::{MatrixMut, MatrixRef, Scalar};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
 use tilework_kernels_cpu::with_matrix;
 
 use super::{LEAF, Tools, column, half, multiply, project, rows_of, subtract};
 use crate::Element;
-use crate::tiles::Op;
 
 /// Replaces A with R and V. `t` has min(rows, cols) columns, and gets the T of Q = I − V·T·Vᴴ for
 /// each block of as many columns as it has rows.

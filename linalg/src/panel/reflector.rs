@@ -2,12 +2,11 @@
 
 use tilework_dense::Diagonal::{Stored, Unit};
 use tilework_dense::Triangle::{Lower, Upper};
-use tilework_dense::{MatrixMut, MatrixRef, Scalar};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar, Triangular};
 use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
 use tilework_runtime::join;
 
 use super::{Order, Tools, project, rows_of};
-use crate::tiles::{Op, Triangular};
 
 /// Makes the `t` of [`geqrf`](super::geqrf) again, from the reflectors below the diagonal of `v`.
 ///
@@ -32,12 +31,13 @@ pub(crate) fn larft<T: Scalar>(
         let (mut top, mut s) = both.split_cols(k);
         top.update(|i, j, _| if i > j { v[(i, j)] } else { T::from_f64((i == j).into()) });
         project(tools, rows_of(v, k..m), rows_of(v, k..m), s.view_mut());
-        let (left, right) = (Op::ADJOINT.operand(top.view()), Op::TRANSPOSE.operand(top.view()));
+        let (left, right) =
+            (Operand::of(Op::ADJOINT, top.view()), Operand::of(Op::TRANSPOSE, top.view()));
         tools.gemm(Product::add(T::one(), left, right), s.view_mut());
         s.update(|i, _, sum| tau[i] * sum);
         t.update(|i, j, _| if i == j { tau[i] } else { T::zero() });
         let unit = Triangular::upper(Operand::new(s.view())).unit();
-        tools.trsm(unit.into(), t.block(0..k, 0..k).transposed(), None);
+        tools.trsm(unit, t.block(0..k, 0..k).transposed(), None);
     });
 }
 
@@ -84,13 +84,18 @@ fn reflect_once<T: Scalar>(
 ) {
     with_matrix(w.rows(), w.cols(), |mut sums| {
         sums.copy_from(w.view());
-        let of_c = Product::add(T::one(), Op::ADJOINT.operand(v), Op::TRANSPOSE.operand(c.view()));
+        let of_c = Product::add(
+            T::one(),
+            Operand::of(Op::ADJOINT, v),
+            Operand::of(Op::TRANSPOSE, c.view()),
+        );
         kernels.trmm(of_c, (Upper, Unit), sums.view_mut());
-        let by_t = Product::assign(T::one(), op.operand(t), Op::TRANSPOSE.operand(sums.view()));
+        let by_t =
+            Product::assign(T::one(), Operand::of(op, t), Operand::of(Op::TRANSPOSE, sums.view()));
         kernels.trmm(by_t, (if op.transposes { Lower } else { Upper }, Stored), w.view_mut());
     });
     kernels.trmm(
-        Product::subtract(Op::NONE.operand(v), Op::TRANSPOSE.operand(w.view())),
+        Product::subtract(Operand::of(Op::NONE, v), Operand::of(Op::TRANSPOSE, w.view())),
         (Lower, Unit),
         c,
     );

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use tilework_dense::Op;
+
 use crate::Element;
 use crate::checks::NonFinite;
 use crate::tasks::{Sum, add, finite_beyond, gemm_run, geqrf, larfb, look_ahead, project};
-use crate::tiles::{Graph, Op, Tiles, TilesMut};
+use crate::tiles::{Graph, Tiles, TilesMut};
 
 /// Replaces A = Q·R with R and the reflectors. `t` is a row of tiles that gets each panel's T.
 pub(crate) fn factor<'f, T: Element>(

@@ -3,13 +3,12 @@
 mod factor;
 
 pub(crate) use factor::{Target, factor, multiply};
-use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, memory};
+use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, Op, memory};
 use tilework_models::Routine;
 
 use crate::checks::{self, NonFinite, shape};
 use crate::factors::{Step, Steps, Stored, identity, square_methods};
 use crate::least_squares::{Form, Reduced};
-use crate::tiles::Op;
 use crate::{Determinant, Element, Engine, Error, LeastSquares, tasks};
 
 /// The QR factors of an m × n matrix A, in the storage `M` that held A.

@@ -1,12 +1,12 @@
 //! One rank's calls. Each is made on all ranks at once, with arguments that agree.
 
-use tilework_dense::{Cyclic, Matrix, MatrixMut, MatrixRef, Triangle};
+use tilework_dense::{Cyclic, Matrix, MatrixMut, MatrixRef, Op, Triangle};
 use tilework_models::Distribution;
 
 use super::rank::Rank;
 use super::{Action, Network, Spread};
 use crate::factors::{Step, Steps, Tiled};
-use crate::tiles::{Graph, Op, Owners};
+use crate::tiles::{Graph, Owners};
 use crate::{Element, Engine, Error, checks, qr, tasks};
 
 /// A rank, and what it works with.

@@ -1,8 +1,8 @@
 //! The tasks of LU and QR, which work on runs of tiles.
 
-use tilework_dense::{MatrixRef, Scalar};
-use tilework_kernels_cpu::Product;
-use tilework_kernels_gpu::Routine;
+use tilework_dense::{MatrixRef, Op, Scalar};
+use tilework_kernels_cpu::{Operand, Product};
+use tilework_kernels_gpu::Operation;
 use tilework_runtime::{Data, Task, TaskError};
 
 use super::offload::{column, offloaded, operand, stored};
@@ -10,7 +10,7 @@ use super::packing::Reading;
 use super::{described, volume};
 use crate::checks::NonFinite;
 use crate::panel::{self, Tools};
-use crate::tiles::{Graph, In, Op, Out, RunIn, RunOut, SwapList, joined, joined_mut, with_joined};
+use crate::tiles::{Graph, In, Out, RunIn, RunOut, SwapList, joined, joined_mut, with_joined};
 use crate::{Element, Error, Place};
 
 /// The row swaps of one panel, as rows of the whole matrix.
@@ -39,7 +39,8 @@ pub(crate) fn getrf<'f, T: Element>(
             })
         });
     let is_checked = non_finite == NonFinite::Fails;
-    let task = offloaded(task, offloads, T::one(), || Routine::Lu { a: tiles, start, is_checked });
+    let task =
+        offloaded(task, offloads, T::one(), || Operation::Lu { a: tiles, start, is_checked });
     described::<T>(task, [m, n, n], volume([m, n, n]) / 2.0)
 }
 
@@ -66,8 +67,8 @@ pub(crate) fn geqrf<'f, T: Element>(
         })
     });
     let is_checked = non_finite == NonFinite::Fails;
-    let routine = || Routine::Qr { a: tiles, t: t.shape, start, is_checked };
-    let task = offloaded(task, offloads, T::one(), routine);
+    let operation = || Operation::Qr { a: tiles, t: t.shape, start, is_checked };
+    let task = offloaded(task, offloads, T::one(), operation);
     described::<T>(task, [m, n, n], 1.5 * volume([m, n, n]))
 }
 
@@ -115,13 +116,13 @@ pub(crate) fn gemm_run<'f, T: Element>(
     let task = Task::new("gemm", (a.accesses, b.data.read(), c.accesses), move |(a, b, mut c)| {
         let b = match right {
             Some(right) => right.operand(kernels, &b),
-            None => Op::TRANSPOSE.operand(b.view().block(0..k, 0..n)),
+            None => Operand::of(Op::TRANSPOSE, b.view().block(0..k, 0..n)),
         };
         kernels.gemm(Product::subtract(left.run(kernels, &a), b), joined_mut(&mut c));
     });
-    let routine =
-        || Routine::Product { a: of_a, b: operand(&b), c: of_c, shape, overwrites: false };
-    described::<T>(offloaded(task, offloads, -T::one(), routine), shape, volume(shape))
+    let operation =
+        || Operation::Product { a: of_a, b: operand(&b), c: of_c, shape, overwrites: false };
+    described::<T>(offloaded(task, offloads, -T::one(), operation), shape, volume(shape))
 }
 
 /// Whether a sum starts with this task.
@@ -143,13 +144,13 @@ pub(crate) fn project<'f, T: Element>(
     let (a, b) = (stored(v.shape, Op::ADJOINT), stored(c.shape, Op::NONE));
     let task =
         Task::new("project", (v.accesses, c.accesses, w.data.write()), move |(v, c, mut w)| {
-            let (v, c) = (reading.run(kernels, &v), Op::TRANSPOSE.operand(joined(&c)));
+            let (v, c) = (reading.run(kernels, &v), Operand::of(Op::TRANSPOSE, joined(&c)));
             let product = if sum == Sum::Starts { Product::assign } else { Product::add };
             kernels.gemm(product(T::one(), v, c), w.view_mut().block(0..shape[0], 0..n));
         });
-    let routine =
-        || Routine::Product { a, b, c: operand(&w), shape, overwrites: sum == Sum::Starts };
-    described::<T>(offloaded(task, w.offloads, T::one(), routine), shape, volume(shape))
+    let operation =
+        || Operation::Product { a, b, c: operand(&w), shape, overwrites: sum == Sum::Starts };
+    described::<T>(offloaded(task, w.offloads, T::one(), operation), shape, volume(shape))
 }
 
 /// Adds the corners of `parts` to W, in their order.
@@ -194,13 +195,13 @@ pub(crate) fn larfb<'f, T: Element>(
         );
     });
     let overwrites = sum == Sum::Starts;
-    let routine = || Routine::Reflect {
+    let operation = || Operation::Reflect {
         v: v.shape,
         t: stored(t.shape, op),
         c: c.shape,
         w: w.shape,
         overwrites,
     };
-    let task = offloaded(task, offloads, T::one(), routine);
+    let task = offloaded(task, offloads, T::one(), operation);
     described::<T>(task, [m, n, k], 1.5 * volume([m, n, k]))
 }

@@ -1,11 +1,11 @@
 //! What a task is on a GPU.
 
-use tilework_dense::c64;
-use tilework_kernels_gpu::{Column, Kernel, Operand, Routine};
+use tilework_dense::{Op, c64};
+use tilework_kernels_gpu::{Column, Kernel, Operand, Operation};
 use tilework_runtime::Task;
 
 use crate::Element;
-use crate::tiles::{In, Op, RunOut, Triangular};
+use crate::tiles::{In, RunOut};
 
 /// Gives a task its GPU kernel, if its graph has GPUs.
 #[inline]
@@ -13,13 +13,13 @@ pub(super) fn offloaded<T: Element>(
     task: Task<'_>,
     offloads: bool,
     alpha: T,
-    routine: impl FnOnce() -> Routine,
+    operation: impl FnOnce() -> Operation,
 ) -> Task<'_> {
     if offloads {
         task.on_device(Kernel {
             precision: T::PRECISION,
             alpha: alpha.cast::<c64>(),
-            routine: routine(),
+            operation: operation(),
         })
     } else {
         task
@@ -28,6 +28,9 @@ pub(super) fn offloaded<T: Element>(
 
 /// Products of one shape that share their right operand, as one task. A GPU launches them together.
 pub(crate) fn batched<'f>(first: Task<'f>, others: Vec<Task<'f>>) -> Task<'f> {
+    if others.is_empty() {
+        return first;
+    }
     let (kernel, count) = (first.device_kernel::<Kernel>().cloned(), 1 + others.len());
     match kernel.and_then(|kernel| kernel.batched(count)) {
         Some(kernel) => first.merged_with(others).on_device(kernel),
@@ -36,20 +39,12 @@ pub(crate) fn batched<'f>(first: Task<'f>, others: Vec<Task<'f>>) -> Task<'f> {
 }
 
 /// A tile of this shape in memory, after `op`.
-pub(super) fn stored(stored: [usize; 2], Op { transposes, conjugates }: Op) -> Operand {
-    Operand { stored, op: tilework_kernels_gpu::Op { transposes, conjugates } }
+pub(super) fn stored(stored: [usize; 2], op: Op) -> Operand {
+    Operand { stored, op }
 }
 
 pub(super) fn operand<T>(tile: &In<'_, T>) -> Operand {
     stored(tile.op.pair(tile.shape), tile.op)
-}
-
-pub(super) fn triangular<T>(l: &Triangular<In<'_, T>>) -> tilework_kernels_gpu::Triangular {
-    tilework_kernels_gpu::Triangular {
-        square: operand(&l.square),
-        triangle: l.triangle,
-        diagonal: l.diagonal,
-    }
 }
 
 /// A run, and whether a GPU takes it.

@@ -1,10 +1,10 @@
 //! Packed tiles, as replicas that tasks share.
 
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle};
+use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 use tilework_kernels_cpu::{Kernels, Operand};
 use tilework_runtime::{Form, Mut, Ref};
 
-use crate::tiles::{In, Op, RunIn, Tile, Triangular, joined};
+use crate::tiles::{In, RunIn, Tile, joined};
 
 /// A product with fewer vectors than this costs less than packing the matrix.
 const FEWEST_VECTORS: usize = 8;
@@ -52,7 +52,7 @@ impl Reading {
         holder: Ref<'t, Tile<'_, T>>,
         form: Form,
     ) -> Operand<'t, T> {
-        let operand = self.op.operand(stored);
+        let operand = Operand::of(self.op, stored);
         let view = operand.view();
         let len = kernels.packed_len(view.rows(), view.cols()).filter(|_| self.shares);
         let pack = |_: &_, into: &mut [T]| kernels.pack(view, into);
@@ -64,14 +64,14 @@ impl Reading {
         self,
         kernels: &dyn Kernels<T>,
         tile: Triangular<&'t Ref<'_, Tile<'_, T>>>,
-    ) -> tilework_kernels_cpu::Triangular<'t, T> {
+    ) -> Triangular<Operand<'t, T>> {
         let (view, form) = (tile.square.view(), triangular_form(tile.of(self.op)));
         let order = view.rows().min(view.cols());
-        let entries = self.op.operand(view.block(0..order, 0..order));
+        let entries = Operand::of(self.op, view.block(0..order, 0..order));
         let len = kernels.packed_triangular_len(order).filter(|_| self.shares);
-        let pack = |_: &_, into: &mut [T]| kernels.pack_triangular(tile.of(entries).into(), into);
+        let pack = |_: &_, into: &mut [T]| kernels.pack_triangular(tile.of(entries), into);
         let packed = len.and_then(|len| Ref::replica(*tile.square, form, len, pack));
-        tile.of(entries.packed(packed)).into()
+        tile.of(entries.packed(packed))
     }
 }
 

@@ -3,16 +3,16 @@
 use std::cmp::Ordering;
 
 use num_traits::Zero;
-use tilework_dense::{MatrixMut, Scalar, Triangle};
+use tilework_dense::{MatrixMut, Op, Scalar, Triangle};
 use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
-use tilework_kernels_gpu::Routine;
+use tilework_kernels_gpu::Operation;
 use tilework_runtime::Task;
 
 use super::offload::{offloaded, operand};
 use super::packing::Reading;
 use super::{described, volume};
 use crate::Element;
-use crate::tiles::{In, Op, Out};
+use crate::tiles::{In, Out};
 
 /// C ← C − A·B.
 #[inline]
@@ -37,14 +37,14 @@ pub(crate) fn gemm_by<'f, T: Element>(
                 Product::add(alpha, left.operand(kernels, &a), right.operand(kernels, &b));
             kernels.gemm(product, op.target(c.view_mut()));
         });
-    let routine = || Routine::Product {
+    let operation = || Operation::Product {
         a: operand(&a),
         b: operand(&b),
         c: operand(&c),
         shape,
         overwrites: false,
     };
-    described::<T>(offloaded(task, c.offloads, alpha, routine), shape, volume(shape))
+    described::<T>(offloaded(task, c.offloads, alpha, operation), shape, volume(shape))
 }
 
 /// C ← C − A·Aᴴ, in the lower triangle.
@@ -67,9 +67,9 @@ pub(crate) fn gram_by<'f, T: Element>(
     let task = Task::new(name, (a.data.read(), c.data.write()), move |(a, mut c)| {
         gram(kernels, alpha, reading.operand(kernels, &a), mirror, op.target(c.view_mut()));
     });
-    let routine =
-        || Routine::Gram { a: operand(&a), c: operand(&c), is_hermitian: mirror.conjugates };
-    described::<T>(offloaded(task, c.offloads, alpha, routine), shape, volume(shape) / 2.0)
+    let operation =
+        || Operation::Gram { a: operand(&a), c: operand(&c), is_hermitian: mirror.conjugates };
+    described::<T>(offloaded(task, c.offloads, alpha, operation), shape, volume(shape) / 2.0)
 }
 
 pub(crate) fn gram<T: Scalar>(
@@ -102,7 +102,10 @@ pub(crate) fn hemm<'f, T: Element>(a: In<'f, T>, b: In<'f, T>, Out(c): Out<'f, T
                     Ordering::Less => a[(j, i)].conjugate(),
                 });
                 kernels.gemm(
-                    Product::subtract(Operand::new(whole.view()), Op::TRANSPOSE.operand(b.view())),
+                    Product::subtract(
+                        Operand::new(whole.view()),
+                        Operand::of(Op::TRANSPOSE, b.view()),
+                    ),
                     c.view_mut(),
                 );
             });
@@ -116,7 +119,7 @@ pub(crate) fn scale<T: Element>(beta: T, Out(c): Out<'_, T>, part: Option<Triang
     let task = Task::new("scale", c.data.write(), move |mut c| {
         rescale(beta, op.target(c.view_mut()), part)
     });
-    let task = offloaded(task, c.offloads && part.is_none(), beta, || Routine::Scale {
+    let task = offloaded(task, c.offloads && part.is_none(), beta, || Operation::Scale {
         c: operand(&c).stored,
     });
     described::<T>(task, [m, n, 1], volume([m, n, 1]))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tilework_dense::{MatrixMut, Scalar};
 use tilework_kernels_cpu::with_matrix;
-use tilework_kernels_gpu::Routine;
+use tilework_kernels_gpu::Operation;
 use tilework_runtime::Task;
 
 use super::offload::{column, offloaded};
@@ -51,13 +51,13 @@ fn within<'f, T: Element>(
         panel::swap_rows(joined_mut(&mut a), &swaps, start, order);
     });
     let counts = || swaps.iter().map(|swaps| swaps.count);
-    let routine = || Routine::Swap {
+    let operation = || Operation::Swap {
         counts: counts().collect(),
         a: tiles,
         start,
         is_backwards: order == Order::Backwards,
     };
-    described_swaps::<T>(offloaded(task, offloads, T::one(), routine), counts().sum(), cols)
+    described_swaps::<T>(offloaded(task, offloads, T::one(), operation), counts().sum(), cols)
 }
 
 /// Exchanges rows of the top tile with those of every `ranks`-th tile from `offset` below it.

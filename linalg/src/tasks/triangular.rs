@@ -1,14 +1,14 @@
 //! Cholesky of a tile, and solves with a triangular tile.
 
-use tilework_dense::{MatrixMut, Scalar, Side, Triangle};
+use tilework_dense::{MatrixMut, Op, Scalar, Side, Triangle, Triangular};
 use tilework_kernels_cpu::{Breakdown, Kernels, Operand, Product, with_matrix};
-use tilework_kernels_gpu::Routine;
+use tilework_kernels_gpu::Operation;
 use tilework_runtime::Task;
 
-use super::offload::{offloaded, operand, triangular};
+use super::offload::{offloaded, operand};
 use super::packing::{Reading, operand_form, triangular_form, write_and_keep};
 use super::{described, volume};
-use crate::tiles::{In, Op, Out, Triangular};
+use crate::tiles::{In, Out};
 use crate::{Element, Error, Place};
 
 /// A ← L, where A = L·Lᴴ. The tile starts at row `start` of its matrix.
@@ -23,7 +23,7 @@ pub(crate) fn potrf<T: Element>(Out(a): Out<'_, T>, start: usize) -> Task<'_> {
         outcome.map_err(|at| breakdown(at, start).into())
     });
     let task =
-        offloaded(task, a.offloads, T::one(), || Routine::Cholesky { a: operand(&a), start });
+        offloaded(task, a.offloads, T::one(), || Operation::Cholesky { a: operand(&a), start });
     described::<T>(task, [n; 3], volume([n; 3]) / 6.0)
 }
 
@@ -61,8 +61,9 @@ pub(crate) fn trsm<'f, T: Element>(
         let len = kernels.packed_len(m, n).filter(|_| keeps);
         write_and_keep(x, operand_form(op), len, |x, keep| kernels.trsm(l, op.target(x), keep));
     });
-    let routine = || Routine::Solve { l: triangular(&l), x: operand(&x.with(Op::TRANSPOSE)) };
-    let task = offloaded(task, x.offloads, T::one(), routine);
+    let operation =
+        || Operation::Solve { l: l.of(operand(&l.square)), x: operand(&x.with(Op::TRANSPOSE)) };
+    let task = offloaded(task, x.offloads, T::one(), operation);
     described::<T>(task, [m, n, n], volume([m, n, n]) / 2.0)
 }
 
@@ -72,12 +73,12 @@ pub(crate) fn trmm<'f, T: Element>(l: Triangular<In<'f, T>>, Out(x): Out<'f, T>)
     let task = Task::new("trmm", (l.square.data.read(), x.data.write()), move |(l, mut x)| {
         multiply_by_triangle(
             kernels,
-            kind.of(kind.square.operand(l.view())),
+            kind.of(Operand::of(kind.square, l.view())),
             op.target(x.view_mut()),
         );
     });
-    let task = offloaded(task, x.offloads, T::one(), || Routine::Multiply {
-        l: triangular(&l),
+    let task = offloaded(task, x.offloads, T::one(), || Operation::Multiply {
+        l: l.of(operand(&l.square)),
         x: operand(&x),
     });
     described::<T>(task, [m, n, m], volume([m, n, m]))
@@ -90,7 +91,8 @@ pub(crate) fn multiply_by_triangle<T: Scalar>(
 ) {
     with_matrix(x.rows(), x.cols(), |mut before| {
         before.copy_from(x.view());
-        let product = Product::assign(T::one(), l.square, Op::TRANSPOSE.operand(before.view()));
+        let product =
+            Product::assign(T::one(), l.square, Operand::of(Op::TRANSPOSE, before.view()));
         kernels.trmm(product, (l.triangle, l.diagonal), x);
     });
 }

@@ -1,10 +1,9 @@
 //! One tile: what the flow holds, and how a task names it.
 
-use tilework_dense::{Layout, Matrix, MatrixMut, MatrixRef, Scalar, Triangle, memory};
+use tilework_dense::{Layout, Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle, memory};
 use tilework_kernels_cpu::Kernels;
 use tilework_runtime::Data;
 
-use super::Op;
 use crate::spread::Parcel;
 
 pub(crate) struct Tile<'a, T> {

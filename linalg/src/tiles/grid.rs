@@ -3,10 +3,11 @@
 use std::ops::Deref;
 use std::rc::Rc;
 
+use tilework_dense::Op;
 use tilework_kernels_cpu::Kernels;
 use tilework_runtime::Data;
 
-use super::{In, Op, Out, Tile};
+use super::{In, Out, Tile};
 
 /// A matrix that the routines of a [`Graph`](super::Graph) may read.
 ///

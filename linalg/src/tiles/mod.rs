@@ -8,7 +8,6 @@ mod movable;
 #[allow(unsafe_code)]
 mod run;
 mod shares;
-mod view;
 
 pub(crate) use access::{Entries, In, Out, Tile};
 pub use graph::Graph;
@@ -17,4 +16,3 @@ pub use grid::{Tiles, TilesMut};
 pub(crate) use movable::{SwapList, copy_columns};
 pub(crate) use run::{RunIn, RunOut, joined, joined_mut, with_joined};
 pub(crate) use shares::Owners;
-pub use view::{Op, Triangular};

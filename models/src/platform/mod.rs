@@ -30,6 +30,7 @@ impl PlatformModel {
     }
 
     /// Finds out, changing nothing, whether [`PlatformModel::save`] would refuse this path.
+    #[doc(hidden)]
     pub fn check_writable(path: impl AsRef<Path>) -> Result<(), FileError> {
         store::check_writable::<Self>(path.as_ref())
     }
@@ -42,6 +43,7 @@ impl PlatformModel {
     /// The same machine, but each kernel of each kind of worker is slower or faster by the fraction
     /// `error`, at most a half. `seed` decides which.
     #[must_use]
+    #[doc(hidden)]
     pub fn perturbed(&self, error: f64, seed: u64) -> Self {
         let (mut other, error) = (Specification::clone(self), error.abs().min(0.5));
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -90,6 +92,7 @@ impl Document for PlatformModel {
     }
 }
 
+#[doc(hidden)]
 impl TryFrom<Specification> for PlatformModel {
     type Error = String;
 
@@ -98,12 +101,14 @@ impl TryFrom<Specification> for PlatformModel {
     }
 }
 
+#[doc(hidden)]
 impl From<PlatformModel> for Specification {
     fn from(model: PlatformModel) -> Self {
         Arc::unwrap_or_clone(model.0)
     }
 }
 
+#[doc(hidden)]
 impl Deref for PlatformModel {
     type Target = Specification;
 

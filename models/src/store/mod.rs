@@ -85,6 +85,7 @@ pub enum FileProblem {
 
 impl FileProblem {
     /// Whether there is no such file.
+    #[doc(hidden)]
     pub fn is_absence(&self) -> bool {
         matches!(self, Self::Io(error) if error.kind() == ErrorKind::NotFound)
     }

@@ -29,6 +29,7 @@ pub struct TunedGrain {
 
 impl TunedGrain {
     /// A choice that has no times yet.
+    #[doc(hidden)]
     pub fn new(name: &str, cores: usize, granularity: Granularity) -> Self {
         let name = name.to_owned();
         Self { name, cores, granularity, seconds: 0.0, untuned_seconds: 0.0, search_seconds: 0.0 }

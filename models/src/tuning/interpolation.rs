@@ -25,6 +25,7 @@ impl Table {
     /// Between two points the tile size is linear in `n`, rounded to a multiple of 8, and the
     /// rest of the plan is the nearer point's. Outside the points, the plan is the nearest one's,
     /// up to the table's [reach](Table::reach).
+    #[doc(hidden)]
     pub fn plan(&self, n: usize, cores: usize) -> Option<(Plan, Fit)> {
         if self.reach().is_some_and(|reach| n > reach) {
             return None;
@@ -44,6 +45,7 @@ impl Table {
     }
 
     /// The last size, if its plan does not suit larger ones: it is one tile, or stops short.
+    #[doc(hidden)]
     pub fn reach(&self) -> Option<usize> {
         self.points.last().filter(|last| last.stops_short || last.is_one_tile()).map(|last| last.n)
     }
@@ -55,16 +57,18 @@ fn interpolate(low: &Point, high: &Point, n: usize) -> Plan {
     let (from_low, to_high) = (n - low.n, high.n - n);
     let is_nearer_low = from_low < to_high;
     let nb = match (low.is_one_tile(), high.is_one_tile()) {
-        (false, false) => rounded(low.plan.nb * to_high + high.plan.nb * from_low, high.n - low.n),
-        (true, _) if is_nearer_low && n <= low.plan.nb => low.plan.nb,
+        (false, false) => {
+            rounded(low.plan.tile_size * to_high + high.plan.tile_size * from_low, high.n - low.n)
+        }
+        (true, _) if is_nearer_low && n <= low.plan.tile_size => low.plan.tile_size,
         // The best tile size grows about as √n.
         (true, false) => {
-            rounded((high.plan.nb as f64 * (n as f64 / high.n as f64).sqrt()) as usize, 1)
+            rounded((high.plan.tile_size as f64 * (n as f64 / high.n as f64).sqrt()) as usize, 1)
         }
-        (false, true) if is_nearer_low => low.plan.nb,
-        (_, true) => high.plan.nb,
+        (false, true) if is_nearer_low => low.plan.tile_size,
+        (_, true) => high.plan.tile_size,
     };
-    Plan { nb, ..if is_nearer_low { low } else { high }.plan.clone() }
+    Plan { tile_size: nb, ..if is_nearer_low { low } else { high }.plan.clone() }
 }
 
 /// The positive multiple of 8 that is nearest to a quotient.

@@ -30,6 +30,7 @@ pub struct Table {
     gpus: Vec<String>,
     /// What the environment imposed on the search.
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
+    #[doc(hidden)]
     pub conditions: Conditions,
     /// Whether the sizes were the default ones. Saved over an older table, they then replace the
     /// sizes between them too.
@@ -47,14 +48,17 @@ pub struct Table {
     pub seconds: f64,
     /// How long the latest run of each other search took.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[doc(hidden)]
     pub earlier_searches: BTreeMap<String, f64>,
     /// The kernels whose times the simulator had to estimate.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[doc(hidden)]
     pub estimated: BTreeSet<String>,
     /// The choices, by ascending size.
     pub points: Vec<Point>,
     /// Every plan that was tried.
     #[serde(default)]
+    #[doc(hidden)]
     pub trials: Vec<Trial>,
     #[serde(flatten)]
     unknown: Map<String, Value>,
@@ -76,15 +80,19 @@ pub struct Point {
     pub simulated: bool,
     /// The rate of every device under the usual policy, at its own best tile size, if subsets were searched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub every_device: Option<f64>,
     /// The untuned default, timed in turn with the candidates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub untuned: Option<Baseline>,
     /// Set if this size was not measured: the smaller size whose plan and rate these are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub carried_from: Option<usize>,
     /// Whether the search ended here, short of the sizes whose plan suits all larger ones.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
     pub stops_short: bool,
     #[serde(flatten)]
     unknown: Map<String, Value>,
@@ -126,6 +134,7 @@ pub struct Trial {
 
 impl Point {
     /// A measured choice.
+    #[doc(hidden)]
     pub fn new(n: usize, plan: Plan, gflops: f64) -> Self {
         let unknown = Map::new();
         Self {
@@ -142,14 +151,15 @@ impl Point {
     }
 
     /// Whether the plan takes the matrix whole, so that its `nb` says nothing about tiles.
+    #[doc(hidden)]
     pub fn is_one_tile(&self) -> bool {
-        self.plan.nb >= self.n
+        self.plan.tile_size >= self.n
     }
 
     fn check(&self) -> Result<(), String> {
         let fields = [
             ("n", self.n, MAX_ORDER),
-            ("nb", self.plan.nb, MAX_TILE_SIZE),
+            ("nb", self.plan.tile_size, MAX_TILE_SIZE),
             ("batch", self.plan.batch, MAX_BATCH),
             ("cores", self.plan.cores.max(self.plan.gpus.len()), MAX_CORES),
         ];
@@ -187,6 +197,7 @@ impl Trial {
 
 impl Table {
     /// The table of a search on `cores` cores and these models of GPU that has found nothing yet.
+    #[doc(hidden)]
     pub fn new(
         routine: Routine,
         precision: Precision,
@@ -230,6 +241,7 @@ impl Table {
     }
 
     /// The table tuned on the number of cores nearest to `cores`.
+    #[doc(hidden)]
     pub fn nearest<'a>(
         tables: impl IntoIterator<Item = &'a Self>,
         cores: usize,
@@ -252,6 +264,7 @@ impl Table {
     }
 
     /// Whether both tables answer the same question, so that a file holds only one of them.
+    #[doc(hidden)]
     pub fn rivals(&self, other: &Self) -> bool {
         (self.routine, self.precision, self.cores(), self.gpus())
             == (other.routine, other.precision, other.cores(), other.gpus())

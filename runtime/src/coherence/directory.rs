@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::Use;
 use super::memory::{Memory, Rank};
 use crate::device::{About, Buffer, Ticket};
-use crate::graph::{Mode, Ready};
+use crate::graph::{Mode, Ready, Retirement};
 
 type Few<T> = SmallVec<[T; 4]>;
 
@@ -80,14 +80,14 @@ impl Directory {
         Self { data: Vec::new(), memories, results_away: 0, wants: 0 }
     }
 
-    pub fn register(&mut self, datum: usize, bytes: usize, is_result: bool) {
-        self.data.resize(self.data.len().max(datum + 1), Datum::default());
-        self.data[datum] = Datum { bytes: Some(bytes), is_result, ..Datum::default() };
+    pub fn register(&mut self, id: usize, bytes: usize, is_result: bool) {
+        self.data.resize(self.data.len().max(id + 1), Datum::default());
+        self.data[id] = Datum { bytes: Some(bytes), is_result, ..Datum::default() };
     }
 
     /// The size of data that can move.
-    pub fn bytes(&self, datum: usize) -> Option<usize> {
-        self.datum(datum).bytes
+    pub fn bytes(&self, id: usize) -> Option<usize> {
+        self.datum(id).bytes
     }
 
     /// Notes that a ready task will probably run on `device`, or else on the host.
@@ -123,15 +123,15 @@ impl Directory {
     }
 
     /// Writes a result back if it is final. Its replicas stay until their memory is needed.
-    pub fn retire(&mut self, datum: usize, is_final: bool) {
-        self.memories.iter_mut().for_each(|memory| memory.demote(datum));
-        if is_final && self.datum(datum).is_result {
-            self.want_home(datum, Haste::Later);
+    pub fn retire(&mut self, id: usize, retirement: Retirement) {
+        self.memories.iter_mut().for_each(|memory| memory.demote(id));
+        if retirement == Retirement::Final && self.datum(id).is_result {
+            self.want_home(id, Haste::Later);
         }
     }
 
     pub fn retire_all(&mut self) {
-        (0..self.data.len()).for_each(|datum| self.retire(datum, true));
+        (0..self.data.len()).for_each(|id| self.retire(id, Retirement::Final));
     }
 
     /// How many downloads have been asked for.

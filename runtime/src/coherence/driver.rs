@@ -110,7 +110,7 @@ pub(crate) struct Driver<'a, D: ?Sized, C> {
     directory: &'a Mutex<Directory>,
     /// Its place in the flow.
     place: usize,
-    is_alone: bool,
+    is_only_device: bool,
     admitted: Vec<Admitted>,
     in_flight: Vec<(Ticket, InFlight)>,
     /// How many of those are copies, each way.
@@ -136,14 +136,14 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
         directory: &'a Mutex<Directory>,
         place: usize,
     ) -> Self {
-        let is_alone = lock(directory).memories.len() == 1;
+        let is_only_device = lock(directory).memories.len() == 1;
         let (admitted, in_flight, next) = (Vec::new(), Vec::new(), Ticket(0));
         Self {
             device,
             client,
             directory,
             place,
-            is_alone,
+            is_only_device,
             admitted,
             in_flight,
             fills: 0,
@@ -273,9 +273,9 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
     fn admit(&mut self) {
         while self.is_hungry() {
             // Beside other devices, one must not take all the tasks that follow its panel.
-            let urgent_ahead = if self.is_alone { Duration::MAX } else { AHEAD };
-            self.is_full =
-                self.holds(false, KERNELS, AHEAD) || self.holds(true, URGENT_KERNELS, urgent_ahead);
+            let urgent_ahead = if self.is_only_device { Duration::MAX } else { AHEAD };
+            self.is_full = self.holds(|job| !job.is_urgent, KERNELS, AHEAD)
+                || self.holds(|job| job.is_urgent, URGENT_KERNELS, urgent_ahead);
             let Some((task, job)) = (!self.is_full).then(|| self.client.pop()).flatten() else {
                 break;
             };
@@ -287,12 +287,12 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
         }
     }
 
-    /// Whether it has so many tasks of this urgency, or so much time in them besides the longest.
-    fn holds(&self, is_urgent: bool, most: usize, ahead: Duration) -> bool {
+    /// Whether it has so many tasks of a kind, or so much time in them besides the longest.
+    fn holds(&self, is_of_kind: fn(&Job) -> bool, most: usize, ahead: Duration) -> bool {
         let jobs =
             kernels(&self.in_flight).chain(self.admitted.iter().map(|admitted| &admitted.job));
         let (mut count, mut sum, mut longest) = (0, Duration::ZERO, Duration::ZERO);
-        for job in jobs.filter(|job| job.is_urgent == is_urgent) {
+        for job in jobs.filter(|job| is_of_kind(job)) {
             (count, sum, longest) = (count + 1, sum + job.expected, longest.max(job.expected));
         }
         count >= most || sum - longest >= ahead

@@ -85,7 +85,7 @@ impl Execution {
             forks: Forks::new(host.seats()),
             host,
         });
-        if execution.host.cores > 1 {
+        if execution.host.pool_seats > 1 {
             execution.host.pool.admit(&execution);
         }
         execution
@@ -132,7 +132,7 @@ impl Execution {
                 .load(Ordering::Acquire)
                 .saturating_sub(seat.retired.load(Ordering::Relaxed))
         };
-        (self.seats.iter().map(ran).sum(), self.seats[self.host.cores..].iter().map(ran).sum())
+        (self.seats.iter().map(ran).sum(), self.seats[self.host.pool_seats..].iter().map(ran).sum())
     }
 
     /// Works, as the caller, until `count` tasks have finished or the flow is cancelled.
@@ -174,7 +174,7 @@ impl Execution {
     /// Ends the flow of `submitted` tasks. Afterwards none runs, and none will.
     pub fn close(&self, submitted: u64) -> Result<(), FlowError> {
         self.closed.store(true, Ordering::SeqCst);
-        if self.host.cores > 1 {
+        if self.host.pool_seats > 1 {
             self.host.pool.dismiss(self);
         }
         while self.finished() < submitted {
@@ -195,7 +195,7 @@ impl Execution {
     /// Runs tasks on a pool thread while the flow has any for it, calling `on_task` before each.
     /// Tells whether there was one.
     pub(super) fn visit(&self, worker: WorkerId, on_task: impl Fn()) -> bool {
-        if worker.0 >= self.host.cores {
+        if worker.0 >= self.host.pool_seats {
             return false;
         }
         self.take_seat(worker);
@@ -248,7 +248,7 @@ impl Execution {
     /// Tells the caller and one pool thread, if they sleep, of a fork.
     pub(super) fn wake_anyone(&self) {
         self.wake_caller();
-        self.host.pool.wake(Notify::Any, self.host.cores);
+        self.host.pool.wake(Notify::Any, self.host.pool_seats);
     }
 
     #[inline]
@@ -346,15 +346,14 @@ impl Execution {
 
     /// # Safety
     /// The task is a retirement of this flow, which `seat` has just made ready.
-    unsafe fn retire(&self, task: &mut Ready, seat: WorkerId) {
+    unsafe fn retire(&self, task: &mut Ready, retirement: Retirement, seat: WorkerId) {
         let retired = &self.seats[seat.0].retired;
         retired.store(retired.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         // SAFETY: the caller's promise.
         unsafe {
             task.skip(&self.replicas);
             if let Some(devices) = &self.host.devices {
-                let is_final = task.description().kernel == Retirement::Final.name();
-                lock(&devices.directory).retire(task.uses()[0].0, is_final);
+                lock(&devices.directory).retire(task.uses()[0].0, retirement);
             }
         }
     }
@@ -370,8 +369,8 @@ impl Execution {
             // SAFETY: the caller's promise, and what it releases is this flow's too.
             let slot = unsafe {
                 task.finish(|mut released| {
-                    if released.is_retirement() {
-                        self.retire(&mut released, worker);
+                    if let Some(retirement) = released.retirement() {
+                        self.retire(&mut released, retirement, worker);
                         retired.push(released);
                     } else {
                         self.push(released, worker);
@@ -392,10 +391,8 @@ unsafe impl Executor for Execution {
         let Some(mut task) = ready else { return };
         // SAFETY: the task has just been made ready by this flow, in a seat; see the module.
         unsafe {
-            if !task.is_retirement() {
-                return self.push(task, CALLER);
-            }
-            self.retire(&mut task, CALLER);
+            let Some(retirement) = task.retirement() else { return self.push(task, CALLER) };
+            self.retire(&mut task, retirement, CALLER);
             self.finish(task, CALLER);
         }
     }

@@ -31,7 +31,7 @@ pub(crate) struct Host {
     flow: FlowId,
     pub(super) pool: Arc<Pool>,
     /// The seats of the caller and the pool's threads.
-    pub(super) cores: usize,
+    pub(super) pool_seats: usize,
     pub(super) devices: Option<Devices>,
     models: Option<Models>,
     /// What the models have said: for a core, then for each device.
@@ -44,14 +44,14 @@ pub(crate) struct Host {
 impl Host {
     pub fn new(
         pool: Arc<Pool>,
-        cores: usize,
+        pool_seats: usize,
         leased: Option<&Leased>,
         models: Option<Models>,
     ) -> Self {
         Self {
             flow: FlowId::fresh(),
             pool,
-            cores,
+            pool_seats,
             devices: leased.map(Devices::new),
             models,
             predictions: Mutex::default(),
@@ -61,13 +61,13 @@ impl Host {
     }
 
     pub(super) fn seats(&self) -> usize {
-        self.cores + self.devices().len()
+        self.pool_seats + self.devices().len()
     }
 
     /// The worker in whose name a seat releases tasks. A core that is none uses the first.
     #[inline]
     pub(super) fn worker(&self, seat: WorkerId) -> WorkerId {
-        match seat.0.checked_sub(self.cores) {
+        match seat.0.checked_sub(self.pool_seats) {
             Some(place) => WorkerId(self.computing_cores() + place),
             None if seat.0 < self.computing_cores() => seat,
             None => WorkerId(0),
@@ -123,7 +123,7 @@ impl Ground for Host {
     /// Their seats have the same numbers.
     #[inline]
     fn computing_cores(&self) -> usize {
-        self.devices.as_ref().map_or(self.cores, |devices| devices.cores)
+        self.devices.as_ref().map_or(self.pool_seats, |devices| devices.cores)
     }
 
     fn core_distance(&self, from: usize, to: usize) -> usize {

@@ -33,7 +33,7 @@ impl Execution {
             let (flow, number, starting) =
                 (Arc::clone(self), devices.each[place].number, starting.clone());
             // Taken from now on, so that the caller never finds the flow deserted.
-            self.take_seat(WorkerId(self.host.cores + place));
+            self.take_seat(WorkerId(self.host.pool_seats + place));
             let thread = std::thread::Builder::new().name(format!("tilework-gpu-{number}")).spawn(
                 move || {
                     drop(starting);
@@ -43,7 +43,7 @@ impl Execution {
             );
             let thread = thread.map_err(|error| {
                 self.fail(FlowError::Device { number, source: error.into() });
-                self.leave_seat(WorkerId(self.host.cores + place));
+                self.leave_seat(WorkerId(self.host.pool_seats + place));
             });
             thread.ok().inspect(|thread| _ = devices.drivers[place].set(thread.thread().clone()))
         };
@@ -104,7 +104,7 @@ impl Execution {
 
     fn drive(&self, place: usize, device: &mut dyn Device) {
         let devices = self.host.devices.as_ref().expect("a driver's flow has devices");
-        let (seat, number) = (WorkerId(self.host.cores + place), devices.each[place].number);
+        let (seat, number) = (WorkerId(self.host.pool_seats + place), devices.each[place].number);
         let client = Seated { flow: self, devices, place, seat };
         let outcome = catch_unwind(AssertUnwindSafe(|| self.seated(seat, || client.run(device))));
         let outcome = outcome.unwrap_or_else(|panic| Err(panic_message(panic).into()));
@@ -151,10 +151,6 @@ impl Seated<'_> {
             }
         }
     }
-
-    fn worker(self) -> WorkerId {
-        WorkerId(self.devices.cores + self.place)
-    }
 }
 
 impl Client for Seated<'_> {
@@ -163,7 +159,7 @@ impl Client for Seated<'_> {
     }
 
     fn pop(&self) -> Option<(Ready, Job)> {
-        let mut task = self.flow.pop(self.worker())?;
+        let mut task = self.flow.pop(self.flow.host.worker(self.seat))?;
         // SAFETY: `pop` has checked that the task is this flow's; see the module.
         let job =
             unsafe { Job::new(&mut task, &self.flow.host, self.place, self.devices.is_urgent) };

@@ -141,6 +141,7 @@ impl<'task, T: ?Sized> Ref<'task, T> {
     ///     flow.submit(Task::new("cheat", x, |x| kept = Ref::replica(x, Form(0), 1, |_, _| ())));
     /// });
     /// ```
+    #[doc(hidden)]
     pub fn replica<E: Pod>(
         this: Self,
         form: Form,
@@ -158,6 +159,7 @@ impl<'task, T: ?Sized> Ref<'task, T> {
 impl<T: ?Sized> Mut<'_, T> {
     /// Makes the task's last change to the data and, in the same pass, the replica that later
     /// readers will ask [`Ref::replica`] for. `write` gets no buffer if the flow's pool is full.
+    #[doc(hidden)]
     pub fn publish<E: Pod>(
         mut this: Self,
         form: Form,

@@ -19,9 +19,14 @@ pub(super) struct Slot {
     serial: u64,
     description: Description,
     links: Links,
-    /// Taken by the holder of the task's `Ready`. A retirement has none.
-    body: UnsafeCell<Option<Body>>,
+    /// Taken by the holder of the task's `Ready`.
+    duty: UnsafeCell<Option<Duty>>,
     on_device: UnsafeCell<Option<Box<dyn Any + Send>>>,
+}
+
+enum Duty {
+    Run(Body),
+    Retire(Retirement),
 }
 
 /// Unique to a flow, for as long as the process lives.
@@ -53,13 +58,6 @@ pub(crate) struct Latch(NonNull<Slot>);
 pub(crate) enum Retirement {
     Final,
     ForNow,
-}
-
-impl Retirement {
-    /// The kernel in its description.
-    pub fn name(self) -> &'static str {
-        if self == Self::Final { "retire" } else { "set aside" }
-    }
 }
 
 /// A slot whose task has finished.
@@ -144,7 +142,10 @@ impl Ready {
         let slot = unsafe { self.slot.as_ref() };
         slot.links.clear_written(pool);
         // SAFETY: this is the slot's one token, so the body is ours.
-        unsafe { (*slot.body.get()).take() }
+        match unsafe { (*slot.duty.get()).take() } {
+            Some(Duty::Run(body)) => Some(body),
+            _ => None,
+        }
     }
 
     /// The number of each piece of the task's data, and how it is used.
@@ -167,14 +168,17 @@ impl Ready {
         unsafe { (*self.slot.as_ref().on_device.get()).take() }
     }
 
-    /// Whether this only retires data, and so is no business of the policy's.
+    /// Present if this only retires data, and so is no business of the policy's.
     ///
     /// # Safety
     /// The task's graph is alive, and the task has not run.
     #[inline]
-    pub(crate) unsafe fn is_retirement(&self) -> bool {
+    pub(crate) unsafe fn retirement(&self) -> Option<Retirement> {
         // SAFETY: the caller's promise, and this is the slot's one token.
-        unsafe { (*self.slot.as_ref().body.get()).is_none() }
+        match unsafe { &*self.slot.as_ref().duty.get() } {
+            Some(Duty::Retire(retirement)) => Some(*retirement),
+            _ => None,
+        }
     }
 
     /// Ends the task's accesses, and calls `release` with each task that waited only for them.
@@ -308,7 +312,7 @@ impl Graph {
         slot: Vacant,
         task: Task<'_>,
     ) -> Result<Option<Ready>, FlowError> {
-        self.link(slot, task.description, task.links, Some(task.body), task.on_device)
+        self.link(slot, task.description, task.links, Duty::Run(task.body), task.on_device)
     }
 
     /// Links a task that also waits for its latch to be lifted.
@@ -320,7 +324,8 @@ impl Graph {
         slot: Vacant,
         task: Task<'_>,
     ) -> Result<Latch, FlowError> {
-        let filled = self.fill(slot, task.description, task.links, Some(task.body), task.on_device);
+        let filled =
+            self.fill(slot, task.description, task.links, Duty::Run(task.body), task.on_device);
         let (slot, grants) = filled?;
         // SAFETY: these grants are counted here only. That of the linking is kept for `lift`, so
         // they are not the last.
@@ -347,7 +352,7 @@ impl Graph {
     ) -> Result<Option<Ready>, FlowError> {
         let mut links = Links::default();
         data.link(Mode::Write, &mut links);
-        self.link(slot, Description::named(retirement.name()), links, None, None)
+        self.link(slot, Description::named("retire"), links, Duty::Retire(retirement), None)
     }
 
     #[inline]
@@ -356,10 +361,10 @@ impl Graph {
         slot: Vacant,
         description: Description,
         links: Links,
-        body: Option<Body>,
+        duty: Duty,
         on_device: Option<Box<dyn Any + Send>>,
     ) -> Result<Option<Ready>, FlowError> {
-        let (slot, grants) = self.fill(slot, description, links, body, on_device)?;
+        let (slot, grants) = self.fill(slot, description, links, duty, on_device)?;
         // SAFETY: these grants, and that of the linking, are counted here only.
         Ok(unsafe { grant(slot, grants + 1, self.flow) })
     }
@@ -371,13 +376,13 @@ impl Graph {
         Vacant(slot): Vacant,
         description: Description,
         links: Links,
-        body: Option<Body>,
+        duty: Duty,
         on_device: Option<Box<dyn Any + Send>>,
     ) -> Result<(NonNull<Slot>, usize), FlowError> {
         self.submitted += 1;
         // SAFETY: nothing else points to a vacant slot.
         let filled = unsafe {
-            *slot.as_ptr() = Slot::new(self.submitted, description, links, body, on_device);
+            *slot.as_ptr() = Slot::new(self.submitted, description, links, Some(duty), on_device);
             slot.as_ref()
         };
         let mut grants = 0;
@@ -414,10 +419,10 @@ impl Slot {
         serial: u64,
         description: Description,
         links: Links,
-        body: Option<Body>,
+        duty: Option<Duty>,
         on_device: Option<Box<dyn Any + Send>>,
     ) -> Self {
         let waiting = AtomicUsize::new(links.0.len() + 1);
-        Self { waiting, serial, description, links, body: body.into(), on_device: on_device.into() }
+        Self { waiting, serial, description, links, duty: duty.into(), on_device: on_device.into() }
     }
 }

@@ -41,7 +41,6 @@ pub(super) fn described(machine: &Machine, topology: &Topology) -> Option<Machin
     };
     Some(Machine {
         l2_bytes: cache_bytes(ObjectType::L2Cache).or(machine.l2_bytes),
-        l3_bytes: cache_bytes(ObjectType::L3Cache).or(machine.l3_bytes),
         domains: groups
             .into_iter()
             .map(|((node, _), (cpus, cores))| Domain { cpus, cores: cores.len(), node })

@@ -30,7 +30,6 @@ pub struct Machine {
     cores: usize,
     usable_cores: usize,
     l2_bytes: Option<usize>,
-    l3_bytes: Option<usize>,
     domains: Vec<Domain>,
 }
 
@@ -68,7 +67,6 @@ impl Machine {
             cores: cores.len(),
             usable_cores: allowed_cores.min(cgroup::cpu_quota(root).unwrap_or(usize::MAX)),
             l2_bytes: processor::cache_bytes(root, allowed[0], 2),
-            l3_bytes: processor::cache_bytes(root, allowed[0], 3),
             domains: vec![Domain { cpus: allowed, cores: allowed_cores, node: 0 }],
         }
     }
@@ -92,11 +90,6 @@ impl Machine {
     /// The size of one L2 cache, if the system tells it.
     pub fn l2_bytes(&self) -> Option<usize> {
         self.l2_bytes
-    }
-
-    /// The size of one L3 cache, if there is one and the system tells it.
-    pub fn l3_bytes(&self) -> Option<usize> {
-        self.l3_bytes
     }
 
     /// At least one domain, with those of a node next to each other. Without the feature `hwloc`

@@ -162,7 +162,7 @@ fn cache_sizes_are_those_of_an_allowed_cpu() {
         tree.write(&format!("{cache}/level"), level).write(&format!("{cache}/size"), size);
     }
     let machine = tree.allow("1").machine();
-    assert_eq!((machine.l2_bytes(), machine.l3_bytes()), (Some(512 * 1024), None));
+    assert_eq!(machine.l2_bytes(), Some(512 * 1024));
 }
 
 #[test]
@@ -206,5 +206,5 @@ fn hwloc_groups_the_allowed_cpus_by_cache_and_node() {
         machine.domains(),
         [domain(&[0, 1, 2, 3], 2, 0), domain(&[4, 5], 1, 0), domain(&[13, 14], 2, 1)]
     );
-    assert_eq!((machine.l2_bytes(), machine.l3_bytes()), (Some(1 << 20), Some(32 << 20)));
+    assert_eq!(machine.l2_bytes(), Some(1 << 20));
 }

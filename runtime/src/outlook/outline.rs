@@ -89,7 +89,7 @@ unsafe impl Executor for Pass {
         let Outline { classes, tasks, accesses, data } = &mut *self.outline.borrow_mut();
         // SAFETY: the caller's promise.
         let (description, uses, is_retirement) =
-            unsafe { (task.description(), task.uses(), task.is_retirement()) };
+            unsafe { (task.description(), task.uses(), task.retirement().is_some()) };
         let class = classes.number(&description, || Class { description, count: 0 });
         classes.values[class].count += usize::from(!is_retirement);
         let is_wide = uses.len() > Outline::WIDEST_TASK;

@@ -13,7 +13,7 @@ use super::bound::Bound;
 use super::world::World;
 use crate::coherence::{Client, Job};
 use crate::device::{Completion, Lines, Movable};
-use crate::graph::{ReplicaPool, Retirement, Vacant};
+use crate::graph::{ReplicaPool, Vacant};
 use crate::policy::{Notify, PolicyChoice, PriorityQueue, Ready, WorkerId};
 use crate::sync::lock;
 use crate::trace::{Lane, Span};
@@ -132,12 +132,13 @@ impl<'a> Floor<'a> {
     /// Queues a task, or gives it back if it was a retirement and so is done.
     fn route(&self, task: Ready, by: WorkerId) -> Option<Ready> {
         // SAFETY: see the module.
-        let (description, uses, has_kernel, is_retirement) =
-            unsafe { (task.description(), task.uses(), task.has_kernel(), task.is_retirement()) };
+        let (description, uses, has_kernel, retirement) =
+            unsafe { (task.description(), task.uses(), task.has_kernel(), task.retirement()) };
         let directory = self.world.directory();
-        if is_retirement {
-            let is_final = description.kernel == Retirement::Final.name();
-            directory.into_iter().for_each(|directory| lock(directory).retire(uses[0].0, is_final));
+        if let Some(retirement) = retirement {
+            directory
+                .into_iter()
+                .for_each(|directory| lock(directory).retire(uses[0].0, retirement));
             return Some(task);
         }
         let is_host_only =

@@ -35,13 +35,12 @@ pub struct Simulator<'a> {
     cores: Option<usize>,
     gpus: Vec<usize>,
     policy: PolicyChoice,
-    window: Option<usize>,
     setting: Option<Setting>,
     is_urgent: fn(i64) -> bool,
     trace: Option<&'a mut Trace>,
 }
 
-/// What a [`Simulator`] found.
+/// How a call would run on a machine that is only modelled.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Simulation {
@@ -74,16 +73,7 @@ impl<'a> Simulator<'a> {
     /// The platform's cores, under the default policy.
     pub fn new(platform: &'a PlatformModel) -> Self {
         let (policy, is_urgent) = (PolicyChoice::default(), |_| false);
-        Self {
-            platform,
-            cores: None,
-            gpus: vec![],
-            policy,
-            window: None,
-            setting: None,
-            is_urgent,
-            trace: None,
-        }
+        Self { platform, cores: None, gpus: vec![], policy, setting: None, is_urgent, trace: None }
     }
 
     /// The cores that compute, up to 1024. There may be more than the platform has.
@@ -94,11 +84,6 @@ impl<'a> Simulator<'a> {
     /// The scheduling policy.
     pub fn policy(self, policy: PolicyChoice) -> Self {
         Self { policy, ..self }
-    }
-
-    /// As [`FlowBuilder::window`](crate::FlowBuilder::window).
-    pub fn window(self, tasks: usize) -> Self {
-        Self { window: Some(tasks.max(1)), ..self }
     }
 
     /// Records the run in `trace`.
@@ -137,8 +122,7 @@ impl<'a> Simulator<'a> {
         );
         let mut gpus: Vec<_> = world.devices().iter().cloned().map(ModelGpu::new).collect();
         let timeline = Timeline::new(&floor, &mut gpus);
-        let window =
-            self.window.unwrap_or(default_window(self.cores.unwrap_or(self.platform.cores)));
+        let window = default_window(self.cores.unwrap_or(self.platform.cores));
         let flow = Flow::new(&timeline, world.flow(), window, self.trace.is_some());
         body(&flow);
         flow.drain();

@@ -193,8 +193,13 @@ fn consult(
 ) -> Option<(Plan, Source)> {
     notes.extend(shortfall(table, n, cores));
     let (plan, fit) = table.plan(n, cores)?;
-    if is_too_fine(n, plan.nb, || default_tile_size(table.routine, table.precision, n, cores)) {
-        notes.push(format!("the tuned tile size {} cuts n = {n} into too many tiles", plan.nb));
+    if is_too_fine(n, plan.tile_size, || {
+        default_tile_size(table.routine, table.precision, n, cores)
+    }) {
+        notes.push(format!(
+            "the tuned tile size {} cuts n = {n} into too many tiles",
+            plan.tile_size
+        ));
         return None;
     }
     let source = match fit {

@@ -48,7 +48,7 @@ fn a_choice_says_how_it_follows_from_the_table() {
     let at = |n, cores| {
         let Choice { plan, source, notes } = choose(&tables, n, cores);
         assert_eq!((&*plan.policy, &*plan.kernels, notes.len()), ("prio", "faer", 0));
-        (plan.nb, plan.cores, source)
+        (plan.tile_size, plan.cores, source)
     };
     assert_eq!(at(1000, 8), (96, 8, Source::Measured));
     assert_eq!(at(1500, 6), (144, 6, Source::Interpolated));
@@ -65,8 +65,8 @@ fn each_table_comes_from_the_first_file_that_has_it() {
     ]);
     let [single, double, complex] = [Precision::F32, Precision::F64, Precision::C64]
         .map(|precision| tables.choose(Routine::Cholesky, precision, 1000, 8));
-    assert_eq!((single.plan.nb, single.notes.len()), (48, 0));
-    assert_eq!((double.plan.nb, double.notes.len()), (120, 1));
+    assert_eq!((single.plan.tile_size, single.notes.len()), (48, 0));
+    assert_eq!((double.plan.tile_size, double.notes.len()), (120, 1));
     assert!(double.notes[0].contains("1.json"));
     assert_eq!(complex.source, Source::Default);
 }
@@ -91,7 +91,7 @@ fn a_stale_or_damaged_file_gives_the_default_and_the_reason() {
     ];
     for (text, reason) in cases {
         let Choice { plan, source, notes } = choose(&load(&[text]), 1000, 4);
-        assert_eq!(plan.nb, default_tile_size(Routine::Cholesky, Precision::F64, 1000, 4));
+        assert_eq!(plan.tile_size, default_tile_size(Routine::Cholesky, Precision::F64, 1000, 4));
         assert_eq!((plan.cores, source), (4, Source::Default));
         assert!(notes[0].contains(reason) && notes[0].contains("0.json"), "{notes:?}");
     }
@@ -116,7 +116,10 @@ fn a_tile_size_that_a_call_would_refuse_gives_way_to_the_formula() {
         let Choice { source, notes, .. } = at(nb, n);
         assert!(source == Source::Default && notes[0].contains("too many tiles"), "{notes:?}");
     }
-    assert_eq!([at(1, 20).plan.nb, at(4, 8000).plan.nb, at(480, 1 << 24).plan.nb], [1, 8, 960]);
+    assert_eq!(
+        [at(1, 20).plan.tile_size, at(4, 8000).plan.tile_size, at(480, 1 << 24).plan.tile_size],
+        [1, 8, 960]
+    );
 }
 
 #[test]
@@ -127,7 +130,7 @@ fn a_file_of_many_faults_gives_few_notes() {
     grains["machines"][0]["grains"] = (0..100).map(|name| json!({"name": name})).collect();
     for faulty in [policies, grains] {
         let Choice { plan, notes, .. } = choose(&load(&[faulty.to_string()]), 1000, 8);
-        assert_eq!((plan.nb, notes.len()), (96, Shelf::MOST_NOTES));
+        assert_eq!((plan.tile_size, notes.len()), (96, Shelf::MOST_NOTES));
     }
 }
 
@@ -163,7 +166,7 @@ fn a_table_tuned_under_a_setting_serves_only_under_it() {
         let under =
             |actual| choose(&load_under(&texts, &serde_json::from_value(actual).unwrap()), 1000, 8);
         let (with, without) = (under(same), under(other));
-        assert_eq!((with.plan.nb, without.plan.nb), (160, 96), "{variable}");
+        assert_eq!((with.plan.tile_size, without.plan.tile_size), (160, 96), "{variable}");
         assert!(with.notes.is_empty() && without.notes[0].contains(variable), "{without:?}");
     }
 }
@@ -173,7 +176,7 @@ fn a_kernel_set_or_policy_that_cannot_run_is_replaced() {
     let text = file(&[table("f64", 8, 96)]).to_string();
     let tables = load(&[text.replace("faer", "sve").replace("prio", "later")]);
     let Choice { plan, notes, .. } = choose(&tables, 1000, 8);
-    assert_eq!((plan.nb, &*plan.policy), (96, "lws"));
+    assert_eq!((plan.tile_size, &*plan.policy), (96, "lws"));
     assert_eq!(plan.kernels, KernelChoice::best().name());
     assert!(notes.len() == 2 && notes[0].contains("`sve`") && notes[1].contains("`later`"));
 }

@@ -6,7 +6,9 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tilework_dense::{Cyclic, Matrix};
-use tilework_formats::{AnyMatrix, Bytes, Layout, Reading, probable_shape, read, read_share, write};
+use tilework_formats::{
+    AnyMatrix, Bytes, Layout, Reading, probable_shape, read, read_share, write,
+};
 
 use crate::{assert_one_line, file, path};
 

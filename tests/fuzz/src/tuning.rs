@@ -36,7 +36,7 @@ fn assert_plans(table: &Table) {
     for n in near.chain([0, 1, usize::MAX]) {
         for cores in [1, 6, usize::MAX] {
             let Some((plan, _)) = table.plan(n, cores) else { continue };
-            assert!((1..=MAX_TILE_SIZE).contains(&plan.nb), "{plan:?}");
+            assert!((1..=MAX_TILE_SIZE).contains(&plan.tile_size), "{plan:?}");
             assert!((1..=MAX_BATCH).contains(&plan.batch) && plan.cores <= cores, "{plan:?}");
             assert!(plan.cores + plan.gpus.len() >= 1, "nobody works in {plan:?}");
         }

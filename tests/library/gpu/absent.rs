@@ -101,6 +101,6 @@ fn only_a_large_problem_starts_cuda_unasked_and_a_small_one_never_does() {
         );
         assert_eq!(count("calls"), 0);
         let plan = automatic.plan(Routine::Cholesky, Precision::F64, 50_000).plan;
-        assert_eq!((plan.gpus.len(), plan.nb, &*plan.policy), (2, 2048, "slack"));
+        assert_eq!((plan.gpus.len(), plan.tile_size, &*plan.policy), (2, 2048, "slack"));
     });
 }

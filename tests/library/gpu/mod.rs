@@ -64,8 +64,7 @@ fn factor<T: Element>(context: &Context, routine: Routine, a: &Matrix<T>) -> Res
 }
 
 /// The property tests of every routine, with their shapes, strides, NaNs and failures.
-#[test]
-fn the_property_tests_hold_on_gpus() {
+fn run_property_tests(variables: &[(&str, &str)]) {
     let tests = [
         "_layout_and_plan_",
         "_is_global",
@@ -80,8 +79,20 @@ fn the_property_tests_hold_on_gpus() {
         "mixed::refinement",
         "lapack::",
     ];
-    let output = Standin::new().set("DEVICES", 3).command().args(tests).output().unwrap();
+    let standin = Standin::new().set("DEVICES", 3);
+    let output = standin.command().envs(variables.iter().copied()).args(tests).output().unwrap();
     crate::process::expect_success(&output);
+}
+
+#[test]
+fn the_property_tests_hold_on_gpus() {
+    run_property_tests(if is_on_hardware() { &[] } else { &[(crate::TWO_PRECISIONS, "1")] });
+}
+
+#[test]
+#[ignore = "takes minutes on the stand-in; `tests/deep soak` runs it"]
+fn the_property_tests_hold_on_gpus_in_every_precision() {
+    run_property_tests(&[]);
 }
 
 /// `.ci/run` installs the library and runs this.

@@ -196,3 +196,8 @@ fn a_trace_has_a_track_for_each_stream() {
         assert_eq!(trace.matches(r#""name":"potrf""#).count(), 6);
     });
 }
+
+#[test]
+fn ragged_last_tiles_are_factored() {
+    Standin::new().run(|| crate::edges::check_ragged_tiles(&with_gpus(1, 0, 64).build().unwrap()));
+}

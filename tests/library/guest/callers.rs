@@ -85,6 +85,7 @@ fn a_call_inside_a_task_of_the_same_pool_finishes() {
 fn both_sides_of_a_fork_finish_while_another_thread_is_busy() {
     let (context, done) = (&tiled(64, 2).build().unwrap(), &AtomicBool::new(false));
     assert!(factors(context, 600, 1.0));
+    assert!(holds_after_a_fork(|| factors(context, 600, 1.0)), "with an idle pool");
     let outcomes: Vec<_> = std::thread::scope(|scope| {
         scope.spawn(|| while !done.load(Relaxed) && factors(context, 300, 1.0) {});
         let work = || factors(context, 600, 1.0);

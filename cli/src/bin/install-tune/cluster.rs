@@ -1,6 +1,7 @@
 //! Tuning for a platform of several nodes: the tile size and the grid, by simulation.
 
-use tilework::tuning::{Options, Strategy, TunedDistribution, TuningFile};
+use tilework::internal::{TunedDistribution, TuningFile};
+use tilework::tuning::{Options, Strategy};
 use tilework::{Context, PlatformModel, Precision, Routine};
 use tilework_cli::scope::refusal;
 use tilework_cli::{Failure, note, print, print_json};

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use tilework::tuning::{self, FileError, FileProblem, Fingerprint, Table, TuningFile};
+use tilework::internal::{Fingerprint, TuningFile};
+use tilework::tuning::{self, FileError, FileProblem, Table};
 use tilework_cli::{Failure, note, warn};
 
 const ELSEWHERE: &str =
@@ -29,7 +30,7 @@ impl Destinations {
     pub fn usual() -> Result<Self, Failure> {
         let (mut usual, mut causes) = (Self::default(), Vec::new());
         let places = [
-            (Ok(tuning::FILE_NAME.into()), "this folder"),
+            (Ok(tilework::internal::TUNING_FILE_NAME.into()), "this folder"),
             (installed_file(), "the configuration folder"),
         ];
         for (path, place) in places {

@@ -13,8 +13,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use tilework::runtime::Machine;
-use tilework::tuning::{self, Fingerprint, Stop};
+use tilework::internal::{Fingerprint, Machine, TuningFile};
+use tilework::tuning::{self, Stop};
 use tilework_cli::progress::ProgressLine;
 use tilework_cli::scope::refusal;
 use tilework_cli::{Failure, finish, note, print, print_json, warn};
@@ -39,7 +39,7 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut destinations = match &arguments.output {
         Some(path) => Destinations::only(path)?,
         // Installed, it would serve this machine's real calls.
-        None if is_what_if => Destinations::only(tuning::FILE_NAME.as_ref())?,
+        None if is_what_if => Destinations::only(tilework::internal::TUNING_FILE_NAME.as_ref())?,
         None => Destinations::usual()?,
     };
     let Some(tuner) = tuner else {
@@ -75,7 +75,7 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
 
     // Saving comes first, since printing may fail or block.
-    destinations.save(|path| outcome.save(path, tuner.machine()));
+    destinations.save(|path| outcome.save(path).and_then(|()| TuningFile::read(path)));
     let summary = summary::of(tables, &outcome.grains);
     match (arguments.json, destinations.content()) {
         (false, _) => print(summary)?,

@@ -66,7 +66,7 @@ fn row(point: &Point, every_device_width: usize) -> String {
     if let Some(from) = point.carried_from {
         return format!(
             "{n:7} {:6}     not measured: the largest tile size won at n = {from}",
-            plan.nb
+            plan.tile_size
         );
     }
     let gain = |over: f64| format!("{over:8.1} {:+7.1}%", 100.0 * (gflops / over - 1.0));
@@ -85,6 +85,6 @@ fn row(point: &Point, every_device_width: usize) -> String {
     let source = if point.simulated { " (simulated)" } else { "" };
     format!(
         "{n:7} {:6} {gflops:8.1} {untuned:30}{every_device:>every_device_width$}  {how}, {}{source}",
-        plan.nb, plan.kernels
+        plan.tile_size, plan.kernels
     )
 }

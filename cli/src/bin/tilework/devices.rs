@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tilework::Context;
 use tilework::gpu::{Gpu, Library};
-use tilework::runtime::Machine;
+use tilework::internal::Machine;
 use tilework_cli::Failure;
 use tilework_formats::Bytes;
 

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use tilework::cluster::{Distribution, Grid};
 use tilework::tuning::Source;
-use tilework::{Distribution, Error, Grid, PlatformModel, SimulatedContext};
+use tilework::{Error, PlatformModel, SimulatedContext};
 use tilework_cli::Failure;
 use tilework_cli::files::read_platform;
 

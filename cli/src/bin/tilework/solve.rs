@@ -114,7 +114,7 @@ impl<T: Entry> Coefficients<T> for Whole<'_, T> {
 
     fn describe(&self, routine: Routine, report: &mut Report) {
         let order = Routine::square_order(self.a.rows(), self.a.cols());
-        report.field("nb", self.context.plan(routine, T::PRECISION, order).plan.nb);
+        report.field("nb", self.context.plan(routine, T::PRECISION, order).plan.tile_size);
     }
 }
 

@@ -100,7 +100,7 @@ fn choose(
     world: &World,
     grid: Option<Grid>,
     problem: (tilework::Routine, tilework::Precision, usize),
-) -> Result<(tilework::Distribution, tilework::tuning::Source), Error> {
+) -> Result<(tilework::cluster::Distribution, tilework::tuning::Source), Error> {
     let (mut distribution, mut source) = world.choice(problem)?;
     if let Some(grid) = grid {
         (distribution.grid, source) = (grid, tilework::tuning::Source::Override);

@@ -44,7 +44,7 @@ pub fn section(subject: &Subject) -> Result<String, Failure> {
     let builder = subject.builder().trace(&path);
     let choose = |most: usize, plan: &dyn Fn(usize) -> tilework::Plan| {
         let mut plans = ORDERS.into_iter().filter(|&n| n <= most).map(|n| (n, plan(n)));
-        plans.find(|(n, plan)| n.div_ceil(plan.nb) <= MOST_TILES)
+        plans.find(|(n, plan)| n.div_ceil(plan.tile_size) <= MOST_TILES)
     };
     let (kind, precision, found) = if subject.is_here {
         let context = builder.build()?;
@@ -76,7 +76,7 @@ pub fn section(subject: &Subject) -> Result<String, Failure> {
     let on = devices(plan.cores, &plan.gpus);
     let explanation = format!(
         "{routine} {precision}, n = {n}, nb = {}, {} on {on}; {kind}.",
-        plan.nb, plan.policy
+        plan.tile_size, plan.policy
     );
     let recording: Recording = serde_json::from_slice(&std::fs::read(&path)?)?;
     Ok(heading(TITLE, explanation) + &draw(&recording.trace_events))

@@ -7,8 +7,8 @@ mod sections;
 
 use std::path::PathBuf;
 
-use tilework::runtime::Machine;
-use tilework::tuning::{self, Fingerprint, Table, TuningFile};
+use tilework::internal::{Fingerprint, Machine, TuningFile};
+use tilework::tuning::Table;
 use tilework::{Context, PlatformModel};
 use tilework_cli::files::{check_output, read_platform};
 use tilework_cli::{Failure, warn};
@@ -72,9 +72,9 @@ impl Subject {
         let wanted = given.as_ref().map_or(&here, |platform| &platform.fingerprint);
         let paths = match &options.tuning {
             Some(path) => vec![path.clone()],
-            None => tuning::files()?
+            None => tilework::internal::tuning_files()?
                 .into_iter()
-                .chain([tuning::FILE_NAME.into()])
+                .chain([tilework::internal::TUNING_FILE_NAME.into()])
                 .filter(|path| path.exists())
                 .collect(),
         };

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tilework::tuning::{Point, Table, Trial};
+use tilework::internal::Trial;
+use tilework::tuning::{Point, Table};
 use tilework::{Precision, Routine};
 use tilework_cli::devices;
 
@@ -61,8 +62,8 @@ fn estimates(table: &Table) -> String {
 fn rates(table: &Table) -> String {
     // For each tile size and order, its best trial; a real one comes before any that is simulated.
     let mut best = BTreeMap::<usize, BTreeMap<usize, &Trial>>::new();
-    for trial in table.trials.iter().filter(|trial| trial.plan.nb < trial.n) {
-        let kept = best.entry(trial.plan.nb).or_default().entry(trial.n).or_insert(trial);
+    for trial in table.trials.iter().filter(|trial| trial.plan.tile_size < trial.n) {
+        let kept = best.entry(trial.plan.tile_size).or_default().entry(trial.n).or_insert(trial);
         if (!trial.simulated, trial.gflops) > (!kept.simulated, kept.gflops) {
             *kept = trial;
         }
@@ -88,7 +89,7 @@ fn rates(table: &Table) -> String {
     let dots = table
         .points
         .iter()
-        .map(|point| dot(point.n, point.plan.nb, point.gflops, point.simulated))
+        .map(|point| dot(point.n, point.plan.tile_size, point.gflops, point.simulated))
         .collect();
     let chosen =
         Series { name: "chosen".into(), colour: "var(--ink)".into(), line_width: 2.0, dots };
@@ -112,7 +113,9 @@ fn choices(tuned: &Table) -> String {
         };
         let [nb, devices, policy] = match point.is_one_tile() {
             true => ["whole", "the caller", ""].map(str::to_owned),
-            false => [plan.nb.to_string(), devices(plan.cores, &plan.gpus), plan.policy.clone()],
+            false => {
+                [plan.tile_size.to_string(), devices(plan.cores, &plan.gpus), plan.policy.clone()]
+            }
         };
         let mut cells = vec![
             n.to_string(),
@@ -161,11 +164,9 @@ fn accuracy(subject: &Subject) -> String {
     for (index, routine) in Routine::ALL.iter().enumerate() {
         let mut dots = Vec::new();
         for table in subject.tables.iter().filter(|table| table.routine == *routine) {
-            for trial in table
-                .trials
-                .iter()
-                .filter(|trial| !trial.simulated && trial.plan.nb < trial.n && trial.seconds > 0.0)
-            {
+            for trial in table.trials.iter().filter(|trial| {
+                !trial.simulated && trial.plan.tile_size < trial.n && trial.seconds > 0.0
+            }) {
                 let Some(simulated) =
                     trial.simulated_seconds.or_else(|| simulate(subject, table, trial))
                 else {
@@ -174,7 +175,7 @@ fn accuracy(subject: &Subject) -> String {
                 let error = 100.0 * (simulated / trial.seconds - 1.0);
                 let tip = format!(
                     "{}, n = {}, nb = {}: {error:+.1}%",
-                    table.precision, trial.n, trial.plan.nb
+                    table.precision, trial.n, trial.plan.tile_size
                 );
                 dots.push(Dot { at: [trial.seconds, simulated], is_hollow: false, tip });
                 errors.push((error.abs(), trial.seconds));
@@ -221,13 +222,17 @@ fn simulate(subject: &Subject, table: &Table, Trial { n, plan, .. }: &Trial) -> 
         .platform
         .as_ref()
         .filter(|platform| platform.kernels.as_ref() == Some(&plan.kernels))?;
-    let is_quick = table.strategy != "auto" && *n <= MOST_TILES.saturating_mul(plan.nb);
+    let is_quick = table.strategy != "auto" && *n <= MOST_TILES.saturating_mul(plan.tile_size);
     let gpus = plan
         .pick_gpus(platform.gpus.iter().map(|gpu| (gpu.model.as_str(), gpu.number)))
         .ok()
         .filter(|_| is_quick)?;
-    let context =
-        subject.builder().tile_size(plan.nb).threads(plan.cores).gpus(gpus).policy(&plan.policy);
+    let context = subject
+        .builder()
+        .tile_size(plan.tile_size)
+        .threads(plan.cores)
+        .gpus(gpus)
+        .policy(&plan.policy);
     let run =
         context.build_for(platform).ok()?.simulate(table.routine, table.precision, *n).ok()?;
     Some(run.time.as_secs_f64())

@@ -1,15 +1,14 @@
 //! Ways to read stored entries as another matrix, without moving them.
 
-use tilework_dense::{Diagonal, Matrix, MatrixMut, MatrixRef, Scalar, Triangle};
-use tilework_kernels_cpu::Operand;
-
-use crate::Error;
+use crate::{AllocationError, Diagonal, Matrix, MatrixMut, MatrixRef, Scalar, Triangle};
 
 /// What a routine does to a matrix before it uses it. No entry moves.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Op {
-    pub(crate) transposes: bool,
-    pub(crate) conjugates: bool,
+    #[doc(hidden)]
+    pub transposes: bool,
+    #[doc(hidden)]
+    pub conjugates: bool,
 }
 
 impl Op {
@@ -23,7 +22,8 @@ impl Op {
     pub const ADJOINT: Self = Self { transposes: true, conjugates: true };
 
     #[inline]
-    pub(crate) fn then(self, next: Self) -> Self {
+    #[doc(hidden)]
+    pub fn then(self, next: Self) -> Self {
         Self {
             transposes: self.transposes ^ next.transposes,
             conjugates: self.conjugates ^ next.conjugates,
@@ -32,19 +32,15 @@ impl Op {
 
     /// A shape or a position, on the other side of this operation.
     #[inline]
-    pub(crate) fn pair(self, [i, j]: [usize; 2]) -> [usize; 2] {
+    #[doc(hidden)]
+    pub fn pair(self, [i, j]: [usize; 2]) -> [usize; 2] {
         if self.transposes { [j, i] } else { [i, j] }
     }
 
-    #[inline]
-    pub(crate) fn operand<T: Scalar>(self, a: MatrixRef<'_, T>) -> Operand<'_, T> {
-        let operand = Operand::new(if self.transposes { a.transposed() } else { a });
-        if self.conjugates { operand.conjugated() } else { operand }
-    }
-
     /// The result as a matrix of its own.
-    pub(crate) fn copy<T: Scalar>(self, a: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
-        let mut copy = Matrix::try_from_view(self.operand(a).view())?;
+    #[doc(hidden)]
+    pub fn copy<T: Scalar>(self, a: MatrixRef<'_, T>) -> Result<Matrix<T>, AllocationError> {
+        let mut copy = Matrix::try_from_view(if self.transposes { a.transposed() } else { a })?;
         if T::IS_COMPLEX && self.conjugates {
             copy.as_mut_slice().iter_mut().for_each(|x| *x = x.conjugate());
         }
@@ -53,18 +49,22 @@ impl Op {
 
     /// What is written is never conjugated.
     #[inline]
-    pub(crate) fn target<T: Scalar>(self, a: MatrixMut<'_, T>) -> MatrixMut<'_, T> {
+    #[doc(hidden)]
+    pub fn target<T: Scalar>(self, a: MatrixMut<'_, T>) -> MatrixMut<'_, T> {
         debug_assert!(!self.conjugates);
         if self.transposes { a.transposed() } else { a }
     }
 }
 
 /// One triangle of a square matrix. The entries outside it are never read.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Triangular<A> {
-    pub(crate) square: A,
-    pub(crate) triangle: Triangle,
-    pub(crate) diagonal: Diagonal,
+    #[doc(hidden)]
+    pub square: A,
+    #[doc(hidden)]
+    pub triangle: Triangle,
+    #[doc(hidden)]
+    pub diagonal: Diagonal,
 }
 
 impl<A> Triangular<A> {
@@ -90,19 +90,15 @@ impl<A> Triangular<A> {
     }
 
     /// The kind of triangle that `op` makes of this one.
-    pub(crate) fn after(&self, op: Op) -> Triangular<()> {
+    #[doc(hidden)]
+    pub fn after(&self, op: Op) -> Triangular<()> {
         let triangle = if op.transposes { self.triangle.transposed() } else { self.triangle };
         Triangular { triangle, ..self.of(()) }
     }
 
     /// The same triangle of another square.
-    pub(crate) fn of<B>(&self, square: B) -> Triangular<B> {
+    #[doc(hidden)]
+    pub fn of<B>(&self, square: B) -> Triangular<B> {
         Triangular { square, triangle: self.triangle, diagonal: self.diagonal }
-    }
-}
-
-impl<'a, T> From<Triangular<Operand<'a, T>>> for tilework_kernels_cpu::Triangular<'a, T> {
-    fn from(Triangular { square, triangle, diagonal }: Triangular<Operand<'a, T>>) -> Self {
-        Self { entries: square, triangle, diagonal }
     }
 }
