@@ -4,7 +4,6 @@
 
 use std::ffi::{c_int, c_void};
 
-use blas_src as _;
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle, Triangular};
 
 use crate::band::Band;
@@ -20,6 +19,7 @@ type Int<'a> = &'a c_int;
 
 macro_rules! routines {
     ($($gemm:ident $trsm:ident),+) => {
+        #[link(name = "openblas")]
         unsafe extern "C" {
             safe fn openblas_get_num_threads() -> c_int;
             safe fn openblas_set_num_threads(threads: c_int);

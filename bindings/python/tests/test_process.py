@@ -77,6 +77,8 @@ def test_tuning_serves_this_process_and_the_next(tmp_path):
 def test_ctrl_c_ends_a_tuning(tmp_path):
     program = """
         import os, signal, threading
+        # A job in the background starts with this signal ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             tilework.tune(budget=1000, sizes=range(500, 3000, 20))

@@ -14,7 +14,8 @@ use tilework_testing::{
 
 /// Runs `check` on every set, many times, with a seeded generator.
 fn trials<T: HasKernels>(count: u64, check: impl Fn(&dyn Kernels<T>, &mut fastrand::Rng, &str)) {
-    for choice in KernelChoice::available() {
+    let only = std::env::var("TILEWORK_KERNELS").ok().map(|name| name.parse().unwrap());
+    for choice in only.map_or_else(KernelChoice::available, |set| vec![set]) {
         for seed in 0..count {
             let choice = if seed % 2 == 0 { choice } else { choice.streaming() };
             check(
