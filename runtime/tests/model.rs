@@ -25,7 +25,7 @@ fn model(workers: usize, preemptions: usize, caller: fn(&Runtime)) {
 
 /// Loom's own stacks are too small for a flow.
 fn spawn(work: impl FnOnce() + Send + 'static) -> loom::thread::JoinHandle<()> {
-    loom::thread::Builder::new().stack_size(32 << 10).spawn(work).unwrap()
+    loom::thread::Builder::new().stack_size(128 << 10).spawn(work).unwrap()
 }
 
 /// Ordinary data. Nothing but the runtime orders its uses, so without that a read finds it stale.
@@ -99,7 +99,8 @@ fn a_task_starts_once_when_two_others_release_it_together() {
                 sum.set(sum.get() + a.get() + b.get())
             }));
         });
-        assert!(flow.is_ok() && sum.get() == 3);
+        flow.unwrap();
+        assert_eq!(sum.get(), 3);
     });
 }
 

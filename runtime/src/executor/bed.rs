@@ -16,7 +16,8 @@ pub(super) struct Bed {
 
 impl Bed {
     pub fn announce(&self) {
-        self.asleep.store(true, Ordering::SeqCst);
+        // A store would do, but loom does not order one after a late waker's swap.
+        self.asleep.swap(true, Ordering::SeqCst);
         fence(Ordering::SeqCst);
     }
 

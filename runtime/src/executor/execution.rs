@@ -150,6 +150,8 @@ impl Execution {
                 self.caller.announce();
                 let before = self.moves();
                 work = self.find(CALLER, true);
+                // Whoever emptied a queue that was just looked at is now seen to have taken a seat.
+                fence(Ordering::SeqCst);
                 if work.is_none() && !done() && self.moves() == before {
                     self.rest(&before);
                 }
@@ -215,6 +217,8 @@ impl Execution {
     #[inline]
     pub(super) fn take_seat(&self, seat: WorkerId) {
         self.seats[seat.0].moves.fetch_add(1, Ordering::SeqCst);
+        // It pairs with the caller's, in `work` and in `close`.
+        fence(Ordering::SeqCst);
     }
 
     #[inline]

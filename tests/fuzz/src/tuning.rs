@@ -15,10 +15,10 @@ pub fn check(content: &[u8]) {
     for machine in &machines {
         machine.tables.iter().for_each(assert_plans);
         assert_eq!(Table::nearest(&machine.tables, 3).is_some(), !machine.tables.is_empty());
-        for grain in &machine.grains {
+        for grain in machine.grains() {
             grain.as_ref().map_or_else(assert_one_line, assert_grain);
         }
-        for tuned in &machine.distributions {
+        for tuned in machine.distributions() {
             tuned.as_ref().map_or_else(assert_one_line, |it| assert_spreads(it.distribution));
         }
         machine.models.iter().filter_map(|models| models.get()).for_each(assert_predicts);
