@@ -1,6 +1,8 @@
 //! Fits the last column of a CSV file to a constant and the other columns, by least squares.
 //!
 //!     cargo run --example fit -- examples/heating.csv
+//!
+//! It reads with the reader of our programs, whose interface any release may change.
 
 use std::error::Error;
 use std::process::ExitCode;

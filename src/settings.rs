@@ -51,10 +51,8 @@ impl Settings {
             (!text.is_empty()).then_some((name, text))
         };
         let threads = or(self.threads, text("TILEWORK_THREADS"), threads)?;
-        let mut most_threads = None;
-        for name in OTHERS_THREADS.into_iter().filter(|_| threads.is_none()) {
-            most_threads = or(most_threads, text(name), others_threads)?.filter(|&most| most > 0);
-        }
+        let limit = |name| others_threads(&text(name)?.1);
+        let most_threads = OTHERS_THREADS.into_iter().find_map(limit).filter(|_| threads.is_none());
         let mut gpus = or(self.gpus, text("TILEWORK_GPUS"), gpus)?;
         if let Some(numbers) = &mut gpus {
             numbers.sort_unstable();
@@ -134,10 +132,10 @@ fn count(text: &str, most: usize) -> Result<usize, String> {
     count.ok_or_else(|| format!("`{text}` is not a whole number from 1 to {most}"))
 }
 
-/// OpenMP allows a list, for nested regions. To OpenBLAS and MKL, 0 means no limit.
-fn others_threads(text: &str) -> Result<usize, String> {
-    let first = text.split(',').next().unwrap_or_default();
-    first.trim().parse().map_err(|_| format!("`{text}` is not a number of threads"))
+/// OpenMP allows a list, for nested regions. To OpenBLAS and MKL, 0 means no limit. A value that
+/// we cannot read is meant for another library, and must not fail our calls.
+fn others_threads(text: &str) -> Option<usize> {
+    text.split(',').next()?.trim().parse().ok().filter(|&count| count > 0)
 }
 
 fn switch(text: &str) -> Result<bool, String> {
@@ -173,6 +171,10 @@ mod tests {
             threads(&[("OPENBLAS_NUM_THREADS", "0"), ("OMP_NUM_THREADS", "5,2")]),
             (None, Some(5))
         );
+        assert_eq!(
+            threads(&[("MKL_NUM_THREADS", "-1"), ("OMP_NUM_THREADS", "auto")]),
+            (None, None)
+        );
         assert_eq!(threads(&[("TILEWORK_THREADS", "")]), (None, None));
     }
 
@@ -181,7 +183,7 @@ mod tests {
         let names =
             ["NB", "BATCH", "THREADS", "POLICY", "KERNELS", "VERBOSE", "GPUS", "GPU_MEMORY"]
                 .map(|end| format!("TILEWORK_{end}"));
-        for name in names.iter().map(String::as_str).chain(OTHERS_THREADS) {
+        for name in &names {
             let message = read(Settings::default(), &[(name, "-2")]).unwrap_err().to_string();
             assert!(message.contains(name) && message.contains("`-2`"), "{message}");
         }

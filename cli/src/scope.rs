@@ -15,7 +15,7 @@ pub struct Scope {
     /// The routines: cholesky, lu, qr [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     routine: Vec<Routine>,
-    /// The precisions: f32, f64, c32, c64 [default: all; to tune given sizes or by s1 to s4, f64]
+    /// The precisions: f32, f64, c32, c64 [default: all; f64 to tune given sizes or by a fixed search]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     precision: Vec<Precision>,
     /// The cores, those that drive GPUs included [default: all that this process may use]
@@ -24,7 +24,7 @@ pub struct Scope {
     /// The GPUs, by number, or `none` [default: all]
     #[arg(long, value_name = "LIST")]
     gpus: Option<GpuList>,
-    /// The time that the run may take [default: 25 to calibrate; for auto 120, or 300 with GPUs]
+    /// The time that the run may take [default: 25 to calibrate; 120 to tune, or 300 with GPUs]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
     budget: Option<Duration>,
 }

@@ -51,18 +51,25 @@ pub fn check_spare() -> Result<(), AllocationError> {
     check_room(0)
 }
 
-fn zeros<T: Zeroable>(len: usize) -> Option<Vec<T>> {
-    let zeros = bytemuck::try_zeroed_vec(len).ok()?;
-    (len * size_of::<T>() < LARGE || check_spare().is_ok()).then_some(zeros)
+/// Whether there is room for the ordinary vectors that go with a matrix, such as its columns'
+/// lengths or the order of its rows.
+pub fn check_vectors(rows: usize, cols: usize) -> Result<(), AllocationError> {
+    check_room(rows.saturating_add(cols).saturating_mul(32))
 }
 
 pub(crate) fn entries<T: Zeroable>(rows: usize, cols: usize) -> Result<Vec<T>, AllocationError> {
-    rows.checked_mul(cols).and_then(zeros).ok_or(AllocationError(Wanted::Matrix { rows, cols }))
+    let zeros = rows.checked_mul(cols).and_then(|len| bytemuck::try_zeroed_vec::<T>(len).ok());
+    // A vector is itself what goes with some matrix.
+    let check = || if rows.min(cols) > 1 { check_vectors(rows, cols) } else { check_spare() };
+    let zeros = zeros.filter(|zeros| size_of_val(&zeros[..]) < LARGE || check().is_ok());
+    zeros.ok_or(AllocationError(Wanted::Matrix { rows, cols }))
 }
 
 /// A kernel's working space.
 pub fn bytes(bytes: usize) -> Result<Vec<u8>, AllocationError> {
-    zeros(bytes).ok_or(AllocationError(Wanted::Work { bytes: bytes.saturating_add(SPARE) }))
+    let zeros =
+        bytemuck::try_zeroed_vec(bytes).ok().filter(|_| bytes < LARGE || check_spare().is_ok());
+    zeros.ok_or(AllocationError(Wanted::Work { bytes: bytes.saturating_add(SPARE) }))
 }
 
 /// Gives up, from where there is no way to return an error. It prints nothing, and is taken up by

@@ -8,6 +8,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 use tilework_dense::{MatrixRef, Scalar};
+use tilework_models::draft;
 
 use crate::name::{has_extension, is_named};
 use crate::{Cause, Dimensions, Error, market, npy, table};
@@ -16,7 +17,7 @@ use crate::{Cause, Dimensions, Error, market, npy, table};
 /// further `.gz` compresses it. [`read`](crate::read) gives the same bits back, so entries that
 /// are not finite are refused.
 ///
-/// An existing file is replaced in one step and keeps its permissions; after an error it is as it
+/// An existing file is replaced in one step and keeps its owner and permissions; after an error it is as it
 /// was. A link is followed, and a pipe or a device is written directly.
 pub fn write<T: Scalar<Real = f64>>(
     path: impl AsRef<Path>,
@@ -103,31 +104,28 @@ impl Destination {
     }
 
     fn open(path: &Path) -> io::Result<Self> {
-        let (target, permissions) = match fs::metadata(path) {
+        // These stand for a file that is open already, such as the shell's `>> log`.
+        let is_open = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
+            .iter()
+            .any(|it| path.starts_with(it));
+        let old = match fs::metadata(path) {
             Ok(old) if old.is_dir() => return Err(ErrorKind::IsADirectory.into()),
-            Ok(old) if !old.is_file() => return Ok(Self::Stream(path.to_owned())),
-            Ok(old) => {
-                // A rename would replace even a file that its owner has protected.
-                File::options().append(true).open(path)?;
-                (fs::canonicalize(path)?, Some(old.permissions()))
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => (path.to_owned(), None),
+            Ok(old) if is_open || !old.is_file() => return Ok(Self::Stream(path.to_owned())),
+            // A rename would replace even a file that its owner has protected.
+            Ok(_) => Some(File::options().append(true).open(path)?),
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        let folder = target.parent().ok_or(ErrorKind::NotFound)?;
-        // `create_new` gives the permissions of an ordinary file, not those of a temporary one.
-        let mut builder = tempfile::Builder::new();
-        let draft = builder.prefix(".tilework-").make_in(folder, |name| File::create_new(name))?;
-        if let Some(permissions) = permissions {
-            draft.as_file().set_permissions(permissions)?;
-        }
-        Ok(Self::Draft { draft, target })
+        let target = draft::link_target(path);
+        target.file_name().ok_or(ErrorKind::NotFound)?;
+        Ok(Self::Draft { draft: draft::create(&target, old.as_ref())?, target })
     }
 
     fn fill(self, content: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
         match self {
-            Self::Stream(path) => content(&File::options().write(true).open(path)?),
+            Self::Stream(path) => content(&File::options().append(true).open(path)?),
             Self::Draft { draft, target } => {
+                draft::sweep(&target);
                 content(draft.as_file())?;
                 draft.as_file().sync_all()?;
                 Ok(draft.persist(target).map(drop)?)

@@ -1,10 +1,13 @@
 //! The kernel set of processors for which we have no vector code.
 
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
 use faer::linalg::matmul::matmul_with_conj;
 use faer::linalg::triangular_solve as solve;
 use faer::traits::ComplexField;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
-use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular};
+use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular, memory};
 
 use crate::kernels::{has_safe_reciprocals, order};
 use crate::{Breakdown, Kernels, Operand, Product, plain};
@@ -24,6 +27,38 @@ fn write<T: Scalar>(mut a: MatrixMut<'_, T>) -> MatMut<'_, T> {
     unsafe { MatMut::from_raw_parts_mut(a.as_mut_ptr(), a.rows(), a.cols(), down, across) }
 }
 
+/// faer takes a buffer at a thread's first large product, and aborts if it cannot. This has it do
+/// so now, if there is room, and otherwise [gives up](memory::give_up).
+fn claim_buffer() {
+    thread_local!(static HAS_BUFFER: Cell<bool> = const { Cell::new(false) });
+    /// The process in which a thread is claiming. Unlike a lock, it holds up no forked child.
+    static TURN: AtomicU32 = AtomicU32::new(0);
+    if HAS_BUFFER.get() {
+        return;
+    }
+    while TURN.swap(std::process::id(), SeqCst) == std::process::id() {
+        std::thread::yield_now();
+    }
+    let room = memory::check_room(buffer_bytes()).map(|()| {
+        let zeros = faer::Mat::<f64>::zeros(32, 32);
+        faer::linalg::matmul::matmul(zeros.clone(), Accum::Add, &zeros, &zeros, 1.0, Par::Seq);
+    });
+    TURN.store(0, SeqCst);
+    room.unwrap_or_else(memory::give_up);
+    HAS_BUFFER.set(true);
+}
+
+/// On x86 it is up to twice the L3 cache.
+fn buffer_bytes() -> usize {
+    const LEAST: usize = 8 << 20;
+    #[cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call has no preconditions.
+    if let Ok(l3) = usize::try_from(unsafe { libc::sysconf(libc::_SC_LEVEL3_CACHE_SIZE) }) {
+        return LEAST.max(2 * l3);
+    }
+    LEAST
+}
+
 impl<T: Scalar + ComplexField> Kernels<T> for Faer {
     fn gemm(&self, product: Product<'_, T>, c: MatrixMut<'_, T>) {
         if product.shape(&c).contains(&0) {
@@ -32,6 +67,7 @@ impl<T: Scalar + ComplexField> Kernels<T> for Faer {
             // faer's own product within a triangle rewrites entries outside it on AVX2.
             return plain::triangle_product(self, product, triangle, c);
         }
+        claim_buffer();
         let accum = if product.overwrites { Accum::Replace } else { Accum::Add };
         let ((a, conj_a), (b, conj_b), alpha) = (read(product.a), read(product.b), product.alpha);
         let (b, c) = (b.transpose(), write(c));
@@ -52,6 +88,7 @@ impl<T: Scalar + ComplexField> Kernels<T> for Faer {
                 solve::solve_unit_upper_triangular_in_place_with_conj
             }
         };
+        claim_buffer();
         let (l, conj) = read(l.square);
         solve(l, conj, write(x.transposed()), Par::Seq);
     }

@@ -241,7 +241,8 @@ impl Engine {
         room: usize,
         build: impl for<'f> FnOnce(&Graph<'f, 'env>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        memory::check_spare()?;
+        let [rows, cols] = call.map_or([0; 2], |call| call.shape);
+        memory::check_vectors(rows, cols)?;
         let (setup, mut trace) = (&*self.0, Trace::default());
         let Leased { devices, hold: _hold } = self.lease()?;
         let workers = self.workers_beside(devices.len());

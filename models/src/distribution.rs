@@ -44,6 +44,7 @@ impl Grid {
     }
 
     /// Every grid of this many ranks, from one row to one column.
+    #[doc(hidden)]
     pub fn all(ranks: usize) -> impl Iterator<Item = Self> {
         let rows = (1..=ranks).filter(move |&rows| ranks.is_multiple_of(rows));
         rows.map(move |rows| Self::new(rows, ranks / rows))

@@ -2,6 +2,7 @@
 //! and their files.
 
 mod distribution;
+pub mod draft;
 mod grain;
 mod history;
 mod layout;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use tilework_dense::memory;
 use tilework_linalg::{Engine, Job};
 
 use super::routines;
@@ -22,7 +23,7 @@ routines! {
     /// ```
     ///
     /// # Errors
-    /// The batch as a whole fails only for a bad setting.
+    /// The batch as a whole fails only for a bad setting, or for want of memory.
     fn cholesky_batch[T: Element, M: AsMatrixMut<Entry = T> + Send](context, matrices: impl IntoIterator<Item = M>) -> Vec<Result<Cholesky<M>, Error>> {
         batch(context, Routine::Cholesky, matrices, M::as_matrix, |engine, a| Cholesky::new(engine, a, Triangle::Lower))
     }
@@ -46,6 +47,9 @@ routines! {
     }
 }
 
+/// So many problems fit in the spare memory that every call has.
+const FEW: usize = 64;
+
 fn batch<T: Element, P: Send, R: Send>(
     context: &Context,
     routine: Routine,
@@ -54,8 +58,20 @@ fn batch<T: Element, P: Send, R: Send>(
     solve: impl Fn(Engine, P) -> R + Sync,
 ) -> Result<Vec<R>, Error> {
     let order = |a: MatrixRef<'_, T>| Routine::square_order(a.rows(), a.cols());
-    let problems: Vec<_> =
-        problems.into_iter().map(|problem| (order(matrix(&problem)), problem)).collect();
+    // A problem takes an ordinary allocation or two, and a place in several lists.
+    let each = 256 + 3 * (size_of::<P>() + size_of::<R>());
+    let column = if routine == Routine::Qr { 24 * size_of::<T>() } else { size_of::<usize>() };
+    let (given, mut problems, mut bytes) = (problems, Vec::new(), 0);
+    for problem in given {
+        if problems.len() == problems.capacity() && problems.len() >= FEW {
+            memory::check_room(2 * size_of_val(&problems[..]))?;
+        }
+        bytes += each + column * matrix(&problem).cols();
+        problems.push((order(matrix(&problem)), problem));
+    }
+    if problems.len() >= FEW {
+        memory::check_room(bytes)?;
+    }
     let mut engines = BTreeMap::new();
     for &(n, _) in &problems {
         if let Entry::Vacant(entry) = engines.entry(n) {

@@ -80,11 +80,8 @@ impl Outcome {
     /// Adds all that was found to a tuning file, atomically. One that is not understood is left as
     /// it is.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
-        TuningFile::save(path.as_ref(), &self.machine, &self.tables, self.platform.as_ref())?;
-        if !self.grains.is_empty() {
-            TuningFile::save_grains(path.as_ref(), &self.machine, &self.grains)?;
-        }
-        Ok(())
+        let (found, platform) = ((&self.tables[..], &self.grains[..]), self.platform.as_ref());
+        TuningFile::save_with_grains(path.as_ref(), &self.machine, found, platform).map(drop)
     }
 }
 

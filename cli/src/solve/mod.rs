@@ -55,6 +55,7 @@ impl Entry for c64 {}
 
 pub fn run(keeper: &impl Keeper, options: &Options, mut budget: Budget) -> Result<Report, Failure> {
     if let Some(output) = options.output.as_ref().filter(|_| keeper.writes()) {
+        crate::files::check_output("--output", output)?;
         tilework_formats::check_writable(output)?;
     }
     let a = Input { path: &options.a, layout: options.layout_a, flag: "--layout-a" };

@@ -195,3 +195,17 @@ fn a_gigantic_file_is_not_read() {
     }
     assert_eq!(sandbox.path(INSTALLED).metadata().unwrap().len(), BYTES);
 }
+
+#[test]
+fn no_other_output_replaces_a_tuning_file_in_any_state() {
+    let (sandbox, sound) = (Sandbox::with_platform(), tuning().to_string());
+    sandbox.write("a.csv", "4,1\n1,3\n");
+    for text in [sound[..40].to_owned(), with(tuning(), "", "format", json!(2)), sound] {
+        sandbox.write(LOCAL, &text);
+        for command in ["report --output", "bench --n 9 --trace", "solve a.csv --output"] {
+            let (code, said) = ending(&mut sandbox.tilework(&format!("{command} {LOCAL}")));
+            assert!(code == Some(2) && said.contains("would replace"), "{command}: {said}");
+        }
+        assert!(sandbox.bytes(LOCAL) == text.as_bytes());
+    }
+}

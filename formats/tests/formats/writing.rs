@@ -89,7 +89,21 @@ fn links_and_permissions_survive() {
     write(&link, a.view()).unwrap();
     assert!(link.is_symlink());
     assert_eq!(mode(&file), 0o640);
-    assert_eq!(read(&file, LIMIT).unwrap(), AnyMatrix::Real(a));
+    assert_eq!(read(&file, LIMIT).unwrap(), AnyMatrix::Real(a.clone()));
+
+    fs::remove_file(&file).unwrap();
+    write(&link, a.view()).unwrap();
+    assert!(link.is_symlink() && file.is_file());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_is_open_as_a_stream_is_added_to() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&log, "earlier\n").unwrap();
+    let stream = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&log));
+    write(stream, Matrix::from_rows(&[[2.0]]).view()).unwrap();
+    assert!(fs::read_to_string(&log).unwrap().starts_with("earlier\n%%MatrixMarket"));
 }
 
 #[cfg(unix)]

@@ -141,9 +141,25 @@ impl TuningFile {
         tables: &[Table],
         platform: Option<&PlatformModel>,
     ) -> Result<Self, FileError> {
+        Self::save_with_grains(path, machine, (tables, &[]), platform)
+    }
+
+    /// The same with grains too, in one step.
+    pub fn save_with_grains(
+        path: &Path,
+        machine: &Fingerprint,
+        (tables, grains): (&[Table], &[TunedGrain]),
+        platform: Option<&PlatformModel>,
+    ) -> Result<Self, FileError> {
         Self::amend(path, machine, |entry| {
             for table in tables {
                 entry.insert(table.clone().validated()?);
+            }
+            for grain in grains {
+                entry
+                    .grains
+                    .retain(|old| old["name"] != *grain.name || old["cores"] != grain.cores);
+                entry.grains.push(serde_json::json!(grain));
             }
             platform.into_iter().for_each(|new| entry.calibrate(new));
             Ok(())
@@ -156,13 +172,7 @@ impl TuningFile {
         machine: &Fingerprint,
         grains: &[TunedGrain],
     ) -> Result<Self, FileError> {
-        Self::amend(path, machine, |Entry { grains: stored, .. }| {
-            for grain in grains {
-                stored.retain(|old| old["name"] != *grain.name || old["cores"] != grain.cores);
-                stored.push(serde_json::json!(grain));
-            }
-            Ok(())
-        })
+        Self::save_with_grains(path, machine, (&[], grains), None)
     }
 
     /// Adds the distributions for a cluster of such machines. Each replaces the one for its call.

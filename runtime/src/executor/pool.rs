@@ -12,7 +12,7 @@ use super::bed::Bed;
 use super::placement::Placement;
 use crate::Machine;
 use crate::graph::Region;
-use crate::machine::affinity;
+use crate::machine::{affinity, signals};
 use crate::policy::{Notify, WorkerId};
 use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence};
 use crate::sync::thread::{self, JoinHandle};
@@ -146,7 +146,8 @@ impl Pool {
         handles.extend((before + 1..end).map_while(|worker| {
             let builder = thread::Builder::new().name(format!("tilework-{worker}"));
             let pool = Arc::clone(self);
-            builder.stack_size(STACK_BYTES).spawn(move || pool.work(WorkerId(worker))).ok()
+            let work = move || pool.work(WorkerId(worker));
+            signals::deaf(|| builder.stack_size(STACK_BYTES).spawn(work)).ok()
         }));
         handles.len() > before
     }

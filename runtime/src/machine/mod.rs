@@ -11,6 +11,8 @@ mod float_mode;
 #[cfg(feature = "hwloc")]
 mod hwloc;
 mod processor;
+#[allow(unsafe_code)]
+pub(crate) mod signals;
 #[cfg(test)]
 mod tests;
 

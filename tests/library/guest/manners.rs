@@ -73,6 +73,22 @@ fn the_callers_affinity_is_left_alone() {
     });
 }
 
+#[test]
+fn signals_go_to_the_hosts_threads_alone() {
+    alone(&[], || {
+        let blocks = |thread, signal: i32| {
+            let mask = u64::from_str_radix(&system::status(thread, "SigBlk").unwrap(), 16).unwrap();
+            mask >> (signal - 1) & 1 == 1
+        };
+        let context = tiled(32, 3).build().unwrap();
+        assert!(factors(&context, 200, 1.0) && !blocks(this_thread(), libc::SIGTERM));
+        let masks = pool_threads(2)
+            .into_iter()
+            .map(|id| [libc::SIGTERM, libc::SIGSEGV].map(|it| blocks(id, it)));
+        assert_eq!(Vec::from_iter(masks), [[true, false]; 2]);
+    });
+}
+
 /// The pool starts under one mode, and then serves a caller in another.
 #[test]
 fn every_worker_computes_in_the_callers_floating_point_mode_which_stays() {

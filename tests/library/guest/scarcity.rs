@@ -112,6 +112,52 @@ fn with_any_shortage_of_memory_a_call_is_right_or_says_so() {
     });
 }
 
+/// These need far more than the spare memory, in allocations of other kinds than a matrix.
+#[test]
+fn with_any_shortage_of_memory_long_shapes_batches_and_faer_do_too() {
+    let jobs: [(_, Job); 4] = [
+        ([1, 100_000], |context, a| {
+            Ok(context.cholesky_batch(a.as_mut_slice().chunks_mut(1))?.len() as f64)
+        }),
+        ([2, 600_000], |context, a| Ok(context.least_squares(&*a, [1.0; 2])?.rank() as f64)),
+        ([1_000_000, 2], |context, a| Ok(context.lu(a)?.swaps()[0] as f64)),
+        ([150, 150], |_, a| Ok(tiled(48, 3).kernels("faer").build()?.qr(a)?.matrix()[(9, 9)])),
+    ];
+    alone(
+        &[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=65536")],
+        || {
+            for (index, ([rows, cols], job)) in jobs.into_iter().enumerate() {
+                let mut a = random::<f64>(rows, cols, 1);
+                let rooms =
+                    (0..20).map(|step| 5 * step).chain([150, 200, 250, 300, 400, 500, 4000]);
+                let outcomes = Vec::from_iter(rooms.map(|mib| {
+                    forked(|| {
+                        let context = Context::builder().threads(3).build().unwrap();
+                        match limited(Resource::AddressSpace, mapped() + (mib << 20), || {
+                            job(&context, &mut a)
+                        }) {
+                            Err(Error::Allocation(_)) => 1,
+                            attempt => u8::from(!attempt.unwrap().is_finite()) * 2,
+                        }
+                    })
+                }));
+                let ends = [outcomes[0], outcomes[outcomes.len() - 1]];
+                let is_clean = outcomes.iter().all(|outcome| matches!(outcome, Ok(0 | 1)));
+                assert!(is_clean && ends == [Ok(1), Ok(0)], "job {index}: {outcomes:?}");
+            }
+        },
+    );
+}
+
+#[test]
+fn a_caller_needs_little_stack() {
+    for (job, n) in JOBS.into_iter().flat_map(|job| [(job, 90), (job, 330)]) {
+        let call = move || job(Context::shared().unwrap(), &mut dominant(n, 1)).unwrap();
+        let caller = std::thread::Builder::new().stack_size(128 << 10).spawn(call).unwrap();
+        assert!(caller.join().unwrap().is_finite());
+    }
+}
+
 /// Its tile's packed triangle is more than the spare memory that a call checks at its start.
 #[test]
 fn a_kernel_that_cannot_have_its_working_space_fails_the_call_and_no_other() {

@@ -3,16 +3,15 @@
 //! A writer renames a finished file over the old one, so readers need no lock. Writers lock the
 //! file itself, which works on network file systems and leaves no lock file behind.
 
-mod draft;
-
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{self, Path, PathBuf};
 
 use same_file::Handle;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use crate::draft::{self, link_target};
 use crate::layout::laid_out;
 
 /// The size of the largest tuning or platform file that is read or written.
@@ -122,7 +121,7 @@ pub(crate) fn check_writable<D: Document>(path: &Path) -> Result<(), FileError> 
         if let Some(file) = lock(&target)? {
             content_to_keep::<D>(file.as_file())?;
         }
-        draft::write(&target, "", None)?;
+        draft::create(&target, None)?;
         Ok(())
     })
 }
@@ -142,7 +141,9 @@ pub(crate) fn rewrite<D: Document + Serialize>(
                 change(old.map(content_to_keep).transpose()?.flatten()).map_err(unfit::<D>)?;
             let text = readable_text(&content)?;
             draft::sweep(&target);
-            let new = draft::write(&target, &text, old)?;
+            let mut new = draft::create(&target, old)?;
+            new.as_file_mut().write_all(text.as_bytes())?;
+            new.as_file().sync_all()?;
             let path_of_draft = new.path().to_owned();
             let renamed = match old {
                 Some(_) => new.persist(&target),
@@ -196,18 +197,6 @@ fn content_to_keep<D: Document>(file: &File) -> Result<Option<D>, FileProblem> {
         Err(FileProblem::Empty) => Ok(None),
         content => content.map(Some),
     }
-}
-
-/// Where a chain of symbolic links ends, whether or not a file is there yet. In a cycle it stops
-/// on a link, which then fails to open.
-fn link_target(path: &Path) -> PathBuf {
-    let mut path = path.to_owned();
-    for _ in 0..40 {
-        let Ok(next) = fs::read_link(&path) else { break };
-        path.pop();
-        path.push(next);
-    }
-    path
 }
 
 /// The file now at `path`, locked until it is dropped, or nothing if there is none.

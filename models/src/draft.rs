@@ -2,34 +2,45 @@
 //! process, so a draft that can be locked was left by a writer that was killed.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Write};
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
 const PREFIX: &str = ".tilework-draft-";
 
-/// A file with this text, on disk beside `target`, that those who could use `old` can use.
-pub(super) fn write(target: &Path, text: &str, old: Option<&File>) -> io::Result<NamedTempFile> {
+/// Where a chain of symbolic links ends, whether or not a file is there yet. In a cycle it stops
+/// on a link, which then fails to open.
+pub fn link_target(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    for _ in 0..40 {
+        let Ok(next) = fs::read_link(&path) else { break };
+        path.pop();
+        path.push(next);
+    }
+    path
+}
+
+/// An empty file beside `target`, that those who could use `old` can use.
+pub fn create(target: &Path, old: Option<&File>) -> io::Result<NamedTempFile> {
     // `create_new` gives it the permissions of any new file, not a temporary's private ones.
     let create = |path: &Path| File::create_new(path);
-    let mut draft = tempfile::Builder::new().prefix(PREFIX).make_in(folder(target), create)?;
+    let draft = tempfile::Builder::new().prefix(PREFIX).make_in(folder(target), create)?;
     // Where there are no locks, no other writer can take it for abandoned either.
     _ = draft.as_file().lock();
     if let Some(old) = old {
         inherit(draft.as_file(), &old.metadata()?)?;
     }
-    draft.as_file_mut().write_all(text.as_bytes())?;
-    draft.as_file().sync_all()?;
     Ok(draft)
 }
 
 /// Removes the abandoned drafts beside `target`, as far as it may.
-pub(super) fn sweep(target: &Path) {
+pub fn sweep(target: &Path) {
     let entries = fs::read_dir(folder(target)).into_iter().flatten().flatten();
     for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
-        let draft = super::open(&entry.path(), File::options().read(true));
-        if draft.is_ok_and(|draft| draft.try_lock_shared().is_ok()) {
+        // Opening a pipe would block.
+        let is_file = entry.file_type().is_ok_and(|kind| kind.is_file());
+        if is_file && File::open(entry.path()).is_ok_and(|draft| draft.try_lock_shared().is_ok()) {
             _ = fs::remove_file(entry.path());
         }
     }
