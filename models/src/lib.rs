@@ -6,6 +6,7 @@ pub mod draft;
 mod grain;
 mod history;
 mod layout;
+mod message;
 mod plan;
 pub mod platform;
 mod store;

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::draft::{self, link_target};
 use crate::layout::laid_out;
+use crate::message::printable;
 
 /// The size of the largest tuning or platform file that is read or written.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -162,7 +163,7 @@ pub(crate) fn rewrite<D: Document + Serialize>(
 }
 
 fn damaged<D: Document>(cause: impl ToString) -> FileProblem {
-    FileProblem::Damaged { kind: D::KIND, cause: cause.to_string() }
+    FileProblem::Damaged { kind: D::KIND, cause: printable(&cause.to_string()) }
 }
 
 fn unfit<D: Document>(cause: String) -> FileProblem {

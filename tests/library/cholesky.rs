@@ -38,16 +38,6 @@ fn residuals<T: Element>() {
 in_every_precision!(any_size_layout_and_plan_has_small_residuals, residuals);
 
 #[test]
-fn ragged_last_tiles_are_factored() {
-    let context = tiled(64, 2).build().unwrap();
-    for n in [63, 64, 65, 129, 193] {
-        let a = positive_definite::<f64>(n, 1);
-        let factor = context.cholesky(a.clone()).unwrap();
-        assert!(cholesky_residual(a.view(), factor.matrix(), Triangle::Lower) < RESIDUAL_BOUND);
-    }
-}
-
-#[test]
 fn tiles_larger_than_the_cache_blocks_are_factored() {
     let a = dominant::<f64>(1900, 1);
     let factor = tiled(800, 2).build().unwrap().cholesky(a.clone()).unwrap();

@@ -12,7 +12,7 @@ use crate::LIMIT;
 fn every_finite_value_reads_back_with_the_same_bits() {
     let folder = tempfile::tempdir().unwrap();
     let mut rng = fastrand::Rng::with_seed(3);
-    let edges = [0.0, -0.0, f64::MAX, f64::MIN_POSITIVE, 5e-324, 0.1, 1e16];
+    let edges = [8.525, 0.0, -0.0, f64::MAX, f64::MIN_POSITIVE, 5e-324, 0.1, 1e16];
     let any = std::iter::repeat_with(|| f64::from_bits(rng.u64(..))).filter(|x| x.is_finite());
     let values: Vec<f64> = edges.into_iter().chain(any).take(1000).collect();
     for name in ["x.mtx", "x.mtx.gz", "x.npy", "x.npy.gz", "x.csv", "x.TSV", "x.csv.gz"] {

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use specification::{Cluster, GpuModel, InstalledGpu, Link, Overheads, Specification};
 pub use timings::{Basis, Prediction, Setting, Timings, Work};
 
+use crate::message::printable;
 use crate::store::{self, Document};
 use crate::{FileError, FileProblem};
 
@@ -79,7 +80,7 @@ impl Document for PlatformModel {
     fn parse(text: &str) -> Result<Self, String> {
         let (mut json, mut ignored) = (serde_json::Deserializer::from_str(text), Vec::new());
         let read = serde_ignored::deserialize(&mut json, |field| {
-            ignored.push(field.to_string().replace(".?", ""))
+            ignored.push(printable(&field.to_string().replace(".?", "")))
         });
         if ignored.iter().any(|field| field == "machines") {
             return Err(

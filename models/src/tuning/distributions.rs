@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::message::printable;
 use crate::{Distribution, Precision, Routine};
 
 /// What a search found for one size.
@@ -42,7 +43,7 @@ impl TunedDistribution {
 
     /// Reads an entry, which may be damaged or a later version's.
     pub(super) fn typed(raw: &Value) -> Result<Self, String> {
-        let refusal = |cause: String| format!("a distribution is passed over: {cause}");
+        let refusal = |cause: String| printable(&format!("a distribution is passed over: {cause}"));
         let tuned = Self::deserialize(raw).map_err(|error| refusal(error.to_string()))?;
         if (1..=Distribution::MAX_TILE_SIZE).contains(&tuned.distribution.tile_size) {
             return Ok(tuned);

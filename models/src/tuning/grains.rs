@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::message::printable;
 use crate::{Granularity, Leaf};
 
 /// What a search found under one name.
@@ -37,7 +38,9 @@ impl TunedGrain {
 
     /// Reads an entry, which may be damaged or a later version's.
     pub(super) fn typed(raw: &Value) -> Result<Self, String> {
-        let refusal = |cause: String| format!("the grain {} is passed over: {cause}", raw["name"]);
+        let refusal = |cause: String| {
+            printable(&format!("the grain {} is passed over: {cause}", raw["name"]))
+        };
         let grain = Self::deserialize(raw).map_err(|error| refusal(error.to_string()))?;
         let (known, Granularity { cut_off, merge, .. }) =
             (serde_json::json!(grain), &grain.granularity);

@@ -12,9 +12,11 @@ pub fn check(content: &[u8]) {
     platform.ignored.iter().for_each(|field| assert_one_line(format!("`{field}`")));
     assert_predicts(&platform);
 
-    // What is derived from a platform is one too: it can be saved, and reads back the same.
-    let (other, copy) = (platform.perturbed(0.5, content.len() as u64), path("copy.json"));
-    let derived = if content.len().is_multiple_of(2) { other } else { platform.over(&other) };
+    let other = platform.perturbed(0.5, content.len() as u64);
+    assert_predicts(&other);
+
+    // A calibration over an earlier one can be saved, and reads back the same.
+    let (derived, copy) = (platform.over(&other), path("copy.json"));
     derived.save(&copy).unwrap();
     let back = PlatformModel::read(&copy).unwrap();
     std::fs::remove_file(copy).unwrap();
