@@ -197,6 +197,19 @@ fn a_file_that_is_not_understood_is_explained_and_never_overwritten() {
 }
 
 #[test]
+fn both_readers_take_the_last_of_a_tables_repeated_fields() {
+    let (_folder, path) = scratch();
+    let saved = TuningFile::save(&path, &machine(), &[table(8, &[(1000, 96)])], None).unwrap();
+    let earlier = r#""trials":[],"trials":[],"points":[],"routine""#;
+    let text = json!(saved).to_string().replace(r#""routine""#, earlier);
+    assert!(text.contains(earlier));
+    fs::write(&path, text).unwrap();
+    let tables = saved.tables(&machine());
+    assert_eq!(TuningFile::read(&path).unwrap().tables(&machine()), tables);
+    assert_eq!(Choices::read(&path).unwrap().0[0].tables, tables);
+}
+
+#[test]
 fn what_could_not_be_read_back_is_not_saved() {
     let (_folder, path) = scratch();
     let stored = save(&path, table(8, &[(1000, 96)]));

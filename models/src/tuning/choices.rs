@@ -2,11 +2,12 @@
 //! its text, so the first are passed over, and the second are read only if they are needed.
 
 use std::borrow::Borrow;
+use std::fmt;
 use std::path::Path;
 
 use once_cell::race::OnceBox;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -63,18 +64,38 @@ impl MachineChoices {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(expecting = "a table")]
-struct WithoutTrials {
-    #[serde(default, rename = "trials")]
-    _trials: IgnoredAny,
-    #[serde(flatten)]
-    rest: Value,
+/// A table. It is not derived, because a derived reader refuses a repeated field, of which the
+/// tuner's reader takes the last.
+struct WithoutTrials(Value);
+
+impl<'de> Deserialize<'de> for WithoutTrials {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_map(Self(Value::Null))
+    }
+}
+
+impl<'de> Visitor<'de> for WithoutTrials {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a table")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
+        while let Some(name) = fields.next_key::<String>()? {
+            if name == "trials" {
+                fields.next_value::<IgnoredAny>()?;
+            } else {
+                self.0[name] = fields.next_value()?;
+            }
+        }
+        Ok(self)
+    }
 }
 
 impl Borrow<Value> for WithoutTrials {
     fn borrow(&self) -> &Value {
-        &self.rest
+        &self.0
     }
 }
 
