@@ -1,19 +1,18 @@
 //! A pool of workers with its settings and tuning.
 
-use std::fs::File;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 use tilework_kernels_gpu::Gpus;
 use tilework_linalg::{Engine, Equipment, Grains};
-use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime, Trace};
+use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime};
 
 use crate::settings::{self, Settings};
 use crate::small::SmallEngines;
 use crate::tuning::{Choice, Planner, Source, Tables, Tuned};
-use crate::{Element, Error, MatrixRef, Precision, Routine, SimulatedContext};
+use crate::{Element, Error, MatrixRef, Precision, Routine, SimulatedContext, trace};
 
 /// Runs routines on its own workers, with its own settings. Threads can share one.
 ///
@@ -170,7 +169,7 @@ impl Context {
         };
         let engine = Engine::new(&plan, equipment)?;
         let engine = match self.settings().trace.clone() {
-            Some(path) => engine.recording(Arc::new(move |trace| write_trace(trace, &path))),
+            Some(path) => engine.recording(Arc::new(move |run| trace::write(run, &path))),
             None if source == Source::Override => engine.always_tiled(),
             None => engine,
         };
@@ -186,20 +185,6 @@ impl Context {
 #[cfg(feature = "serde")]
 inventory::submit! {
     tilework_linalg::saved::Engines(|routine, precision, n| Context::shared()?.engine(routine, precision, n))
-}
-
-pub(crate) fn write_trace(trace: &Trace, path: &Path) -> Result<(), Error> {
-    let mut text = Vec::new();
-    let is_graph = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("dot"));
-    let made = if is_graph { trace.write_dot(&mut text) } else { trace.write_perfetto(&mut text) };
-    let written = made.and_then(|()| {
-        // Calls that end together would mix their traces. Unlike a mutex, a file's lock is given
-        // up for a forked child too.
-        let turn = File::options().append(true).create(true).open(path)?;
-        turn.lock()?;
-        std::fs::write(path, text).and(turn.unlock())
-    });
-    written.map_err(|error| Error::Trace { path: path.to_owned(), source: error.into() })
 }
 
 impl ContextBuilder {
@@ -250,8 +235,9 @@ impl ContextBuilder {
         Self { tuning: Some(file.into()), ..self }
     }
 
-    /// Writes each factorisation's trace over this file (`TILEWORK_TRACE`): for Perfetto, or as a
-    /// Graphviz graph if the name ends in `.dot`.
+    /// Writes each factorisation's trace to this file (`TILEWORK_TRACE`): for Perfetto, or as a
+    /// Graphviz graph if the name ends in `.dot`. It replaces only an empty file or an earlier
+    /// trace: [`build`](ContextBuilder::build) refuses any other.
     pub fn trace(self, file: impl Into<PathBuf>) -> Self {
         Self { trace: Some(file.into()), ..self }
     }
@@ -260,14 +246,16 @@ impl ContextBuilder {
     pub fn build(self) -> Result<Context, Error> {
         tilework_dense::memory::check_spare()?;
         let (rank, mut settings) = (self.rank, self.settings()?);
-        if let Some(Rank { number, cores }) = rank {
+        if let Some(Rank { cores, .. }) = rank {
             settings.most_threads = Some(settings.most_threads.unwrap_or(cores).min(cores));
-            settings.trace.iter_mut().for_each(|path| {
-                let extension = path.extension().unwrap_or_default().display();
-                *path = path.with_extension(format!("{number}.{extension}").trim_end_matches('.'));
-            });
         }
         Ok(Context::new(settings))
+    }
+
+    /// Checks the options, and gives the file that the context would trace to.
+    #[doc(hidden)]
+    pub fn trace_file(self) -> Result<Option<PathBuf>, Error> {
+        Ok(self.settings()?.trace)
     }
 
     /// For one rank of many, which by default has at most `cores` cores, and traces to its own file.
@@ -287,6 +275,7 @@ impl ContextBuilder {
 
     fn settings(self) -> Result<Settings, Error> {
         let number = |name, value: Option<usize>| value.map(|value| (name, value.to_string()));
+        let trace_name = if self.trace.is_some() { "trace" } else { "TILEWORK_TRACE" };
         let given = Settings {
             threads: settings::or(None, number("threads", self.threads), settings::threads)?,
             tile_size: settings::or(
@@ -311,6 +300,13 @@ impl ContextBuilder {
             trace: self.trace,
             ..Settings::default()
         };
-        given.or_environment(|name| std::env::var_os(name)).and_then(crate::tuning::check_file)
+        let mut settings = given.or_environment(|name| std::env::var_os(name))?;
+        if let Some(Rank { number, .. }) = self.rank {
+            settings.trace = settings.trace.map(|path| trace::file_of_rank(path, number));
+        }
+        if let Some(path) = &settings.trace {
+            trace::check(trace_name, path, settings.tuning.clone())?;
+        }
+        crate::tuning::check_file(settings)
     }
 }

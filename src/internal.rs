@@ -2,6 +2,7 @@
 //! change it.
 
 pub use tilework_autotune::Activity;
+pub use tilework_models::output;
 pub use tilework_models::tuning::{Conditions, Fingerprint, Trial, TunedDistribution, TuningFile};
 pub use tilework_runtime::{Machine, available_memory};
 

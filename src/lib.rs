@@ -36,6 +36,7 @@ pub mod runtime;
 mod settings;
 mod simulation;
 mod small;
+mod trace;
 pub mod tuning;
 
 pub use context::{Context, ContextBuilder};

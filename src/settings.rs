@@ -76,7 +76,12 @@ impl Settings {
             most_threads,
             policy: or(self.policy, text("TILEWORK_POLICY"), by_name)?,
             kernels: or(self.kernels, text("TILEWORK_KERNELS"), by_name)?,
-            trace: self.trace.or_else(|| path("TILEWORK_TRACE")),
+            trace: match self.trace {
+                None if or(None, text("TILEWORK_TRACE"), names_file)? == Some(true) => {
+                    path("TILEWORK_TRACE")
+                }
+                given => given,
+            },
             is_verbose: or(None, text("TILEWORK_VERBOSE"), switch)?.unwrap_or(false),
         })
     }
@@ -140,9 +145,18 @@ fn others_threads(text: &str) -> Option<usize> {
 
 fn switch(text: &str) -> Result<bool, String> {
     match &*text.to_ascii_lowercase() {
-        "1" | "true" | "yes" | "on" => Ok(true),
-        "0" | "false" | "no" | "off" => Ok(false),
+        "1" | "true" | "yes" | "y" | "on" | "enable" | "enabled" => Ok(true),
+        "0" | "false" | "no" | "n" | "off" | "disable" | "disabled" | "none" => Ok(false),
         _ => Err(format!("`{text}` is neither 1 nor 0")),
+    }
+}
+
+/// Whether a value names a file to write. What is meant as a switch or a level never does.
+fn names_file(text: &str) -> Result<bool, String> {
+    match switch(text) {
+        Ok(false) => Ok(false),
+        Err(_) if text.parse::<i64>().is_err() => Ok(true),
+        _ => Err(format!("`{text}` is no file name; give one, such as trace.json or ./{text}")),
     }
 }
 

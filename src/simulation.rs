@@ -6,7 +6,6 @@ use tilework_linalg::{Call, Staging, spread};
 use tilework_models::tuning::TunedDistribution;
 use tilework_runtime::{PlatformModel, PolicyChoice, Simulation, Trace};
 
-use crate::context::write_trace;
 use crate::settings::Settings;
 use crate::tuning::{Card, Cards, Choice, Planner, Source, Tables, TuneError};
 use crate::{Error, Precision, Routine};
@@ -74,7 +73,7 @@ impl SimulatedContext {
             // The call skips the runtime.
             simulation.time = simulation.bound();
         }
-        path.iter().try_for_each(|path| write_trace(&trace, path)).map(|()| simulation)
+        path.iter().try_for_each(|path| crate::trace::write(&trace, path)).map(|()| simulation)
     }
 
     /// How a matrix of order `n` would be spread over all the nodes of a cluster, and why.

@@ -7,6 +7,7 @@ mod grain;
 mod history;
 mod layout;
 mod message;
+pub mod output;
 mod plan;
 pub mod platform;
 mod store;

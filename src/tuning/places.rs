@@ -14,7 +14,7 @@ pub fn user_file() -> Option<PathBuf> {
 }
 
 /// The user's file, then the system's.
-pub(super) fn installed_files() -> Vec<PathBuf> {
+pub(crate) fn installed_files() -> Vec<PathBuf> {
     let named = env::var_os("XDG_CONFIG_DIRS").filter(|list| !list.is_empty());
     let list = named.unwrap_or_else(|| "/etc/xdg".into());
     let system = env::split_paths(&list).filter(|path| path.is_absolute());

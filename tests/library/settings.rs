@@ -1,5 +1,7 @@
 //! A context's options.
 
+use std::fs;
+
 use tilework::tuning::Source;
 use tilework::{Context, Error, Matrix, Precision, Routine};
 use tilework_testing::min_index;
@@ -44,12 +46,38 @@ fn too_fine_a_tiling_is_refused_at_once() {
 }
 
 #[test]
+fn a_trace_replaces_only_an_empty_file_or_a_trace() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["run.json", "run.dot"] {
+        let path = folder.path().join(name);
+        let build = || tiled(8, 2).trace(&path).build();
+        fs::write(&path, "").unwrap();
+        for n in [24, 0, 8] {
+            build().unwrap().cholesky(min_index::<f64>(n)).unwrap();
+        }
+        assert_eq!(fs::read_to_string(&path).unwrap().matches("potrf").count(), 1);
+
+        let earlier = build().unwrap();
+        for other in ["4,2\n2,5\n", "digraph {\n    a -> b\n}\n", r#"{"traceEvents": []}"#] {
+            fs::write(&path, other).unwrap();
+            let error = build().unwrap_err();
+            assert!(matches!(error, Error::Setting { name: "trace", .. }), "{error}");
+            assert!(error.to_string().contains(name), "{error}");
+            assert!(matches!(earlier.cholesky(min_index::<f64>(8)), Err(Error::Trace { .. })));
+            assert_eq!(fs::read_to_string(&path).unwrap(), other);
+        }
+        fs::write(&path, "").unwrap();
+        assert!(tiled(8, 2).tuning(&path).trace(&path).build().is_err());
+    }
+}
+
+#[test]
 fn a_trace_holds_the_factorisation_and_a_failure_to_write_it_is_an_error() {
     let folder = tempfile::tempdir().unwrap();
     let traced = |name: &str| {
         let path = folder.path().join(name);
         let factor = tiled(8, 2).trace(&path).build()?.cholesky(min_index::<f64>(24))?;
-        factor.solve([1.0; 24]).map(|_| std::fs::read_to_string(path).unwrap())
+        factor.solve([1.0; 24]).map(|_| fs::read_to_string(path).unwrap())
     };
     let events: serde_json::Value = serde_json::from_str(&traced("run.json").unwrap()).unwrap();
     let count = |name| {

@@ -69,6 +69,16 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// How the timeline and the graph begin, with tasks and without. Other programs' files in the
+    /// same two formats begin otherwise.
+    #[doc(hidden)]
+    pub const BEGINNINGS: [&str; 4] = [
+        concat!(r#"{"traceEvents": ["#, "\n", r#"{"ph":"M","name":"thread_name","pid":1,"tid":1,"#),
+        "{\"traceEvents\": [\n]}\n",
+        "digraph {\n    0 [ label = \"0: ",
+        "digraph {\n}\n",
+    ];
+
     pub(crate) fn new(log: &[Submission], mut spans: Vec<Span>) -> Self {
         spans.sort_by_key(|span| span.serial);
         let mut graph = DiGraph::with_capacity(spans.len(), 2 * spans.len());
