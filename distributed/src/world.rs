@@ -1,6 +1,9 @@
 //! The ranks that work together, each with its cores and GPUs.
 
 use std::fmt;
+use std::fs::File;
+use std::hash::{DefaultHasher, Hasher};
+use std::io::{self, Read};
 use std::path::Path;
 
 use mpi::environment::is_finalized;
@@ -103,17 +106,19 @@ impl World {
         self.team.enter(call)
     }
 
-    /// Makes sure that every rank can read the file by itself, and finds it as long.
+    /// Makes sure that every rank can read the file by itself, and finds the same bytes in it.
     pub fn check_file(&self, path: &Path) -> Result<(), Error> {
         let refusal =
             |cause: &dyn fmt::Display| Trouble::Other(format!("{}: {cause}", path.display()));
-        let len = self.team.each("a file", || match path.metadata() {
-            Ok(file) if file.is_file() => Ok(file.len()),
+        let (len, hash) = self.team.each("a file", || match path.metadata() {
+            Ok(file) if file.is_file() => {
+                Ok((file.len(), hash(path).map_err(|error| refusal(&error))?))
+            }
             Ok(_) => Err(refusal(&"every rank reads it, so it cannot be a pipe or a folder")),
             Err(error) => Err(refusal(&error)),
         })?;
         let name = path.file_name().unwrap_or_default().display();
-        self.team.enter(format_args!("{name} with {len} bytes"))
+        self.team.enter(format_args!("{name} with {len} bytes and the hash {hash:016x}"))
     }
 
     pub fn ranks_on_node(&self) -> usize {
@@ -138,6 +143,16 @@ impl World {
         let first = claims.rev().filter(|(_, claim)| *claim != [0]).max_by_key(|(_, claim)| *claim);
         Ok(first.map(|(rank, _)| self.team.text_of(rank, own.unwrap_or_default())))
     }
+}
+
+fn hash(path: &Path) -> io::Result<u64> {
+    const BLOCK: u64 = 1 << 20;
+    let (file, mut hasher, mut block) = (File::open(path)?, DefaultHasher::new(), Vec::new());
+    while (&file).take(BLOCK).read_to_end(&mut block)? > 0 {
+        hasher.write(&block);
+        block.clear();
+    }
+    Ok(hasher.finish())
 }
 
 impl fmt::Debug for World {
