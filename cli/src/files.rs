@@ -1,11 +1,9 @@
 //! The platform files that commands read, and the files that they must not replace.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tilework::PlatformModel;
-use tilework::internal::TuningFile;
+use tilework::internal::output::Kind;
 
 use crate::{Failure, warn};
 
@@ -21,22 +19,18 @@ pub fn read_platform(path: impl AsRef<Path>) -> Result<PlatformModel, Failure> {
     Ok(platform)
 }
 
-/// Refuses an output that would replace a platform or a tuning file, even a damaged or a newer one.
-pub fn check_output(option: &str, path: &Path) -> Result<(), Failure> {
-    let is_ours = || {
-        let mut start = Vec::new();
-        _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
-        start.retain(u8::is_ascii_graphic);
-        start.starts_with(b"{\"format\":")
-            || PlatformModel::read(path).is_ok()
-            || TuningFile::read(path).is_ok()
-    };
-    // A pipe cannot be looked at without taking from it.
-    if path.is_file() && is_ours() {
-        return Err(Failure::usage(format_args!(
-            "{option} {} would replace a platform or tuning file",
-            path.display()
-        )));
-    }
-    Ok(())
+/// Refuses an `--output` that would replace a file of another kind, a tuning file, or one of the
+/// `others` that the run reads or writes.
+pub fn check_output(
+    kind: Kind,
+    path: &Path,
+    others: impl IntoIterator<Item = PathBuf>,
+) -> Result<(), Failure> {
+    let others = Vec::from_iter(others.into_iter().chain(tilework::internal::tuning_files()?));
+    kind.check(path, &others).map_err(|refusal| {
+        Failure::usage(format_args!("invalid --output: {refusal}")).help(LEFT_AS_IT_IS)
+    })
 }
+
+/// The help for an output that is refused.
+pub const LEFT_AS_IT_IS: &str = "it is left as it is: name another file, or move that one away";

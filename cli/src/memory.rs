@@ -32,6 +32,7 @@ pub fn more_for_least_squares<T: Scalar>(rows: usize, cols: usize, right_sides: 
 
 /// The memory that a run has not yet spoken for. It is counted rather than asked for again,
 /// because the system does not see pages that are allocated but untouched.
+#[derive(Clone)]
 pub struct Budget {
     left: u64,
 }

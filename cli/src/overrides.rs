@@ -3,7 +3,6 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use crate::files::check_output;
 use crate::{Failure, GpuList};
 use tilework::runtime::PolicyChoice;
 use tilework::{Context, ContextBuilder, Error};
@@ -25,7 +24,7 @@ pub struct Overrides {
 }
 
 impl Overrides {
-    pub fn builder(&self, trace: Option<&Path>) -> Result<ContextBuilder, Failure> {
+    pub fn builder(&self, trace: Option<&Path>) -> ContextBuilder {
         let mut builder = Context::builder();
         if let Some(nb) = self.nb {
             builder = builder.tile_size(nb.get());
@@ -40,10 +39,9 @@ impl Overrides {
             builder = builder.gpus(gpus.iter().copied());
         }
         if let Some(trace) = trace {
-            check_output("--trace", trace)?;
             builder = builder.trace(trace);
         }
-        Ok(builder)
+        builder
     }
 
     pub fn sets_scheduling(&self) -> bool {
@@ -58,6 +56,7 @@ impl Overrides {
             Error::Setting { name: "tile size", cause } if self.nb.is_some() => ("--nb", cause),
             Error::Setting { name: "gpus", cause } if self.gpus.is_some() => ("--gpus", cause),
             Error::Setting { name: "threads", cause } => ("--cores", cause),
+            Error::Setting { name: "trace", cause } => ("--trace", cause),
             _ => return error.into(),
         };
         Failure::usage(format!("invalid {option}: {cause}"))

@@ -163,7 +163,14 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
             let (limit, share) =
                 (Bytes(memory / 2 / world.ranks_on_node() as u64), world.share(distribution));
             let reading = tilework_formats::read_share(&path, limit, Layout::default(), share);
-            let Reading { matrix, shape, .. } = reading.map_err(Trouble::other)?;
+            let Reading { matrix, shape, may_have_header, may_be_one_column, .. } =
+                reading.map_err(Trouble::other)?;
+            // It may be a right-hand side, so only being square speaks for several columns.
+            if let Some(question) =
+                may_have_header.or(may_be_one_column.filter(|_| shape.0 != shape.1))
+            {
+                return Err(Trouble::other(question.error(path.as_ref())));
+            }
             let local = match matrix {
                 AnyMatrix::Real(a) => converted(&a),
                 AnyMatrix::Complex(a) if T::IS_COMPLEX => converted(&a),

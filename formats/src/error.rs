@@ -68,6 +68,8 @@ pub enum Cause {
          of memory, and the limit is {limit}"
     )]
     LongTable { rows: usize, cols: usize, needed: Bytes, limit: Bytes },
+    #[error("the names of the rows take more memory than the limit of {limit}")]
+    LongNames { limit: Bytes },
     #[error("the system has no memory for row {row} of the table")]
     NoRoom { row: usize },
     #[error(transparent)]
@@ -97,6 +99,8 @@ pub enum Cause {
     Comma { found: String },
     #[error("`{found}` is not an integer; if it is right, the banner should say `real`")]
     NotInteger { found: String },
+    #[error("no f64 is exactly the integer {found}; if it may be rounded, {cure}")]
+    Inexact { found: String, cure: &'static str },
     #[error("the entry in row {row}, column {col} is NaN, infinite or too large for an f64")]
     NotFinite { row: usize, col: usize },
     #[error("{what} `{found}` is not between 1 and {last}")]
@@ -135,9 +139,14 @@ pub enum Cause {
     Cell { row: usize, col: usize, found: String, advice: &'static str },
     #[error("row {row} ends at column {found}, but the table ends at column {cols}{advice}")]
     Ragged { row: usize, found: usize, cols: usize, advice: &'static str },
-    #[error("the last row, `{name}`, is the sum of the rows above it; delete it or rename it")]
-    Totals { name: String },
-    #[error(transparent)]
+    #[error("the last {what}, `{name}`, is the sum of the others; delete it or rename it")]
+    Totals { what: &'static str, name: String },
+    #[error(
+        "the table is ambiguous: `{found}` may be a comment or a row; \
+         delete it, or put its name in quotes"
+    )]
+    CommentOrRow { found: String },
+    #[error("the table is ambiguous: {0}")]
     Ambiguous(#[from] Doubt),
     #[error("a table cannot hold a {rows} × {cols} matrix; use .mtx or .npy")]
     EmptyTable { rows: usize, cols: usize },
@@ -154,7 +163,7 @@ impl Cause {
 }
 
 /// The start of some text from a file, short and safe enough to print on a terminal.
-pub(crate) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 60;
     let mut characters = text.chars();
     let mut shown = String::new();

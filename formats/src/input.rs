@@ -11,7 +11,9 @@ use tilework_dense::Cyclic;
 use crate::lines::Lines;
 use crate::memory::Wanted;
 use crate::name::is_named;
-use crate::{AnyMatrix, Bytes, Cause, Dimensions, Error, Layout, Note, market, npy, table};
+use crate::{
+    AnyMatrix, Bytes, Cause, Dimensions, Error, Layout, Note, Question, market, npy, number, table,
+};
 
 /// Every gzip stream begins with this byte, and no text does.
 const GZIP_START: u8 = 0x1f;
@@ -29,9 +31,16 @@ pub struct Reading {
     pub shape: (usize, usize),
     /// The parts of a table that are not in the matrix, and the choices made.
     pub notes: Vec<Note>,
-    /// Whether a table that was read as two columns, such as `4,1` and `1,3`, would be one column
-    /// if its commas were decimal marks. Only something outside the file can tell.
-    pub may_be_one_column: bool,
+    /// The names of all a table's rows, one a line, if it has any.
+    pub row_names: String,
+    /// The same for its columns.
+    pub column_names: String,
+    /// Set if each row of a table, such as `4,1`, was read as several numbers and may be one. Only
+    /// something outside the file can tell.
+    pub may_be_one_column: Option<Question>,
+    /// Set likewise if the first row, such as `2019,2020`, was read as numbers and may be a header.
+    /// Only [`read_share`] leaves that to its caller.
+    pub may_have_header: Option<Question>,
     /// Whether a table's cells are separated by semicolons, as where commas are decimal marks.
     pub has_semicolons: bool,
     /// `One` for a one-dimensional `.npy` array, which is read as a column.
@@ -44,7 +53,10 @@ impl Reading {
             matrix,
             shape,
             notes: Vec::new(),
-            may_be_one_column: false,
+            row_names: String::new(),
+            column_names: String::new(),
+            may_be_one_column: None,
+            may_have_header: None,
             has_semicolons: false,
             dimensions: Dimensions::Two,
         }
@@ -67,7 +79,27 @@ pub fn read_with(
     memory_limit: Bytes,
     layout: Layout,
 ) -> Result<Reading, Error> {
-    read_share(path, memory_limit, layout, [Cyclic::ALL; 2])
+    let reading = read_share(&path, memory_limit, layout, [Cyclic::ALL; 2])?;
+    match &reading.may_have_header {
+        Some(question) => Err(question.error(path.as_ref())),
+        None => Ok(reading),
+    }
+}
+
+/// Whether a file begins as a Matrix Market file, a `.npy` file or a table of numbers alone. A
+/// table with any text in it has more to lose than a matrix.
+pub fn holds_only_a_matrix(path: &Path) -> io::Result<bool> {
+    let Source { head, .. } = Source::open(path).map_err(io::Error::other)?;
+    let text = String::from_utf8_lossy(&head);
+    let mut cells = text.split([',', ';', '\t', ' ', '\n', '\r']);
+    if head.len() as u64 == HEAD {
+        // It may be cut short.
+        cells.next_back();
+    }
+    let is_number = |cell| number::parse(cell).is_some() || number::complex(cell).is_some();
+    Ok(head.starts_with(npy::MAGIC)
+        || market::is_banner(&text)
+        || (!text.contains('\0') && cells.all(|cell| cell.is_empty() || is_number(cell))))
 }
 
 /// The shape of a file's matrix, from its start alone. A long table is taken to be square, unless its

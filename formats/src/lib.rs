@@ -25,11 +25,11 @@ mod table;
 
 use tilework_dense::{Matrix, c64};
 
-pub use error::{Cause, Error};
-pub use input::{Reading, probable_shape, read, read_share, read_with};
+pub use error::{Cause, Error, excerpt};
+pub use input::{Reading, holds_only_a_matrix, probable_shape, read, read_share, read_with};
 pub use memory::Bytes;
 pub use output::{check_writable, write, write_with};
-pub use table::{Decimal, Doubt, Layout, LayoutError, Note};
+pub use table::{Decimal, Doubt, Layout, LayoutError, Note, Question};
 
 /// How a `.npy` file holds a single column. NumPy broadcasts the two against each other without a
 /// word, so a solution should have the form of its right-hand side.

@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 use tilework_dense::{MatrixRef, Scalar};
-use tilework_models::draft;
+use tilework_models::{draft, output};
 
 use crate::name::{has_extension, is_named};
 use crate::{Cause, Dimensions, Error, market, npy, table};
@@ -104,13 +104,9 @@ impl Destination {
     }
 
     fn open(path: &Path) -> io::Result<Self> {
-        // These stand for a file that is open already, such as the shell's `>> log`.
-        let is_open = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
-            .iter()
-            .any(|it| path.starts_with(it));
         let old = match fs::metadata(path) {
             Ok(old) if old.is_dir() => return Err(ErrorKind::IsADirectory.into()),
-            Ok(old) if is_open || !old.is_file() => return Ok(Self::Stream(path.to_owned())),
+            Ok(_) if output::is_stream(path) => return Ok(Self::Stream(path.to_owned())),
             // A rename would replace even a file that its owner has protected.
             Ok(_) => Some(File::options().append(true).open(path)?),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -123,7 +119,7 @@ impl Destination {
 
     fn fill(self, content: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
         match self {
-            Self::Stream(path) => content(&File::options().append(true).open(path)?),
+            Self::Stream(path) => content(&output::open(&path)?),
             Self::Draft { draft, target } => {
                 draft::sweep(&target);
                 content(draft.as_file())?;

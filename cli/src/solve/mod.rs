@@ -1,6 +1,8 @@
 //! The command `solve`, wherever its matrix is kept.
 
+mod meaning;
 mod method;
+mod names;
 mod preview;
 mod solver;
 pub mod symmetry;
@@ -10,7 +12,8 @@ mod verdict;
 use std::path::{Path, PathBuf};
 
 use crate::Failure;
-use tilework::{Element, Matrix, Routine, c64};
+use tilework::internal::output::Kind;
+use tilework::{ContextBuilder, Element, Matrix, Routine, c64};
 use tilework_formats::{Dimensions, Layout};
 
 use crate::memory::Budget;
@@ -20,6 +23,9 @@ pub use solver::{Coefficients, Fault, Fit, Keeper, Solution};
 pub use system::Input;
 use system::System;
 use verdict::RightSide;
+
+const MATRIX: Kind =
+    Kind { name: "a matrix of numbers alone", is_in: tilework_formats::holds_only_a_matrix };
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -34,7 +40,7 @@ pub struct Options {
     #[arg(long, short, value_name = "X")]
     output: Option<PathBuf>,
     /// Settle what A's table leaves open: header, no-header, row-names, no-row-names,
-    /// decimal-point, decimal-comma, skip=N
+    /// ignore-names, decimal-point, decimal-comma, skip=N
     #[arg(long, value_name = "LIST")]
     layout_a: Option<Layout>,
     /// The same for B's table
@@ -46,6 +52,13 @@ impl Options {
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         [&self.a].into_iter().chain(&self.b).map(PathBuf::as_path)
     }
+
+    /// Refuses an X that would replace an input, a file of another kind, or the trace of `context`.
+    pub fn check_output(&self, context: ContextBuilder) -> Result<(), Failure> {
+        let Some(output) = &self.output else { return Ok(()) };
+        let others = self.inputs().map(Path::to_owned).chain(context.trace_file()?);
+        crate::files::check_output(MATRIX, output, others)
+    }
 }
 
 /// The types of entry that files hold.
@@ -55,7 +68,6 @@ impl Entry for c64 {}
 
 pub fn run(keeper: &impl Keeper, options: &Options, mut budget: Budget) -> Result<Report, Failure> {
     if let Some(output) = options.output.as_ref().filter(|_| keeper.writes()) {
-        crate::files::check_output("--output", output)?;
         tilework_formats::check_writable(output)?;
     }
     let a = Input { path: &options.a, layout: options.layout_a, flag: "--layout-a" };

@@ -5,9 +5,10 @@ use std::path::Path;
 use crate::Failure;
 use tilework::{Matrix, Routine, c64};
 use tilework_dense::Cyclic;
-use tilework_formats::{AnyMatrix, Bytes, Cause, Dimensions, Layout, Note, Reading};
+use tilework_formats::{AnyMatrix, Bytes, Cause, Dimensions, Error, Layout, Reading};
 
-use super::{Coefficients, Entry, Keeper};
+use super::meaning::{self, Table};
+use super::{Coefficients, Entry, Keeper, names};
 use crate::memory::{Budget, COPIES_TO_FACTOR};
 
 /// B, X, a refined X and its residual.
@@ -20,6 +21,22 @@ pub struct Input<'a> {
     pub layout: Option<Layout>,
     /// The option that gives `layout`.
     pub flag: &'static str,
+}
+
+impl Input<'_> {
+    /// A fault of this file, with the option for any layout that it names.
+    pub(super) fn failure(self, error: Error) -> Failure {
+        if !error.cause.names_layout() {
+            return Failure::data(error);
+        }
+        Failure::data(error).help(format!("a layout is given as {} WORD[,WORD…]", self.flag))
+    }
+
+    fn with_header(self) -> Self {
+        let mut layout = self.layout.unwrap_or_default();
+        layout.header = Some(true);
+        Self { layout: Some(layout), ..self }
+    }
 }
 
 /// A·X = B in the arithmetic of A.
@@ -48,9 +65,14 @@ impl<K: Keeper> System<K> {
         budget: &mut Budget,
     ) -> Result<(Self, Dimensions), Failure> {
         let a_path = a_input.path;
-        let Reading { matrix: a, shape, notes, has_semicolons, .. } =
-            read(a_input, keeper.share(a_input, routine)?, budget, COPIES_TO_FACTOR)?;
+        let (share, for_a) = (keeper.share(a_input, routine)?, budget.clone());
+        let mut a = read(a_input, share, budget, COPIES_TO_FACTOR)?;
         let Some(b_input) = b_input else {
+            tell(a_input, &a);
+            if let Some(question) = &a.may_have_header {
+                return Err(a_input.failure(question.error(a_path)));
+            }
+            let Reading { matrix: a, shape, .. } = a;
             // A matrix of no columns takes no memory, however many rows it has.
             let b = Bytes::of_matrix::<c64>(shape.0, COPIES_OF_B as usize);
             let refusal = |why| Failure::data(format!("{}: b = A·1 {why}", a_path.display()));
@@ -69,19 +91,22 @@ impl<K: Keeper> System<K> {
             return Ok((system, Dimensions::Two));
         };
         // Beside a complex A, a real B doubles in size.
-        let growth = if matches!(a, AnyMatrix::Complex(_)) { 2.0 } else { 1.0 };
-        let b = read(b_input, [Cyclic::ALL; 2], budget, growth * COPIES_OF_B)?;
-        if (has_semicolons || notes.contains(&Note::DecimalCommas)) && b.may_be_one_column {
-            return Err(Failure::data(format!(
-                "{} has semicolons or decimal commas, so each row of {} may be one number or two",
-                a_path.display(),
-                b_input.path.display()
-            ))
-            .help("give --layout-b decimal-comma for one, or --layout-b decimal-point for two"));
+        let copies =
+            COPIES_OF_B * if matches!(a.matrix, AnyMatrix::Complex(_)) { 2.0 } else { 1.0 };
+        let mut for_b = budget.clone();
+        let mut b =
+            read(b_input, [Cyclic::ALL; 2], budget, copies).inspect_err(|_| tell(a_input, &a))?;
+        let tables = [Table { input: a_input, reading: &a }, Table { input: b_input, reading: &b }];
+        if meaning::has_header(tables[0], tables[1])? {
+            drop(a);
+            a = read(a_input.with_header(), share, &mut { for_a }, COPIES_TO_FACTOR)?;
+        } else if meaning::has_header(tables[1], tables[0])? {
+            b = read(b_input.with_header(), [Cyclic::ALL; 2], &mut for_b, copies)?;
         }
-        let (dimensions, b, b_path) = (b.dimensions, b.matrix, b_input.path);
+        tell(a_input, &a);
+        tell(b_input, &b);
 
-        let ((rows, cols), (b_rows, b_cols)) = (shape, b.shape());
+        let (shape @ (rows, cols), (b_rows, b_cols), b_path) = (a.shape, b.shape, b_input.path);
         if b_rows != rows {
             let (a_path, b_path) = (a_path.display(), b_path.display());
             return Err(Failure::data(format!(
@@ -90,7 +115,18 @@ impl<K: Keeper> System<K> {
             ))
             .help(mismatch_cure(rows, b_rows, b_cols)));
         }
-        let system = match (a, b) {
+        let tables = [Table { input: a_input, reading: &a }, Table { input: b_input, reading: &b }];
+        meaning::check(tables[0], tables[1])?;
+        if let Some(order) = names::order(tables[0], tables[1])? {
+            let (a_path, b_path) = (a_path.display(), b_path.display());
+            crate::note(format_args!("{b_path}: put the rows in the order of {a_path}, by name"));
+            b.matrix = match &b.matrix {
+                AnyMatrix::Real(b) => AnyMatrix::Real(permuted(b, &order)),
+                AnyMatrix::Complex(b) => AnyMatrix::Complex(permuted(b, &order)),
+            };
+        }
+        let dimensions = b.dimensions;
+        let system = match (a.matrix, b.matrix) {
             (AnyMatrix::Real(a), AnyMatrix::Real(b)) => Self::Real { a: keeper.keep(a, shape)?, b },
             (AnyMatrix::Real(a), AnyMatrix::Complex(b)) => {
                 Self::Split { a: keeper.keep(a, shape)?, parts: split(&b) }
@@ -114,33 +150,39 @@ fn mismatch_cure(rows: usize, b_rows: usize, b_cols: usize) -> &'static str {
     }
 }
 
-/// Reads a matrix of which the run will hold `copies`, and says what was skipped.
+fn permuted<T: Entry>(b: &Matrix<T>, order: &[usize]) -> Matrix<T> {
+    Matrix::from_fn(b.rows(), b.cols(), |i, j| b[(order[i], j)])
+}
+
+/// Says what was skipped.
+fn tell(input: Input, reading: &Reading) {
+    for note in &reading.notes {
+        crate::note(format_args!("{}: {note}", input.path.display()));
+    }
+}
+
+/// Reads a matrix of which the run will hold `copies`.
 fn read(
     input: Input,
     share: [Cyclic; 2],
     budget: &mut Budget,
     copies: f64,
 ) -> Result<Reading, Failure> {
-    let Input { path, layout, flag } = input;
+    let Input { path, layout, .. } = input;
     let reading =
         tilework_formats::read_share(path, budget.limit(copies), layout.unwrap_or_default(), share);
     let reading = reading.map_err(|error| match &error.cause {
         Cause::TooLarge { .. } | Cause::LongTable { .. } => {
             Failure::data(error).help(budget.explain(copies))
         }
-        cause if cause.names_layout() => {
-            Failure::data(error).help(format!("a layout is given as {flag} WORD[,WORD…]"))
-        }
-        _ => Failure::data(error),
+        _ => input.failure(error),
     })?;
-    for note in &reading.notes {
-        crate::note(format_args!("{}: {note}", path.display()));
-    }
     let bytes = match &reading.matrix {
         AnyMatrix::Real(a) => size_of_val(a.as_slice()),
         AnyMatrix::Complex(a) => size_of_val(a.as_slice()),
     };
     budget.spend(copies, Bytes(bytes as u64));
+    budget.spend(1.0, Bytes(reading.row_names.len() as u64));
     Ok(reading)
 }
 

@@ -7,7 +7,7 @@ use tilework_formats::{AnyMatrix, Bytes, Dimensions};
 
 use crate::Sandbox;
 
-fn sandbox(files: &[(&str, &str)]) -> Sandbox {
+pub fn sandbox(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new();
     files.iter().for_each(|(name, text)| fs::write(sandbox.path(name), text).unwrap());
     sandbox
@@ -59,13 +59,13 @@ fn what_is_skipped_is_said_on_standard_error() {
 
 #[test]
 fn an_ambiguous_table_names_its_own_option_and_the_old_output_stays() {
-    let files = [("a.csv", "0,1\n4,2\n2,5\n"), ("b.csv", "b\n0,0\n-10,0\n"), ("x.csv", "old")];
+    let files = [("a.csv", "0,1\n4,2\n2,5\n"), ("b.csv", "b\n0,0\n-10,0\n"), ("x.csv", "7.0\n")];
     let sandbox = sandbox(&files);
     let solve = "solve a.csv b.csv --output x.csv";
     sandbox.fails(solve, 1, "--layout-a");
     sandbox.fails(&format!("{solve} --layout-a header"), 1, "--layout-b");
     sandbox.fails(&format!("{solve} --layout-a heading"), 2, "the choices are header");
-    assert_eq!(fs::read_to_string(sandbox.path("x.csv")).unwrap(), "old");
+    assert_eq!(fs::read_to_string(sandbox.path("x.csv")).unwrap(), "7.0\n");
     sandbox.run(&format!("{solve} --layout-a header --layout-b decimal-comma"));
     assert_eq!(fs::read_to_string(sandbox.path("x.csv")).unwrap(), "1.25\n-2.5\n");
 }
@@ -73,9 +73,9 @@ fn an_ambiguous_table_names_its_own_option_and_the_old_output_stays() {
 #[test]
 fn decimal_commas_in_a_cast_doubt_on_two_columns_of_integers_in_b() {
     let sandbox = sandbox(&[("a.csv", "4;0,5\n0,5;5\n"), ("b.csv", "4,5\n5,5\n")]);
-    sandbox.fails("solve a.csv b.csv", 1, "each row of b.csv may be one number or two");
+    sandbox.fails("solve a.csv b.csv", 1, "`4,5` may be one number or two");
     fs::write(sandbox.path("whole.csv"), "4;1\n1;3\n").unwrap();
-    sandbox.fails("solve whole.csv b.csv", 1, "each row of b.csv may be one number or two");
+    sandbox.fails("solve whole.csv b.csv", 1, "`4,5` may be one number or two");
     fs::write(sandbox.path("years.csv"), ",2020,2021\n10,4,1\n20,1,3\n").unwrap();
     sandbox.fails("solve years.csv", 1, "give the layout `header`");
     for (word, shape) in [("decimal-comma", "2 × 1"), ("decimal-point", "2 × 2")] {

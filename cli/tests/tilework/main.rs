@@ -8,6 +8,8 @@ mod files;
 mod gpu;
 mod help;
 mod methods;
+mod outputs;
+mod pairs;
 mod query;
 mod simulate;
 mod solve;

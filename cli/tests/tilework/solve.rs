@@ -79,7 +79,7 @@ fn empty_systems_have_empty_solutions() {
 #[test]
 fn an_unsuitable_matrix_is_explained_and_the_old_output_stays() {
     let sandbox = Sandbox::new();
-    fs::write(sandbox.path("x.mtx"), "old").unwrap();
+    fs::write(sandbox.path("x.mtx"), "7.0\n").unwrap();
     for (lines, message) in [
         ("array real general / 2 1 / 1 / 2", "a.mtx: the matrix is not square: it is 2 × 1"),
         (
@@ -104,7 +104,7 @@ fn an_unsuitable_matrix_is_explained_and_the_old_output_stays() {
         sandbox.market("a.mtx", lines);
         sandbox.fails("solve a.mtx --method cholesky --output x.mtx --json", 1, message);
     }
-    assert_eq!(fs::read_to_string(sandbox.path("x.mtx")).unwrap(), "old");
+    assert_eq!(fs::read_to_string(sandbox.path("x.mtx")).unwrap(), "7.0\n");
     assert_eq!(fs::read_dir(sandbox.path(".")).unwrap().count(), 2);
 }
 

@@ -87,6 +87,12 @@ fn ranks_that_disagree_are_named() {
         );
         says(cholesky(&mut spread(world, usual, random::<f64>(9, 20, 1).view())), "not square");
         says(DistributedMatrix::<f64>::read(world, usual, "absent.mtx"), "absent.mtx");
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("b.csv");
+        for table in ["1,5\n2,25\n3,5\n", "2019,2020\n4,1\n1,3\n"] {
+            std::fs::write(&path, table).unwrap();
+            says(DistributedMatrix::<f64>::read(world, usual, &path), "ambiguous");
+        }
         says(
             World::start_with(Context::builder().kernels(["faer", "none"][odd])),
             "on rank 2: invalid kernels",

@@ -125,6 +125,31 @@ fn a_failure_is_told_once_with_its_exit_code() {
 }
 
 #[test]
+fn no_output_replaces_an_input_or_another_kind_of_file() {
+    let folder = Folder::new();
+    std::fs::write(folder.path("t.1.csv"), "4,2\n2,5\n").unwrap();
+    folder.fails("solve t.1.csv --output ./t.1.csv", 2, "would replace t.1.csv");
+    folder.fails("bench --n 50 --trace t.csv", 2, "t.1.csv would replace");
+    assert_eq!(std::fs::read_to_string(folder.path("t.1.csv")).unwrap(), "4,2\n2,5\n");
+    folder.json(2, "bench --n 50 --repeats 1 --trace /dev/null");
+    assert!(!Path::new("/dev/null.0").exists());
+}
+
+#[test]
+fn a_spread_matrix_has_its_header_settled_and_its_rows_matched() {
+    let folder = Folder::new();
+    let row = |i| Vec::from_iter((0..40).map(|j| if i == j { "2" } else { "0" })).join(",");
+    let years = Vec::from_iter((1980..2020).map(|year| year.to_string())).join(",");
+    let a: String = (0..40).map(|i| format!("r{i},{}\n", row(i))).collect();
+    let b: String = (0..40).rev().map(|i| format!("r{i},{}\n", 2 * i)).collect();
+    std::fs::write(folder.path("a.csv"), format!("name,{years}\n{a}")).unwrap();
+    std::fs::write(folder.path("b.csv"), b).unwrap();
+    folder.json(4, "solve a.csv b.csv --method lu --output x.csv");
+    let x: String = (0..40).map(|i| format!("{i}.0\n")).collect();
+    assert_eq!(std::fs::read_to_string(folder.path("x.csv")).unwrap(), x);
+}
+
+#[test]
 fn ranks_that_see_other_files_say_so() {
     let folders = [Folder::new(), Folder::new()];
     let fails = |arguments: &str, message: &str| {
@@ -139,6 +164,8 @@ fn ranks_that_see_other_files_say_so() {
     folders[0].write("a.npy", &random::<f64>(9, 9, 1));
     fails("solve a.npy", "on rank 1: a.npy");
     folders[1].write("a.npy", &random::<f64>(8, 8, 1));
+    fails("solve a.npy", "rank 1 for a.npy with");
+    folders[1].write("a.npy", &random::<f64>(9, 9, 2));
     fails("solve a.npy", "rank 1 for a.npy with");
     std::fs::create_dir(folders[0].path("traces")).unwrap();
     fails("bench --n 50 --trace traces/t.json", "traces");

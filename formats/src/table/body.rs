@@ -3,6 +3,7 @@
 use tilework_dense::{Matrix, Scalar, c64};
 
 use super::cell::{self, Value};
+use super::extras::is_sum;
 use super::frame::Frame;
 use super::marks::Marks;
 use super::records::Record;
@@ -13,6 +14,8 @@ use crate::{AnyMatrix, Bytes, Cause};
 pub(super) struct Body {
     pub rows: usize,
     pub cols: usize,
+    /// Whether the last cell of each row is the sum of the others, in their real parts.
+    pub rows_end_in_sums: bool,
     /// The cells that are kept, row after row. `im` ends with the last that is complex.
     re: Vec<f64>,
     im: Vec<f64>,
@@ -42,6 +45,7 @@ impl Body {
         Self {
             rows: 0,
             cols,
+            rows_end_in_sums: true,
             re: Vec::new(),
             im: Vec::new(),
             is_complex: false,
@@ -133,12 +137,22 @@ impl Body {
             };
             return Err(Cause::Ragged { row, found, cols, advice });
         }
+        self.rows_end_in_sums = self.rows_end_in_sums && self.ends_in_sum();
         self.rows = row;
         let (needed, limit) = (self.bytes(row), self.wanted.limit);
         if needed > limit {
             return Err(Cause::TooLarge { rows: row, cols, needed, limit });
         }
         Ok(())
+    }
+
+    /// Whether the latest row does.
+    fn ends_in_sum(&self) -> bool {
+        self.tallies.split_last().is_some_and(|(total, terms)| {
+            let add =
+                |[sum, scale]: [f64; 2], term: &Tally| [sum + term.last, scale + term.last.abs()];
+            is_sum(terms.iter().fold([0.0; 2], add), total.last)
+        })
     }
 
     fn note(&mut self, col: usize, x: f64) {

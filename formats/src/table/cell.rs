@@ -36,6 +36,29 @@ pub(super) fn may_group(cell: &str, mark: char) -> bool {
     })
 }
 
+/// Whether `text` is a number with `mark` between its thousands, as `1,234,567.5` is.
+pub(super) fn is_grouped(text: &str, mark: char) -> bool {
+    let point = |c| c != mark && matches!(c, '.' | ',');
+    let (whole, fraction) = text.split_once(point).unwrap_or((text, "0"));
+    let mut groups = whole.trim_start_matches(['-', '+', '−']).split(mark);
+    let is_high = |high: &str| is_digits(high) && high.len() <= 3;
+    groups.next().is_some_and(|high| is_high(high) && !(high.starts_with('0') && high != whole))
+        && groups.all(|group| is_digits(group) && group.len() == 3)
+        && is_digits(fraction)
+}
+
+/// Whether a cell may be a year, a month or a day: `2019`, `201901` or `20190131`.
+pub(super) fn is_year(cell: &str) -> bool {
+    let is_in = |at: usize, length: usize, range: std::ops::RangeInclusive<u32>| {
+        cell.get(at..at + length).is_none_or(|part| part.parse().is_ok_and(|k| range.contains(&k)))
+    };
+    is_digits(cell)
+        && matches!(cell.len(), 4 | 6 | 8)
+        && is_in(0, 4, 1800..=2100)
+        && is_in(4, 2, 1..=12)
+        && is_in(6, 2, 1..=31)
+}
+
 pub(super) fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -1,4 +1,4 @@
-//! Numbers that may not belong to the matrix: a column that counts the rows, and a row of totals.
+//! Numbers that may not belong to the matrix: an index, and totals.
 
 use super::body::Body;
 use super::cell::is_digits;
@@ -8,11 +8,17 @@ use super::{Doubt, Note};
 use crate::Cause;
 use crate::error::excerpt;
 
+const INDEX_NAMES: [&str; 8] = ["id", "index", "idx", "row", "no", "nr", "obs", "case"];
+
 /// A first column of `0`, `1`, … or `1`, `2`, … that nothing marks as row names.
 #[derive(Clone, Copy)]
 pub(super) struct Counter {
     /// Its header calls it an index.
     is_named_so: bool,
+    /// Its header calls it a variable, as `t` does.
+    is_variable: bool,
+    /// Its header makes it the first of several alike, as `x1` and `0` do.
+    is_numbered: bool,
     /// Nothing but its values sets it apart: there is no header, and other cells are integers too.
     blends_in: bool,
 }
@@ -22,43 +28,72 @@ impl Counter {
     pub fn suspect(sample: &Sample, frame: &Frame) -> Option<Self> {
         let (headings, rows) = sample.rows.split_at(frame.top);
         let header = headings.last().filter(|row| row.width() == frame.width);
-        let is_index = |name: &str| ["id", "index", "idx", "row"].contains(&&*name.to_lowercase());
+        let name = header.map_or_else(String::new, |row| row.first.to_lowercase());
+        let name = name.trim_end_matches('.');
+        let is_letter = name.chars().count() == 1 && !["i", "n"].contains(&name);
         let is_possible = !frame.has_names && frame.width > 1;
         (is_possible && rows.iter().all(|row| is_digits(&row.first))).then(|| Self {
-            is_named_so: header.is_some_and(|row| is_index(&row.first)),
+            is_named_so: INDEX_NAMES.contains(&name)
+                || name.ends_with("_id")
+                || name.ends_with(" id"),
+            is_variable: is_letter || ["time", "trend"].contains(&name),
+            is_numbered: name.ends_with(['0', '1']),
             blends_in: header.is_none() && rows.iter().any(|row| row.has_bare_integer),
         })
     }
 
-    /// A model may well have such a column, so it stops the reading only if its name, or a square
-    /// matrix beside it, speaks against it.
-    pub fn judge(self, body: &Body, first: usize) -> Result<Option<Note>, Doubt> {
+    /// It is read as numbers only if it makes the matrix square, or is called a variable.
+    pub fn judge(self, body: &Body, first: usize, line: u64) -> Result<Option<Note>, Doubt> {
         let rows = body.rows - first;
-        // Two integers count up by chance, as in `1,2,3` above `2,5,1`.
-        let fewest = if self.blends_in { 3 } else { 2 };
-        if rows < fewest || !body.counts_rows(first) {
-            Ok(None)
-        } else if self.is_named_so || body.cols == rows + 1 {
+        let is_rest_square = body.cols == rows + 1;
+        // A few integers count up by chance, as in `1,2,3` above `2,5,1`.
+        let fewest = match (self.blends_in, is_rest_square) {
+            (false, _) => 2,
+            (true, true) => 3,
+            (true, false) => 5,
+        };
+        if self.is_named_so {
             Err(Doubt::Counter)
+        } else if rows < fewest || !body.counts_rows(first) || (self.is_numbered && !is_rest_square)
+        {
+            Ok(None)
+        } else if body.cols == rows || (self.is_variable && !is_rest_square) {
+            Ok(Some(Note::Counter { line }))
         } else {
-            Ok(Some(Note::Counter))
+            Err(Doubt::Counter)
         }
     }
 }
 
 /// Refuses a last row that is called a total and is one. The name alone may be an equation's.
-pub(super) fn check_totals(body: &Body, first: usize, last_name: &str) -> Result<(), Cause> {
-    /// A spreadsheet saves its cells as they are displayed.
-    const ROUNDING: f64 = 1e-3;
-    let is_label = |word: &str| ["total", "totals", "sum", "all"].contains(&&*word.to_lowercase());
+pub(super) fn check_last_row(body: &Body, first: usize, name: &str) -> Result<(), Cause> {
     let terms = (body.rows - first).saturating_sub(1);
     let adds_up = |col| {
-        let ([sum, scale], last) = body.above_last(col, first);
-        (last - sum).abs() <= ROUNDING * scale
+        let (above, last) = body.above_last(col, first);
+        is_sum(above, last)
     };
-    let is_called_so = last_name.split(|c: char| !c.is_alphabetic()).any(is_label);
-    if is_called_so && terms > 1 && (0..body.cols).all(adds_up) {
-        return Err(Cause::Totals { name: excerpt(last_name) });
+    if is_total(name) && terms > 1 && (0..body.cols).all(adds_up) {
+        return Err(Cause::Totals { what: "row", name: excerpt(name) });
     }
     Ok(())
+}
+
+/// The same for the last column.
+pub(super) fn check_last_column(body: &Body, name: &str) -> Result<(), Cause> {
+    if is_total(name) && body.cols > 2 && body.rows_end_in_sums {
+        return Err(Cause::Totals { what: "column", name: excerpt(name) });
+    }
+    Ok(())
+}
+
+fn is_total(name: &str) -> bool {
+    let is_label = |word: &str| ["total", "totals", "sum", "all"].contains(&&*word.to_lowercase());
+    name.split(|c: char| !c.is_alphabetic()).any(is_label)
+}
+
+/// Whether `cell` is a sum, given that and the sum of its terms' sizes.
+pub(super) fn is_sum([sum, scale]: [f64; 2], cell: f64) -> bool {
+    /// A spreadsheet saves its cells as they are displayed.
+    const ROUNDING: f64 = 1e-3;
+    (cell - sum).abs() <= ROUNDING * scale
 }

@@ -3,7 +3,9 @@
 //! Only text that no fault of one cell could produce is skipped. Whatever else comes before the
 //! numbers is taken for a row of them, so that its fault is reported.
 
-use super::cell::{Kind, is_digits};
+use std::collections::HashSet;
+
+use super::cell::{self, Kind, is_digits, is_year};
 use super::sample::{Row, Sample};
 use super::{Doubt, Fault, Layout};
 use crate::Cause;
@@ -15,9 +17,10 @@ pub(super) struct Frame {
     /// The cells of a row, its name included.
     pub width: usize,
     pub has_names: bool,
+    /// Whether the record above the numbers has a cell for each column.
+    pub has_header: bool,
     /// Set if the first row of numbers may be the columns' labels.
     pub labels: Option<Labels>,
-    pub may_be_one_column: bool,
     pub separator: char,
 }
 
@@ -30,6 +33,8 @@ pub(super) enum Labels {
     Likely,
     /// They look the same.
     Possible,
+    /// It has years, and most of them do not.
+    Years,
 }
 
 impl Frame {
@@ -54,7 +59,9 @@ impl Frame {
         let is_open = layout.header.is_none() && !has_header;
         top += usize::from(match layout.header {
             Some(true) => {
-                !rows[..top].iter().any(|row| spans(row, width) || names_all_but_first(row, width))
+                let is_header = |row| spans(row, width) || names_all_but_first(row, width);
+                !rows[..top].iter().any(is_header)
+                    || (has_years(&rows[top..], is_named) && !spans(&rows[top - 1], width))
             }
             Some(false) => false,
             None => is_open && has_corner(&rows[top..], width, layout)?,
@@ -63,10 +70,10 @@ impl Frame {
             rows.split_at_checked(top).filter(|_| top < rows.len()).ok_or_else(no_numbers)?;
 
         let separator = sample.splitter.separator;
-        let may_be_one_column = layout.decimal.is_none()
-            && (separator, width) == (',', 2)
-            && !headings.last().is_some_and(|row| spans(row, 2))
-            && may_be_one_column(headings.last(), body)?;
+        let may_be_one = layout.decimal.is_none() && (separator, width) == (',', 2);
+        if may_be_one && !headings.last().is_some_and(|row| spans(row, 2)) {
+            check_one_column(headings.last(), body)?;
+        }
         let has_names = match layout.row_names {
             Some(given) => given,
             None => width > 1 && has_names(headings, body, width, separator)?,
@@ -76,8 +83,16 @@ impl Frame {
             None => width,
         };
         let is_open = is_open && !headings.last().is_some_and(|row| spans(row, width) && width > 1);
-        let labels = if is_open { labels(body, has_names) } else { None };
-        Ok(Self { top, width, has_names, labels, may_be_one_column, separator })
+        let labels = match if is_open { labels(body, has_names) } else { None } {
+            None | Some(Labels::Possible)
+                if layout.header.is_none() && has_years(body, has_names) =>
+            {
+                Some(Labels::Years)
+            }
+            labels => labels,
+        };
+        let has_header = headings.last().is_some_and(|row| spans(row, width));
+        Ok(Self { top, width, has_names, has_header, labels, separator })
     }
 }
 
@@ -140,6 +155,10 @@ fn has_corner(rows: &[Row], width: usize, layout: Layout) -> Result<bool, Fault>
         _ if are_names => Ok(true),
         Some(start @ (0 | 1)) if count_from(body, start) => Ok(true),
         _ if count_from(body, 0) && body.len() > 1 => Ok(true),
+        // pandas, after its rows were sorted or picked.
+        Some(0) if body.iter().all(|row| is_digits(&row.first) && !row.has_bare_integer) => {
+            Ok(true)
+        }
         Some(0) => Err(doubt(first, Doubt::Header { text: excerpt(&first.record.text) })),
         _ => Ok(false),
     }
@@ -202,25 +221,39 @@ fn count_from(body: &[Row], start: u64) -> bool {
 
 /// One column with decimal commas looks like two of integers. A header of one name, or a
 /// leading zero as in `1,05`, makes that too likely to pass.
-fn may_be_one_column(heading: Option<&Row>, body: &[Row]) -> Result<bool, Fault> {
-    let fraction = |row: &Row| {
-        let (whole, fraction) = row.record.text.split_once(',').unwrap_or((&row.record.text, "0"));
-        let digits = fraction.split(['e', 'E']).next().unwrap_or(fraction);
-        (is_digits(whole.trim_start_matches('-')) && is_digits(digits)).then(|| digits.to_owned())
-    };
-    let Some(fractions) = body.iter().map(fraction).collect::<Option<Vec<_>>>() else {
-        return Ok(false);
-    };
+fn check_one_column(heading: Option<&Row>, body: &[Row]) -> Result<(), Fault> {
+    // `a 1,5` above `b 2,25`, but not `Site 1,5` above `Site 2,25`.
+    let names = body.iter().map_while(|row| {
+        let (name, number) = row.record.text.trim().rsplit_once(' ')?;
+        (number.contains(',') && cell::value(number).is_some()).then_some(name)
+    });
+    if body.len() > 1 && HashSet::<&str>::from_iter(names).len() == body.len() {
+        return Err(doubt(&body[0], Doubt::OneOrTwo { text: excerpt(&body[0].record.text) }));
+    }
+    if !body.iter().all(|row| cell::value(row.record.text.trim()).is_some()) {
+        return Ok(());
+    }
     let has_one_name = body[0].record.blanks_before == 0
         && heading.is_some_and(|row| row.length == 1 && !row.first.contains(' '));
-    let has_leading_zero =
-        fractions.iter().any(|digits| digits.len() > 1 && digits.starts_with('0'));
+    let has_leading_zero = body.iter().any(|row| {
+        let after_zero = row.record.text.split_once(",0");
+        after_zero.is_some_and(|(_, rest)| rest.starts_with(|c: char| c.is_ascii_digit()))
+    });
     match body.iter().find(|row| row.width() == 2) {
         Some(row) if has_one_name || has_leading_zero => {
             Err(doubt(row, Doubt::OneOrTwo { text: excerpt(&row.record.text) }))
         }
-        _ => Ok(true),
+        _ => Ok(()),
     }
+}
+
+/// Whether the first row has nothing but years beside its name, unlike most of the others.
+fn has_years(body: &[Row], has_names: bool) -> bool {
+    let are_years =
+        |row: &&Row| row.has_years && if has_names { row.width() > 1 } else { is_year(&row.first) };
+    body.split_first().is_some_and(|(first, rest)| {
+        are_years(&first) && 2 * rest.iter().filter(are_years).count() < rest.len()
+    })
 }
 
 /// A column that has a name is part of the table, even if it has no numbers.

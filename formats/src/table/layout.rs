@@ -5,7 +5,7 @@ use std::str::FromStr;
 /// What is known of a table. The rest is inferred from its content.
 ///
 /// As text it is a comma-separated list of `header`, `no-header`, `row-names`, `no-row-names`,
-/// `decimal-point`, `decimal-comma` and `skip=N`.
+/// `ignore-names`, `decimal-point`, `decimal-comma` and `skip=N`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Layout {
@@ -15,6 +15,8 @@ pub struct Layout {
     pub header: Option<bool>,
     /// Whether the first column names the rows.
     pub row_names: Option<bool>,
+    /// Whether the names of rows and columns are dropped, so that nothing is matched by them.
+    pub ignores_names: bool,
     /// The decimal mark.
     pub decimal: Option<Decimal>,
 }
@@ -32,7 +34,7 @@ pub enum Decimal {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "`{word}` is unknown or contradicts another word; the choices are header, no-header, \
-     row-names, no-row-names, decimal-point, decimal-comma and skip=N"
+     row-names, no-row-names, ignore-names, decimal-point, decimal-comma and skip=N"
 )]
 #[non_exhaustive]
 pub struct LayoutError {
@@ -52,6 +54,10 @@ impl FromStr for Layout {
                 "no-header" => settle(&mut layout.header, false),
                 "row-names" => settle(&mut layout.row_names, true),
                 "no-row-names" => settle(&mut layout.row_names, false),
+                "ignore-names" => {
+                    layout.ignores_names = true;
+                    true
+                }
                 "decimal-point" => settle(&mut layout.decimal, Decimal::Point),
                 "decimal-comma" => settle(&mut layout.decimal, Decimal::Comma),
                 _ => lines.is_some_and(|lines| settle(&mut skip, lines)),

@@ -12,6 +12,8 @@ use crate::lines::{LONGEST_LINE, Lines};
 pub(super) const SEPARATORS: [char; 4] = [';', '\t', ',', ' '];
 /// A line of 4 MiB could have four times as many, and each takes tens of bytes to look at.
 const MOST_CELLS: usize = 1 << 20;
+/// Bounds the memory that comments take.
+const MOST_COMMENTS_KEPT: usize = 8;
 
 /// A line, or several if a quoted cell spans them.
 pub(super) struct Record {
@@ -25,11 +27,13 @@ pub(super) struct Records {
     lines: Lines,
     skip: u64,
     pub comments: u64,
+    /// The first comments that begin as a row's name may.
+    pub like_rows: Vec<Record>,
 }
 
 impl Records {
     pub fn new(lines: Lines, skip: u64) -> Self {
-        Self { lines, skip, comments: 0 }
+        Self { lines, skip, comments: 0, like_rows: Vec::new() }
     }
 
     /// The last line that was read.
@@ -38,14 +42,22 @@ impl Records {
     }
 
     pub fn next(&mut self) -> Result<Option<Record>, Cause> {
-        let mut blanks_before = 0;
+        let (mut blanks_before, mut number) = (0, self.line().unwrap_or(0));
         let wanted = |line: &str| {
+            number += 1;
             if self.skip > 0 {
                 self.skip -= 1;
             } else if is_blank(line) {
                 blanks_before += 1;
             } else if is_comment(line) {
                 self.comments += 1;
+                if self.like_rows.len() < MOST_COMMENTS_KEPT && may_be_named(line) {
+                    self.like_rows.push(Record {
+                        line: number,
+                        text: line.to_owned(),
+                        blanks_before,
+                    });
+                }
             } else {
                 return true;
             }
@@ -77,6 +89,13 @@ fn is_comment(line: &str) -> bool {
     // A lone `#` before a separator heads a column of row numbers.
     let is_header = line.starts_with("#,") || line.starts_with("#;");
     line.starts_with(['#', '%']) && !is_header && !is_spreadsheet_error(first_cell)
+}
+
+/// Whether a comment begins with what may be a name: `% fat`, `#3` or `# of cars`.
+fn may_be_named(line: &str) -> bool {
+    let is_name = |rest: &str| rest.starts_with(char::is_numeric) || rest.starts_with(" of ");
+    line.trim_end().ends_with(char::is_numeric)
+        && line.trim_start().strip_prefix('#').is_none_or(is_name)
 }
 
 /// A quote in the middle of a cell, as in `5" pipe`, opens nothing.

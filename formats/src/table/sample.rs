@@ -1,6 +1,6 @@
 //! The first records of a table, cut by the separator that makes most sense of them.
 
-use super::cell::{Kind, kind};
+use super::cell::{Kind, is_year, kind};
 use super::records::{Record, Records, SEPARATORS, Splitter};
 use super::{Decimal, Layout};
 use crate::Cause;
@@ -33,10 +33,12 @@ pub(super) struct Row<'a> {
     /// Whether a cell after the first is written like `4`, and whether one is like `4.0`.
     pub has_bare_integer: bool,
     pub has_point_zero: bool,
+    /// Whether all the cells after the first are years.
+    pub has_years: bool,
 }
 
 impl<'a> Row<'a> {
-    fn new(record: &'a Record, cells: &[&str]) -> Self {
+    pub fn new(record: &'a Record, cells: &[&str]) -> Self {
         let filled = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
         let rest = cells.get(1..filled).unwrap_or_default();
         let start = rest.first().and_then(|cell| cell.parse::<u32>().ok()).map(u64::from);
@@ -50,6 +52,7 @@ impl<'a> Row<'a> {
             counts_from: start.filter(counts),
             has_bare_integer: rest.iter().any(|cell| cell.parse::<i64>().is_ok()),
             has_point_zero: rest.iter().any(|cell| cell.ends_with(".0") || cell.ends_with(",0")),
+            has_years: rest.iter().all(|cell| is_year(cell)),
         }
     }
 
@@ -125,12 +128,25 @@ impl<'a> Sample<'a> {
             match row.first_kind() {
                 _ if !row.is_numeric() || hides_separator || cuts_late => 0,
                 Kind::Number | Kind::Empty => 3,
+                // With decimal commas, `a 1,5` is named `a`, not `a 1`.
+                Kind::Word
+                    if (self.splitter.separator, layout.decimal) == (',', Some(Decimal::Comma)) =>
+                {
+                    1
+                }
                 Kind::Word => 2,
                 Kind::Damaged => 1,
             }
         };
-        match self.rows.iter().map(of_row).sum() {
-            0 => (0, self.rows.iter().map(|row| row.count(Kind::Number)).sum()),
+        // `a;1.500,5` has a faulty number, not the name `a;1.500`.
+        let is_miscut = |row: &Row| {
+            let after_name = row.first.rsplit_once([';', '\t']).map_or("", |(_, rest)| rest);
+            !row.record.text.starts_with('"')
+                && matches!(kind(after_name), Kind::Number | Kind::Damaged)
+        };
+        let rows = self.rows.iter().filter(|row| !is_miscut(row));
+        match rows.clone().map(of_row).sum() {
+            0 => (0, rows.map(|row| row.count(Kind::Number)).sum()),
             merit => (merit, 0),
         }
     }

@@ -152,6 +152,8 @@ fn a_fault_in_any_one_cell_is_placed_and_never_makes_a_header_or_a_name() {
     refused("1;2,5 / 3.5;4", 2, "row 2, column 1 is not a number with the table's decimal mark");
     refused("1,\"1,234.5\" / 2,3", 1, "without thousands separators");
     refused("1 234,5;1 / 2 345,5;2", 1, "without thousands separators");
+    refused("a;2,5 / b;1.500,5", 2, "without thousands separators");
+    refused("a;1 502,5 / b;1 500,5", 1, "no row of numbers");
     refused("x,y,note / 1,2,good / 3,4,bad", 2, "only the first column may hold text");
     refused("1,2 / 3,4 / Total,6", 3, "`Total` in row 3, column 1");
 }
@@ -181,6 +183,8 @@ fn an_ambiguous_table_stops_until_a_layout_settles_it() {
         ("u v / 1 4 1 / 2 1 3", 1, "row-names", &square),
         ("x / 4,1 / 1,3", 2, "decimal-comma", &real(&[[4.1], [1.3]])),
         ("x / 4,1 / 1,3", 2, "decimal-point", &square),
+        ("a 4,1 / b 1,3", 1, "decimal-comma", &real(&[[4.1], [1.3]])),
+        ("May 4,1 / June 1,3", 1, "decimal-point", &real(&[[1.0], [3.0]])),
         ("4,05 / 1,3", 1, "decimal-comma", &real(&[[4.05], [1.3]])),
         ("4,5 / 1 / 2,5", 2, "decimal-comma", &real(&[[4.5], [1.0], [2.5]])),
         ("1,250\t7", 1, "decimal-comma", &real(&[[1.25, 7.0]])),
@@ -192,6 +196,28 @@ fn an_ambiguous_table_stops_until_a_layout_settles_it() {
         ("ID,b / 1,4 / 2,1", 2, "no-row-names", &real(&[[1.0, 4.0], [2.0, 1.0]])),
         ("1,2,3 / 4.0,-1.5,0.25 / 2.0,3.0,7.5 / 1.0,1.0,1.0 / 2.0,2.0,2.0", 1, "header", &four),
         ("x,2 / 4,1 / 1,3", 1, "header", &square),
+        ("2019,2020 / 4,1 / 1,3", 1, "header", &square),
+        ("2020;2010 / 4;1 / 1;3", 1, "header", &square),
+        ("201901 201902 / 4 1 / 1 3", 1, "header", &square),
+        ("Sales by year / 2019,2020 / 4,1 / 1,3", 2, "header", &square),
+        ("town,1990,2000 / a,4,1 / b,1,3", 1, "header", &square),
+        ("u,v / 2019,2020 / 4,1 / 1,3", 2, "skip=2", &square),
+        ("2019,2020 / 4,1", 1, "no-header", &real(&[[2019.0, 2020.0], [4.0, 1.0]])),
+        (
+            "0,1,2 / 4.5,1.5,0.5 / 2.5,3.5,7.5",
+            1,
+            "header",
+            &real(&[[4.5, 1.5, 0.5], [2.5, 3.5, 7.5]]),
+        ),
+        ("id,u,v / 17,4,1 / 12,1,3", 2, "row-names", &square),
+        ("sample,b / 1,4 / 2,1 / 3,8", 2, "row-names", &real(&[[4.0], [1.0], [8.0]])),
+        ("0,4.5 / 1,1.5 / 2,8.5", 1, "row-names", &real(&[[4.5], [1.5], [8.5]])),
+        (
+            "1 4 / 2 1 / 3 8 / 4 0 / 5 2",
+            1,
+            "row-names",
+            &real(&[[4.0], [1.0], [8.0], [0.0], [2.0]]),
+        ),
     ] {
         refused(lines, line, &format!("`{word}`"));
         gives(lines, word, expected);
@@ -210,7 +236,25 @@ fn a_model_may_have_a_column_that_counts() {
 }
 
 #[test]
-fn a_row_called_total_is_refused_only_if_it_is_the_sum() {
+fn years_among_years_are_numbers() {
+    let years = real(&[[2019.0, 2020.0], [2020.0, 2019.0]]);
+    assert_eq!(gives("2019,2020 / 2020,2019", "", &years), "");
+    assert_eq!(gives("2019.0,2020.0 / 4.0,1.0", "", &real(&[[2019.0, 2020.0], [4.0, 1.0]])), "");
+}
+
+#[test]
+fn a_row_whose_name_begins_as_a_comment_does_is_not_dropped() {
+    for name in ["% fat", "#3", "# of cars"] {
+        refused(&format!("a,4,1 / {name},2,5 / c,1,3"), 2, "may be a comment or a row");
+        assert_eq!(read(&format!(r#"a,4,1 / "{name}",2,5 / c,1,3"#), "").unwrap().shape, (3, 2));
+    }
+    gives("% run 7 / a,4,1 / # b,2,5 / c,1,3", "", &real(&[[4.0, 1.0], [1.0, 3.0]]));
+}
+
+#[test]
+fn a_row_or_column_called_total_is_refused_only_if_it_is_the_sum() {
+    refused("x,y,Total / 4,1,5 / 2,3.5,5.5", 2, "the last column, `Total`, is the sum");
+    gives("x,y,Total / 4,1,5 / 2,3,6", "", &real(&[[4.0, 1.0, 5.0], [2.0, 3.0, 6.0]]));
     refused("a,4,0.3333 / b,2,0.3333 / Grand Total,6,0.6667", 3, "`Grand Total`, is the sum");
     gives("a,4,1 / b,2,3 / total,1,1", "", &real(&[[4.0, 1.0], [2.0, 3.0], [1.0, 1.0]]));
     gives("a,4,1 / b,2,3 / c,6,4", "", &real(&[[4.0, 1.0], [2.0, 3.0], [6.0, 4.0]]));

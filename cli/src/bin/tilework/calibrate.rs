@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use tilework::PlatformModel;
 use tilework::tuning::{self, Stop};
+use tilework_cli::files::LEFT_AS_IT_IS;
 use tilework_cli::progress::ProgressLine;
 use tilework_cli::report::Report;
 use tilework_cli::scope::{Scope, refusal};
@@ -30,11 +31,13 @@ pub fn run(Options { output, scope }: &Options) -> Result<Report, Failure> {
         old.fingerprint != *tuner.machine() || old.made_up || old.cluster.is_some()
     };
     if let Some(old) = PlatformModel::read(output).ok().filter(is_another) {
-        warn(format_args!(
-            "{} is not a calibration of this machine alone (it describes {}), and will be replaced",
+        return Err(Failure::usage(format_args!(
+            "invalid --output: {} would replace a file that is not a calibration of this machine \
+             alone: it describes {}",
             output.display(),
             old.fingerprint
-        ));
+        ))
+        .help(LEFT_AS_IT_IS));
     }
 
     let (start, mut line) =

@@ -73,7 +73,9 @@ fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
     let report = match command {
         Command::Query(options) => query::run(&options),
-        Command::Solve(options) => solve::run(&options),
+        Command::Solve(options) => {
+            options.check_output(tilework::Context::builder()).and_then(|()| solve::run(&options))
+        }
         Command::Bench(options) => bench::run(&options),
         Command::Simulate(options) => simulate::run(&options),
         Command::Calibrate(options) => calibrate::run(&options),

@@ -35,7 +35,7 @@ pub fn run(options: &Options) -> Result<Report, Failure> {
     let Options { platform, problem, overrides, trace, .. } = options;
     let (platform, Problem { n, routine, precision }) = (read_platform(platform)?, *problem);
     let context = overrides
-        .builder(trace.as_deref())?
+        .builder(trace.as_deref())
         .build_for(&platform)
         .map_err(|error| overrides.blame(error))?;
     if platform.cluster.is_some() {

@@ -49,7 +49,9 @@ fn measure<T: Element>(
 
     // Recording costs time, so it has its own world, whose first run starts its threads.
     if let Some(trace) = &options.trace {
-        let builder = options.overrides.builder(Some(trace))?;
+        let builder = options.overrides.builder(Some(trace));
+        let own = builder.clone().for_rank(world.rank(), 1);
+        own.trace_file().map_err(|error| options.overrides.blame(error))?;
         world.meet("a trace")?;
         let recording = World::start_with(builder)?;
         let mut workload = Workload::<T>::new(&recording, distribution, options.problem)?;

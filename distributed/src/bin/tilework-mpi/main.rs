@@ -76,7 +76,7 @@ fn main() -> ExitCode {
 
 fn options(arguments: &Arguments) -> Result<ContextBuilder, Failure> {
     let Command::Bench(bench) = &arguments.command else { return Ok(Context::builder()) };
-    let builder = bench.overrides.builder(None)?;
+    let builder = bench.overrides.builder(None);
     builder.clone().build().map_err(|error| bench.overrides.blame(error))?;
     Ok(builder)
 }
@@ -89,7 +89,10 @@ fn run(world: &World, Arguments { command, grid, json }: &Arguments) -> Result<(
         )));
     }
     let report = match command {
-        Command::Solve(options) => solve::run(world, *grid, options),
+        Command::Solve(options) => {
+            options.check_output(Context::builder().for_rank(world.rank(), 1))?;
+            solve::run(world, *grid, options)
+        }
         Command::Bench(options) => bench::run(world, *grid, options),
     }?;
     if world.rank() == 0 { report.print(*json) } else { Ok(()) }

@@ -26,8 +26,7 @@ pub fn run(options: &Options) -> Result<Report, Failure> {
 fn measure<T: Element>(options: &Options) -> Result<Report, Failure> {
     let Problem { n, routine, precision } = options.problem;
     let blame = |error| options.overrides.blame(error);
-    let with_trace =
-        |trace: Option<&Path>| options.overrides.builder(trace)?.build().map_err(blame);
+    let with_trace = |trace: Option<&Path>| options.overrides.builder(trace).build().map_err(blame);
     let context = with_trace(None)?;
     Budget::available().check_matrix(
         Bytes::of_matrix::<T>(n, n),

@@ -5,8 +5,10 @@ mod gantt;
 mod html;
 mod sections;
 
+use std::io::Write;
 use std::path::PathBuf;
 
+use tilework::internal::output::{self, Kind};
 use tilework::internal::{Fingerprint, Machine, TuningFile};
 use tilework::tuning::Table;
 use tilework::{Context, PlatformModel};
@@ -15,6 +17,12 @@ use tilework_cli::{Failure, warn};
 
 use self::html::text;
 use tilework_cli::report::Report;
+
+/// Every page begins so, and no other program's does.
+const BEGINNING: &str = "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
+    <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>tilework on ";
+const PAGE: Kind =
+    Kind { name: "a report of tilework's", is_in: |path| output::begins_with(path, &[BEGINNING]) };
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -40,22 +48,20 @@ struct Subject {
 }
 
 pub fn run(options: &Options) -> Result<Report, Failure> {
-    check_output("--output", &options.output)?;
+    check_output(PAGE, &options.output, options.tuning.iter().chain(&options.platform).cloned())?;
     let subject = Subject::find(options)?;
     if subject.tables.is_empty() {
         warn(format_args!("there is no tuning for {}; run install-tune", subject.machine));
     }
-    let title = text(format_args!("tilework on {}", subject.machine));
+    let machine = text(format_args!("{}", subject.machine));
     let body = [sections::all(&subject), gantt::section(&subject)?].concat();
     let page = format!(
-        "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>{title}</title>\n<style>\n{}</style>\n<h1>{title}</h1>\n{body}</html>\n",
+        "{BEGINNING}{machine}</title>\n<style>\n{}</style>\n<h1>tilework on {machine}</h1>\n{body}</html>\n",
         include_str!("page.css"),
     );
-    std::fs::write(&options.output, page).map_err(|error| {
-        Failure::data(format_args!("cannot write {}: {error}", options.output.display()))
-    })?;
+    output::open(&options.output).and_then(|mut file| file.write_all(page.as_bytes())).map_err(
+        |error| Failure::data(format_args!("cannot write {}: {error}", options.output.display())),
+    )?;
 
     let mut report = Report::default();
     report.field("output", options.output.display().to_string());
