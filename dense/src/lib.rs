@@ -3,6 +3,8 @@
 mod cyclic;
 #[allow(unsafe_code)]
 mod foreign;
+#[allow(unsafe_code)]
+pub mod fork;
 mod layout;
 mod matrix;
 pub mod memory;

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use faer::linalg::matmul::matmul_with_conj;
+use faer::linalg::matmul::{matmul, matmul_with_conj};
 use faer::linalg::triangular_solve as solve;
 use faer::traits::ComplexField;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
-use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular, memory};
+use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular, fork, memory};
 
 use crate::kernels::{has_safe_reciprocals, order};
 use crate::{Breakdown, Kernels, Operand, Product, plain};
@@ -41,7 +41,8 @@ fn claim_buffer() {
     }
     let room = memory::check_room(buffer_bytes()).map(|()| {
         let zeros = faer::Mat::<f64>::zeros(32, 32);
-        faer::linalg::matmul::matmul(zeros.clone(), Accum::Add, &zeros, &zeros, 1.0, Par::Seq);
+        // The first product of a process also looks up the caches, under a lock.
+        fork::postponed(|| matmul(zeros.clone(), Accum::Add, &zeros, &zeros, 1.0, Par::Seq));
     });
     TURN.store(0, SeqCst);
     room.unwrap_or_else(memory::give_up);

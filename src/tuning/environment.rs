@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
+use tilework_dense::fork;
 use tilework_kernels_cpu::KernelChoice;
 use tilework_kernels_gpu::Gpus;
 use tilework_models::tuning::Conditions;
@@ -78,7 +79,7 @@ pub(crate) fn check_file(settings: Settings) -> Result<Settings, Error> {
 }
 
 fn variables() -> Result<Settings, Error> {
-    Settings::default().or_environment(|name| std::env::var_os(name))
+    Settings::default().or_environment(fork::variable)
 }
 
 fn effect(settings: &Settings, machine: &Machine) -> Conditions {
