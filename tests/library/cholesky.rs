@@ -163,13 +163,12 @@ fn bad_arguments_are_named_and_left_unchanged() {
     ));
 }
 
+#[tilework_test_needs::needs(address_space)]
 #[test]
 fn offsets_past_two_to_the_31_are_right() {
     const LDA: usize = 1 << 30;
     // Only three pages of it are ever touched.
-    let Ok(mut entries) = Matrix::<f32>::try_zeros(2 * LDA + 3, 1) else {
-        return eprintln!("skipped: 8 GiB of address space cannot be had");
-    };
+    let mut entries = Matrix::<f32>::zeros(2 * LDA + 3, 1);
     for (kernels, nb) in kernel_sets().into_iter().flat_map(|set| [(set, 1), (set, 3)]) {
         let mut a =
             MatrixMut::new(entries.as_mut_slice(), Layout::strided(3, 3, 1, LDA as isize)).unwrap();

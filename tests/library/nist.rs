@@ -4,6 +4,7 @@ use std::path::Path;
 
 use tilework::Matrix;
 use tilework_formats::{AnyMatrix, Bytes};
+use tilework_test_needs::needs;
 
 /// The correct digits of the worst entry: NIST's log relative error, or absolute one beside zero.
 fn digits(found: &Matrix<f64>, certified: &Matrix<f64>) -> f64 {
@@ -13,12 +14,11 @@ fn digits(found: &Matrix<f64>, certified: &Matrix<f64>) -> f64 {
     -errors.fold(1e-15, f64::max).log10()
 }
 
+#[needs(shared)]
 #[test]
 fn correct_digits_are_within_one_of_lapack() {
     let folder = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/matrices/strd"));
-    let Ok(index) = std::fs::read_to_string(folder.join("index.tsv")) else {
-        return eprintln!("skipped: {} is absent", folder.display());
-    };
+    let index = std::fs::read_to_string(folder.join("index.tsv")).unwrap();
     let mut failures = Vec::new();
     for fields in index.lines().skip(1).map(|line| line.split('\t').collect::<Vec<_>>()) {
         let [a, b, x, errors] = ["A", "b", "x", "se"].map(|part| {

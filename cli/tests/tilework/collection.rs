@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tilework_test_needs::needs;
 use tilework_testing::RESIDUAL_BOUND;
 
 use crate::{Sandbox, number};
@@ -19,9 +20,7 @@ struct Listed {
 /// Checks each matrix of these kinds.
 fn for_each(kinds: &[&str], check: impl Fn(&Listed)) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/matrices/real");
-    let Ok(index) = std::fs::read_to_string(folder.join("index.tsv")) else {
-        return eprintln!("skipped: {} is absent", folder.display());
-    };
+    let index = std::fs::read_to_string(folder.join("index.tsv")).unwrap();
     let known = ["spd", "hpd", "general", "indefinite", "singular", "tall", "wide", "rhs"];
     let mut checked = 0;
     for line in index.lines().skip(1) {
@@ -83,11 +82,13 @@ impl Listed {
     }
 }
 
+#[needs(shared)]
 #[test]
 fn positive_definite_matrices_give_their_determinants_by_cholesky() {
     for_each(&["spd", "hpd"], |listed| listed.solves("a", "cholesky"));
 }
 
+#[needs(shared)]
 #[test]
 fn other_regular_matrices_give_their_determinants_by_lu() {
     for_each(&["general", "indefinite"], |listed| {
@@ -96,6 +97,7 @@ fn other_regular_matrices_give_their_determinants_by_lu() {
     });
 }
 
+#[needs(shared)]
 #[test]
 fn singular_matrices_are_never_trusted_and_give_their_ranks_by_qr() {
     for_each(&["singular"], |listed| {
@@ -107,6 +109,7 @@ fn singular_matrices_are_never_trusted_and_give_their_ranks_by_qr() {
     });
 }
 
+#[needs(shared)]
 #[test]
 fn rectangular_matrices_give_their_ranks_by_qr() {
     for_each(&["tall", "wide"], |listed| {

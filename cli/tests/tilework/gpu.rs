@@ -3,20 +3,16 @@
 use std::path::Path;
 
 use serde_json::json;
+use tilework_test_needs::needs;
 use tilework_testing::RESIDUAL_BOUND;
 
 use crate::{Sandbox, number};
 
 const STANDIN: &str = "CUDA stand-in (not a GPU)";
 
-/// `None` on a machine that has NVIDIA's driver, which cannot be hidden from the loader.
-fn without_cuda() -> Option<Sandbox> {
-    let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", "");
-    let has_driver = sandbox.json("devices")["libraries"][0]["name"] == "libcuda";
-    if has_driver {
-        eprintln!("skipped: this machine has CUDA");
-    }
-    (!has_driver).then_some(sandbox)
+/// A driver that is installed cannot be hidden from the loader.
+fn without_cuda() -> Sandbox {
+    Sandbox::new().with("LD_LIBRARY_PATH", "")
 }
 
 /// The stand-in has two devices. Cargo builds it beside this program, as a development dependency.
@@ -35,9 +31,10 @@ fn field<'a>(text: &'a str, name: &str) -> &'a str {
     text.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim()
 }
 
+#[needs(no_cuda)]
 #[test]
 fn with_no_cuda_devices_says_what_is_missing() {
-    let Some(sandbox) = without_cuda() else { return };
+    let sandbox = without_cuda();
     let (report, text) = (sandbox.json("devices"), sandbox.text("devices"));
     assert_eq!([&report["gpus"], &report["libraries"]], [&json!([]); 2]);
     assert!(number(&report, "cores") >= 1.0);
@@ -47,9 +44,10 @@ fn with_no_cuda_devices_says_what_is_missing() {
     assert_eq!(field(&text, "gpus"), "none");
 }
 
+#[needs(no_cuda)]
 #[test]
 fn with_no_cuda_asking_for_a_gpu_fails_and_names_the_driver() {
-    let Some(sandbox) = without_cuda() else { return };
+    let sandbox = without_cuda();
     sandbox.fails("bench --n 200 --gpus 0", 1, "libcuda");
 }
 

@@ -1,9 +1,9 @@
 //! Other readers' test files, kept outside the repository.
 
-use std::io::Write;
 use std::path::Path;
 
 use tilework_dense::c64;
+use tilework_test_needs::needs;
 
 use crate::LIMIT;
 
@@ -27,13 +27,11 @@ const REFUSED: &[(&str, u64, &str)] = &[
     ("structured.npy", 0, "type is structured"),
 ];
 
+#[needs(shared)]
 #[test]
 fn every_listed_file_is_read_as_listed_or_refused_with_its_cause() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/matrices/format");
-    let Ok(index) = std::fs::read_to_string(folder.join("index.tsv")) else {
-        // The test harness hides what `eprintln!` says.
-        return writeln!(std::io::stderr(), "skipped: {} is absent", folder.display()).unwrap();
-    };
+    let index = std::fs::read_to_string(folder.join("index.tsv")).unwrap();
     let mut seen = 0;
     for line in index.lines().skip(1) {
         let [file, valid, rows, cols, sum, norm, ..] = line.split('\t').collect::<Vec<_>>()[..]

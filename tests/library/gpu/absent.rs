@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use tilework::{Context, Error, Precision, Routine};
+use tilework_test_needs::needs;
 use tilework_testing::min_index;
 
 use super::Standin;
@@ -11,9 +12,7 @@ use super::standin::count;
 /// The cores do the work unless a GPU is asked for, which is an error that says `why`.
 fn does_without(why: &str) {
     let automatic = Context::builder().build().unwrap();
-    let Some(problem) = automatic.survey_gpus().problem.as_ref().map(ToString::to_string) else {
-        return eprintln!("skipped: this machine has the libraries itself");
-    };
+    let problem = automatic.survey_gpus().problem.as_ref().unwrap().to_string();
     assert!(problem.contains(why), "{problem}");
     assert!(automatic.plan(Routine::Lu, Precision::F64, 50_000).plan.gpus.is_empty());
     assert_eq!(automatic.cholesky(min_index::<f64>(200)).unwrap().log_det(), 0.0);
@@ -25,6 +24,7 @@ fn does_without(why: &str) {
     );
 }
 
+#[needs(no_cuda)]
 #[test]
 fn with_no_driver() {
     Standin::only(&[]).run_strictly(|| does_without("libcuda was not found"));
@@ -39,6 +39,7 @@ fn with_a_driver_that_is_a_stub() {
         .run_strictly(|| does_without("libcuda cannot be used: it lacks cuInit"));
 }
 
+#[needs(no_cuda)]
 #[test]
 fn with_a_driver_and_no_cublas() {
     Standin::only(&["cuda"]).run_strictly(|| does_without("libcublas was not found"));

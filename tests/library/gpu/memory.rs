@@ -145,10 +145,8 @@ fn the_pool_holds_what_one_problem_needs_until_it_is_released() {
 }
 
 #[test]
+#[ignore = "needs a real GPU; `tests/gpu-check` runs it"]
 fn half_a_gibibyte_factors_in_128_mebibytes() {
-    if !is_on_hardware() {
-        return eprintln!("skipped: the stand-in would take too long");
-    }
     const N: usize = 8192;
     let context = with_gpus(1, 0, 512).gpu_memory(128 << 20).build().unwrap();
     let l = context.cholesky(min_index::<f64>(N)).unwrap().into_inner();

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use tilework::{Context, Error, Matrix, Op, Routine};
+use tilework::{Context, Error, Matrix, Op};
+use tilework_test_needs::needs;
 use tilework_testing::{dominant, random, same_bits};
 
 use super::system::{self, Resource, limited, mapped, mask};
@@ -158,20 +159,13 @@ fn a_caller_needs_little_stack() {
     }
 }
 
-/// Its tile's packed triangle is more than the spare memory that a call checks at its start.
+/// Its tile's packed triangle is more than the spare memory that a call checks at its start. Only
+/// our own kernel sets pack.
+#[needs(avx2)]
 #[test]
 fn a_kernel_that_cannot_have_its_working_space_fails_the_call_and_no_other() {
     alone(&[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1")], || {
         let context = tiled(2400, 1).build().unwrap();
-        // Only our own kernel sets pack.
-        if !context
-            .plan(Routine::Cholesky, tilework::Precision::F64, 2400)
-            .plan
-            .kernels
-            .starts_with("avx")
-        {
-            return eprintln!("skipped: it needs AVX2");
-        }
         let mut a = dominant::<f64>(2400, 1);
         let outcome = limited(Resource::AddressSpace, mapped() + (8 << 20), || {
             context.cholesky(&mut a).map(drop)
