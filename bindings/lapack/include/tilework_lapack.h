@@ -19,7 +19,8 @@
 #define LAPACK_COL_MAJOR 102
 #endif
 
-/* The `info` of a call that fails for a reason that LAPACK does not have. It prints the reason. */
+/* The `info` of a call that fails for a reason that LAPACK does not have. It prints the reason,
+ * and fills the matrices that it was to write with NaN. */
 #define TILEWORK_FAILURE (-1000)
 #define TILEWORK_OUT_OF_MEMORY (-1010)
 

@@ -1,6 +1,7 @@
 //! Arguments as a caller passes them. Each knows its position in the Fortran routine's list, which
 //! is how LAPACK names a bad one.
 
+use std::cell::Cell;
 use std::ffi::c_char;
 use std::slice;
 
@@ -110,7 +111,14 @@ impl<'a, T: Copy> Array<'a, T> {
     }
 }
 
-impl Array<'_, Int> {
+impl<'a> Array<'a, Int> {
+    /// Room for pivots. Until they are set they swap nothing, so that a failure leaves valid ones.
+    pub fn pivots(self, count: usize) -> Result<&'a mut [Int], Stop> {
+        let pivots = self.output(count)?;
+        pivots.iter_mut().zip(1..).for_each(|(pivot, row)| *pivot = row);
+        Ok(pivots)
+    }
+
     /// The first `count` pivots of a matrix of order `n`, counted from 0. Any others swap nothing.
     pub fn swaps(self, count: usize, n: usize) -> Result<Vec<usize>, Stop> {
         let row = |&pivot: &Int| (1..=n as Int).contains(&pivot).then(|| pivot as usize - 1);
@@ -142,10 +150,57 @@ impl<'a, T: Element> Shaped<'a, T> {
     }
 
     pub fn write(self, part: Option<Triangle>) -> Result<MatrixMut<'a, T>, Stop> {
+        let (first, layout) = (self.array.start(self.is_empty)?, self.layout);
+        let Outputs([last, earlier]) = &self.array.call.outputs;
+        let output = Output { first: first.cast(), layout, part, fill: Output::fill::<T> };
+        earlier.set(last.replace(Some(output)));
         // SAFETY: the promise of `Array::new`, and the leading dimension keeps the entries apart.
-        let a = unsafe { MatrixMut::from_raw_parts(self.array.start(self.is_empty)?, self.layout) };
+        let a = unsafe { MatrixMut::from_raw_parts(first, layout) };
         self.array.refuse_nan(a.view(), part).map(|()| a)
     }
+}
+
+/// The matrices that a call writes. No routine has more than two.
+#[derive(Default)]
+pub struct Outputs([Cell<Option<Output>>; 2]);
+
+struct Output {
+    first: *mut (),
+    layout: Layout,
+    part: Option<Triangle>,
+    fill: unsafe fn(Self),
+}
+
+impl Outputs {
+    #[cold]
+    pub fn fill_with_nan(self) {
+        for output in self.0.into_iter().filter_map(Cell::into_inner) {
+            // SAFETY: the routine's views borrow the call, which has been taken apart.
+            unsafe { (output.fill)(output) }
+        }
+    }
+}
+
+impl Output {
+    /// # Safety
+    /// Its entries are of type `T`, and no view of them is left.
+    unsafe fn fill<T: Element>(self) {
+        // SAFETY: as in `Shaped::write`.
+        let mut a = unsafe { MatrixMut::<T>::from_raw_parts(self.first.cast(), self.layout) };
+        for j in 0..a.cols() {
+            let rows = match self.part {
+                Some(Triangle::Lower) => j..a.rows(),
+                Some(Triangle::Upper) => 0..j + 1,
+                None => 0..a.rows(),
+            };
+            a.view_mut().block(rows, j..j + 1).fill(nan());
+        }
+    }
+}
+
+/// A product, so that both parts of a complex number are NaN.
+pub fn nan<T: Scalar>() -> T {
+    T::from_f64(f64::NAN) * T::from_f64(f64::NAN)
 }
 
 /// `work` and `lwork`, in the forms that have them. Only the first entry is ever written.

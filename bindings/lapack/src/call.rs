@@ -1,13 +1,14 @@
 //! One call, from the form that it came in to its `info`.
 
 use std::ffi::c_int;
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use once_cell::race::OnceRef;
+use once_cell::race::{OnceBox, OnceRef};
 use tilework::lapack::{self, Engine};
 use tilework::{Context, Element, Error, MatrixRef, Routine};
+use tilework_dense::fork;
 
+use crate::arguments::Outputs;
 use crate::{Int, handlers};
 
 /// The header names these two. The second is LAPACKE's.
@@ -33,6 +34,7 @@ pub enum Form {
 pub struct Call {
     pub order: Order,
     pub refuses_nan: bool,
+    pub outputs: Outputs,
 }
 
 /// Why a routine ends early. The numbers are positions in the Fortran routine's list.
@@ -66,12 +68,18 @@ pub fn run(name: &str, form: Form, routine: impl FnOnce(&Call) -> Result<(), Sto
         Form::Work(_) => return handlers::lapacke(name, "_work", -1),
     };
     let refuses_nan = matches!(form, Form::Lapacke(_)) && handlers::lapacke_refuses_nan();
-    match catch_unwind(AssertUnwindSafe(|| routine(&Call { order, refuses_nan }))) {
-        Ok(Ok(())) => 0,
+    let call = Call { order, refuses_nan, outputs: Outputs::default() };
+    let info = match catch_unwind(AssertUnwindSafe(|| routine(&call))) {
+        Ok(Ok(())) => return 0,
         Ok(Err(stop)) => report(name, form, stop),
         // The panic has printed its message.
         Err(_) => FAILURE,
+    };
+    // LAPACK cannot fail in these ways, so few callers look. They must not find plausible numbers.
+    if matches!(info, FAILURE | OUT_OF_MEMORY) {
+        call.outputs.fill_with_nan();
     }
+    info
 }
 
 /// A program's `xerbla` may throw or jump, so it is called here, outside `catch_unwind`.
@@ -89,7 +97,7 @@ fn report(name: &str, form: Form, stop: Stop) -> Int {
             Error::NotPositiveDefinite { minor: index, .. } | Error::Singular { index, .. },
         ) => index as Int,
         Stop::Failed(error) => {
-            _ = writeln!(std::io::stderr(), "tilework: {name} failed: {error}");
+            fork::print_line(format_args!("tilework: {name} failed: {error}"));
             if matches!(error, Error::Allocation(_)) { OUT_OF_MEMORY } else { FAILURE }
         }
     }
@@ -99,11 +107,20 @@ fn report(name: &str, form: Form, stop: Stop) -> Int {
 pub fn engine<T: Element>(routine: Routine, a: MatrixRef<'_, T>) -> Result<Engine, Error> {
     // Few programs look for a negative `info`, so a bad setting must not cost them their answers.
     static CONTEXT: OnceRef<'static, Context> = OnceRef::new();
-    let context = CONTEXT.get_or_init(|| {
-        Context::shared().unwrap_or_else(|error| {
-            _ = writeln!(std::io::stderr(), "tilework: {error}; going on with no settings");
-            Box::leak(Box::new(lapack::context_without_settings()))
-        })
-    });
-    lapack::engine(context, routine, T::PRECISION, [a.rows(), a.cols()])
+    let context = CONTEXT.get_or_init(|| Context::shared().unwrap_or_else(without_settings));
+    let engine = |context| lapack::engine(context, routine, T::PRECISION, [a.rows(), a.cols()]);
+    engine(context).or_else(|error| match error {
+        // That a GPU is missing shows only when a call wants it.
+        Error::Gpu { .. } => engine(without_settings(error)),
+        error => Err(error),
+    })
+}
+
+#[cold]
+fn without_settings(cause: Error) -> &'static Context {
+    static CONTEXT: OnceBox<Context> = OnceBox::new();
+    CONTEXT.get_or_init(|| {
+        fork::print_line(format_args!("tilework: {cause}; going on with no settings"));
+        lapack::context_without_settings().into()
+    })
 }

@@ -3,9 +3,9 @@
 //! Defining them here would replace them for every other routine too.
 
 use std::ffi::{c_char, c_int};
-use std::io::Write;
 
 use once_cell::race::OnceBool;
+use tilework_dense::fork;
 
 use crate::Int;
 
@@ -74,13 +74,13 @@ pub fn lapacke(name: &str, suffix: &str, info: Int) -> Int {
 }
 
 fn complain(name: &str, position: Int) {
-    _ = writeln!(std::io::stderr(), "tilework: argument {position} of {name} has an illegal value");
+    fork::print_line(format_args!("tilework: argument {position} of {name} has an illegal value"));
 }
 
 /// Whether LAPACKE's plain forms search their input for NaN.
 pub fn lapacke_refuses_nan() -> bool {
     static IS_ON: OnceBool = OnceBool::new();
-    let from_environment = || std::env::var_os("LAPACKE_NANCHECK").is_none_or(|value| value != "0");
+    let from_environment = || fork::variable("LAPACKE_NANCHECK").is_none_or(|value| value != "0");
     handlers()
         .lapacke_get_nancheck
         .map_or_else(|| IS_ON.get_or_init(from_environment), |get| get() != 0)

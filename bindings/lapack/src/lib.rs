@@ -1,7 +1,8 @@
 //! LAPACK's symbols, on tilework. `docs/switching-lapack.md` is the manual.
 //!
-//! `symbols` exports each routine in its three forms. `arguments` turns their pointers into views,
-//! after which the routines are safe code. `call` turns their outcome into `info`.
+//! `symbols` exports each routine in its three forms, and `routing` passes on the calls that have
+//! 64-bit integers. `arguments` turns the pointers of the others into views, after which the
+//! routines are safe code. `call` turns their outcome into `info`.
 
 #![allow(clippy::too_many_arguments, reason = "they are LAPACK's")]
 
@@ -13,6 +14,10 @@ mod cholesky;
 mod handlers;
 mod lu;
 mod qr;
+#[cfg(routing)]
+#[allow(unsafe_code)]
+#[macro_use]
+mod routing;
 #[allow(unsafe_code)]
 mod symbols;
 

@@ -26,7 +26,7 @@ pub fn getrf<T: Element>(
     ipiv: Array<Int>,
 ) -> Result<(), Stop> {
     let (m, n) = (m.size()?, n.size()?);
-    let (a, pivots) = (a.matrix([m, n], lda)?.write(None)?, ipiv.output(m.min(n))?);
+    let (a, pivots) = (a.matrix([m, n], lda)?.write(None)?, ipiv.pivots(m.min(n))?);
     factor(&engine(Routine::Lu, a.view())?, a, pivots)?;
     Ok(())
 }
@@ -59,7 +59,7 @@ pub fn gesv<T: Element>(
 ) -> Result<(), Stop> {
     let (n, count) = (n.size()?, nrhs.size()?);
     let (a, b) = (a.matrix([n, n], lda)?, b.matrix([n, count], ldb)?);
-    let (mut a, b, pivots) = (a.write(None)?, b.write(None)?, ipiv.output(n)?);
+    let (mut a, b, pivots) = (a.write(None)?, b.write(None)?, ipiv.pivots(n)?);
     let engine = engine(Routine::Lu, a.view())?;
     let swaps = factor(&engine, a.view_mut(), pivots)?;
     Ok(Factors::Lu(a.view(), &swaps).solve(&engine, Op::NONE, b)?)

@@ -3,7 +3,7 @@
 use tilework::lapack::{self, Reflectors};
 use tilework::{Element, Matrix, Routine, Side};
 
-use crate::arguments::{Array, Letter, Number, Workspace};
+use crate::arguments::{Array, Letter, Number, Workspace, nan};
 use crate::call::{Stop, engine};
 
 /// LAPACK's block size, and the room for its T, which its best workspaces follow.
@@ -22,6 +22,8 @@ pub fn geqrf<T: Element>(
     let (a, least) = (a.matrix([m, n], lda)?, if m > 0 { n } else { 0 });
     work.run([least, least * BLOCK], || {
         let (a, tau) = (a.write(None)?, tau.output(m.min(n))?);
+        // A failure leaves no plausible Q.
+        tau.fill(nan());
         tau.copy_from_slice(&lapack::geqrf(&engine(Routine::Qr, a.view())?, a)?);
         Ok(())
     })

@@ -8,6 +8,15 @@ use crate::arguments::{Array, Value, Workspace};
 use crate::call::{Form, run};
 use crate::{Int, cholesky, lu, qr};
 
+/// Where `routing` cannot be had, every call is ours.
+#[cfg(not(routing))]
+macro_rules! exported {
+    ($name:expr, $($function:tt)+) => {
+        #[unsafe(export_name = $name)]
+        unsafe extern "C-unwind" $($function)+
+    };
+}
+
 /// The C type of an argument of this kind. Fortran passes scalars by address.
 macro_rules! c_type {
     (array, $form:ident) => { *mut Entry };
@@ -52,8 +61,7 @@ macro_rules! forms {
         const _: () = {
             type Entry = $entry;
 
-            #[unsafe(export_name = concat!($symbol, "_"))]
-            unsafe extern "C-unwind" fn fortran(
+            exported!(concat!($symbol, "_"), fn fortran(
                 $($name: c_type!($kind, by_address),)+
                 $($work: *mut Entry, $len: &Int,)?
                 info: *mut Int,
@@ -61,21 +69,22 @@ macro_rules! forms {
                 let outcome = call!($symbol, Form::Fortran, $routine, [$($name: $kind),+] $(, [$work, $len])?);
                 // SAFETY: LAPACK's contract.
                 unsafe { info.write(outcome) }
-            }
+            });
 
-            #[unsafe(export_name = concat!("LAPACKE_", $symbol, "_work"))]
-            unsafe extern "C-unwind" fn with_workspace(
+            exported!(concat!("LAPACKE_", $symbol, "_work"), fn with_workspace(
                 layout: c_int,
                 $($name: c_type!($kind, by_value),)+
                 $($work: *mut Entry, $len: Int,)?
             ) -> Int {
                 call!($symbol, Form::Work(layout), $routine, [$($name: $kind),+] $(, [$work, $len])?)
-            }
+            });
 
-            #[unsafe(export_name = concat!("LAPACKE_", $symbol))]
-            unsafe extern "C-unwind" fn plain(layout: c_int, $($name: c_type!($kind, by_value)),+) -> Int {
+            exported!(concat!("LAPACKE_", $symbol), fn plain(
+                layout: c_int,
+                $($name: c_type!($kind, by_value),)+
+            ) -> Int {
                 call!($symbol, Form::Lapacke(layout), $routine, [$($name: $kind),+] $(, $work)?)
-            }
+            });
         };
     };
 }
