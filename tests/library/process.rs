@@ -61,6 +61,18 @@ pub fn forked(child: impl FnOnce() -> u8) -> Result<u8, i32> {
     }
 }
 
+/// Runs `child` in a forked copy of this process, which ends at once, as a daemon's parent does.
+pub fn detach(child: impl FnOnce()) -> ! {
+    // SAFETY: both leave without cleaning up, and the alarm ends the child if it hangs.
+    unsafe {
+        if libc::fork() == 0 {
+            end_after(60);
+            _ = catch_unwind(AssertUnwindSafe(child));
+        }
+        libc::_exit(0)
+    }
+}
+
 pub fn holds_after_a_fork(child: impl FnOnce() -> bool) -> bool {
     forked(|| child().into()) == Ok(1)
 }

@@ -1,6 +1,7 @@
 //! The library inside other people's programs.
 
 mod callers;
+mod forks;
 mod manners;
 mod scarcity;
 #[allow(unsafe_code)]
