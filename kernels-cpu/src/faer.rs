@@ -10,6 +10,7 @@ use faer::{Accum, Conj, MatMut, MatRef, Par};
 use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular, fork, memory};
 
 use crate::kernels::{has_safe_reciprocals, order};
+use crate::summation::pairwise;
 use crate::{Breakdown, Kernels, Operand, Product, plain};
 
 pub struct Faer;
@@ -69,10 +70,11 @@ impl<T: Scalar + ComplexField> Kernels<T> for Faer {
             return plain::triangle_product(self, product, triangle, c);
         }
         claim_buffer();
-        let accum = if product.overwrites { Accum::Replace } else { Accum::Add };
-        let ((a, conj_a), (b, conj_b), alpha) = (read(product.a), read(product.b), product.alpha);
-        let (b, c) = (b.transpose(), write(c));
-        matmul_with_conj(c, accum, a, conj_a, b, conj_b, alpha, Par::Seq);
+        pairwise(product, c, |Product { alpha, a, b, overwrites, .. }, c| {
+            let accum = if overwrites { Accum::Replace } else { Accum::Add };
+            let ((a, conj_a), (b, conj_b)) = (read(a), read(b));
+            matmul_with_conj(write(c), accum, a, conj_a, b.transpose(), conj_b, alpha, Par::Seq);
+        });
     }
 
     fn trsm(&self, l: Triangular<Operand<'_, T>>, x: MatrixMut<'_, T>, _: Option<&mut [T]>) {

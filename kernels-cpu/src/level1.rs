@@ -3,6 +3,11 @@
 use num_traits::{Float, Zero};
 use tilework_dense::{Real, Scalar};
 
+use crate::summation::{CompensatedSum, LANE_TERMS};
+
+/// The sums that a sum of squares keeps side by side.
+const SUMS: usize = 32;
+
 #[inline(always)]
 pub fn largest<T: Scalar>(x: &[T]) -> usize {
     const CHUNK: usize = 64;
@@ -38,10 +43,21 @@ pub fn rotate<T: Scalar>(cosine: T::Real, sine: T, x: &mut [T], y: &mut [T]) {
 
 #[inline(always)]
 pub fn sum_of_squares<T: Scalar>(x: &[T]) -> T::Real {
-    const SUMS: usize = 32;
     let parts: &[T::Real] = bytemuck::cast_slice(x);
+    if parts.len() <= SUMS * LANE_TERMS {
+        return block_of_squares(parts);
+    }
+    let mut sum = CompensatedSum::new(T::Real::zero());
+    for block in parts.chunks(SUMS * LANE_TERMS) {
+        sum.add(block_of_squares(block));
+    }
+    sum.total()
+}
+
+#[inline(always)]
+fn block_of_squares<R: Real>(parts: &[R]) -> R {
     let (chunks, rest) = parts.as_chunks::<SUMS>();
-    let mut sums = [T::Real::zero(); SUMS];
+    let mut sums = [R::zero(); SUMS];
     for chunk in chunks {
         for (sum, &x) in sums.iter_mut().zip(chunk) {
             *sum += x * x;
@@ -76,5 +92,7 @@ fn scaled_norm<R: Real>(x: &[R]) -> R {
     if most.is_zero() || most.is_infinite() {
         return most;
     }
-    most * R::narrow(x.iter().map(|&x| (x / most).widen().powi(2)).sum::<f64>().sqrt())
+    let mut sum = CompensatedSum::new(0.0);
+    x.iter().for_each(|&x| sum.add((x / most).widen().powi(2)));
+    most * R::narrow(sum.total().sqrt())
 }

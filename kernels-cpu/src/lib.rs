@@ -21,6 +21,7 @@ mod scratch;
 mod sharing;
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod strides;
+mod summation;
 #[cfg(target_arch = "x86_64")]
 mod vector;
 
@@ -30,3 +31,4 @@ pub use narrow::{NARROW, householder};
 pub use scratch::with_scratch;
 pub use sharing::claim_line;
 pub use strides::{column, with_columns, with_matrix};
+pub use summation::CompensatedSum;

@@ -33,6 +33,7 @@ use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle, Triangula
 use crate::band::Band;
 use crate::sharing::rewrite_shared;
 use crate::strides::has_contiguous_columns;
+use crate::summation::pairwise;
 use crate::{Breakdown, Kernels, Operand, Product, level1, plain, with_scratch};
 
 /// Nearly equal parts of `0..len`, of at most `most`, that start on multiples of `step`.
@@ -50,7 +51,7 @@ impl<S: Simd, T: Scalar<Real = S::Real>, const STREAMS: bool> Kernels<T>
     for Vectorised<S, STREAMS>
 {
     fn gemm(&self, product: Product<'_, T>, c: MatrixMut<'_, T>) {
-        gemm::gemm(self.0, product, c);
+        pairwise(product, c, |product, c| gemm::gemm(self.0, product, c));
     }
 
     fn trmm(&self, product: Product<'_, T>, shape: (Triangle, Diagonal), c: MatrixMut<'_, T>) {
@@ -91,7 +92,8 @@ impl<S: Simd, T: Scalar<Real = S::Real>, const STREAMS: bool> Kernels<T>
     fn dot_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {
         let (a, x) =
             (Operand::new(a.transposed()), Operand::new(MatrixRef::from_column(x).transposed()));
-        dots::dots(self.0, Product::assign(T::one(), a.conjugated(), x), MatrixMut::from_column(y));
+        let product = Product::assign(T::one(), a.conjugated(), x);
+        pairwise(product, MatrixMut::from_column(y), |product, y| dots::dots(self.0, product, y));
     }
 
     fn largest(&self, x: &[T]) -> usize {

@@ -16,8 +16,9 @@ pub(crate) fn factor<'f, T: Element>(
     t: &TilesMut<'f, T>,
 ) {
     let steps = t.tile_cols();
-    let q = Reflectors { v: a, t, w: flow.workspace([t.shape()[0], a.shape()[1]]) };
-    let later_runs = if a.lie_apart() || steps < 2 { 0 } else { a.runs_from(1).skip(1).count() };
+    let q = Reflectors::new(flow, [a, t], a.shape()[1]);
+    let is_chained = a.lie_apart() || steps < 2 || q.group > 1;
+    let later_runs = if is_chained { 0 } else { a.runs_from(1).skip(1).count() };
     let parts = flow.workspace([t.shape()[0], a.start(later_runs)]);
     for k in (0..steps).take_while(|_| !flow.is_cancelled()) {
         // A[k.., k] = Qₖ · R[k, k], where Qₖ = I − V·T·Vᴴ
@@ -51,7 +52,7 @@ pub(crate) fn multiply<'f, T: Element>(
     target: Target,
 ) {
     let steps = t.tile_cols();
-    let q = Reflectors { v, t, w: flow.workspace([t.shape()[0], c.shape()[1]]) };
+    let q = Reflectors::new(flow, [v, t], c.shape()[1]);
     for step in (0..steps).take_while(|_| !flow.is_cancelled()) {
         // Q = Q₀·Q₁·…, so its last panel acts first.
         let k = if op == Op::NONE { steps - 1 - step } else { step };
@@ -65,9 +66,26 @@ struct Reflectors<'a, 'f, T: 'static> {
     t: &'a Tiles<'f, T>,
     /// A tile for each column of tiles that they are applied to.
     w: TilesMut<'f, T>,
+    /// A long column is summed in groups of this many runs, since rounding errors grow along a chain.
+    group: usize,
+    /// For each column, the sums of its groups after the first.
+    groups: TilesMut<'f, T>,
 }
 
-impl<'f, T: Element> Reflectors<'_, 'f, T> {
+impl<'a, 'f, T: Element> Reflectors<'a, 'f, T> {
+    /// The most runs that are summed as one chain.
+    const LONGEST_CHAIN: usize = 64;
+
+    /// For a matrix of so many columns.
+    fn new(flow: &Graph<'f, '_>, [v, t]: [&'a Tiles<'f, T>; 2], cols: usize) -> Self {
+        let runs = if v.lie_apart() || cols == 0 { 0 } else { v.runs_from(1).count() };
+        let group = if runs > Self::LONGEST_CHAIN { runs.isqrt() } else { 1 };
+        let later_groups = if group > 1 { (runs - 1) / group } else { 0 };
+        let [w, groups] =
+            [t.shape()[0], v.start(later_groups)].map(|rows| flow.workspace([rows, cols]));
+        Self { v, t, w, group, groups }
+    }
+
     /// C[k.., columns] ← op(Qₖ) · C[k.., columns].
     ///
     /// A column's W is a chain of tasks, one for each run. The next panel waits for the first
@@ -80,20 +98,24 @@ impl<'f, T: Element> Reflectors<'_, 'f, T> {
         parts: Option<&TilesMut<'f, T>>,
         priority: impl Fn(usize) -> i64,
     ) {
-        let Self { v, t, w } = self;
+        let Self { v, t, w, group, groups } = self;
         let below = |rows| v.read_run(rows, k).reused(columns.len() > 1);
         for j in columns.clone() {
             // W = V[k+1..]ᴴ · C[k+1.., j]
             let parts = parts.filter(|parts| j == columns.start && parts.tile_cols() > 0);
             let (mut sum, mut apart) = (Sum::Starts, Vec::new());
-            for rows in v.runs_from(k + 1) {
+            for (index, rows) in v.runs_from(k + 1).enumerate() {
                 let (run, v, c) = (v.run_of(rows.start), below(rows.clone()), c.read_run(rows, j));
-                let task = match parts.filter(|_| sum == Sum::Continues) {
-                    Some(parts) => {
-                        apart.push(parts.read(0, apart.len()));
-                        project(v, c, parts.write(0, apart.len() - 1), Sum::Starts)
+                let part = (index / group).checked_sub(1).and_then(|part| match parts {
+                    Some(parts) => Some(parts.write(0, part)),
+                    None => (*group > 1).then(|| groups.write(part, j)),
+                });
+                let task = match part {
+                    Some(part) if index % group == 0 => {
+                        apart.push(part.0);
+                        project(v, c, part, Sum::Starts)
                     }
-                    None => project(v, c, w.write(0, j), sum),
+                    part => project(v, c, part.unwrap_or_else(|| w.write(0, j)), sum),
                 };
                 flow.submit(task.priority(priority(j)).home(j, run));
                 sum = Sum::Continues;

@@ -1,5 +1,7 @@
 //! QR of a few columns.
 
+use std::ops::Range;
+
 use num_traits::Zero;
 use tilework_dense::{MatrixMut, Real, Scalar};
 
@@ -7,6 +9,7 @@ use super::{Columns, check};
 use crate::level1;
 use crate::narrow::{NARROW, householder, reflector};
 use crate::strides::column;
+use crate::summation::{CompensatedSum, LANE_TERMS};
 use crate::vector::reflect::Sums;
 use crate::vector::simd::{
     Factor, MOST_LANES, Simd, lanes, load_some, parts, store_some, unrolled,
@@ -42,8 +45,13 @@ pub fn qr<S: Simd, T: Scalar<Real = S::Real>>(
                     let (beta, tau) = householder(&Vectorised::<S>(s), &mut x[j..]);
                     (beta, tau, T::one())
                 });
-                // SAFETY: the matrix has so many columns.
-                let mut dots = unsafe { project(s, Columns::of(&mut a, 0), [j, n], scale) };
+                let (all, rows) = (Columns::of(&mut a, 0), j + 1..a.rows());
+                let mut dots = in_blocks::<S, T, _, NARROW>(
+                    rows.clone(),
+                    #[inline(always)]
+                    // SAFETY: the matrix has these rows, and so many columns.
+                    |rows| unsafe { project(s, (all, rows), [j, n], scale) },
+                );
                 (0..n).for_each(|p| dots[p] += a[(j, p)]);
 
                 let mut w = [T::zero(); NARROW];
@@ -53,8 +61,16 @@ pub fn qr<S: Simd, T: Scalar<Real = S::Real>>(
                 }
                 (r[(j, j)], a[(j, j)]) = (beta, T::one());
                 let rest = Columns::of(&mut a, j);
-                // SAFETY: as above.
-                squares = Some(unsafe { with_count!(n - j - 1, reflect::<S, T>(s, rest, j, &w)) });
+                let [below] = in_blocks::<S, T, _, 1>(
+                    rows,
+                    #[inline(always)]
+                    |rows| {
+                        let rest = (rest, rows);
+                        // SAFETY: as above.
+                        [unsafe { with_count!(n - j - 1, reflect::<S, T>(s, rest, j, &w)) }]
+                    },
+                );
+                squares = Some(below);
                 let mut new = [T::zero(); NARROW];
                 for (earlier, dot) in triangle[..j].iter().zip(dots) {
                     let weight = -tau * dot.conjugate();
@@ -68,20 +84,42 @@ pub fn qr<S: Simd, T: Scalar<Real = S::Real>>(
     );
 }
 
-/// Scales column `j` below its diagonal, and gives its adjoint there times each of the `n` columns.
+/// Adds up what `sums` gives for blocks of the rows, which end where vectors do.
+#[inline(always)]
+fn in_blocks<S: Simd, T: Scalar, V: Scalar, const N: usize>(
+    rows: Range<usize>,
+    mut sums: impl FnMut(Range<usize>) -> [V; N],
+) -> [V; N] {
+    let len = 2 * LANE_TERMS * lanes::<S, T>();
+    let (mut totals, mut top) = ([CompensatedSum::new(V::zero()); N], rows.start);
+    loop {
+        let end = rows.end.min((top / len + 1) * len);
+        let block = sums(top..end);
+        if (top..end) == rows {
+            return block;
+        }
+        totals.iter_mut().zip(block).for_each(|(total, term)| total.add(term));
+        if end == rows.end {
+            return totals.map(CompensatedSum::total);
+        }
+        top = end;
+    }
+}
+
+/// Scales some rows of column `j`, and gives their adjoint times those of each of the `n` columns.
 ///
 /// # Safety
-/// Here and below: the columns are there, and nothing else refers to them.
+/// Here and below: the rows and columns are there, and nothing else refers to them.
 #[inline(always)]
 unsafe fn project<S: Simd, T: Scalar<Real = S::Real>>(
     s: S,
-    a: Columns<T>,
+    (a, rows): (Columns<T>, Range<usize>),
     [j, n]: [usize; 2],
     scale: T,
-) -> [T; MOST_LANES] {
+) -> [T; NARROW] {
     let (scale, mut sums) = (Factor::new(s, scale), Sums::new(s));
     let columns: [*mut T; NARROW] = std::array::from_fn(|p| a.at(0, p.min(n - 1)));
-    for_rows!(top, some in j + 1..a.rows, lanes::<S, T>() => {
+    for_rows!(top, some in rows, lanes::<S, T>() => {
         // SAFETY: the caller's promise, and the lanes are rows of the matrix.
         unsafe {
             let v = scale.times(s, load_some(s, a.at(top, j), some.clone()));
@@ -91,15 +129,16 @@ unsafe fn project<S: Simd, T: Scalar<Real = S::Real>>(
             store_some(s, a.at(top, j), some, v);
         }
     });
-    sums.dots(s)
+    let dots = sums.dots(s);
+    std::array::from_fn(|p| dots[p])
 }
 
-/// Subtracts the multiples `w` of the first column from the next `N`, below row `j`. Gives the sum
-/// of the squares of the second column below its diagonal.
+/// Subtracts the multiples `w` of the first column from the next `N`, in some rows below `j`. Gives
+/// the sum of the squares of those of the second column that lie below its diagonal.
 #[inline(always)]
 unsafe fn reflect<S: Simd, T: Scalar<Real = S::Real>, const N: usize>(
     s: S,
-    a: Columns<T>,
+    (a, rows): (Columns<T>, Range<usize>),
     j: usize,
     w: &[T; NARROW],
 ) -> T::Real {
@@ -117,7 +156,7 @@ unsafe fn reflect<S: Simd, T: Scalar<Real = S::Real>, const N: usize>(
         .for_each(|(lane, row)| *row = Real::narrow((lane / parts::<T>()) as f64));
     // SAFETY: the array is at least a vector long.
     let numbers = unsafe { s.load(numbers.as_ptr()) };
-    for_rows!(top, some in j + 1..a.rows, lanes::<S, T>() => {
+    for_rows!(top, some in rows, lanes::<S, T>() => {
         // SAFETY: the caller's promise, and the lanes are rows of the matrix.
         unsafe {
             let (v, mut updated) = (load_some(s, a.at(top, 0), some.clone()), [zero; N]);
