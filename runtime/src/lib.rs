@@ -13,6 +13,7 @@ mod flow;
 mod grain;
 #[allow(unsafe_code)]
 mod graph;
+pub mod interrupt;
 #[allow(unsafe_code)]
 mod links;
 mod machine;

@@ -2,6 +2,7 @@
 
 use std::sync::PoisonError;
 
+use crate::interrupt;
 use crate::sync::atomic::{AtomicBool, Ordering, fence};
 use crate::sync::{Condvar, Mutex, lock};
 
@@ -30,7 +31,13 @@ impl Bed {
     pub fn sleep(&self) {
         let mut guard = lock(&self.lock);
         while self.asleep.load(Ordering::SeqCst) {
-            guard = self.signal.wait(guard).unwrap_or_else(PoisonError::into_inner);
+            if interrupt::is_polling() {
+                drop(self.signal.wait_timeout(guard, interrupt::INTERVAL));
+                interrupt::poll();
+                guard = lock(&self.lock);
+            } else {
+                guard = self.signal.wait(guard).unwrap_or_else(PoisonError::into_inner);
+            }
         }
     }
 

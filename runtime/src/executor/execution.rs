@@ -18,6 +18,7 @@ use crate::FlowError;
 use crate::error::{discard, task_failure, task_panic};
 use crate::flow::Executor;
 use crate::graph::{ReplicaPool, Retirement, Vacant};
+use crate::interrupt::Flag;
 use crate::machine::FloatMode;
 use crate::policy::{Notify, PolicyChoice, Ready, WorkerId};
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
@@ -40,6 +41,8 @@ pub(crate) struct Execution {
     caller: CachePadded<Bed>,
     /// The caller's, in which pool threads compute too.
     float_mode: FloatMode,
+    /// That of the caller's call, if it can be interrupted.
+    interrupt: Option<Flag>,
     /// No task starts once this is set.
     closed: AtomicBool,
     /// With the serial number of the task that failed, if one did.
@@ -77,6 +80,7 @@ impl Execution {
             seats: workers.clone().map(|_| CachePadded::default()).collect(),
             caller: CachePadded::default(),
             float_mode: FloatMode::current(),
+            interrupt: Flag::current(),
             closed: AtomicBool::new(false),
             failure: Mutex::default(),
             binds: AtomicBool::new(false),
@@ -207,7 +211,11 @@ impl Execution {
             if !std::mem::replace(&mut worked, true) {
                 self.float_mode.adopt();
             }
-            self.seated(worker, || self.perform(work, worker));
+            let perform = || self.seated(worker, || self.perform(work, worker));
+            match &self.interrupt {
+                Some(flag) => flag.within(perform),
+                None => perform(),
+            }
             self.wake_caller();
         }
         self.leave_seat(worker);
@@ -273,6 +281,9 @@ impl Execution {
 
     #[inline]
     pub(super) fn pop(&self, worker: WorkerId) -> Option<Ready> {
+        if self.interrupt.as_ref().is_some_and(Flag::is_raised) {
+            self.fail(FlowError::Cancelled);
+        }
         if self.is_closed() {
             return None;
         }
