@@ -1,10 +1,10 @@
 //! A pool of workers with its settings and tuning.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use once_cell::race::OnceBox;
+use tilework_dense::fork;
 use tilework_kernels_gpu::Gpus;
 use tilework_linalg::{Engine, Equipment, Grains};
 use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime};
@@ -155,7 +155,7 @@ impl Context {
             let how = format!(
                 "nb {nb} ({source}){batch}, {cores} threads{gpus}, {policy}, {kernels}{notes}"
             );
-            _ = writeln!(std::io::stderr(), "tilework: {routine} {precision} n={n}: {how}");
+            fork::print_line(format_args!("tilework: {routine} {precision} n={n}: {how}"));
         }
         let gpus =
             gpus?.into_iter().filter_map(|number| self.survey_gpus().gpu(number).ok().cloned());
@@ -300,7 +300,7 @@ impl ContextBuilder {
             trace: self.trace,
             ..Settings::default()
         };
-        let mut settings = given.or_environment(|name| std::env::var_os(name))?;
+        let mut settings = given.or_environment(fork::variable)?;
         if let Some(Rank { number, .. }) = self.rank {
             settings.trace = settings.trace.map(|path| trace::file_of_rank(path, number));
         }

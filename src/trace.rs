@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use tilework_dense::fork;
 use tilework_models::output::{self, Kind};
 use tilework_runtime::Trace;
 
@@ -34,14 +35,15 @@ pub(crate) fn write(trace: &Trace, path: &Path) -> Result<(), Error> {
     let mut text = Vec::new();
     let is_graph = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("dot"));
     let made = if is_graph { trace.write_dot(&mut text) } else { trace.write_perfetto(&mut text) };
-    let written = made.and_then(|()| {
-        // Calls that end together would mix their traces. Unlike a mutex, a file's lock is given
-        // up for a forked child too.
+    let write = || {
+        // Calls that end together would mix their traces.
         let turn = File::options().append(true).create(true).open(path)?;
         turn.lock()?;
         // The program may have put a file of its own there since the context was built.
         let allowed = TRACE.check(path, &[]).map_err(io::Error::other);
         allowed.and_then(|()| output::open(path)?.write_all(&text)).and(turn.unlock())
-    });
-    written.map_err(|error| Error::Trace { path: path.to_owned(), source: error.into() })
+    };
+    // A forked child would share the lock.
+    made.and_then(|()| fork::postponed(write))
+        .map_err(|error| Error::Trace { path: path.to_owned(), source: error.into() })
 }

@@ -10,6 +10,7 @@ use std::path::{self, Path, PathBuf};
 use same_file::Handle;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use tilework_dense::fork;
 
 use crate::draft::{self, link_target};
 use crate::layout::laid_out;
@@ -117,7 +118,7 @@ pub(crate) fn parse<D: Document>(text: &str) -> Result<D, FileProblem> {
 
 /// Finds out, changing nothing, whether [`rewrite`] would refuse this path.
 pub(crate) fn check_writable<D: Document>(path: &Path) -> Result<(), FileError> {
-    naming(path, || {
+    writing(path, || {
         let target = link_target(path);
         if let Some(file) = lock(&target)? {
             content_to_keep::<D>(file.as_file())?;
@@ -133,7 +134,7 @@ pub(crate) fn rewrite<D: Document + Serialize>(
     path: &Path,
     change: impl Fn(Option<D>) -> Result<D, String>,
 ) -> Result<D, FileError> {
-    naming(path, || {
+    writing(path, || {
         let target = link_target(path);
         loop {
             let locked = lock(&target)?;
@@ -172,6 +173,11 @@ fn unfit<D: Document>(cause: String) -> FileProblem {
 
 fn naming<T>(path: &Path, act: impl FnOnce() -> Result<T, FileProblem>) -> Result<T, FileError> {
     act().map_err(|problem| FileError { path: path.to_owned(), problem })
+}
+
+/// A child that was forked meanwhile would keep the files open, and so locked.
+fn writing<T>(path: &Path, act: impl FnOnce() -> Result<T, FileProblem>) -> Result<T, FileError> {
+    naming(path, || fork::postponed(act))
 }
 
 /// Opens only a regular file: a pipe would block, and a device must never be renamed over.
