@@ -99,8 +99,6 @@ pub enum Cause {
     Comma { found: String },
     #[error("`{found}` is not an integer; if it is right, the banner should say `real`")]
     NotInteger { found: String },
-    #[error("no f64 is exactly the integer {found}; if it may be rounded, {cure}")]
-    Inexact { found: String, cure: &'static str },
     #[error("the entry in row {row}, column {col} is NaN, infinite or too large for an f64")]
     NotFinite { row: usize, col: usize },
     #[error("{what} `{found}` is not between 1 and {last}")]

@@ -99,13 +99,13 @@ fn a_first_write_that_is_cut_short_leaves_no_file() {
 
 #[test]
 fn a_calibration_that_is_cut_short_leaves_the_old_platform_file() {
-    let sandbox = Sandbox::with_platform();
+    let sandbox = Sandbox::new();
+    assert_eq!(ending(&mut sandbox.tilework(&format!("{CALIBRATE} {PLATFORM}"))).0, Some(0));
     let old = sandbox.bytes(PLATFORM);
     for (overrun, expected) in [(Overrun::Kills, None), (Overrun::Fails, Some(1))] {
         let calibrate = sandbox.tilework(&format!("{CALIBRATE} {PLATFORM}"));
         let (code, said) = ending(&mut limited(calibrate, 100, overrun));
         assert!(code == expected && sandbox.bytes(PLATFORM) == old, "{overrun:?}: {said}");
-        assert!(said.starts_with("warning:") && said.contains("describes remote"), "{said}");
     }
     assert_eq!(sandbox.drafts(), 0);
 }

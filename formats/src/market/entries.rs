@@ -101,21 +101,9 @@ fn value<T: Scalar<Real = f64>>(field: Field, words: &[&str]) -> Result<T, Cause
         Field::Complex => Ok(T::from_parts(number::real(words[0])?, number::real(words[1])?)),
         Field::Integer => match number::real(words[0])? {
             x if x.fract().abs() > 0.0 => Err(Cause::NotInteger { found: excerpt(words[0]) }),
-            x if x.is_finite() && is_rounded(words[0], x) => {
-                let cure = "the banner should say `real`";
-                Err(Cause::Inexact { found: excerpt(words[0]), cure })
-            }
             x => Ok(T::from_real(x)),
         },
     }
-}
-
-/// Whether `word` is an integer in full, and `x` is another.
-fn is_rounded(word: &str, x: f64) -> bool {
-    let digits = word.trim_start_matches(['+', '-', '0']);
-    x.abs() >= (1u64 << f64::MANTISSA_DIGITS) as f64
-        && digits.bytes().all(|byte| byte.is_ascii_digit())
-        && digits != format!("{:.0}", x.abs())
 }
 
 fn check_entry<T: Scalar<Real = f64>>(

@@ -38,13 +38,13 @@ pub(crate) fn read(
         (TypeChar::Float, 8) => data.real(|x: f64| x),
         (TypeChar::Float, 4) => data.real(|x: f32| x.into()),
         (TypeChar::Float, 2) => data.real(f16::to_f64),
-        (TypeChar::Complex, 16) => data.matrix(|z: c64| Ok(z)).map(AnyMatrix::Complex),
-        (TypeChar::Complex, 8) => data.matrix(|z: c32| Ok(z.cast())).map(AnyMatrix::Complex),
-        (TypeChar::Int, 8) => data.matrix(|x: i64| exact(x.into())).map(AnyMatrix::Real),
+        (TypeChar::Complex, 16) => data.matrix(|z: c64| z).map(AnyMatrix::Complex),
+        (TypeChar::Complex, 8) => data.matrix(|z: c32| z.cast()).map(AnyMatrix::Complex),
+        (TypeChar::Int, 8) => data.real(|x: i64| x as f64),
         (TypeChar::Int, 4) => data.real(|x: i32| x.into()),
         (TypeChar::Int, 2) => data.real(|x: i16| x.into()),
         (TypeChar::Int, 1) => data.real(|x: i8| x.into()),
-        (TypeChar::Uint, 8) => data.matrix(|x: u64| exact(x.into())).map(AnyMatrix::Real),
+        (TypeChar::Uint, 8) => data.real(|x: u64| x as f64),
         (TypeChar::Uint, 4) => data.real(|x: u32| x.into()),
         (TypeChar::Uint, 2) => data.real(|x: u16| x.into()),
         (TypeChar::Uint, 1) => data.real(|x: u8| x.into()),
@@ -52,12 +52,6 @@ pub(crate) fn read(
         _ => Err(unsuitable(&data.header)),
     };
     Ok(Reading { dimensions, ..Reading::of(matrix?, (rows, cols)) })
-}
-
-fn exact(integer: i128) -> Result<f64, Cause> {
-    let cure = "convert the array with `astype(float)`";
-    let x = Some(integer as f64).filter(|&x| x as i128 == integer);
-    x.ok_or_else(|| Cause::Inexact { found: integer.to_string(), cure })
 }
 
 fn unsuitable(header: &NpyHeader) -> Cause {
@@ -78,12 +72,12 @@ struct Data<R> {
 
 impl<R: Read> Data<R> {
     fn real<S: Deserialize>(self, convert: impl Fn(S) -> f64) -> Result<AnyMatrix, Cause> {
-        self.matrix(|x| Ok(convert(x))).map(AnyMatrix::Real)
+        self.matrix(convert).map(AnyMatrix::Real)
     }
 
     fn matrix<S: Deserialize, T: Scalar>(
         self,
-        convert: impl Fn(S) -> Result<T, Cause>,
+        convert: impl Fn(S) -> T,
     ) -> Result<Matrix<T>, Cause> {
         let Self { mut source, failure, header, rows, cols, available, wanted } = self;
         let declared = header.len().saturating_mul(size_of::<S>() as u64);
@@ -99,7 +93,7 @@ impl<R: Read> Data<R> {
                 Order::Fortran => (index % rows, index / rows),
             };
             let value = match value {
-                Ok(value) => convert(value)?,
+                Ok(value) => convert(value),
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => break,
                 Err(error) => return Err(failure(error)),
             };

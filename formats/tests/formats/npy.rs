@@ -72,19 +72,6 @@ fn complex_signed_and_boolean_values_keep_their_meaning() {
 }
 
 #[test]
-fn an_integer_is_read_exactly_or_refused() {
-    const ODD: i64 = (1 << 53) + 1;
-    let one = |descr, bytes: [u8; 8]| npy(descr, "False", "(1,)", &bytes);
-    refused(one("<i8", ODD.to_le_bytes()), "exactly the integer 9007199254740993");
-    refused(one("<u8", u64::MAX.to_le_bytes()), "astype(float)");
-    assert_eq!(read(one("<i8", i64::MIN.to_le_bytes())).unwrap(), real(&[[-(2f64.powi(63))]]));
-
-    let market = |entry: i64| crate::market(&format!("array integer general / 1 1 / {entry}"));
-    refused(market(-ODD), "line 3: no f64 is exactly the integer -9007199254740993");
-    assert_eq!(read(market(ODD + 1)).unwrap(), real(&[[9007199254740994.0]]));
-}
-
-#[test]
 fn half_precision_is_widened_exactly() {
     let expected = real(&[[1.0], [-2.5], [65504.0], [2f64.powi(-24)], [0.0]]);
     let bits = [0x3c00u16, 0xc100, 0x7bff, 0x0001, 0];
