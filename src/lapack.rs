@@ -1,7 +1,9 @@
 //! What the bindings are built on. It is no part of the public surface, and any release may change it.
 
+pub use tilework_dense::memory::check_room;
 pub use tilework_linalg::lapack::*;
 pub use tilework_linalg::{Engine, Job, batch};
+pub use tilework_runtime::interrupt::{Answer, checkpoint, interruptible};
 
 use crate::{Context, Error, Precision, Routine};
 

@@ -1,9 +1,10 @@
 //! The factorisations, and what is done with their factors.
 
+use std::cell::OnceCell;
 use std::fmt;
 
-use tilework::{Element, Matrix, MatrixMut, MatrixRef, Real, Routine};
-use tilework_linalg::spread::{self, Action, Factors, Share, Site};
+use tilework::{Element, Matrix, MatrixMut, MatrixRef, Op, Real, Routine};
+use tilework_linalg::spread::{self, Action, Evidence, Factors, Refusal, Share, Site};
 
 use crate::matrix::Frame;
 use crate::{DistributedMatrix, Error};
@@ -15,6 +16,9 @@ pub struct Factor<'a, T> {
     /// That of L, U or R.
     diagonal: Vec<T>,
     kind: Kind<T>,
+    /// Whether it can be solved with, once a solve has asked.
+    verdict: OnceCell<Result<(), tilework::Error>>,
+    checks_pivots: bool,
 }
 
 enum Kind<T> {
@@ -80,13 +84,23 @@ impl Frame<'_> {
 
 impl<'a, T: Element> Factor<'a, T> {
     fn new(a: &'a DistributedMatrix<'_, T>, kind: Kind<T>) -> Result<Self, Error> {
-        Ok(Self { frame: a.frame, local: a.local(), diagonal: a.diagonal()?, kind })
+        Ok(Self {
+            frame: a.frame,
+            local: a.local(),
+            diagonal: a.diagonal()?,
+            kind,
+            verdict: OnceCell::new(),
+            checks_pivots: true,
+        })
     }
 
     /// Replaces B with the X of A·X = B. B has A's distribution.
     ///
     /// After QR, A may have more rows than columns. The first rows of B then get the X that minimises
     /// ‖A·X − B‖, and the others have the norm of that residual.
+    ///
+    /// It refuses what [`tilework::Lu::solve`] does: a pivot that is zero or only rounding error,
+    /// growth, and rows that QR has drowned.
     pub fn solve_in_place(&self, b: &mut DistributedMatrix<'_, T>) -> Result<(), Error> {
         self.check("a solve", b, self.frame.shape[0])?;
         if let Kind::Qr { t, .. } = &self.kind {
@@ -109,6 +123,12 @@ impl<'a, T: Element> Factor<'a, T> {
             self.apply(Factors::Q(t.view()), Action::Multiply, b)?;
         }
         check_finite("the solution", b, m)
+    }
+
+    /// As [`tilework::Lu::without_pivot_check`].
+    #[must_use]
+    pub fn without_pivot_check(self) -> Self {
+        Self { checks_pivots: false, ..self }
     }
 
     /// ln |det A|, which is −∞ for a singular A. If A is not square, it is that of U's or R's diagonal.
@@ -204,17 +224,59 @@ impl<'a, T: Element> Factor<'a, T> {
     /// For a right-hand side of which so many `rows` are read.
     fn check(&self, call: &str, b: &DistributedMatrix<'_, T>, rows: usize) -> Result<(), Error> {
         let Frame { world, distribution, shape } = self.frame;
-        world.team.enter(format_args!("{call} with {self:?}, for {b:?}"))?;
+        let unchecked = if self.checks_pivots { "" } else { ", unchecked" };
+        world.team.enter(format_args!("{call} with {self:?}{unchecked}, for {b:?}"))?;
         if !std::ptr::eq(world, b.frame.world) || distribution != b.distribution() {
             let cause = format!("it must have the matrix's world, and its {distribution}");
             return Err(Error::Argument { name: "right-hand side", cause });
         }
         self.check_shape()?;
         spread::check_size("the rows of the right-hand side", b.rows(), shape[0])?;
-        if let Some(pivot) = self.diagonal.iter().position(|x| x.is_zero()) {
+        if self.checks_pivots {
+            if self.verdict.get().is_none() {
+                _ = self.verdict.set(match self.judge() {
+                    Err(Error::Routine(fault)) => Err(fault),
+                    outcome => Ok(outcome?),
+                });
+            }
+            self.verdict.get().cloned().transpose()?;
+        } else if let Some(pivot) = self.diagonal.iter().position(|x| x.is_zero()) {
             return Err(spread::singular(pivot).into());
         }
         check_finite("the right-hand side", b, rows)
+    }
+
+    /// Every rank works on the same numbers, and so makes the same calls and finds the same.
+    fn judge(&self) -> Result<(), Error> {
+        let Frame { world, distribution, shape: [m, n] } = self.frame;
+        let (kind, may_have_grown) = match self.kind {
+            Kind::Cholesky => (spread::Kind::Cholesky(Op::NONE), 0..0),
+            Kind::Lu { .. } => (spread::Kind::Lu, 0..n),
+            Kind::Qr { .. } => (spread::Kind::R, 0..0),
+        };
+        let multiply = |factors, x: &mut Matrix<T>| {
+            let mut spread =
+                DistributedMatrix::from_fn(world, distribution, x.rows(), x.cols(), |i, j| {
+                    x[(i, j)]
+                })?;
+            self.apply(factors, Action::Multiply, &mut spread)?;
+            spread.gather().map(|all| *x = all)
+        };
+        let apply = |steps, x: &mut Matrix<T>| multiply(Factors::Triangles(kind, steps), x);
+        let is_exact = || {
+            let ([rows, cols], local) = (self.frame.share(), self.local);
+            let top = |j| if kind == spread::Kind::Lu { 0 } else { rows.count(cols.global(j)) };
+            let is_short =
+                |j| spread::has_short_entries(local.block(top(j)..local.rows(), j..j + 1));
+            let mut long = [f64::from(!(0..local.cols()).all(is_short))];
+            world.team.add_up(&mut long).map(|()| long == [0.0])
+        };
+        let pivots = &Vec::from_iter(self.diagonal.iter().map(|x| x.modulus().widen()));
+        let lengths = &self.column_lengths()?;
+        let evidence = Evidence { kind, pivots, lengths, apply: &apply, is_exact: &is_exact };
+        evidence.judge(&Vec::from_iter(may_have_grown), Refusal::Rounding)?;
+        let Kind::Qr { t, .. } = &self.kind else { return Ok(()) };
+        evidence.check_rows(m, Refusal::Rounding, &|x| multiply(Factors::Q(t.view()), x))
     }
 
     /// Applies Q to all of B, or other factors to its first rows.
@@ -234,15 +296,20 @@ impl<'a, T: Element> Factor<'a, T> {
             .run::<T, ()>(("a product", self.routine()), |site| site.apply((a, factors), action, b))
     }
 
-    /// Those of R, none of whose pivots is zero.
+    /// Those of the upper factor: U, R or Lᴴ.
     fn column_lengths(&self) -> Result<Vec<f64>, Error> {
         let ([rows, cols], n) = (self.frame.share(), self.diagonal.len());
+        let (upper, rows, cols) = match self.kind {
+            Kind::Cholesky => (self.local.transposed(), cols, rows),
+            _ => (self.local, rows, cols),
+        };
         // A first sum, of the entries' sizes, gives the scale at which their squares stay in range.
-        let mut scales = vec![1.0; n];
+        let mut scales = vec![1.0f64; n];
         for power in [1, 2] {
             let mut sums = vec![0.0; n];
             for (local, j) in (0..cols.count(n)).map(|local| (local, cols.global(local))) {
-                let term = |i| (self.local[(i, local)].modulus().widen() / scales[j]).powi(power);
+                let scale = scales[j].max(f64::MIN_POSITIVE);
+                let term = |i| (upper[(i, local)].modulus().widen() / scale).powi(power);
                 sums[j] = (0..rows.count(j + 1)).map(term).sum();
             }
             self.frame.world.team.add_up(&mut sums)?;

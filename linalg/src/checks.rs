@@ -40,7 +40,7 @@ pub(crate) fn first_zero<T: Scalar>(a: MatrixRef<'_, T>) -> Option<usize> {
 
 /// For a block that lies on its matrix's diagonal, from row `start`.
 pub(crate) fn nonzero_diagonal<T: Scalar>(a: MatrixRef<'_, T>, start: usize) -> Result<(), Error> {
-    first_zero(a).map_or(Ok(()), |index| Err(Error::Singular { index: start + index }))
+    first_zero(a).map_or(Ok(()), |index| Err(Error::zero_pivot(start + index)))
 }
 
 pub(crate) fn size(what: &'static str, found: usize, expected: usize) -> Result<(), Error> {

@@ -6,14 +6,15 @@ use tilework_models::Precision;
 
 use crate::blas::Part;
 use crate::factors::{Step, Steps, Stored, Tiled};
-use crate::least_squares::Reduced;
+use crate::least_squares::{Problem, Reduced};
 use crate::panel::Tools;
 use crate::qr::Target;
 use crate::tasks::Swaps;
 use crate::tiles::{Graph, Tiles, TilesMut};
+use crate::verdict::{Kind, Refusal};
 use crate::{
     Engine, Error, LeastSquares, blas, checks, cholesky, factors, least_squares, lu, panel, qr,
-    tiles,
+    tiles, verdict,
 };
 
 /// The type of a matrix's entries: `f32`, `f64`, [`c32`] or [`c64`].
@@ -71,13 +72,15 @@ routines! {
 
     // Routines that run flows of their own.
     rcond = factors::rcond: fn(Stored<'_, T>, Steps, Option<f64>) -> Outcome<f64>;
+    judge = verdict::judge: fn(Stored<'_, T>, Kind, Refusal) -> Outcome;
     update = cholesky::update::update: fn(&Engine, MatrixMut<'_, T>, Matrix<T>) -> Outcome;
     downdate = cholesky::update::downdate: fn(&Engine, MatrixMut<'_, T>, Matrix<T>) -> Outcome;
     pivoted_cholesky = cholesky::pivoted::factor:
         fn(&Engine, MatrixMut<'_, T>, &mut [usize], Option<f64>) -> Outcome<usize>;
     reduce = least_squares::reduce:
         fn(&Engine, MatrixRef<'_, T>, MatrixRef<'_, T>) -> Outcome<Reduced<T>>;
-    finish_fit = Reduced::finish: fn(Reduced<T>, &Engine, Option<f64>) -> Outcome<LeastSquares<T>>;
+    finish_fit = Reduced::finish:
+        fn(&Reduced<T>, &Engine, Option<Problem<'_, T>>, Option<f64>) -> Outcome<LeastSquares<T>>;
 }
 
 macro_rules! elements {

@@ -269,7 +269,8 @@ impl Engine {
         }
 
         let grains = Arc::clone(&setup.grains);
-        let run = || flow.run(|flow| build(&Graph::new(flow, tiling, kernels, grains)))?;
+        let run =
+            || flow.run(|flow| build(&Graph::new(flow, tiling, kernels, grains).run_by(self)))?;
         let outcome = memory::catching(run).unwrap_or_else(|error| Err(error.into()));
         // A run that fails has a trace too.
         let recorded = setup.recorder.as_ref().map_or(Ok(()), |record| record(&trace));

@@ -33,12 +33,40 @@ pub enum Error {
         /// The entry of the matrix with the largest remainder.
         place: Place,
     },
-    /// A solve or an inverse would divide by zero.
-    #[error("the matrix is singular: pivot {index} is zero")]
+    /// A solve or an inverse would divide by zero, or by a pivot that is only rounding error.
+    #[error(
+        "the matrix is singular: pivot {index} {}",
+        if *is_zero { "is zero" } else { "cannot be told from its rounding error" }
+    )]
     #[non_exhaustive]
     Singular {
-        /// The first zero on the diagonal of the triangular factor.
+        /// The first zero on the diagonal of the triangular factor, or else that pivot.
         index: usize,
+        /// Whether it is exactly zero.
+        is_zero: bool,
+    },
+    /// LU has made a column so much larger than it was in the matrix that a solve would be wrong,
+    /// however well conditioned that is. QR has no such growth.
+    #[error(
+        "pivot growth has spoilt the LU factors: column {column} {}; solve by QR instead",
+        if growth.is_finite() { format!("grew by {growth:.1e}") } else { "grew until it overflowed".into() }
+    )]
+    #[non_exhaustive]
+    PivotGrowth {
+        /// The column.
+        column: usize,
+        /// About its largest entry in U over its largest in the matrix; infinite after an overflow.
+        growth: f64,
+    },
+    /// QR has mixed a row with others that are so much larger that a solve would be wrong. It does
+    /// not if the rows come in order of falling size, and `least_squares` sees to it by itself.
+    #[error(
+        "far heavier rows have drowned row {row} in the QR factors: put them first, or use least_squares"
+    )]
+    #[non_exhaustive]
+    DrownedRow {
+        /// The first such row.
+        row: usize,
     },
     /// A fit has no standard errors.
     #[error(
@@ -120,6 +148,10 @@ impl Error {
     #[doc(hidden)]
     pub fn gpu(number: usize, source: GpuError) -> Self {
         Self::Gpu { number, source }
+    }
+
+    pub(crate) fn zero_pivot(index: usize) -> Self {
+        Self::Singular { index, is_zero: true }
     }
 
     /// The same failure of Cholesky, in a block that follows a leading one of this order.

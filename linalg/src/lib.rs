@@ -25,6 +25,7 @@ pub mod spread;
 mod tasks;
 mod tiles;
 mod transposition;
+mod verdict;
 
 pub use batch::{Job, batch};
 pub use cholesky::{Cholesky, PivotedCholesky};

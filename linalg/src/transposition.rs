@@ -1,12 +1,15 @@
 //! Copying a matrix into one whose lines run the other way.
 
 use tilework_dense::{MatrixMut, MatrixRef};
+use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::{Recurse, Recursion};
 
 use crate::Element;
 
 /// A cache line of `f64`.
 const STEP: usize = 8;
+/// The entries of a copy that looks out for an interruption.
+const LONG: usize = 1 << 16;
 
 /// `to` ← `from`, by halving the longer side, so that both are used in whole cache lines. It tells
 /// whether all that it copied is finite, if it `checks`.
@@ -24,6 +27,9 @@ impl<T: Element> Recursion for Transposition<'_, T> {
         let (m, n) = (self.from.rows(), self.from.cols());
         if m.max(n) <= STEP {
             return self.by_loop();
+        }
+        if m * n > LONG {
+            checkpoint();
         }
         let (Self { from, to, checks }, cut) = (self, (m.max(n) / 2).next_multiple_of(STEP));
         let ((first, second), sources) = if m > n {

@@ -40,7 +40,8 @@ routines! {
     ///
     /// `fill` writes the lower triangle of the matrix into `a`, before each attempt. The first adds
     /// nothing to the diagonal. The second adds 10·ε times its largest entry, and each later one
-    /// ten times more, up to `largest`. [`Cholesky::jitter`] tells what was added.
+    /// ten times more, up to `largest`. [`Cholesky::jitter`] tells what was added. An attempt
+    /// without jitter also fails if a pivot is only rounding error, so the factor always solves.
     ///
     /// ```
     /// let ones = |mut a: tilework::MatrixMut<'_, f64>| a.update(|_, _, _| 1.0);
@@ -82,7 +83,8 @@ routines! {
 
     /// Factors a matrix of any shape as A = P·L·U, in place, with partial pivoting.
     ///
-    /// A singular matrix is factored too: [`Lu::zero_pivot`] says so, and solves are refused.
+    /// A singular matrix is factored too, as is one whose factors grow too much, but solves with
+    /// them are refused.
     ///
     /// ```
     /// let mut a = tilework::Matrix::from_rows(&[[2.0, 5.0, 4.0], [1.0, 2.0, 5.0], [4.0, 2.0, 4.0]]);
@@ -94,8 +96,9 @@ routines! {
     /// ```
     ///
     /// # Errors
-    /// [`Error::NotFinite`] names the first column with NaN, infinity or an overflow. It leaves
-    /// intermediate values in the matrix.
+    /// [`Error::NotFinite`] names the first column with NaN, infinity or an overflow, and
+    /// [`Error::PivotGrowth`] one that grows until it overflows. Both leave intermediate values in
+    /// the matrix.
     fn lu[T: Element, M: AsMatrixMut<Entry = T>](context, a: M) -> Lu<M> {
         Lu::new(context.engine_for(Routine::Lu, a.as_matrix())?, a)
     }
@@ -110,7 +113,7 @@ routines! {
     /// ```
     ///
     /// # Errors
-    /// As for [`lu()`].
+    /// [`Error::NotFinite`], as for [`lu()`].
     fn qr[T: Element, M: AsMatrixMut<Entry = T>](context, a: M) -> Qr<M> {
         Qr::new(context.engine_for(Routine::Qr, a.as_matrix())?, a)
     }

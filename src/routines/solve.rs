@@ -9,7 +9,8 @@ routines! {
     /// For each column b of B, the shortest x among those that minimise ‖b − A·x‖₂.
     ///
     /// A may have any shape and any rank. A tall, skinny one is read once, by all cores, and not
-    /// copied. The rank does not depend on the units of the columns.
+    /// copied. The rank depends neither on the units of the columns nor on the weights of the rows:
+    /// with both scaled, columns are dependent if a combination of them is within 8·ε of zero.
     ///
     /// ```
     /// let a = tilework::Matrix::from_fn(4, 2, |i, j| (i as f64).powi(j as i32));
@@ -28,11 +29,10 @@ routines! {
     }
 
     /// [`least_squares()`], where a column counts as dependent if, scaled to about unit length,
-    /// no more than `tolerance` of it lies outside the span of the others. The default is
-    /// 8·ε·√max(min(m, 4096), n).
+    /// no more than `tolerance` of it lies outside the span of the others.
     ///
-    /// Rows whose weights differ by more than 1 / `tolerance` make the columns look dependent. With
-    /// a tolerance of 0 they are solved as by LAPACK's `gels`.
+    /// A tolerance above the rounding error of QR, 8·ε·√max(min(m, 4096), n, 64), is applied to the
+    /// rows as they are weighted.
     fn least_squares_with_tolerance[T: Element](context, a: impl AsMatrix<Entry = T>, b: impl AsMatrix<Entry = T>, tolerance: f64) -> LeastSquares<T> {
         let a = a.as_matrix();
         LeastSquares::new(&context.engine_for(Routine::Qr, a)?, a, b.as_matrix(), Some(tolerance))
@@ -42,7 +42,7 @@ routines! {
     /// half the time, and iterative refinement.
     ///
     /// If refinement stalls, as it does for condition numbers above about 10⁷, it factors a copy of
-    /// A in double precision instead. It pays for large matrices and few right-hand sides.
+    /// A in double precision instead, and if pivot growth spoils that, it uses QR. It pays for large matrices and few right-hand sides.
     ///
     /// ```
     /// let a = tilework::Matrix::from_rows(&[[3.0, 1.0], [1.0, 7.0]]);
@@ -52,7 +52,7 @@ routines! {
     /// ```
     ///
     /// # Errors
-    /// Those of [`lu()`](crate::lu()) and its solve, in double precision.
+    /// Those of [`lu()`](crate::lu()) and its solve in double precision, but for growth.
     fn solve_mixed[T: Double](context, a: impl AsMatrix<Entry = T>, b: impl AsMatrix<Entry = T>) -> Refined<T> {
         let system = System { a: a.as_matrix(), structure: Structure::General, b: b.as_matrix() };
         mixed(context, Routine::Lu, system)

@@ -10,6 +10,7 @@ mod foreign;
 #[cfg(target_os = "linux")]
 mod gpu;
 mod grains;
+mod growth;
 #[cfg(target_os = "linux")]
 mod guest;
 mod lapack;
@@ -21,9 +22,11 @@ mod nist;
 #[allow(unsafe_code)]
 mod process;
 mod qr;
+mod rank;
 mod saved;
 mod settings;
 mod simulation;
+mod singular;
 mod statistics;
 
 use std::sync::Arc;

@@ -2,17 +2,18 @@
 
 use std::marker::PhantomData;
 
-use numpy::{PyArrayDyn, PyUntypedArrayMethods};
+use numpy::{Element, PyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use tilework::lapack::{self, Engine, Job};
+use tilework::lapack::{self, Engine, Engines, Job};
 use tilework::{Error, MatrixMut, MatrixRef, Routine};
 
 use crate::errors::{exception, invalid, plain};
+use crate::signals::detached;
 use crate::stack::{Entry, Stack};
 use crate::views;
 
-/// The most that `numpy`, the crate, can view.
-const MOST_DIMENSIONS: usize = 32;
+/// The matrices that are handed out at once, which bounds the memory that describes them.
+const WAVE: usize = 1 << 14;
 /// Small matrices go to a core in groups of this many operations, each counting at least `LEAST_FLOPS`.
 const GROUP_FLOPS: f64 = 1e5;
 const LEAST_FLOPS: f64 = 500.0;
@@ -42,7 +43,7 @@ impl<'a, 'py, T: Entry> Call<'a, 'py, T> {
     /// It runs by the plan that `routine` has for the matrices of `a`.
     pub fn new(context: &'a Context, routine: Routine, a: &'a Stack<'py>) -> PyResult<Self> {
         match a.shape().split_last_chunk() {
-            Some((stack, &shape)) if a.ndim() <= MOST_DIMENSIONS => Ok(Self {
+            Some((stack, &shape)) => Ok(Self {
                 py: a.py(),
                 context: &context.0,
                 routine,
@@ -51,25 +52,30 @@ impl<'a, 'py, T: Entry> Call<'a, 'py, T> {
                 entry: PhantomData,
             }),
             _ => Err(invalid(format!(
-                "an array has {} dimensions, and must have 2 to {MOST_DIMENSIONS}",
+                "an array has {} dimensions, and must have 2 or more",
                 a.ndim()
             ))),
         }
     }
 
-    pub fn count(&self) -> usize {
-        self.stack.iter().product()
-    }
-
-    pub fn read<'b>(&self, a: &'b Stack<'py>) -> PyResult<Vec<MatrixRef<'b, T>>> {
+    pub fn read<'b, U: Element + Copy + 'b>(
+        &self,
+        a: &'b Stack<'py>,
+    ) -> PyResult<impl Iterator<Item = MatrixRef<'b, U>> + Send + use<'b, T, U>> {
         views::matrices(self.matching(a)?)
     }
 
-    pub fn write<'b>(&self, a: &'b Stack<'py>) -> PyResult<Vec<MatrixMut<'b, T>>> {
+    pub fn write<'b, U: Element + Copy + 'b>(
+        &self,
+        a: &'b Stack<'py>,
+    ) -> PyResult<impl Iterator<Item = MatrixMut<'b, U>> + Send + use<'b, T, U>> {
         views::matrices_mut(self.matching(a)?)
     }
 
-    fn matching<'b>(&self, a: &'b Stack<'py>) -> PyResult<&'b Bound<'py, PyArrayDyn<T>>> {
+    fn matching<'b, U: Element>(
+        &self,
+        a: &'b Stack<'py>,
+    ) -> PyResult<&'b Bound<'py, PyArrayDyn<U>>> {
         if a.shape().split_last_chunk::<2>().is_none_or(|(stack, _)| stack != self.stack) {
             return Err(invalid(format!(
                 "the shape {:?} is not a stack of {:?} matrices",
@@ -80,39 +86,64 @@ impl<'a, 'py, T: Entry> Call<'a, 'py, T> {
         Ok(a.cast()?)
     }
 
-    /// Gives each problem's result, or raises for the first that fails.
-    pub fn each<P: Send, R: Send>(
+    /// Solves each problem, or raises for the first that fails.
+    pub fn each<P: Send>(
         &self,
-        problems: impl IntoIterator<Item = P> + Send,
-        solve: impl Fn(&Engine, P) -> Result<R, Error> + Sync,
-    ) -> PyResult<Vec<R>> {
+        problems: impl Iterator<Item = P> + Send,
+        solve: impl Fn(&Engine, P) -> Result<(), Error> + Sync,
+    ) -> PyResult<()> {
         let Self { context, routine, shape: [m, n], .. } = *self;
         let flops = routine.flops(T::PRECISION, Routine::square_order(m, n)).max(LEAST_FLOPS);
-        let size = (GROUP_FLOPS / flops).ceil() as usize;
-        let run = |engine: &Engine, (first, group): (usize, Vec<P>)| -> Result<Vec<R>, _> {
-            let numbered = (first..).zip(group);
-            numbered
-                .map(|(k, problem)| solve(engine, problem).map_err(|error| (k, error)))
-                .collect()
+        let (count, size) = (self.stack.iter().product(), (GROUP_FLOPS / flops).ceil() as usize);
+        let run = |engine: &Engine, group: Vec<(usize, P)>| {
+            lapack::checkpoint();
+            let mut group = group.into_iter();
+            group.find_map(|(k, problem)| solve(engine, problem).err().map(|error| (k, error)))
         };
-        let outcomes = self.py.detach(|| {
+        let failure = detached(self.py, || {
             let engine = lapack::engine(context, routine, T::PRECISION, [m, n])?;
-            let (mut problems, mut jobs) = (problems.into_iter().peekable(), Vec::new());
-            while problems.peek().is_some() {
-                let problem = (jobs.len() * size, problems.by_ref().take(size).collect());
-                jobs.push(Job { engine: &engine, flops: flops * size as f64, problem });
+            let mut problems = problems.enumerate();
+            if count <= size {
+                return Ok(run(&engine, problems.collect()));
             }
-            if jobs.len() <= 1 {
-                return Ok(jobs.into_iter().map(|job| run(&engine, job.problem)).collect());
+            for first in (0..count).step_by(WAVE) {
+                let wave = WAVE.min(count - first);
+                lapack::check_room(2 * wave * size_of::<(usize, P)>())?;
+                let job = |start: usize| Job {
+                    engine: &engine,
+                    flops: flops * size as f64,
+                    problem: Vec::from_iter(problems.by_ref().take(size.min(wave - start))),
+                };
+                let jobs = (0..wave).step_by(size).map(job).collect();
+                let failures = lapack::batch(&engine, jobs, |engine, group| run(&engine, group))?;
+                if let Some(failure) = failures.into_iter().flatten().next() {
+                    return Ok(Some(failure));
+                }
             }
-            lapack::batch(&engine, jobs, |engine, group| run(&engine, group))
+            Ok(None)
         });
-        let groups: Result<Vec<_>, _> = outcomes.map_err(plain)?.into_iter().collect();
-        let groups = groups.map_err(|(k, error)| exception(error, self.position(k)))?;
-        Ok(groups.into_iter().flatten().collect())
+        failure?
+            .map_err(plain)?
+            .map_or(Ok(()), |(k, error)| Err(exception(error, self.position(k))))
     }
 
-    fn position(&self, k: usize) -> Vec<usize> {
+    /// The same for work that may take another routine. A single matrix gets that one's own plan.
+    pub fn each_with_engines<P: Send>(
+        &self,
+        problems: impl Iterator<Item = P> + Send,
+        solve: impl Fn(Engines<'_>, P) -> Result<(), Error> + Sync,
+    ) -> PyResult<()> {
+        let (&Self { context, routine, shape, .. }, is_single) = (self, self.stack.is_empty());
+        self.each(problems, |engine, problem| {
+            let engines = |other| match is_single && other != routine {
+                true => lapack::engine(context, other, T::PRECISION, shape),
+                false => Ok(engine.clone()),
+            };
+            solve(&engines, problem)
+        })
+    }
+
+    pub fn position(&self, k: usize) -> Vec<usize> {
         let index =
             |axis: usize| k / self.stack[axis + 1..].iter().product::<usize>() % self.stack[axis];
         (0..self.stack.len()).map(index).collect()

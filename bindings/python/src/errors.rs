@@ -6,7 +6,17 @@ use tilework::Error;
 
 pyo3::import_exception!(numpy.linalg, LinAlgError);
 pyo3::import_exception!(tilework._errors, NotPositiveDefiniteError);
+pyo3::import_exception!(tilework._errors, PivotGrowthError);
 pyo3::import_exception!(tilework._errors, SingularError);
+
+/// Imports each exception's type now, and not at its first use.
+pub fn look_up(py: Python<'_>) {
+    py.get_type::<LinAlgError>();
+    py.get_type::<NotPositiveDefiniteError>();
+    py.get_type::<PivotGrowthError>();
+    py.get_type::<SingularError>();
+    py.get_type::<pyo3::panic::PanicException>();
+}
 
 /// `position` is that of the matrix in its stack.
 pub fn exception(error: Error, position: Vec<usize>) -> PyErr {
@@ -15,8 +25,13 @@ pub fn exception(error: Error, position: Vec<usize>) -> PyErr {
         Error::NotPositiveDefinite { minor, .. } => {
             NotPositiveDefiniteError::new_err((minor, position))
         }
-        Error::Singular { index, .. } => SingularError::new_err((index, position)),
-        Error::NotFinite { .. } => LinAlgError::new_err(message),
+        Error::Singular { index, is_zero, .. } => {
+            SingularError::new_err((index, position, is_zero))
+        }
+        Error::PivotGrowth { column, growth, .. } => {
+            PivotGrowthError::new_err((column, position, growth))
+        }
+        Error::NotFinite { .. } | Error::DrownedRow { .. } => LinAlgError::new_err(message),
         Error::NotSquare { .. } | Error::Shape { .. } | Error::Setting { .. } => {
             PyValueError::new_err(message)
         }

@@ -6,25 +6,48 @@
 mod call;
 mod errors;
 mod factor;
+mod least_squares;
 mod passes;
+mod signals;
 mod solve;
 mod stack;
+mod system;
 mod tuning;
 mod views;
 
 #[pyo3::pymodule]
 mod _native {
+    use numpy::{IntoPyArray, PyArrayDescrMethods, PyUntypedArrayMethods};
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use crate::call::Context;
     #[pymodule_export]
-    use crate::factor::{apply_q, fit, form_q, geqrf, getrf, modify_cholesky, potrf};
+    use crate::factor::{apply_q, form_q, geqrf, getrf, judge_qr, modify_cholesky, potrf};
     #[pymodule_export]
-    use crate::passes::{all_finite, clear_outside, copy, norm_1};
+    use crate::least_squares::{fit, least_squares};
     #[pymodule_export]
-    use crate::solve::{check_pivots, determinant, inverse_diagonal, invert, rcond, solve};
+    use crate::passes::{all_finite, clear_outside, copy};
+    #[pymodule_export]
+    use crate::solve::{
+        check_pivots, determinant_of_lu, inverse_diagonal, invert, judge, rcond, solve,
+    };
+    #[pymodule_export]
+    use crate::system::{determinant, invert_system, solve_system};
     #[pymodule_export]
     use crate::tuning::{tile_size, tune};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// PyO3 and `numpy` look things up at their first use, under locks that they hold while other
+    /// threads run. A child that one of those forks would wait for ever, so that use is here.
+    #[pymodule_init]
+    fn look_up(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let py = module.py();
+        py.import("numpy")?;
+        vec![0.0].into_pyarray(py).dtype().itemsize();
+        crate::errors::look_up(py);
+        Ok(())
+    }
 }

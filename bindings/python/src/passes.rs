@@ -1,21 +1,38 @@
 //! Passes over matrices that NumPy would make on one core, or with a temporary array.
 
 use std::iter::zip;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyo3::prelude::*;
-use tilework::{Routine, lapack};
+use tilework::lapack::{self, Engine};
+use tilework::{Error, Routine};
 
 use crate::call::{Call, Context};
-use crate::stack::{Stack, triangle, typed};
+use crate::stack::{Entry, Stack, triangle, typed};
+
+/// Whether `holds` for every problem. It sees them all.
+fn all<T: Entry, P: Send>(
+    call: &Call<'_, '_, T>,
+    problems: impl Iterator<Item = P> + Send,
+    holds: impl Fn(&Engine, P) -> Result<bool, Error> + Sync,
+) -> PyResult<bool> {
+    let all = AtomicBool::new(true);
+    call.each(problems, |engine, problem| {
+        if !holds(engine, problem)? {
+            all.store(false, Relaxed);
+        }
+        Ok(())
+    })?;
+    Ok(all.into_inner())
+}
 
 /// Tells whether all that it copied is finite.
 #[pyfunction]
 pub fn copy<'py>(context: &Context, source: &Stack<'py>, target: &Stack<'py>) -> PyResult<bool> {
     typed!(target, {
         let call = Call::<T>::new(context, Routine::Cholesky, target)?;
-        let (source, target) = (call.read(source)?, call.write(target)?);
-        let pairs = zip(source, target);
-        Ok(!call.each(pairs, |engine, (from, to)| lapack::copy(engine, from, to))?.contains(&false))
+        let pairs = zip(call.read::<T>(source)?, call.write(target)?);
+        all(&call, pairs, |engine, (from, to)| lapack::copy(engine, from, to))
     })
 }
 
@@ -23,15 +40,7 @@ pub fn copy<'py>(context: &Context, source: &Stack<'py>, target: &Stack<'py>) ->
 pub fn all_finite(context: &Context, a: &Stack<'_>) -> PyResult<bool> {
     typed!(a, {
         let call = Call::<T>::new(context, Routine::Cholesky, a)?;
-        Ok(!call.each(call.read(a)?, lapack::all_finite)?.contains(&false))
-    })
-}
-
-#[pyfunction]
-pub fn norm_1(context: &Context, a: &Stack<'_>) -> PyResult<Vec<f64>> {
-    typed!(a, {
-        let call = Call::<T>::new(context, Routine::Cholesky, a)?;
-        call.each(call.read(a)?, lapack::norm_1)
+        all(&call, call.read::<T>(a)?, lapack::all_finite)
     })
 }
 
@@ -39,10 +48,9 @@ pub fn norm_1(context: &Context, a: &Stack<'_>) -> PyResult<Vec<f64>> {
 pub fn clear_outside(context: &Context, a: &Stack<'_>, lower: bool) -> PyResult<()> {
     typed!(a, {
         let call = Call::<T>::new(context, Routine::Cholesky, a)?;
-        let done = call.each(call.write(a)?, |_, a| {
+        call.each(call.write::<T>(a)?, |_, a| {
             lapack::clear_outside(triangle(lower), a);
             Ok(())
-        });
-        done.map(drop)
+        })
     })
 }

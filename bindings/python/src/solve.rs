@@ -2,63 +2,60 @@
 
 use std::iter::zip;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use tilework::lapack::{self, Factors};
-use tilework::{Cholesky, MatrixRef, Op, Routine, Triangle, Triangular, c64};
+use tilework::lapack::{self, Engine, Factors, Refusal};
+use tilework::{Cholesky, Error, MatrixRef, Op, Routine, Scalar, Triangle, Triangular};
 
 use crate::call::{Call, Context};
 use crate::errors::invalid;
 use crate::stack::{Entry, Stack, triangle, typed};
+use crate::system::set_parts;
 
-type Vector<'py, T> = Bound<'py, PyArray1<T>>;
-
-/// The package's `Factors`, with the pivots of all the matrices end to end.
+/// The package's `Factors`.
 #[derive(FromPyObject)]
 pub struct Given<'py> {
     matrix: Stack<'py>,
     kind: String,
     lower: bool,
-    flat_pivots: PyReadonlyArray1<'py, i32>,
-}
-
-/// The same, borrowed and checked.
-struct Opened<'a, 'py, T: Entry> {
-    given: &'a Given<'py>,
-    call: Call<'a, 'py, T>,
-    matrices: Vec<MatrixRef<'a, T>>,
-    swaps: Vec<usize>,
+    /// A column for each matrix, which is empty unless they are from LU.
+    pivot_columns: Stack<'py>,
 }
 
 impl<'py> Given<'py> {
-    fn open<'a, T: Entry>(&'a self, context: &'a Context) -> PyResult<Opened<'a, 'py, T>> {
-        let is_lu = self.kind == "lu";
-        let call =
-            Call::new(context, if is_lu { Routine::Lu } else { Routine::Cholesky }, &self.matrix)?;
-        let swaps = Vec::from_iter(self.flat_pivots.as_slice()?.iter().map(|&row| row as usize));
-        let n = call.shape[0];
-        if is_lu && (swaps.len() != call.count() * n || swaps.iter().any(|&row| row >= n)) {
-            return Err(invalid(format!("each matrix needs {n} pivots, counted from 0")));
-        }
-        Ok(Opened { given: self, matrices: call.read(&self.matrix)?, call, swaps })
+    /// Runs `work` on the factors of each matrix, and on what goes with them in `others`.
+    fn each<'a, T: Entry, I: Iterator<Item: Send> + Send>(
+        &'a self,
+        context: &'a Context,
+        others: impl FnOnce(&Call<'a, 'py, T>) -> PyResult<I>,
+        work: impl Fn(&Engine, Factors<'_, T>, I::Item) -> Result<(), Error> + Sync,
+    ) -> PyResult<()> {
+        let (kind, triangle) = (self.kind.as_str(), triangle(self.lower));
+        let routine = if kind == "lu" { Routine::Lu } else { Routine::Cholesky };
+        let call = Call::<T>::new(context, routine, &self.matrix)?;
+        let factors = zip(call.read(&self.matrix)?, call.read::<i32>(&self.pivot_columns)?);
+        call.each(zip(factors, others(&call)?), |engine, ((a, pivots), other)| {
+            let swaps = swaps(pivots)?;
+            let factors = match kind {
+                "lu" => Factors::Lu(a, &swaps),
+                "cholesky" => Factors::Cholesky(a, triangle),
+                "unit triangle" => Factors::Triangle(Triangular::new(a, triangle).unit()),
+                _ => Factors::Triangle(Triangular::new(a, triangle)),
+            };
+            work(engine, factors, other)
+        })
     }
 }
 
-impl<T: Entry> Opened<'_, '_, T> {
-    fn swaps(&self, k: usize) -> &[usize] {
-        &self.swaps[k * self.call.shape[0]..][..self.call.shape[0]]
+fn swaps(pivots: MatrixRef<'_, i32>) -> Result<Vec<usize>, Error> {
+    let (n, swaps) =
+        (pivots.rows(), Vec::from_iter((0..pivots.rows()).map(|i| pivots[(i, 0)] as usize)));
+    if swaps.iter().all(|&row| row < n) {
+        return Ok(swaps);
     }
-
-    fn factors(&self) -> Vec<Factors<'_, T>> {
-        let triangle = triangle(self.given.lower);
-        let factors = |(k, a)| match self.given.kind.as_str() {
-            "lu" => Factors::Lu(a, self.swaps(k)),
-            "cholesky" => Factors::Cholesky(a, triangle),
-            "unit triangle" => Factors::Triangle(Triangular::new(a, triangle).unit()),
-            _ => Factors::Triangle(Triangular::new(a, triangle)),
-        };
-        self.matrices.iter().copied().enumerate().map(factors).collect()
-    }
+    Err(Error::Setting {
+        name: "pivots",
+        cause: format!("each must be a row under {n}, counted from 0"),
+    })
 }
 
 /// Raises for the first zero on a diagonal.
@@ -66,7 +63,28 @@ impl<T: Entry> Opened<'_, '_, T> {
 pub fn check_pivots(context: &Context, a: &Stack<'_>) -> PyResult<()> {
     typed!(a, {
         let call = Call::<T>::new(context, Routine::Lu, a)?;
-        call.each(call.read(a)?, |_, a| lapack::check_pivots(a)).map(drop)
+        call.each(call.read::<T>(a)?, |_, a| lapack::check_pivots(a))
+    })
+}
+
+/// Raises for factors that cannot be solved with: by our own rule, or `like_lapack` by SciPy's.
+#[pyfunction]
+pub fn judge(context: &Context, a: Given<'_>, like_lapack: bool) -> PyResult<()> {
+    let refusals = |order| {
+        std::iter::repeat(match like_lapack {
+            true => Refusal::like_lapack(order),
+            false => Refusal::Rounding,
+        })
+    };
+    typed!(a.matrix, {
+        a.each::<T, _>(
+            context,
+            |call| Ok(refusals(call.shape[0])),
+            |engine, factors, refusal| match factors.judge(engine, refusal) {
+                Err(Error::NotFinite { .. }) if like_lapack => factors.check_invertible(),
+                outcome => outcome,
+            },
+        )
     })
 }
 
@@ -77,63 +95,65 @@ pub fn solve<'py>(context: &Context, a: Given<'py>, b: &Stack<'py>, trans: usize
         .get(trans)
         .ok_or_else(|| invalid("trans must be 0, 1 or 2"))?;
     typed!(b, {
-        let a = a.open::<T>(context)?;
-        let b = a.call.write(b)?;
-        a.call.each(zip(a.factors(), b), |engine, (a, b)| a.solve(engine, op, b)).map(drop)
+        a.each::<T, _>(context, |call| call.write(b), |engine, a, b| a.solve(engine, op, b))
     })
 }
 
 #[pyfunction]
 pub fn invert<'py>(context: &Context, a: Given<'py>, x: &Stack<'py>) -> PyResult<()> {
     typed!(x, {
-        let a = a.open::<T>(context)?;
-        let x = a.call.write(x)?;
-        a.call.each(zip(a.factors(), x), |engine, (a, x)| a.invert_into(engine, x)).map(drop)
+        a.each::<T, _>(context, |call| call.write(x), |engine, a, x| a.invert_into(engine, x))
     })
 }
 
-/// From one lower Cholesky factor.
+/// From a lower Cholesky factor that has been judged, into a column.
 #[pyfunction]
-pub fn inverse_diagonal<'py>(context: &Context, l: &Stack<'py>) -> PyResult<Bound<'py, PyAny>> {
+pub fn inverse_diagonal<'py>(context: &Context, l: &Stack<'py>, into: &Stack<'py>) -> PyResult<()> {
     typed!(l, {
         let call = Call::<T>::new(context, Routine::Cholesky, l)?;
-        let diagonals = call.each(call.read(l)?, |engine, l| {
-            Cholesky::from_parts(engine.clone(), l, Triangle::Lower, 0.0).inverse_diagonal()
-        })?;
-        Ok(diagonals.concat().into_pyarray(l.py()).into_any())
-    })
-}
-
-/// `norms` has each matrix's ‖A‖₁, or is empty.
-#[pyfunction]
-pub fn rcond(context: &Context, a: Given<'_>, norms: Vec<f64>) -> PyResult<Vec<f64>> {
-    typed!(a.matrix, {
-        let a = a.open::<T>(context)?;
-        a.call.each(a.factors().into_iter().enumerate(), |engine, (k, a)| {
-            a.rcond(engine, norms.get(k).copied())
+        let problems = zip(call.read::<T>(l)?, call.write::<<T as Scalar>::Real>(into)?);
+        call.each(problems, |engine, (l, mut into)| {
+            let factor = Cholesky::from_parts(engine.clone(), l, Triangle::Lower, 0.0);
+            let diagonal = factor.without_pivot_check().inverse_diagonal()?;
+            into.copy_from(MatrixRef::from_column(&diagonal));
+            Ok(())
         })
     })
 }
 
-/// From LU factors: the values, the signs and the logarithms of the absolute values.
+/// Of one matrix.
 #[pyfunction]
-pub fn determinant<'py>(
+pub fn rcond(context: &Context, a: Given<'_>) -> PyResult<f64> {
+    let mut rcond = 0.0;
+    let only = std::iter::once(&mut rcond);
+    typed!(a.matrix, {
+        a.each::<T, _>(
+            context,
+            |_| Ok(only),
+            |engine, a, rcond| a.rcond(engine, None).map(|found| *rcond = found),
+        )?
+    });
+    Ok(rcond)
+}
+
+/// As [`determinant`](crate::system::determinant), from LU factors.
+#[pyfunction]
+pub fn determinant_of_lu<'py>(
     context: &Context,
     a: Given<'py>,
-) -> PyResult<(Vector<'py, c64>, Vector<'py, c64>, Vector<'py, f64>)> {
+    parts: &Stack<'py>,
+) -> PyResult<()> {
     if a.kind != "lu" {
         return Err(invalid("a determinant needs LU factors"));
     }
-    let all = typed!(a.matrix, {
-        let a = a.open::<T>(context)?;
-        let problems: Vec<(MatrixRef<'_, T>, _)> =
-            zip(a.matrices.iter().copied(), (0..).map(|k| a.swaps(k))).collect();
-        a.call.each(problems, |_, (lu, swaps)| {
-            lapack::determinant(lu, swaps)
-                .map(|found| (found.value(), found.sign(), found.log_abs()))
-        })?
-    });
-    let ((values, signs, logarithms), py): ((Vec<_>, Vec<_>, Vec<_>), _) =
-        (all.into_iter().collect(), a.matrix.py());
-    Ok((values.into_pyarray(py), signs.into_pyarray(py), logarithms.into_pyarray(py)))
+    typed!(a.matrix, {
+        a.each::<T, _>(
+            context,
+            |call| call.write(parts),
+            |_, factors, parts| {
+                let Factors::Lu(lu, swaps) = factors else { unreachable!("their kind is known") };
+                Factors::determinant(lu, swaps).map(|found| set_parts(found, parts))
+            },
+        )
+    })
 }

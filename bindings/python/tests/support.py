@@ -126,3 +126,25 @@ def run(program, **settings):
     )
     assert done.returncode == 0, done.stderr
     return done
+
+
+def sines(m, n):
+    i, j = np.ogrid[1 : m + 1, 1 : n + 1]
+    return np.sin(i * i + 3.0 * i * j)
+
+
+def wilkinson(n):
+    a = 2 * np.eye(n) - np.tri(n)
+    a[:, -1] = 1
+    return a
+
+
+def wright(n):
+    step = np.exp(-0.05) * np.array([[np.cosh(0.3), np.sinh(0.3)], [np.sinh(0.3), np.cosh(0.3)]])
+    return np.eye(n) - np.kron(np.eye(n // 2, k=-1), step) + np.eye(n, k=n - 2)
+
+
+def foster(n):
+    weights = 0.6 * np.tri(n) - 0.3 * np.eye(n)
+    weights[:, 0], weights[0] = 0.3, 0
+    return np.eye(n) - weights - (np.arange(n) == n - 1)

@@ -239,9 +239,12 @@ def test_numbers_are_matrices_of_one_entry():
 def test_cases_that_scipy_gets_wrong():
     assert tilework.det(np.diag([1e200, 1e200, -1e-200, 1e-200])) == pytest.approx(-1, rel=1e-12)
     a = np.column_stack([np.ones(4), 2.0**-70 * np.arange(4)])
-    with pytest.warns(scipy.linalg.LinAlgWarning, match="small units"):
-        x, residues, rank, _ = tilework.lstsq(a, [3, 3, 5, 9])
-    assert (*x, residues, rank) == pytest.approx((2, 2.0**71, 4, 2), rel=1e-13)
+    fit = tilework.least_squares(a, [3, 3, 5, 9])
+    assert (*fit.solution, *fit.residual_norms, fit.rank) == pytest.approx(
+        (2, 2.0**71, 2, 2), 1e-13
+    )
+    # Under SciPy's name, its cut-off stands.
+    assert_same(tilework.lstsq(a, [3, 3, 5, 9]), scipy.linalg.lstsq(a, [3, 3, 5, 9]))
 
 
 def test_lstsq_takes_odd_cut_offs_and_missing_values_as_scipy_does():

@@ -25,7 +25,7 @@ pub(super) enum Method {
     Qr,
 }
 
-/// Solves by `method` a system whose A is from `path`. `Auto` also gives the reason for its choice.
+/// Solves by `method` a system whose A is from `path`. If the method was chosen, it also says why.
 pub(super) fn solve<T: Entry>(
     method: Method,
     (a, b): (&impl Coefficients<T>, &Matrix<T>),
@@ -47,20 +47,28 @@ pub(super) fn solve<T: Entry>(
     let not_square =
         (rows != cols).then(|| format!("the matrix is not square: it is {rows} × {cols}"));
 
+    let by_qr = |b: &Matrix<T>| {
+        let more = a.more_for_least_squares(b.cols());
+        budget.check(more).map_err(|why| Fault::Other(refusal(&format!("least squares {why}"))))?;
+        a.solve(Routine::Qr, b)
+    };
+    let by_lu = |reason| or_by_qr((a, b), (a.solve(Routine::Lu, b), reason), by_qr);
+
     let (solution, reason) = match (method, not_square) {
         (Method::Cholesky | Method::Lu, Some(why)) => return Err(refusal(&why).help(QR_HELP)),
-        (Method::Qr, reason) | (Method::Auto, reason @ Some(_)) => {
-            let more = a.more_for_least_squares(b.cols());
-            budget.check(more).map_err(|why| refusal(&format!("least squares {why}")))?;
-            (a.solve(Routine::Qr, b), reason)
-        }
-        (Method::Lu, None) => (a.solve(Routine::Lu, b), None),
+        (Method::Qr, _) => (by_qr(b), None),
+        (Method::Auto, reason @ Some(_)) => (by_qr(b), reason),
+        (Method::Lu, None) => by_lu(None),
         (Method::Auto | Method::Cholesky, None) => match try_cholesky(a, b) {
-            Ok(solution) => {
-                let kind = symmetry::name::<T>();
-                (solution, Some(format!("the matrix is {kind} and positive definite")))
+            Ok(Err(Fault::Library(error @ Error::Singular { .. }))) if method == Method::Auto => {
+                by_lu(Some(format!("for Cholesky, {error}")))
             }
-            Err(why) if method == Method::Auto => (a.solve(Routine::Lu, b), Some(why)),
+            Ok(solution) => {
+                let reason =
+                    format!("the matrix is {} and positive definite", symmetry::name::<T>());
+                (solution, Some(reason).filter(|_| method == Method::Auto))
+            }
+            Err(why) if method == Method::Auto => by_lu(Some(why)),
             Err(why) => return Err(refusal(&why).help("try --method lu")),
         },
     };
@@ -68,7 +76,60 @@ pub(super) fn solve<T: Entry>(
         Fault::Library(error) => failure(error),
         Fault::Other(failure) => failure,
     });
-    Ok((solution?, reason.filter(|_| method == Method::Auto)))
+    Ok((solution?, reason))
+}
+
+/// A solution or a failure, and why its method was taken.
+type Outcome<T> = (Result<Solution<T>, Fault>, Option<String>);
+
+/// What LU gave, unless LU itself may be what is wrong with it and QR finds a full rank.
+fn or_by_qr<T: Entry>(
+    (a, b): (&impl Coefficients<T>, &Matrix<T>),
+    (by_lu, reason): Outcome<T>,
+    by_qr: impl Fn(&Matrix<T>) -> Result<Solution<T>, Fault>,
+) -> Outcome<T> {
+    let why = match &by_lu {
+        Ok(solution) if solution.is_inaccurate => "LU left a large residual".to_owned(),
+        Err(Fault::Library(Error::PivotGrowth { column, .. })) => {
+            format!("pivot growth in column {column} spoilt LU")
+        }
+        Err(Fault::Library(Error::NotFinite { what: "the matrix", .. })) => {
+            "LU overflowed".to_owned()
+        }
+        Err(Fault::Library(Error::Singular { .. })) => match a.row_sizes() {
+            Ok(sizes) if are_uneven(&sizes) => {
+                "rows of very different sizes cost LU a pivot".to_owned()
+            }
+            Ok(_) => return (by_lu, reason),
+            Err(fault) => return (Err(fault), None),
+        },
+        _ => return (by_lu, reason),
+    };
+    let n = a.shape().1;
+    match by_qr(b).map(|solution| (solution.fit.map_or(n, |fit| fit.rank), solution)) {
+        Ok((rank, solution)) if rank == n => (corrected((a, b), solution, by_qr), Some(why)),
+        _ if matches!(by_lu, Err(Fault::Library(Error::Singular { .. }))) => (by_lu, reason),
+        Ok((rank, _)) => (Err(tilework::lapack::lost_pivot(rank + 1).into()), None),
+        Err(fault) => (Err(fault), None),
+    }
+}
+
+/// X ← X + A⁻¹·(B − A·X). Matrices that defeat LU have long sums of one sign, which cost QR digits.
+fn corrected<T: Entry>(
+    (a, b): (&impl Coefficients<T>, &Matrix<T>),
+    mut solution: Solution<T>,
+    solve: impl Fn(&Matrix<T>) -> Result<Solution<T>, Fault>,
+) -> Result<Solution<T>, Fault> {
+    let mut residual = a.times(solution.x.view())?;
+    residual.view_mut().update(|i, j, product| b[(i, j)] - product);
+    let step = solve(&residual)?.x;
+    solution.x.view_mut().update(|i, j, x| x + step[(i, j)]);
+    Ok(Solution { is_refined: true, ..solution })
+}
+
+fn are_uneven(row_sizes: &[f64]) -> bool {
+    let least = row_sizes.iter().copied().fold(f64::MAX, f64::min);
+    least > 0.0 && row_sizes.iter().any(|&size| size > 1e3 * least)
 }
 
 /// The outcome of Cholesky on a square matrix, or why the matrix does not suit it.

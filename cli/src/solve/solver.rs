@@ -43,6 +43,9 @@ pub trait Coefficients<T: Entry> {
 
     fn norm_1(&self) -> Result<f64, Fault>;
 
+    /// The sum of the sizes of the entries in each row.
+    fn row_sizes(&self) -> Result<Vec<f64>, Fault>;
+
     /// Why a square A is not Hermitian, if it is not.
     fn asymmetry(&self) -> Result<Option<String>, Fault>;
 
@@ -56,6 +59,40 @@ pub trait Coefficients<T: Entry> {
 
     fn backward_error(&self, x: &Matrix<T>, b: &Matrix<T>) -> Result<f64, Fault> {
         Ok(backward_error_given(self.times(x.view())?, self.norm_1()?, x.view(), b.view()))
+    }
+}
+
+/// How far X is from solving a square system.
+struct Misfit<T> {
+    /// B − A·X.
+    residual: Matrix<T>,
+    backward_error: f64,
+    /// The same with each equation at its own scale, which a light one cannot hide behind.
+    by_rows: f64,
+}
+
+impl<T: Entry> Misfit<T> {
+    fn of(
+        (a, b): (&impl Coefficients<T>, &Matrix<T>),
+        x: &Matrix<T>,
+        row_sizes: &[f64],
+    ) -> Result<Self, Fault> {
+        let mut residual = a.times(x.view())?;
+        let product = Matrix::try_from_view(residual.view())?;
+        let backward_error = backward_error_given(product, a.norm_1()?, x.view(), b.view());
+        residual.view_mut().update(|i, j, product| b[(i, j)] - product);
+        let largest = |sizes: &mut dyn Iterator<Item = f64>| sizes.fold(0.0, f64::max);
+        let of_column = |j| {
+            let most = largest(&mut (0..x.rows()).map(|i| x[(i, j)].modulus()));
+            largest(&mut (0..x.rows()).map(|i| residual[(i, j)].modulus() / row_sizes[i] / most))
+        };
+        let by_rows = largest(&mut (0..x.cols()).map(of_column));
+        Ok(Self { residual, backward_error, by_rows })
+    }
+
+    /// The larger error, in roundoffs.
+    fn worst(&self) -> f64 {
+        self.backward_error.max(self.by_rows) / ROUNDOFF
     }
 }
 
@@ -96,6 +133,8 @@ pub struct Solution<T> {
     /// X's, if it has been measured.
     pub backward_error: Option<f64>,
     pub is_refined: bool,
+    /// Whether even that has left its equations unmet, by more than their own rounding.
+    pub is_inaccurate: bool,
     pub fit: Option<Fit>,
 }
 
@@ -117,12 +156,13 @@ impl<T: Entry> Solution<T> {
             log_abs_det: None,
             backward_error: None,
             is_refined: false,
+            is_inaccurate: false,
             fit: None,
         }
     }
 
     /// Solves with a factor of a square A, and refines once if the residual is large, which repairs
-    /// moderate growth in the factor.
+    /// moderate growth in the factor and rows of different sizes.
     pub fn refined(
         (a, b): (&impl Coefficients<T>, &Matrix<T>),
         routine: Routine,
@@ -132,24 +172,25 @@ impl<T: Entry> Solution<T> {
         let mut x = Matrix::try_from_view(b.view())?;
         solve(&mut x)?;
         let mut solution = Self::new(x, routine, start);
-        let x = &mut solution.x;
-        let mut error = a.backward_error(x, b)?;
-        if error >= RESIDUAL_BOUND * ROUNDOFF {
+        let (x, row_sizes) = (&mut solution.x, a.row_sizes()?);
+        let mut misfit = Misfit::of((a, b), x, &row_sizes)?;
+        if misfit.worst() >= RESIDUAL_BOUND {
             // X ← X + A⁻¹·(B − A·X)
-            let mut step = a.times(x.view())?;
-            step.view_mut().update(|i, j, product| b[(i, j)] - product);
+            let mut step = std::mem::replace(&mut misfit.residual, Matrix::zeros(0, 0));
             match solve(&mut step) {
                 Ok(()) => {
                     step.view_mut().update(|i, j, step| x[(i, j)] + step);
-                    let refined = a.backward_error(&step, b)?;
-                    if refined < error {
-                        (*x, error, solution.is_refined) = (step, refined, true);
+                    let refined = Misfit::of((a, b), &step, &row_sizes)?;
+                    if refined.worst() < misfit.worst() {
+                        (*x, misfit, solution.is_refined) = (step, refined, true);
                     }
                 }
                 Err(Fault::Library(Error::NotFinite { .. })) => {}
                 Err(fault) => return Err(fault),
             }
         }
-        Ok(Self { backward_error: Some(error), ..solution })
+        // A row's residual is a sum of n terms, which rounds too.
+        let is_inaccurate = misfit.worst() >= RESIDUAL_BOUND * (x.rows().max(1) as f64).sqrt();
+        Ok(Self { backward_error: Some(misfit.backward_error), is_inaccurate, ..solution })
     }
 }

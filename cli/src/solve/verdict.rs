@@ -1,7 +1,7 @@
 //! How good a solution is, measured against the matrix as its file gives it.
 
 use crate::warn;
-use tilework::{Matrix, Routine};
+use tilework::Matrix;
 use tilework_testing::{RESIDUAL_BOUND, least_squares_residual_given};
 
 use super::method::QR_HELP;
@@ -24,7 +24,7 @@ pub(super) fn judge<T: Entry>(
     solution: &Solution<T>,
     report: &mut Report,
 ) -> Result<(), Fault> {
-    let Solution { x, routine, rcond, log_abs_det, fit, .. } = solution;
+    let Solution { x, rcond, log_abs_det, fit, .. } = solution;
     let (rows, cols) = a.shape();
     let rank = fit.map_or(cols, |fit| fit.rank);
     if let Some(log_abs_det) = *log_abs_det {
@@ -55,10 +55,9 @@ pub(super) fn judge<T: Entry>(
     }
 
     if residual.is_nan() || residual >= RESIDUAL_BOUND {
-        let cure = if *routine == Routine::Lu { "; try --method qr" } else { "" };
         warn(format_args!(
             "the scaled residual is {residual:.2e}, not under {RESIDUAL_BOUND}: \
-             the solution may be less accurate than the data allows{cure}"
+             the solution may be less accurate than the data allows"
         ));
     }
     if rank < rows.min(cols) {

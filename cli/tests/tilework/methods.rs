@@ -103,7 +103,7 @@ fn a_nearly_singular_matrix_draws_a_warning() {
 }
 
 #[test]
-fn growth_in_lu_is_repaired_or_draws_a_warning() {
+fn growth_in_lu_is_repaired_or_left_to_qr() {
     let growing = |n| {
         let entry = |i, j| {
             if i == j || j == n - 1 {
@@ -116,16 +116,52 @@ fn growth_in_lu_is_repaired_or_draws_a_warning() {
         };
         Matrix::from_fn(n, n, entry)
     };
-    let (report, _) = system(&growing(70), None).json_and_remarks("solve a.npy");
-    assert!(report["refined"] == true && number(&report, "forward_error") < 1e-12, "{report}");
-
-    let sandbox = system(&growing(200), Some(&random(200, 1, 1)));
-    let (_, remarks) = sandbox.json_and_remarks("solve a.npy b.npy");
+    let (report, remarks) =
+        system(&growing(13), Some(&random(13, 1, 1))).json_and_remarks("solve a.npy b.npy");
     assert!(
-        remarks.starts_with("warning: the scaled residual") && remarks.contains("--method qr"),
-        "{remarks}"
+        report["method"] == "lu"
+            && number(&report, "residual") < RESIDUAL_BOUND
+            && remarks.is_empty()
     );
-    assert!(number(&sandbox.json("solve a.npy b.npy --method qr"), "backward_error") < 1e-14);
+    for (n, method) in [(70, "auto"), (200, "lu"), (1100, "auto")] {
+        let command = format!("solve a.npy --method {method}");
+        let (report, remarks) = system(&growing(n), None).json_and_remarks(&command);
+        assert!(
+            report["method"] == "qr" && report["reason"].to_string().contains("pivot growth"),
+            "{report}"
+        );
+        assert!(
+            number(&report, "forward_error") < 1e-12 && remarks.is_empty(),
+            "{report} {remarks}"
+        );
+        assert!(
+            (number(&report, "log_abs_det") - (n - 1) as f64 * 2f64.ln()).abs() < 1e-9,
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn a_pivot_of_rounding_error_is_refused() {
+    let counting = Matrix::from_fn(3, 3, |i, j| (3 * i + j + 1) as f64);
+    let repeated = Matrix::from_rows(&[[0.7, 0.7], [0.7, 0.7 * (1.0 + 2.0 * f64::EPSILON)]]);
+    for (a, method) in
+        [(&counting, "auto"), (&counting, "lu"), (&repeated, "auto"), (&repeated, "cholesky")]
+    {
+        let message = "cannot be told from its rounding error\nhelp: --method qr";
+        system(a, None).fails(&format!("solve a.npy --method {method}"), 1, message);
+    }
+}
+
+#[test]
+fn a_heavy_row_drowns_no_other() {
+    let a = Matrix::from_rows(&[[1.0, 1e20], [1.0, 1.0]]);
+    let (report, _) = finds(&system(&a, Some(&column(&[1e20, 2.0]))), "auto", &[1.0, 1.0]);
+    assert_eq!(report["refined"], true);
+    let a = Matrix::from_rows(&[[1.0, 1e20, 1e20], [1.0, 1.0, 0.0], [1.0, 0.0, 1.0]]);
+    for method in ["auto", "qr"] {
+        finds(&system(&a, Some(&column(&[5e20, 3.0, 4.0]))), method, &[1.0, 2.0, 3.0]);
+    }
 }
 
 #[test]

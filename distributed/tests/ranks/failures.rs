@@ -6,7 +6,7 @@ use tilework::{Context, Matrix};
 use tilework_distributed::mpi::topology::SimpleCommunicator;
 use tilework_distributed::mpi::traits::CommunicatorCollectives;
 use tilework_distributed::{DistributedMatrix, Distribution, Error, Grid, World, cholesky, lu, qr};
-use tilework_testing::{min_index, random};
+use tilework_testing::{min_index, positive_definite, product, random};
 
 use crate::{INSIDE, job, on_ranks, spread, text};
 
@@ -55,6 +55,40 @@ fn a_numerical_failure_is_that_of_one_process() {
             );
             still_works(world, distribution);
         }
+    });
+}
+
+#[test]
+fn lost_pivots_and_growth_are_refused_on_every_rank() {
+    on_ranks(&[4], &[], || {
+        let world = &World::start().unwrap();
+        let s = random::<f64>(60, 59, 1);
+        let mut singular = product(s.view(), s.view().transposed());
+        singular[(59, 59)] *= 1.0 + 4.0 * f64::EPSILON;
+        let growing =
+            Matrix::from_fn(60, 60, |i, j| if i == j || j == 59 { 1.0 } else { -f64::from(i > j) });
+        let plain = positive_definite::<f64>(60, 1);
+        let unit = |i: usize| 10f64.powi(i as i32 % 7 * 9);
+        let scaled = Matrix::from_fn(60, 60, |i, j| unit(i) * plain[(i, j)] * unit(j));
+        let mut refused = 0;
+        for grid in Grid::all(world.ranks()) {
+            let spread = |a: &Matrix<f64>| spread(world, Distribution::new(grid, 8), a.view());
+            let b = || spread(&random(60, 1, 2));
+            for factorise in [cholesky, lu, qr] {
+                // Cholesky's last pivot is an error of either sign.
+                if let Ok(factor) = factorise(&mut spread(&singular)) {
+                    says(factor.solve_in_place(&mut b()), "pivot 60 cannot be told");
+                    says(factor.solve_adjoint_in_place(&mut b()), "pivot 60 cannot be told");
+                    factor.without_pivot_check().solve_in_place(&mut b()).unwrap();
+                    refused += 1;
+                }
+            }
+            for factorise in [cholesky, lu] {
+                factorise(&mut spread(&scaled)).unwrap().solve_in_place(&mut b()).unwrap();
+            }
+            says(lu(&mut spread(&growing)).unwrap().solve_in_place(&mut b()), "column 60 grew");
+        }
+        assert!(refused >= 6);
     });
 }
 

@@ -107,6 +107,32 @@ fn solve_agrees_with_one_process_for_each_method_and_format() {
 }
 
 #[test]
+fn growth_and_heavy_rows_give_the_right_answer_or_an_error() {
+    let folder = Folder::new();
+    let entry = |i: usize, j: usize| if i == j || j == 199 { 1.0 } else { -f64::from(i > j) };
+    let hidden = Matrix::from_rows(&[[1.0, 1e20, 1e20], [1.0, 1.0, 0.0], [1.0, 0.0, 1.0]]);
+    for (a, log_abs_det) in
+        [(Matrix::from_fn(200, 200, entry), 199.0 * 2f64.ln()), (hidden, 2e20f64.ln())]
+    {
+        folder.write("a.npy", &a);
+        let report = folder.json(4, "solve a.npy");
+        assert!(
+            report["method"] == "qr" && report["forward_error"].as_f64().unwrap() < 1e-12,
+            "{report}"
+        );
+        assert!((report["log_abs_det"].as_f64().unwrap() - log_abs_det).abs() < 1e-10, "{report}");
+    }
+    folder.write("a.npy", &Matrix::from_fn(3, 3, |i, j| (3 * i + j + 1) as f64));
+    folder.fails("solve a.npy", 1, "the matrix is singular");
+    let plain = random::<f64>(50, 4, 1);
+    folder.write(
+        "a.npy",
+        &Matrix::from_fn(50, 4, |i, j| plain[(i, j)] * if i == 20 { 1e12 } else { 1.0 }),
+    );
+    folder.fails("solve a.npy", 1, "would drown row 1");
+}
+
+#[test]
 fn a_failure_is_told_once_with_its_exit_code() {
     let (folder, mut a) = (Folder::new(), positive_definite::<f64>(50, 1));
     a[(40, 20)] += 1.0;

@@ -12,6 +12,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
     /// The inverse of A, in both triangles. Solving is faster and more accurate than multiplying
     /// by it.
     pub fn inverse(&self) -> Result<Matrix<T>, Error> {
+        self.check_invertible()?;
         let mut x = identity(self.order(), self.order())?;
         self.invert_into(x.view_mut())?;
         checks::finite("the inverse", x.view()).map(|()| x)
@@ -28,6 +29,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
 
     /// The diagonal of the inverse of A, in a third of the operations of the whole.
     pub fn inverse_diagonal(&self) -> Result<Vec<T::Real>, Error> {
+        self.check_invertible()?;
         let mut x = self.stored().inverse_of_lower(Triangular::lower(self.to_lower()), None)?;
         let lengths = (0..self.order())
             .map(|j| self.engine.kernels().norm(&column(&mut x.view_mut(), j)[j..]));

@@ -3,8 +3,9 @@
 use num_traits::Float;
 use tilework_dense::{AsMatrix, AsMatrixMut, MatrixMut, Real, Triangle};
 
-use super::{Cholesky, factor_in_place};
+use super::Cholesky;
 use crate::checks::{self, shape};
+use crate::verdict::Verdict;
 use crate::{Element, Engine, Error};
 
 /// Each retry adds this many times as much as the last.
@@ -30,19 +31,21 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
             }
             let most = (0..n).map(|i| view[(i, i)].re().abs().widen()).fold(0.0, f64::max);
             (0..n).for_each(|i| view[(i, i)] += T::from_f64(jitter));
-            match factor_in_place(&engine, view) {
+            // Without jitter, a pivot that is only rounding error is a failure too.
+            let outcome = Cholesky::new(engine.clone(), view, Triangle::Lower).and_then(|factor| {
+                if jitter == 0.0 && largest > 0.0 { factor.check_invertible() } else { Ok(()) }
+            });
+            match outcome {
                 Ok(()) => {
-                    return Ok(Self {
-                        storage: a,
-                        triangle: Triangle::Lower,
-                        jitter,
-                        engine: engine.for_factor(),
-                    });
+                    let factor = Self::from_parts(engine, a, Triangle::Lower, jitter);
+                    return Ok(Self { verdict: Verdict::known(largest > 0.0), ..factor });
                 }
                 // A pivot that is nearly zero makes the next overflow.
-                Err(error @ (Error::NotPositiveDefinite { .. } | Error::NotFinite { .. }))
-                    if jitter < largest =>
-                {
+                Err(
+                    error @ (Error::NotPositiveDefinite { .. }
+                    | Error::NotFinite { .. }
+                    | Error::Singular { .. }),
+                ) if jitter < largest => {
                     may_be_input = matches!(error, Error::NotFinite { .. });
                     // Less would be lost in rounding the diagonal.
                     let least =

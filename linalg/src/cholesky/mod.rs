@@ -17,6 +17,7 @@ use tilework_models::Routine;
 use crate::checks::{self, shape};
 use crate::factors::{Step, Steps, Stored, square_methods};
 use crate::tasks::breakdown;
+use crate::verdict::{Kind, Verdict, cholesky_is_clear};
 use crate::{Determinant, Element, Engine, Error};
 
 /// The Cholesky factor of a matrix A, in the storage `M` that held A.
@@ -28,7 +29,13 @@ pub struct Cholesky<M> {
     storage: M,
     triangle: Triangle,
     jitter: f64,
+    verdict: Verdict,
     engine: Engine,
+}
+
+/// Whoever adds jitter has said what is to be done about small pivots.
+fn verdict_of(jitter: f64) -> Verdict {
+    Verdict::known(jitter > 0.0)
 }
 
 /// What makes L of the stored entries.
@@ -56,14 +63,36 @@ pub(crate) fn factor_in_place<T: Element>(
     })
 }
 
+/// The same, and tells whether every pivot is plainly more than its rounding error.
+#[inline]
+pub(crate) fn factor_and_screen<T: Element>(
+    engine: &Engine,
+    mut lower: MatrixMut<'_, T>,
+) -> Result<bool, Error> {
+    let (_, longest) = diagonal_range(lower.view());
+    factor_in_place(engine, lower.view_mut())?;
+    Ok(cholesky_is_clear::<T>(diagonal_range(lower.view()).0, longest))
+}
+
+/// The least and the greatest real part on the diagonal.
+#[inline]
+fn diagonal_range<T: Scalar>(a: MatrixRef<'_, T>) -> (f64, f64) {
+    let diagonal = (0..a.rows().min(a.cols())).map(|i| a[(i, i)].re().widen());
+    // Unlike `min` and `max`, a comparison is one instruction.
+    diagonal.fold((f64::MAX, 0.0), |(least, most), x| {
+        (if x < least { x } else { least }, if x > most { x } else { most })
+    })
+}
+
 impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
     /// Factors `triangle` of `a` in place.
     #[doc(hidden)]
     pub fn new(engine: Engine, mut a: M, triangle: Triangle) -> Result<Self, Error> {
         // Before the transposition, so that an error has the caller's shape.
         checks::square(shape(a.as_matrix()))?;
-        factor_in_place(&engine, as_lower(a.as_matrix_mut(), triangle))?;
-        Ok(Self::from_parts(engine, a, triangle, 0.0))
+        let is_clear = factor_and_screen(&engine, as_lower(a.as_matrix_mut(), triangle))?;
+        let (verdict, engine) = (Verdict::known(is_clear), engine.for_factor());
+        Ok(Self { storage: a, triangle, jitter: 0.0, verdict, engine })
     }
 }
 
@@ -71,7 +100,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
     /// Takes a square matrix that already holds a factor.
     #[doc(hidden)]
     pub fn from_parts(engine: Engine, storage: M, triangle: Triangle, jitter: f64) -> Self {
-        Self { storage, triangle, jitter, engine: engine.for_factor() }
+        Self { storage, triangle, jitter, verdict: verdict_of(jitter), engine: engine.for_factor() }
     }
 
     /// The order of A.
@@ -107,11 +136,13 @@ impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
 
     /// L⁻¹·B, which whitens samples whose covariance is A.
     pub fn solve_lower(&self, b: impl AsMatrix<Entry = T>) -> Result<Matrix<T>, Error> {
+        self.check_invertible()?;
         self.applied(self.lower().inverse(), b.as_matrix())
     }
 
     /// L⁻ᴴ·Z, which turns white noise into samples whose precision matrix is A.
     pub fn solve_upper(&self, z: impl AsMatrix<Entry = T>) -> Result<Matrix<T>, Error> {
+        self.check_invertible()?;
         self.applied(self.lower().inverse().adjoint(), z.as_matrix())
     }
 
@@ -141,8 +172,8 @@ impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
         Steps::cholesky(self.to_lower())
     }
 
-    fn check_invertible(&self) -> Result<(), Error> {
-        Ok(())
+    fn kind(&self) -> Kind {
+        Kind::Cholesky(self.to_lower())
     }
 }
 

@@ -3,7 +3,7 @@
 use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, Op, Side, Triangle, Triangular};
 use tilework_kernels_cpu::Operand;
 
-use super::{Cholesky, as_lower, factor_in_place};
+use super::{Cholesky, as_lower, factor_in_place, verdict_of};
 use crate::{Element, Error, blas, checks};
 
 impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
@@ -14,6 +14,7 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
     /// factor overflows, which spoils it.
     pub fn update(&mut self, x: impl AsMatrix<Entry = T>) -> Result<(), Error> {
         let x = self.vectors(x)?;
+        self.verdict = verdict_of(self.jitter);
         (T::routines().update)(
             &self.engine,
             as_lower(self.storage.as_matrix_mut(), self.triangle),
@@ -24,9 +25,11 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
     /// Becomes the factor of A − X·Xᴴ, for an X of n rows.
     ///
     /// # Errors
-    /// As for [`Cholesky::update`], and [`Error::NotPositiveDefinite`], which changes nothing.
+    /// As for [`Cholesky::update`], and [`Error::NotPositiveDefinite`], which changes nothing. It
+    /// also comes if all that would be left of a pivot is the rounding error of taking X away.
     pub fn downdate(&mut self, x: impl AsMatrix<Entry = T>) -> Result<(), Error> {
         let x = self.vectors(x)?;
+        self.verdict = verdict_of(self.jitter);
         (T::routines().downdate)(
             &self.engine,
             as_lower(self.storage.as_matrix_mut(), self.triangle),
@@ -80,11 +83,6 @@ impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
             corner.view_mut(),
         )?;
         factor_in_place(engine, corner).map_err(|error| error.after_minor(n))?;
-        Ok(Cholesky {
-            storage: larger,
-            triangle: Triangle::Lower,
-            jitter: self.jitter,
-            engine: engine.clone(),
-        })
+        Ok(Cholesky::from_parts(engine.clone(), larger, Triangle::Lower, self.jitter))
     }
 }

@@ -1,6 +1,7 @@
 //! The factor of A ± X·Xᴴ from that of A, by plane rotations.
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Triangle, Triangular};
+use num_traits::Float;
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Triangle, Triangular};
 
 use super::factor_in_place;
 use crate::factors::{Step, Steps, Stored, identity};
@@ -118,7 +119,7 @@ fn absorb_tiles<'f, T: Element>(
     }
 }
 
-/// The lower factor of I − Pᴴ·P, if it has one.
+/// The lower factor of I − Pᴴ·P, if it has one whose pivots exceed the error of that difference.
 fn complement<T: Element>(
     engine: &Engine,
     p: MatrixRef<'_, T>,
@@ -134,7 +135,11 @@ fn complement<T: Element>(
     )?;
     match factor_in_place(engine, c.view_mut()) {
         Err(Error::NotPositiveDefinite { .. } | Error::NotFinite { .. }) => Ok(None),
-        outcome => outcome.map(|()| Some(c)),
+        Err(error) => Err(error),
+        Ok(()) => {
+            let least = (8.0 * T::Real::epsilon().widen()).sqrt();
+            Ok((0..c.rows()).all(|i| c[(i, i)].re().widen() > least).then_some(c))
+        }
     }
 }
 

@@ -24,16 +24,25 @@ impl<T: Scalar> Determinant<T> {
     pub(crate) fn product(factors: impl Iterator<Item = T>) -> Self {
         let (mantissa, exponent) = factors.fold((c64::ONE, 0), |(product, exponent), factor| {
             let (factor, more) = split(factor.cast());
-            let (product, carried) = split(product * factor);
+            // A real infinity has no imaginary part, which a complex product would make NaN.
+            let is_real = product.im == 0.0 && factor.im == 0.0;
+            let (product, carried) =
+                split(if is_real { (product.re * factor.re).into() } else { product * factor });
             (product, exponent + more + carried)
         });
         Self { mantissa, exponent, scalar: PhantomData }
+    }
+
+    pub(crate) fn widened(self) -> Determinant<c64> {
+        Determinant { mantissa: self.mantissa, exponent: self.exponent, scalar: PhantomData }
     }
 
     /// ±1, or a complex number of modulus 1. It is 0 for a singular matrix.
     pub fn sign(&self) -> T {
         if self.mantissa == c64::ZERO {
             T::zero()
+        } else if self.mantissa.im == 0.0 {
+            T::from_f64(self.mantissa.re.signum())
         } else {
             (self.mantissa / self.mantissa.modulus()).cast()
         }

@@ -80,38 +80,38 @@ impl Action {
 
 /// A product of up to three steps, in the order in which they are applied.
 #[derive(Clone, Copy)]
-pub(crate) struct Steps([Option<Step>; 3]);
+pub struct Steps([Option<Step>; 3]);
 
 impl Steps {
     /// The product of these, written from left to right.
-    pub fn product(factors: &[Step]) -> Self {
+    pub(crate) fn product(factors: &[Step]) -> Self {
         Self([2, 1, 0].map(|place| factors.get(place).copied()))
     }
 
     /// L·Lᴴ, where `lower` makes L of the stored entries.
-    pub fn cholesky(lower: Op) -> Self {
+    pub(crate) fn cholesky(lower: Op) -> Self {
         let l = Step::Multiply(Triangular::lower(lower));
         Self::product(&[l, l.adjoint()])
     }
 
-    pub fn lu() -> Self {
+    pub(crate) fn lu() -> Self {
         let (l, u) = (Triangular::lower(Op::NONE).unit(), Triangular::upper(Op::NONE));
         Self::product(&[Step::Swap(Order::Backwards), Step::Multiply(l), Step::Multiply(u)])
     }
 
-    pub fn qr() -> Self {
+    pub(crate) fn qr() -> Self {
         Self::product(&[Step::Reflect(Op::NONE), Step::Multiply(Triangular::upper(Op::NONE))])
     }
 
-    pub fn upper() -> Self {
+    pub(crate) fn upper() -> Self {
         Self::product(&[Step::Multiply(Triangular::upper(Op::NONE))])
     }
 
-    pub fn inverse(self) -> Self {
+    pub(crate) fn inverse(self) -> Self {
         Self([2, 1, 0].map(|place| self.0[place].map(Step::inverse)))
     }
 
-    pub fn adjoint(self) -> Self {
+    pub(crate) fn adjoint(self) -> Self {
         Self([2, 1, 0].map(|place| self.0[place].map(Step::adjoint)))
     }
 

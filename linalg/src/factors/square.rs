@@ -1,19 +1,22 @@
 //! The methods that every factor of a square matrix has.
 
-/// Adds them to a type with `stored()`, `product()` and `check_invertible()`.
+/// Adds them to a type with a `verdict`, and with `stored()`, `product()` and `kind()`.
 macro_rules! square_methods {
     ($factor:ident) => {
         const _: () = {
             use tilework_dense::{AsMatrix, AsMatrixMut, Matrix};
-            use $crate::{Element, Error};
+            use $crate::verdict::{Refusal, Verdict};
+            use $crate::{Element, Error, checks};
 
             impl<T: Element, M: AsMatrix<Entry = T>> $factor<M> {
                 /// The solution X of A·X = B, for a square A. `b` is a matrix, a view, or a slice
                 /// for one right-hand side.
                 ///
                 /// # Errors
-                /// If A has a zero pivot, `b` has the wrong number of rows or is not finite, or
-                /// the solution overflows.
+                /// [`Error::Singular`] if a pivot is zero or cannot be told from its rounding error,
+                /// [`Error::PivotGrowth`] after LU and [`Error::DrownedRow`] after QR. Also if
+                /// `b` has the wrong number of rows or
+                /// is not finite, or the solution overflows.
                 pub fn solve(&self, b: impl AsMatrix<Entry = T>) -> Result<Matrix<T>, Error> {
                     let mut x = Matrix::try_from_view(b.as_matrix())?;
                     self.solve_in_place(&mut x).map(|()| x)
@@ -55,17 +58,38 @@ macro_rules! square_methods {
                     Ok(x)
                 }
 
+                /// The same factor, which solves and inverts unless a pivot is exactly zero.
+                ///
+                /// Inverse iteration needs this: it wants only the direction of a solution, and
+                /// that is right even if a pivot is nothing but rounding error.
+                #[must_use]
+                pub fn without_pivot_check(self) -> Self {
+                    let verdict = Verdict::known(checks::first_zero(self.matrix()).is_none());
+                    Self { verdict, ..self }
+                }
+
                 /// An estimate of 1 / (‖A‖₁·‖A⁻¹‖₁) for a square A, from the factors alone, in
                 /// O(n²). It is 0 if a pivot is, and is rarely more than three times too large.
                 ///
                 /// A solution has about log₁₀(rcond / ε) correct digits.
+                ///
+                /// # Errors
+                /// [`Error::PivotGrowth`], since such factors no longer describe A.
                 pub fn rcond(&self) -> Result<f64, Error> {
                     match self.check_invertible() {
-                        Err(Error::Singular { .. }) => Ok(0.0),
-                        checked => checked.and_then(|()| {
+                        Err(Error::Singular { is_zero: true, .. }) => Ok(0.0),
+                        Ok(()) | Err(Error::Singular { .. } | Error::DrownedRow { .. }) => {
                             (T::routines().rcond)(self.stored(), self.product(), None)
-                        }),
+                        }
+                        Err(error) => Err(error),
                     }
+                }
+
+                #[inline]
+                pub(crate) fn check_invertible(&self) -> Result<(), Error> {
+                    checks::square(checks::shape(self.matrix()))?;
+                    let judge = T::routines().judge;
+                    self.verdict.check(|| judge(self.stored(), self.kind(), Refusal::Rounding))
                 }
             }
         };

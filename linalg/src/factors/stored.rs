@@ -2,6 +2,7 @@
 
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Triangle, Triangular};
 use tilework_kernels_cpu::{Kernels, Operand, with_matrix};
+use tilework_runtime::interrupt::checkpoint;
 
 use super::tiled::Tiled;
 use super::{Step, Steps};
@@ -122,7 +123,15 @@ pub(crate) fn identity<T: Element>(rows: usize, cols: usize) -> Result<Matrix<T>
 }
 
 pub(crate) fn set_identity<T: Element>(x: &mut MatrixMut<'_, T>) {
-    x.fill(T::zero());
+    // In strips, since the first touch of a large matrix takes a second.
+    const STRIP: usize = 64;
+    let mut lines =
+        if x.view().col_stride() == 1 { x.view_mut().transposed() } else { x.view_mut() };
+    let [len, count] = checks::shape(lines.view());
+    for first in (0..count).step_by(STRIP) {
+        checkpoint();
+        lines.view_mut().block(0..len, first..count.min(first + STRIP)).fill(T::zero());
+    }
     (0..x.rows().min(x.cols())).for_each(|i| x[(i, i)] = T::one());
 }
 

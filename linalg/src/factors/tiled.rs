@@ -8,6 +8,7 @@ use crate::blas::{Part, multiply_triangular, solve_triangular};
 use crate::qr::{self, Target};
 use crate::tasks::{self, Swaps};
 use crate::tiles::{Graph, Tiles, TilesMut};
+use crate::verdict::Kind;
 use crate::{Element, Error, checks};
 
 /// The entries of a factorisation, with its swaps or its T if it has them.
@@ -48,6 +49,16 @@ impl<'f, T: Element> Tiled<'f, T> {
 pub struct TiledFactor<'f, T: 'static> {
     tiled: Tiled<'f, T>,
     product: Steps,
+    /// What a solve judges it as, if it does.
+    kind: Option<Kind>,
+}
+
+impl<T> TiledFactor<'_, T> {
+    /// As [`Lu::without_pivot_check`](crate::Lu::without_pivot_check).
+    #[must_use]
+    pub fn without_pivot_check(self) -> Self {
+        Self { kind: None, ..self }
+    }
 }
 
 impl<'f> Graph<'f, '_> {
@@ -56,13 +67,17 @@ impl<'f> Graph<'f, '_> {
         checks::square(a.shape())?;
         (T::routines().cholesky)(self, a);
         let tiled = Tiled { tiles: Tiles::clone(a), swaps: Vec::new(), t: None };
-        Ok(TiledFactor { tiled, product: Steps::cholesky(Op::NONE) })
+        Ok(TiledFactor {
+            tiled,
+            product: Steps::cholesky(Op::NONE),
+            kind: Some(Kind::Cholesky(Op::NONE)),
+        })
     }
 
     /// Replaces A = P·L·U with L and U. As with `lu`, a singular A is no failure until a solve.
     pub fn lu<T: Element>(&self, a: &TilesMut<'f, T>) -> Result<TiledFactor<'f, T>, Error> {
         let tiled = Tiled { tiles: Tiles::clone(a), swaps: (T::routines().lu)(self, a), t: None };
-        Ok(TiledFactor { tiled, product: Steps::lu() })
+        Ok(TiledFactor { tiled, product: Steps::lu(), kind: Some(Kind::Lu) })
     }
 
     /// Replaces A = Q·R with R and the reflectors of Q.
@@ -70,7 +85,7 @@ impl<'f> Graph<'f, '_> {
         let t = self.workspace(qr::t_shape(a.shape(), a.start(1)));
         (T::routines().qr)(self, a, &t);
         let tiled = Tiled { tiles: Tiles::clone(a), swaps: Vec::new(), t: Some(Tiles::clone(&t)) };
-        Ok(TiledFactor { tiled, product: Steps::qr() })
+        Ok(TiledFactor { tiled, product: Steps::qr(), kind: Some(Kind::Qr) })
     }
 
     /// Leaves in `into` what [`Lu::swaps`](crate::Lu::swaps) would give. Other factors have none.
@@ -96,8 +111,8 @@ impl<'f> Graph<'f, '_> {
         }));
     }
 
-    /// Replaces B with the solution X of A·X = B, for a square A. A zero pivot, or a solution that
-    /// is not finite, fails the graph.
+    /// Replaces B with the solution X of A·X = B, for a square A. What
+    /// [`Lu::solve`](crate::Lu::solve) refuses, or a solution that is not finite, fails the graph.
     pub fn solve<T: Element>(
         &self,
         factor: &TiledFactor<'f, T>,
@@ -110,7 +125,10 @@ impl<'f> Graph<'f, '_> {
             checks::square(tiles.shape())?,
         )?;
         let passed = self.own(());
-        self.submit(tasks::nonzero_diagonal(tiles, passed));
+        self.submit(match self.engine.clone().zip(factor.kind).filter(|_| tiles.tile_rows() > 0) {
+            Some((engine, kind)) => tasks::judge(engine, (&factor.tiled, kind), passed),
+            None => tasks::nonzero_diagonal(tiles, passed),
+        });
         (T::routines().apply)(&factor.tiled, self, factor.product.inverse(), b);
         for (i, j) in (0..b.tile_cols()).flat_map(|j| (0..b.tile_rows()).map(move |i| (i, j))) {
             self.submit(tasks::finite(

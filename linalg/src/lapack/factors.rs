@@ -1,13 +1,14 @@
 //! What is done with the factors of a square matrix.
 
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Triangle, Triangular};
+use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Triangle, Triangular, c64};
 
 use crate::blas::Part;
 use crate::checks::{self, shape};
 use crate::cholesky::to_lower;
 use crate::factors::{Step, Steps, Stored, conjugate, set_identity};
 use crate::panel::{self, Order};
-use crate::{Cholesky, Element, Engine, Error};
+use crate::verdict::{Kind, Refusal};
+use crate::{Cholesky, Determinant, Element, Engine, Error};
 
 /// A square matrix A, as its factors.
 #[derive(Clone, Copy)]
@@ -29,6 +30,23 @@ impl<'a, T: Element> Factors<'a, T> {
             | Self::Cholesky(a, _)
             | Self::Lu(a, _) => checks::nonzero_diagonal(a, 0),
         }
+    }
+
+    /// Fails if they are not finite, have grown too much, or have a pivot that `refusal` is for. A
+    /// triangle is taken for the R of some matrix.
+    pub fn judge(self, engine: &Engine, refusal: Refusal) -> Result<(), Error> {
+        let kind = match self {
+            Self::Cholesky(_, triangle) => Kind::Cholesky(to_lower(triangle)),
+            Self::Lu(..) => Kind::Lu,
+            Self::Triangle(_) => Kind::R,
+        };
+        (T::routines().judge)(self.stored(engine)?.0, kind, refusal)
+    }
+
+    /// That of A from its LU factors, in double precision.
+    pub fn determinant(lu: MatrixRef<'_, T>, swaps: &[usize]) -> Result<Determinant<c64>, Error> {
+        checks::size("the pivots", swaps.len(), checks::square(shape(lu))?)?;
+        Ok(Determinant::of_lu(lu, swaps))
     }
 
     /// B ← op(A)⁻¹·B: `potrs`, `getrs` and `trtrs`.

@@ -5,6 +5,7 @@ use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real};
 
 use crate::checks::{self, NonFinite};
 use crate::factors::{Step, Steps, Stored, conjugate};
+use crate::least_squares::Problem;
 use crate::{Element, Engine, Error, LeastSquares, Qr};
 
 /// Solves op(A)·X = B, where `op` is none or the adjoint, for an A of full rank: in the least squares
@@ -94,8 +95,8 @@ fn rescale<T: Element>(mut a: MatrixMut<'_, T>, by: f64) {
 
 /// A fit, and the problem R·X ≈ C with no more rows than columns that has the same solutions.
 pub struct Fit<T: Element> {
-    /// As [`LeastSquares`] gives it.
-    pub solved: LeastSquares<T>,
+    /// As [`LeastSquares`] gives it, unless that overflows.
+    pub solved: Option<LeastSquares<T>>,
     /// It has the singular values of A.
     pub r: Matrix<T>,
     /// The right-hand sides that go with it.
@@ -112,8 +113,11 @@ pub fn fit<T: Element>(
 ) -> Result<Fit<T>, Error> {
     checks::size("the rows of the right-hand side", b.rows(), a.rows())?;
     let reduced = (T::routines().reduce)(engine, a, b)?;
-    let (r, c, unreached) = reduced.parts();
-    let (r, c) = (Matrix::try_from_view(r.view())?, Matrix::try_from_view(c.view())?);
-    let (unreached, engine) = (unreached.to_vec(), engine.clone().for_factor());
-    Ok(Fit { solved: (T::routines().finish_fit)(reduced, &engine, None)?, r, c, unreached })
+    let (engine, problem) = (engine.clone().for_factor(), Some(Problem { a, b }));
+    let solved = match (T::routines().finish_fit)(&reduced, &engine, problem, None) {
+        Err(Error::NotFinite { .. }) => None,
+        outcome => Some(outcome?),
+    };
+    let (r, c, unreached) = reduced.into_parts();
+    Ok(Fit { solved, r, c, unreached })
 }

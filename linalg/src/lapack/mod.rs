@@ -8,16 +8,23 @@ mod factors;
 mod least_squares;
 mod passes;
 mod qr;
+mod solver;
+mod structure;
 
 pub use cholesky::potrf;
 pub use factors::Factors;
 pub use least_squares::{Fit, fit, gels};
-pub use passes::{all_finite, clear_outside, copy, has_nan, norm_1};
+use passes::norm_1;
+pub use passes::{all_finite, clear_outside, copy, has_nan};
 pub use qr::{Reflectors, geqrf};
-use tilework_dense::{MatrixMut, MatrixRef, c64};
+pub(crate) use solver::solve_stably;
+pub use solver::{Engines, Solver, determinant};
+pub use structure::Structure;
+use tilework_dense::{MatrixMut, MatrixRef};
 
-use crate::checks::{self, NonFinite, shape};
-use crate::{Determinant, Element, Engine, Error, lu};
+use crate::checks::{self, NonFinite};
+pub use crate::verdict::Refusal;
+use crate::{Element, Engine, Error, lu};
 
 /// Replaces A with L and U, and gives the swaps. A zero pivot is no failure.
 pub fn getrf<T: Element>(engine: &Engine, a: MatrixMut<'_, T>) -> Result<Vec<usize>, Error> {
@@ -25,16 +32,12 @@ pub fn getrf<T: Element>(engine: &Engine, a: MatrixMut<'_, T>) -> Result<Vec<usi
     lu::factor_in_place(engine, a, &mut swaps, NonFinite::Passes).map(|()| swaps)
 }
 
+/// The error for a pivot, counted from 1, that is only rounding error.
+pub fn lost_pivot(index: usize) -> Error {
+    Error::Singular { index, is_zero: false }
+}
+
 /// Fails at the first zero on the diagonal.
 pub fn check_pivots<T: Element>(factors: MatrixRef<'_, T>) -> Result<(), Error> {
     checks::nonzero_diagonal(factors, 0)
-}
-
-/// That of a square matrix, from what [`getrf`] leaves, in double precision.
-pub fn determinant<T: Element>(
-    factors: MatrixRef<'_, T>,
-    swaps: &[usize],
-) -> Result<Determinant<c64>, Error> {
-    checks::size("the pivots", swaps.len(), checks::square(shape(factors))?)?;
-    Ok(Determinant::of_lu(factors, swaps))
 }

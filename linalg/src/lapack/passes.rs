@@ -1,7 +1,8 @@
 //! Single passes over a matrix. At n = 4000 one costs a tenth of a factorisation, so cores share them.
 
-use num_traits::{Float, Zero};
+use num_traits::Float;
 use tilework_dense::{MatrixMut, MatrixRef, Real, Scalar, Triangle};
+use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::join;
 
 use crate::checks::{self, shape};
@@ -49,6 +50,7 @@ pub fn copy<T: Element>(
 fn copy_columns<T: Element>(from: MatrixRef<'_, T>, mut to: MatrixMut<'_, T>) -> bool {
     let [m, n] = shape(from);
     if m * n > PIECE && n > LINES {
+        checkpoint();
         let cut = (n / 2).next_multiple_of(LINES);
         let (left, right) = to.split_cols(cut);
         let (left, right) = join(
@@ -89,17 +91,17 @@ pub fn has_nan<T: Scalar>(a: MatrixRef<'_, T>, part: Option<Triangle>) -> bool {
 /// The largest sum of the moduli in a column.
 pub fn norm_1<T: Element>(engine: &Engine, a: MatrixRef<'_, T>) -> Result<f64, Error> {
     let piece = |a: MatrixRef<'_, T>| {
-        let mut sums = vec![T::Real::zero(); a.cols()];
+        let mut sums = vec![0.0; a.cols()];
         let mut next = 0;
         for_lines(a, |line| {
             if is_by_rows(a) {
-                sums.iter_mut().zip(line).for_each(|(sum, x)| *sum += x.modulus());
+                sums.iter_mut().zip(line).for_each(|(sum, x)| *sum += x.modulus().widen());
             } else {
-                sums[next] = line.iter().map(|x| x.modulus()).sum();
+                sums[next] = line.iter().map(|x| x.modulus().widen()).sum();
                 next += 1;
             }
         });
-        sums.into_iter().map(Real::widen).fold(0.0, f64::max)
+        sums.into_iter().fold(0.0, f64::max)
     };
     shared(engine, a, || by_columns(a, &piece, f64::max))
 }
@@ -113,6 +115,7 @@ fn by_columns<T: Scalar, R: Send>(
     if m * n <= PIECE || n <= 4 * LINES {
         return piece(a);
     }
+    checkpoint();
     let half = |cols| by_columns(a.block(0..m, cols), piece, combine);
     let (left, right) = join(|| half(0..n / 2), || half(n / 2..n));
     combine(left, right)

@@ -4,6 +4,7 @@ use tilework_dense::{MatrixMut, MatrixRef, Op, Side};
 
 use crate::checks::{self, NonFinite};
 use crate::factors::{Step, Steps, conjugate, set_identity};
+use crate::verdict::{Kind, Refusal};
 use crate::{Element, Engine, Error, Qr};
 
 /// A T costs as much to make as applying it to half as many vectors as it is wide. Below this width
@@ -54,6 +55,13 @@ impl<'a, T: Element> Reflectors<'a, T> {
         checks::size("the columns of Q", q.cols(), q.cols().max(self.tau.len()).min(q.rows()))?;
         set_identity(&mut q);
         if self.tau.is_empty() { Ok(()) } else { self.blocked(engine, q.cols())?.form_q(q) }
+    }
+
+    /// Fails if they and the R above them, of a matrix that is not wide, cannot be solved with.
+    pub fn judge(self, engine: &Engine) -> Result<(), Error> {
+        let qr = Qr::from_parts(engine.clone(), self.vectors, self.tau)?;
+        checks::size("the columns of R", self.vectors.cols(), self.tau.len())?;
+        (T::routines().judge)(qr.stored(), Kind::Qr, Refusal::Rounding)
     }
 
     fn blocked(self, engine: &Engine, vectors: usize) -> Result<Qr<MatrixRef<'a, T>>, Error> {

@@ -1,116 +1,250 @@
 //! A problem whose columns are scaled to one length, and ordered with the independent ones first.
 
-use tilework_dense::{Matrix, MatrixRef, Real};
+use num_traits::Float;
+use tilework_dense::{Matrix, MatrixRef, Op, Real};
 
-use super::ScaledTriangle;
-use super::pivoted::{self, Choice};
-use super::scaling::{equilibrate, triangle_rcond};
-use super::solve::Found;
+use super::pivoted::{self, Choice, Column};
+use super::rows::{Sizes, harmful_ratio, looks_even};
+use super::scaling::{equilibrate, evenness, lengths, triangle_rcond};
+use super::solve::{Form, Found, Reduced};
 use super::wide::Wide;
+use super::{Problem, ScaledTriangle, reduce};
 use crate::factors::{Steps, Stored};
-use crate::{Element, Engine, Error};
+use crate::{Element, Engine, Error, blas};
 
 /// Columns whose lengths differ by more than this factor have units of their own.
 const SAME_UNITS: f64 = 8.0;
+/// Columns of length 1 are dependent if a combination of them, whose coefficients have length 1, is
+/// no longer than this many times ε.
+const DEPENDENT: f64 = 8.0;
+/// Sums are taken in blocks, so their rounding errors stop growing at about this many terms.
+const LONGEST_SUM: usize = 4096;
 
 /// Fitting R·Y to C. Only the first `rank` rows count.
 pub(super) struct Columns<'a, T> {
     engine: &'a Engine,
-    r: Matrix<T>,
-    c: Matrix<T>,
-    rank: usize,
-    /// For each column, the one of A that it comes from, and what that was multiplied by.
-    origins: Vec<(usize, f64)>,
+    pub r: Matrix<T>,
+    pub c: Matrix<T>,
+    pub columns: Vec<Column>,
+    pub rank: usize,
+    /// Of the independent columns.
+    pub rcond: f64,
+    /// The length of the part of each right-hand side that lies outside C.
+    unreached: Vec<f64>,
+    /// What counts as nothing when dependent columns are written in terms of the others.
+    negligible: f64,
+}
+
+/// A generous bound on the rounding error in the R of so many rows and columns of length 1.
+pub(super) fn noise<T: Element>(rows: usize, cols: usize) -> f64 {
+    let terms = rows.min(LONGEST_SUM).max(cols).max(64);
+    8.0 * T::Real::epsilon().widen() * (terms as f64).sqrt()
+}
+
+/// The estimate is of the 1-norm and may be too high, hence the margin.
+pub(super) fn is_surely_full(rcond: f64, tolerance: f64) -> bool {
+    rcond > 10.0 * tolerance
 }
 
 impl<'a, T: Element> Columns<'a, T> {
-    pub fn scaled(
+    /// Finds the rank. With the `problem` that was reduced, its answer does not depend on the rounding
+    /// errors of that reduction.
+    pub fn new(
         engine: &'a Engine,
-        r: MatrixRef<'_, T>,
-        c: MatrixRef<'_, T>,
+        reduced: &Reduced<T>,
+        problem: Option<Problem<'_, T>>,
+        tolerance: Option<f64>,
     ) -> Result<Self, Error> {
-        let (mut r, c) = (Matrix::try_from_view(r)?, Matrix::try_from_view(c)?);
-        let origins = equilibrate(engine, &mut r).into_iter().enumerate().collect();
-        Ok(Self { engine, rank: r.rows(), r, c, origins })
+        let (r, c, unreached) = reduced.parts();
+        let (mut r, c) = (Matrix::try_from_view(r.view())?, Matrix::try_from_view(c.view())?);
+        let noise = noise::<T>(reduced.rows, r.cols());
+        // Without A, the rounding errors of R stay, and they grow with its order.
+        let multiple = DEPENDENT * problem.map_or((r.cols() as f64 / 4.0).max(3.0), |_| 1.0);
+        let least = tolerance.unwrap_or(multiple * T::Real::epsilon().widen());
+        let column = |(origin, scale)| Column { origin, scale, tolerance: least };
+        let columns = equilibrate(engine, &mut r).into_iter().enumerate().map(column).collect();
+        let (rank, unreached) = (r.rows(), unreached.to_vec());
+        let negligible = tolerance.map_or(noise, |tolerance| tolerance.min(noise));
+        let mut this = Self { engine, r, c, columns, rank, rcond: 0.0, unreached, negligible };
+
+        if reduced.form == Form::Triangular {
+            this.rcond = this.estimate_rcond()?;
+        }
+        if !is_surely_full(this.rcond, tolerance.unwrap_or(noise)) {
+            this.rank = this.pivot(0, Choice::Longest(noise))?;
+            this.settle_doubts(problem, tolerance)?;
+            this.rcond = this.estimate_rcond()?;
+        }
+        Ok(this)
     }
 
-    /// The estimate is of the 1-norm and may be too high, hence the margin.
-    pub fn is_surely_full(rcond: f64, tolerance: f64) -> bool {
-        rcond > 10.0 * tolerance
+    /// Decides on the columns after the first `rank`, of which rounding errors may be all that is left.
+    fn settle_doubts(
+        &mut self,
+        problem: Option<Problem<'_, T>>,
+        tolerance: Option<f64>,
+    ) -> Result<(), Error> {
+        let (rank, kernels) = (self.rank, self.engine.kernels());
+        let left = pivoted::remainders(kernels, &mut self.r.view_mut(), rank);
+        if left[rank..].iter().all(|&length| length == 0.0) {
+            return Ok(());
+        }
+        let coefficients = self.coefficients()?;
+        if tolerance.is_none() {
+            // A combination brings the rounding errors of all its columns.
+            let doubtful = self.columns[rank..].iter_mut();
+            for (column, length) in doubtful.zip(lengths(self.engine, &coefficients)) {
+                column.tolerance *= length.hypot(1.0);
+            }
+        }
+        let mut doubtful = left.iter().zip(&self.columns).skip(rank);
+        if doubtful.any(|(&length, column)| length > column.tolerance)
+            && let Some(problem) = problem
+        {
+            self.reduce_again(problem, coefficients.view())?;
+        }
+        self.rank = self.pivot(rank, Choice::Longest(0.0))?;
+        Ok(())
     }
 
-    /// Of the independent columns, once they are triangular.
-    pub fn rcond(&self) -> Result<f64, Error> {
+    /// The combinations of the first `rank` columns that are nearest to the others.
+    fn coefficients(&self) -> Result<Matrix<T>, Error> {
+        let (rank, r) = (self.rank, self.r.view());
+        let mut coefficients = Matrix::try_from_view(r.block(0..rank, rank..r.cols()))?;
+        self.divide(&mut coefficients).map(|()| coefficients)
+    }
+
+    /// X ← S⁻¹·X, for the triangle S of the independent columns.
+    fn divide(&self, x: &mut Matrix<T>) -> Result<(), Error> {
+        let triangle = self.r.view().block(0..self.rank, 0..self.rank);
+        Stored::new(self.engine, triangle).apply(Steps::upper().inverse(), x.view_mut())
+    }
+
+    /// Makes R again, from an A whose doubtful columns have lost their nearest combinations of the
+    /// others. That takes sums along rows alone. The long sums down the columns then err only in
+    /// proportion to what is left, however many rows there are.
+    fn reduce_again(
+        &mut self,
+        Problem { a, b }: Problem<'_, T>,
+        coefficients: MatrixRef<'_, T>,
+    ) -> Result<(), Error> {
+        let (engine, rank, mut copy) =
+            (self.engine, self.rank, Matrix::try_zeros(a.rows(), a.cols())?);
+        copy.view_mut().update(|i, j, _| {
+            a[(i, self.columns[j].origin)].scaled(Real::narrow(self.columns[j].scale))
+        });
+        let add = |sign: T, a: &mut Matrix<T>, rows| {
+            let (independent, rest) = a.view_mut().split_rows(rows).0.split_cols(rank);
+            let operands = [(independent.view(), Op::NONE), (coefficients, Op::NONE)];
+            blas::gemm(engine, [sign, T::one()], operands, rest)
+        };
+        add(-T::one(), &mut copy, a.rows())?;
+        (self.r, self.c, self.unreached) = reduce(engine, copy.view(), b)?.into_parts();
+        if a.rows() < a.cols() {
+            self.pivot(0, Choice::InOrder(rank))?;
+        }
+        add(T::one(), &mut self.r, rank)
+    }
+
+    fn estimate_rcond(&self) -> Result<f64, Error> {
         triangle_rcond(self.engine, self.r.view().block(0..self.rank, 0..self.rank))
     }
 
-    pub fn reveal_rank(&mut self, tolerance: f64) -> Result<(), Error> {
-        self.pivot(Choice::Scaled, tolerance)
+    /// The length of the part of each right-hand side that the independent columns do not reach.
+    pub fn residual_norms(&self) -> Result<Vec<f64>, Error> {
+        let below = self.c.view().block(self.rank..self.c.rows(), 0..self.c.cols());
+        let below = lengths(self.engine, &Matrix::try_from_view(below)?);
+        Ok(below.into_iter().zip(&self.unreached).map(|(below, &far)| far.hypot(below)).collect())
+    }
+
+    /// The length of the shortest column over that of the longest, to a factor of two.
+    fn evenness(&self) -> f64 {
+        evenness(self.columns.iter().map(|column| column.scale))
+    }
+
+    /// The sizes of the rows of A, if they differ enough to harm a fit. Heavy rows make the columns look
+    /// nearly dependent, or make some of them long.
+    pub fn uneven_rows(&self, a: MatrixRef<'_, T>) -> Result<Option<Sizes>, Error> {
+        let (n, is_harmless) = (self.r.cols(), |ratio: f64| ratio * harmful_ratio::<T>() > 1.0);
+        let is_independent = self.rank == n && is_harmless(self.rcond);
+        if is_independent && (n <= 1 || is_harmless(self.rcond * self.evenness())) {
+            return Ok(None);
+        }
+        let mut lengths = vec![0.0; n];
+        self.columns.iter().for_each(|column| lengths[column.origin] = column.scale.recip());
+        if is_independent && looks_even(self.engine, a, &lengths)? {
+            return Ok(None);
+        }
+        Ok(Some(Sizes::of(a, &lengths)?).filter(Sizes::are_uneven::<T>))
+    }
+
+    /// Length is measured in the original units, so that is where the dependent columns must be
+    /// moderate combinations of the others.
+    pub fn choose_basis(&mut self) -> Result<(), Error> {
+        if self.rank < self.r.cols() && SAME_UNITS * self.evenness() < 1.0 {
+            let (rank, negligible) = (self.rank, self.negligible.min(self.rcond));
+            self.r.view_mut().split_rows(rank).1.fill(T::zero());
+            self.columns.iter_mut().for_each(|column| column.tolerance = negligible);
+            self.rank = self.pivot_within(rank, 0, Choice::LongestUnscaled)?;
+        }
+        Ok(())
     }
 
     /// The shortest solution.
-    pub fn solve(mut self, rcond: f64, noise: f64) -> Result<Found<T>, Error> {
-        let n = self.r.cols();
-        let scales = || self.origins.iter().map(|origin| origin.1);
-        if self.rank < n
-            && scales().fold(0.0, f64::max) > SAME_UNITS * scales().fold(f64::MAX, f64::min)
-        {
-            // Length is measured in the original units, where the dependent columns must be
-            // moderate combinations of the others.
-            self.pivot(Choice::Unscaled, noise)?;
-        }
-        let Self { engine, mut r, mut c, rank, origins } = self;
+    pub fn solve(mut self) -> Result<Found<T>, Error> {
+        self.choose_basis()?;
+        let mut y = Matrix::try_from_view(self.c.view().block(0..self.rank, 0..self.c.cols()))?;
+        self.divide(&mut y)?;
+        y.view_mut().update(|i, _, y| y.scaled(Real::narrow(self.columns[i].scale)));
+        let (x, residual_norms) = (self.shortest(y.view())?, self.residual_norms()?);
+        let (evenness, Self { r, columns, rank, rcond, .. }) = (self.evenness(), self);
+        let triangle = (rank == r.cols()).then_some(ScaledTriangle { r, columns });
+        Ok(Found { x, residual_norms, rank, rcond, evenness, triangle })
+    }
 
-        // With S the independent columns, the conditions are [I  S⁻¹·rest]·Y = S⁻¹·C.
-        let (independent, mut rest) = r.view_mut().split_rows(rank).0.split_cols(rank);
-        let mut y = c.view_mut().split_rows(rank).0;
-        let stored = Stored::new(engine, independent.view());
-        stored.apply(Steps::upper().inverse(), y.view_mut())?;
-        y.update(|i, _, y| y.scaled(Real::narrow(origins[i].1)));
+    /// The shortest X that fits as well as Y does with the independent columns alone.
+    pub fn shortest(&self, y: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
+        let (rank, n, columns) = (self.rank, self.r.cols(), &self.columns);
         if rank == n {
-            let x = in_original_order(y.view(), &origins)?;
-            return Ok(Found {
-                x,
-                rank,
-                rcond,
-                triangle: Some(ScaledTriangle { r, columns: origins }),
-            });
+            return in_original_order(y, columns);
         }
-        stored.apply(Steps::upper().inverse(), rest.view_mut())?;
-        // With I in front, each reflector starts from the unknown that is its equation's own, and
-        // a large unknown cannot swamp a small one of another equation.
-        let mut conditions = Matrix::try_zeros(rank, n)?;
+        // The conditions are [I  coefficients]·X = Y. With I in front, each reflector starts from the
+        // unknown that is its equation's own, and a large unknown cannot swamp a small one of another.
+        let (coefficients, mut conditions) = (self.coefficients()?, Matrix::try_zeros(rank, n)?);
         conditions.view_mut().update(|i, j, zero| {
-            match j.checked_sub(rank).map(|j| rest[(i, j)]) {
+            match j.checked_sub(rank).map(|j| coefficients[(i, j)]) {
                 Some(entry) if !entry.is_zero() => {
-                    entry.scaled(Real::narrow(origins[i].1 / origins[j].1))
+                    entry.scaled(Real::narrow(columns[i].scale / columns[j].scale))
                 }
                 _ if i == j => T::one(),
                 _ => zero,
             }
         });
-        let x = Wide::new(engine, conditions.view())?.solve(y.view())?;
-        Ok(Found { x: in_original_order(x.view(), &origins)?, rank, rcond, triangle: None })
+        in_original_order(Wide::new(self.engine, conditions.view())?.solve(y)?.view(), columns)
     }
 
-    fn pivot(&mut self, choice: Choice, tolerance: f64) -> Result<(), Error> {
-        let Self { engine, r, c, rank, origins } = self;
-        let (kernels, [a, c]) =
-            (engine.kernels(), [r, c].map(|a| a.view_mut().split_rows(*rank).0));
-        *rank = engine.forking(a.cols(), || {
-            pivoted::triangularise(kernels, [a, c], origins, choice, tolerance)
-        })?;
-        Ok(())
+    fn pivot(&mut self, first: usize, choice: Choice) -> Result<usize, Error> {
+        self.pivot_within(self.r.rows(), first, choice)
+    }
+
+    fn pivot_within(&mut self, rows: usize, first: usize, choice: Choice) -> Result<usize, Error> {
+        let Self { engine, r, c, columns, .. } = self;
+        let (kernels, [a, c]) = (engine.kernels(), [r, c].map(|a| a.view_mut().split_rows(rows).0));
+        engine.forking(a.cols(), || pivoted::triangularise(kernels, [a, c], columns, first, choice))
     }
 }
 
-fn in_original_order<T: Element>(
+/// The rows of `y` go with `columns`.
+pub(super) fn in_original_order<T: Element>(
     y: MatrixRef<'_, T>,
-    origins: &[(usize, f64)],
+    columns: &[Column],
 ) -> Result<Matrix<T>, Error> {
     let mut x = Matrix::try_zeros(y.rows(), y.cols())?;
     for j in 0..y.cols() {
-        origins.iter().enumerate().for_each(|(place, &(i, _))| x[(i, j)] = y[(place, j)]);
+        columns
+            .iter()
+            .enumerate()
+            .for_each(|(place, column)| x[(column.origin, j)] = y[(place, j)]);
     }
     Ok(x)
 }

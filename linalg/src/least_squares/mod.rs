@@ -1,15 +1,20 @@
 //! Least squares, for any shape and rank.
 //!
 //! Orthogonal transformations first reduce the problem to one with no more rows than columns. Its
-//! rank is judged with the columns scaled to one length, so that their units do not matter.
+//! rank is judged with the columns scaled to one length, so that their units do not matter
+//! (`columns`). If that leaves any doubt, the rows are looked at too (`rows`, `weighted`).
 
 mod columns;
 mod pivoted;
+mod rows;
 mod scaling;
 mod solve;
 mod tree;
+mod weighted;
 mod wide;
 
+use pivoted::Column;
+pub(crate) use rows::{has_heavy_rows, has_uneven_rows};
 pub(crate) use solve::{Form, Reduced};
 use tilework_dense::{Matrix, MatrixRef, Op, Real, Scalar, Triangular};
 
@@ -24,6 +29,7 @@ pub struct LeastSquares<T: Scalar> {
     residual_norms: Vec<f64>,
     rank: usize,
     rcond: f64,
+    unscaled_rcond: f64,
     rows: usize,
     /// What standard errors need, if the columns of A are independent.
     triangle: Option<ScaledTriangle<T>>,
@@ -34,8 +40,14 @@ pub struct LeastSquares<T: Scalar> {
 #[derive(Clone, Debug)]
 struct ScaledTriangle<T: Scalar> {
     r: Matrix<T>,
-    /// For each column, the one of A that it comes from, and what that was multiplied by.
-    columns: Vec<(usize, f64)>,
+    columns: Vec<Column>,
+}
+
+/// A·X ≈ B, as it was given.
+#[derive(Clone, Copy)]
+pub(crate) struct Problem<'a, T> {
+    pub a: MatrixRef<'a, T>,
+    pub b: MatrixRef<'a, T>,
 }
 
 impl<T: Element> LeastSquares<T> {
@@ -58,7 +70,8 @@ impl<T: Element> LeastSquares<T> {
             }
             error => error,
         })?;
-        (T::routines().finish_fit)(reduced, &engine.clone().for_factor(), tolerance)
+        let engine = engine.clone().for_factor();
+        (T::routines().finish_fit)(&reduced, &engine, Some(Problem { a, b }), tolerance)
     }
 
     /// For each column b of B, the shortest x among those that minimise ‖b − A·x‖₂.
@@ -82,9 +95,25 @@ impl<T: Element> LeastSquares<T> {
     }
 
     /// An estimate of the reciprocal condition number of the independent columns, scaled to one
-    /// length; for a wide A of full rank, of its rows.
+    /// length; for a wide A of full rank, of its rows. Rows of very different sizes are scaled first.
     pub fn rcond(&self) -> f64 {
         self.rcond
+    }
+
+    /// The same with nothing scaled, or less than that.
+    #[doc(hidden)]
+    pub fn unscaled_rcond(&self) -> f64 {
+        self.unscaled_rcond
+    }
+
+    /// ln |det A|, for a square A of full rank.
+    #[doc(hidden)]
+    pub fn log_abs_det(&self) -> Option<f64> {
+        let ScaledTriangle { r, columns } =
+            self.triangle.as_ref().filter(|_| self.rows == self.rank)?;
+        let pivot =
+            |(j, column): (usize, &Column)| r[(j, j)].modulus().widen().ln() - column.scale.ln();
+        Some(columns.iter().enumerate().map(pivot).sum())
     }
 
     /// The standard error of each entry of the solution, for observations with independent errors
@@ -101,7 +130,7 @@ impl<T: Element> LeastSquares<T> {
         let mut inverse = Stored::new(&self.engine, r.view())
             .inverse_of_lower(Triangular::lower(Op::ADJOINT), None)?;
         let mut errors = Matrix::try_zeros(cols, self.solution.cols())?;
-        for (place, &(i, scale)) in columns.iter().enumerate() {
+        for (place, &Column { origin: i, scale, .. }) in columns.iter().enumerate() {
             let length = self.engine.kernels().norm(column(&mut inverse.view_mut(), place)).widen();
             for (j, residual) in self.residual_norms.iter().enumerate() {
                 errors[(i, j)] =

@@ -2,6 +2,7 @@
 
 use tilework_dense::{MatrixMut, MatrixRef, Real, Scalar};
 use tilework_kernels_cpu::{Kernels, householder};
+use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::join;
 
 use crate::panel::column;
@@ -9,48 +10,82 @@ use crate::panel::column;
 /// Entries in a block of columns that is worth forking.
 const FORK: usize = 1 << 16;
 
-/// In which units the longest column is taken.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Choice {
-    Scaled,
-    Unscaled,
+/// What moves with a column when it is exchanged.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Column {
+    /// The one of A that it comes from.
+    pub origin: usize,
+    /// What that was multiplied by.
+    pub scale: f64,
+    /// What is left of it becomes zero once it is no longer than this.
+    pub tolerance: f64,
 }
 
-/// Triangularises `a`, longest column first, does the same to `c`, and gives the rank. What is left
-/// of a column becomes zero once it is no more than `tolerance`. `origins` has each column's scale,
-/// and moves with it.
+/// Which column is the next pivot.
+#[derive(Clone, Copy)]
+pub(super) enum Choice {
+    /// The longest, if it is longer than this.
+    Longest(f64),
+    /// The longest in the original units.
+    LongestUnscaled,
+    /// The next as they stand, up to this many.
+    InOrder(usize),
+}
+
+/// Goes on triangularising `a` from step `first`, does the same to `c`, and gives the steps made in all.
 pub(super) fn triangularise<T: Scalar>(
     kernels: &dyn Kernels<T>,
     [mut a, mut c]: [MatrixMut<'_, T>; 2],
-    origins: &mut [(usize, f64)],
+    columns: &mut [Column],
+    first: usize,
     choice: Choice,
-    tolerance: f64,
 ) -> usize {
     let (m, n) = (a.rows(), a.cols());
-    let mut lengths: Vec<f64> = (0..n).map(|j| kernels.norm(column(&mut a, j)).widen()).collect();
-    let mut unused = vec![0.0; c.cols()];
-    for k in 0..m.min(n) {
-        (k..n)
-            .filter(|&j| lengths[j] <= tolerance)
-            .for_each(|j| column(&mut a, j)[k..].fill(T::zero()));
-        let length =
-            |j: usize| lengths[j] / if choice == Choice::Unscaled { origins[j].1 } else { 1.0 };
-        let candidates = (k..n).rev().filter(|&j| lengths[j] > tolerance);
-        let Some(longest) = candidates.max_by(|&i, &j| length(i).total_cmp(&length(j))) else {
-            return k;
+    let mut lengths = remainders(kernels, &mut a, first);
+    for k in first..m.min(n) {
+        let is_left = |j: usize| lengths[j] > columns[j].tolerance;
+        (k..n).filter(|&j| !is_left(j)).for_each(|j| column(&mut a, j)[k..].fill(T::zero()));
+        let longest = |length: &dyn Fn(usize) -> f64| {
+            (k..n).rev().filter(|&j| is_left(j)).max_by(|&i, &j| length(i).total_cmp(&length(j)))
         };
-        (0..m).for_each(|i| (a[(i, k)], a[(i, longest)]) = (a[(i, longest)], a[(i, k)]));
-        origins.swap(k, longest);
-
-        let (mut first, rest) = a.view_mut().block(k..m, k..n).split_cols(1);
-        let v = column(&mut first, 0);
-        let (beta, tau) = householder(kernels, v);
-        reflect(kernels, (v, tau), rest, &mut lengths[k + 1..]);
-        reflect(kernels, (v, tau), c.view_mut().split_rows(k).1, &mut unused);
-        v.fill(T::zero());
-        v[0] = beta;
+        let chosen = match choice {
+            Choice::Longest(least) => longest(&|j| lengths[j]).filter(|&j| lengths[j] > least),
+            Choice::LongestUnscaled => longest(&|j| lengths[j] / columns[j].scale),
+            Choice::InOrder(count) => (k < count).then_some(k),
+        };
+        let Some(chosen) = chosen else { return k };
+        columns.swap(k, chosen);
+        eliminate(kernels, [a.view_mut(), c.view_mut()], [k, chosen], &mut lengths);
     }
     m.min(n)
+}
+
+/// The length of each column from row `first` down.
+pub(super) fn remainders<T: Scalar>(
+    kernels: &dyn Kernels<T>,
+    a: &mut MatrixMut<'_, T>,
+    first: usize,
+) -> Vec<f64> {
+    (0..a.cols()).map(|j| kernels.norm(&column(a, j)[first..]).widen()).collect()
+}
+
+/// Step `k`, with the column that is `chosen`. It sets the `lengths` of what is left of the later ones.
+pub(super) fn eliminate<T: Scalar>(
+    kernels: &dyn Kernels<T>,
+    [mut a, c]: [MatrixMut<'_, T>; 2],
+    [k, chosen]: [usize; 2],
+    lengths: &mut [f64],
+) {
+    checkpoint();
+    let (m, n) = (a.rows(), a.cols());
+    (0..m).for_each(|i| (a[(i, k)], a[(i, chosen)]) = (a[(i, chosen)], a[(i, k)]));
+    let (mut first, rest) = a.block(k..m, k..n).split_cols(1);
+    let (v, mut unused) = (column(&mut first, 0), vec![0.0; c.cols()]);
+    let (beta, tau) = householder(kernels, v);
+    reflect(kernels, (v, tau), rest, &mut lengths[k + 1..]);
+    reflect(kernels, (v, tau), c.split_rows(k).1, &mut unused);
+    v.fill(T::zero());
+    v[0] = beta;
 }
 
 /// A ← Hᴴ·A, and the length of each column below its first entry. Measuring a column while it is

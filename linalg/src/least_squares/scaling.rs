@@ -23,6 +23,11 @@ pub(super) fn equilibrate<T: Element>(engine: &Engine, a: &mut Matrix<T>) -> Vec
     scales
 }
 
+/// The least of some scales over the greatest.
+pub(super) fn evenness(scales: impl Iterator<Item = f64> + Clone) -> f64 {
+    (scales.clone().fold(f64::MAX, f64::min) / scales.fold(0.0, f64::max)).min(1.0)
+}
+
 pub(super) fn triangle_rcond<T: Element>(
     engine: &Engine,
     r: MatrixRef<'_, T>,

@@ -3,14 +3,11 @@
 use num_traits::Float;
 use tilework_dense::{Matrix, MatrixRef, Op, Real};
 
-use super::columns::Columns;
+use super::columns::{Columns, is_surely_full, noise};
 use super::scaling::lengths;
 use super::wide::Wide;
-use super::{LeastSquares, ScaledTriangle};
+use super::{LeastSquares, Problem, ScaledTriangle, weighted};
 use crate::{Element, Engine, Error, blas, checks};
-
-/// Sums are taken in blocks, so their rounding errors stop growing at about this many terms.
-const LONGEST_SUM: usize = 4096;
 
 /// What the matrix of a reduced problem is.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,19 +21,22 @@ pub(crate) enum Form {
 /// The problem of fitting R·X to C, where R has no more rows than columns.
 pub(crate) struct Reduced<T> {
     r: Matrix<T>,
-    form: Form,
+    pub(super) form: Form,
     c: Matrix<T>,
     /// The length of the part of each right-hand side that no solution reaches.
     residual_norms: Vec<f64>,
     /// Of the original problem.
-    rows: usize,
+    pub(super) rows: usize,
 }
 
 /// A solution, and what was learnt of the matrix on the way.
 pub(super) struct Found<T: Element> {
     pub x: Matrix<T>,
+    pub residual_norms: Vec<f64>,
     pub rank: usize,
     pub rcond: f64,
+    /// At most the least scale of a column, or of a row, over the greatest.
+    pub evenness: f64,
     pub triangle: Option<ScaledTriangle<T>>,
 }
 
@@ -58,27 +58,23 @@ impl<T: Element> Reduced<T> {
         (&self.r, &self.c, &self.residual_norms)
     }
 
-    /// A column counts as dependent when, scaled to about unit length, less than `tolerance` of it
-    /// lies outside the span of the others. The default is a few times the rounding error.
-    pub fn finish(self, engine: &Engine, tolerance: Option<f64>) -> Result<LeastSquares<T>, Error> {
-        let terms = self.rows.min(LONGEST_SUM).max(self.r.cols());
-        let noise = 8.0 * T::Real::epsilon().widen() * (terms as f64).sqrt();
-        let tolerance = tolerance.unwrap_or(noise);
+    pub fn into_parts(self) -> (Matrix<T>, Matrix<T>, Vec<f64>) {
+        (self.r, self.c, self.residual_norms)
+    }
+
+    /// Solves it, with the help of the `problem` that it comes from if that is still there.
+    pub fn finish(
+        &self,
+        engine: &Engine,
+        problem: Option<Problem<'_, T>>,
+        tolerance: Option<f64>,
+    ) -> Result<LeastSquares<T>, Error> {
         let found = match self.by_rows(engine, tolerance)? {
             Some(found) => found,
-            None => self.by_columns(engine, tolerance, noise)?,
+            None => self.by_columns(engine, problem, tolerance)?,
         };
-        let Found { x: solution, rank, rcond, triangle } = found;
+        let Found { x: solution, residual_norms, rank, rcond, evenness, triangle } = found;
         checks::finite("the solution", solution.view())?;
-
-        let mut residual_norms = self.residual_norms.clone();
-        if rank < self.r.cols() {
-            let missed = lengths(engine, &self.residual(engine, &solution)?);
-            residual_norms
-                .iter_mut()
-                .zip(missed)
-                .for_each(|(norm, missed)| *norm = norm.hypot(missed));
-        }
         checks::finite(
             "the residual's length",
             MatrixRef::from_column(&residual_norms).transposed(),
@@ -88,6 +84,7 @@ impl<T: Element> Reduced<T> {
             residual_norms,
             rank,
             rcond,
+            unscaled_rcond: rcond * evenness,
             rows: self.rows,
             triangle,
             engine: engine.clone(),
@@ -102,13 +99,13 @@ impl<T: Element> Reduced<T> {
 
     /// The quick way for a wide matrix with independent rows. Its errors are relative to the
     /// longest column, so it gives up if the residual shows that shorter ones have drowned.
-    fn by_rows(&self, engine: &Engine, tolerance: f64) -> Result<Option<Found<T>>, Error> {
+    fn by_rows(&self, engine: &Engine, tolerance: Option<f64>) -> Result<Option<Found<T>>, Error> {
         if self.form != Form::Original {
             return Ok(None);
         }
         let wide = Wide::new(engine, self.r.view())?;
-        let rcond = wide.rcond()?;
-        if !Columns::<T>::is_surely_full(rcond, tolerance) {
+        let (rcond, evenness) = wide.rcond()?;
+        if !is_surely_full(rcond, tolerance.unwrap_or(noise::<T>(self.rows, self.r.cols()))) {
             return Ok(None);
         }
         let (mut x, of_columns) = (wide.solve(self.c.view())?, lengths(engine, &self.r));
@@ -123,8 +120,16 @@ impl<T: Element> Reduced<T> {
             };
             let is_rounding =
                 |(j, missed): (usize, f64)| missed <= 4.0 * T::Real::epsilon().widen() * terms(j);
-            if lengths(engine, &residual).into_iter().enumerate().all(is_rounding) {
-                return Ok(Some(Found { x, rank: self.r.rows(), rcond, triangle: None }));
+            let (residual_norms, rank) = (lengths(engine, &residual), self.r.rows());
+            if residual_norms.iter().copied().enumerate().all(is_rounding) {
+                return Ok(Some(Found {
+                    x,
+                    residual_norms,
+                    rank,
+                    rcond,
+                    evenness,
+                    triangle: None,
+                }));
             }
             let correction = wide.solve(residual.view())?;
             x.view_mut().update(|i, j, x| x + correction[(i, j)]);
@@ -132,13 +137,28 @@ impl<T: Element> Reduced<T> {
         Ok(None)
     }
 
-    fn by_columns(&self, engine: &Engine, tolerance: f64, noise: f64) -> Result<Found<T>, Error> {
-        let mut columns = Columns::scaled(engine, self.r.view(), self.c.view())?;
-        let mut rcond = if self.form == Form::Triangular { columns.rcond()? } else { 0.0 };
-        if !Columns::<T>::is_surely_full(rcond, tolerance) {
-            columns.reveal_rank(tolerance)?;
-            rcond = columns.rcond()?;
+    fn by_columns(
+        &self,
+        engine: &Engine,
+        problem: Option<Problem<'_, T>>,
+        tolerance: Option<f64>,
+    ) -> Result<Found<T>, Error> {
+        let (columns, n) = (Columns::new(engine, self, problem, tolerance)?, self.r.cols());
+        // A coarse tolerance is about the rows as they are weighted.
+        let is_coarse = tolerance.is_some_and(|tolerance| tolerance > noise::<T>(self.rows, n));
+        if let Some(problem) = problem.filter(|_| !is_coarse)
+            && let Some(sizes) = columns.uneven_rows(problem.a)?
+            && let Some(found) = weighted::fit(engine, problem, &sizes, tolerance, columns.rank)?
+        {
+            return Ok(found);
         }
-        columns.solve(rcond, noise.min(tolerance))
+        let mut found = columns.solve()?;
+        if found.rank < n {
+            // What was left of the dependent columns counts too.
+            let missed = lengths(engine, &self.residual(engine, &found.x)?).into_iter();
+            found.residual_norms =
+                missed.zip(&self.residual_norms).map(|(a, &b)| a.hypot(b)).collect();
+        }
+        Ok(found)
     }
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, memory};
 use tilework_kernels_cpu::with_matrix;
 use tilework_runtime::Task;
+use tilework_runtime::interrupt::checkpoint;
 
 use crate::panel::Tools;
 use crate::tasks::described;
@@ -77,6 +78,7 @@ fn absorb<T: Element>(
     let stride = ((width + height.min(rows.len())).div_ceil(line) | 1) * line;
     with_matrix(stride, width, |mut buffer| {
         for top in rows.clone().step_by(stride - width) {
+            checkpoint();
             let rows = top..rows.end.min(top + stride - width);
             let mut stack = buffer.view_mut().block(0..width + rows.len(), 0..width);
             let (mut above, below) = stack.view_mut().split_rows(width);

@@ -2,7 +2,7 @@
 
 use tilework_dense::{Matrix, MatrixRef, Op};
 
-use super::scaling::{equilibrate, triangle_rcond};
+use super::scaling::{equilibrate, evenness, triangle_rcond};
 use crate::factors::{Steps, Stored};
 use crate::{Element, Engine, Error, Qr, checks};
 
@@ -17,11 +17,11 @@ impl<'a, T: Element> Wide<'a, T> {
         Ok(Self { engine, qr: Qr::new(engine.clone(), Op::ADJOINT.copy(a)?)? })
     }
 
-    /// Of the rows, scaled to one length.
-    pub fn rcond(&self) -> Result<f64, Error> {
+    /// Of the rows, scaled to one length; and the [`evenness`] of those scales.
+    pub fn rcond(&self) -> Result<(f64, f64), Error> {
         let mut r = self.qr.r()?;
-        equilibrate(self.engine, &mut r);
-        triangle_rcond(self.engine, r.view())
+        let scales = equilibrate(self.engine, &mut r);
+        Ok((triangle_rcond(self.engine, r.view())?, evenness(scales.into_iter())))
     }
 
     /// A = Rᴴ·Qᴴ, so the shortest solution is Q·R⁻ᴴ·B.

@@ -10,7 +10,8 @@ use crate::blas::Part;
 use crate::checks::{self, NonFinite, shape};
 use crate::factors::{Steps, Stored, square_methods};
 use crate::panel::{self, Order};
-use crate::{Determinant, Element, Engine, Error, tasks};
+use crate::verdict::{self, Kind, Verdict};
+use crate::{Determinant, Element, Engine, Error, Place, tasks};
 
 /// The LU factors of a matrix A of any shape, in the storage `M` that held A.
 ///
@@ -20,7 +21,7 @@ use crate::{Determinant, Element, Engine, Error, tasks};
 pub struct Lu<M> {
     storage: M,
     swaps: Vec<usize>,
-    zero_pivot: Option<usize>,
+    verdict: Verdict,
     engine: Engine,
 }
 
@@ -52,8 +53,12 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Lu<M> {
     pub fn new(engine: Engine, mut a: M) -> Result<Self, Error> {
         let view = a.as_matrix_mut();
         let mut swaps = vec![0; view.rows().min(view.cols())];
-        factor_in_place(&engine, view, &mut swaps, NonFinite::Fails)?;
-        Ok(Self::from_parts(engine, a, swaps))
+        match factor_in_place(&engine, view, &mut swaps, NonFinite::Fails) {
+            Err(Error::NotFinite { place: Place::Column(column), .. }) => {
+                Err(verdict::overflow(a.as_matrix(), column - 1))
+            }
+            outcome => outcome.map(|()| Self::from_parts(engine, a, swaps)),
+        }
     }
 
     /// Factors `a` and solves for `b`, both in place, once their shapes are seen to fit.
@@ -66,8 +71,7 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Lu<M> {
 
 impl<T: Element, M: AsMatrix<Entry = T>> Lu<M> {
     pub(crate) fn from_parts(engine: Engine, storage: M, swaps: Vec<usize>) -> Self {
-        let zero_pivot = checks::first_zero(storage.as_matrix());
-        Self { storage, swaps, zero_pivot, engine: engine.for_factor() }
+        Self { storage, swaps, verdict: Verdict::default(), engine: engine.for_factor() }
     }
 
     /// U on and above the diagonal, and below it L without its diagonal of ones.
@@ -94,9 +98,9 @@ impl<T: Element, M: AsMatrix<Entry = T>> Lu<M> {
     }
 
     /// The first zero on the diagonal of U, counted from 1 like LAPACK's `info`. Rounding usually
-    /// leaves a singular matrix a tiny pivot instead, which [`Lu::rcond`] reveals.
+    /// leaves a singular matrix a tiny pivot instead, which a solve refuses too.
     pub fn zero_pivot(&self) -> Option<usize> {
-        self.zero_pivot
+        checks::first_zero(self.matrix())
     }
 
     /// The determinant of a square A.
@@ -123,9 +127,8 @@ impl<T: Element, M: AsMatrix<Entry = T>> Lu<M> {
         Steps::lu()
     }
 
-    fn check_invertible(&self) -> Result<(), Error> {
-        checks::square(shape(self.matrix()))?;
-        self.zero_pivot.map_or(Ok(()), |index| Err(Error::Singular { index }))
+    fn kind(&self) -> Kind {
+        Kind::Lu
     }
 }
 

@@ -7,7 +7,9 @@ use refine::Attempt;
 use tilework_dense::{Matrix, MatrixRef, Scalar, Triangle, c32, c64};
 
 use crate::checks::{self, shape};
-use crate::{Cholesky, Element, Engine, Error, Lu, OwnGrain, Qr};
+use crate::lapack::solve_stably;
+use crate::least_squares::has_uneven_rows;
+use crate::{Cholesky, Element, Engine, Error, Lu, OwnGrain};
 
 /// A backward error of so many roundoffs is accepted once it stops shrinking.
 const GOOD_ENOUGH: f64 = 8.0;
@@ -93,15 +95,26 @@ impl<T: Double> System<'_, T> {
             Err(
                 Error::NotPositiveDefinite { .. }
                 | Error::Singular { .. }
+                | Error::PivotGrowth { .. }
                 | Error::NotFinite { .. },
             ) => 0,
             Err(error) => return Err(error),
         };
-        let Attempt { x: mut solution, by_norm, .. } = self.attempt::<T>(double.clone(), passes)?;
-        if by_norm > GOOD_ENOUGH && self.structure == Structure::General {
+        let stably = || solve_stably(&double, self.a, self.b, None);
+        let solution = match (self.attempt::<T>(double.clone(), passes), self.structure) {
             // Growth in LU has lost more than refinement repairs.
-            solution = Qr::new(double, Matrix::try_from_view(self.a)?)?.solve(self.b)?;
-        }
+            (Ok(attempt), Structure::General) if attempt.by_norm > GOOD_ENOUGH => stably()?,
+            (Err(Error::PivotGrowth { .. }), _) => stably()?,
+            // Rows of very different sizes can cost LU a pivot that the matrix has.
+            (Err(error @ Error::Singular { .. }), Structure::General)
+                if has_uneven_rows(self.a)? =>
+            {
+                stably().map_err(
+                    |other| if let Error::Singular { .. } = other { error } else { other },
+                )?
+            }
+            (outcome, _) => outcome?.x,
+        };
         Ok(Refined { solution, steps, fell_back: true })
     }
 

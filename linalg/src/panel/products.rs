@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
 use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
+use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::{Recurse, Recursion};
 
 use super::{Tools, half, multiply, rows_of};
@@ -67,6 +68,7 @@ impl<T: Scalar> Recursion for Subtraction<'_, T> {
         if self.height() == Some(0) {
             return self.by_loop();
         }
+        checkpoint();
         let Self { kernels, a, b, c } = self;
         let (m, cut) = (c.rows(), half(c.rows(), ROW_STEP));
         let part = |rows, c| Self { kernels, a: rows_of(a, rows), b, c };
@@ -101,6 +103,7 @@ impl<T: Scalar> Recursion for Projection<'_, T> {
         if self.height() == Some(0) {
             return self.by_loop();
         }
+        checkpoint();
         let Self { kernels, a, b, mut c } = self;
         let (m, cut) = (a.rows(), half(a.rows(), ROW_STEP));
         with_matrix(c.rows(), c.cols(), |mut other| {

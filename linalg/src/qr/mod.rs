@@ -8,7 +8,8 @@ use tilework_models::Routine;
 
 use crate::checks::{self, NonFinite, shape};
 use crate::factors::{Step, Steps, Stored, identity, square_methods};
-use crate::least_squares::{Form, Reduced};
+use crate::least_squares::{self, Form, Reduced};
+use crate::verdict::{Kind, Refusal, Verdict};
 use crate::{Determinant, Element, Engine, Error, LeastSquares, tasks};
 
 /// The QR factors of an m × n matrix A, in the storage `M` that held A.
@@ -20,6 +21,7 @@ pub struct Qr<M: AsMatrix> {
     storage: M,
     /// The T of each panel, or of each block of a single tile, side by side.
     t: Matrix<M::Entry>,
+    verdict: Verdict,
     engine: Engine,
 }
 
@@ -62,7 +64,7 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Qr<M> {
                 Ok(())
             })?;
         }
-        Ok(Self { storage: a, t, engine: engine.for_factor() })
+        Ok(Self { storage: a, t, verdict: Verdict::default(), engine: engine.for_factor() })
     }
 }
 
@@ -79,7 +81,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
                 (T::routines().larft)(engine.tools(), v, tau, t.view_mut())
             })?;
         }
-        Ok(Self { storage, t, engine })
+        Ok(Self { storage, t, verdict: Verdict::default(), engine })
     }
 
     /// R on and above the diagonal, and below it the reflectors without their leading ones, as
@@ -129,8 +131,22 @@ impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
 
     /// For each column b of B, the shortest x among those that minimise ‖b − A·x‖₂. A may have
     /// any shape and any rank.
+    ///
+    /// The factors alone must serve here, so a column counts as dependent within their rounding
+    /// error, which is max(n / 4, 3) times the tolerance of `least_squares`, up to 512·ε.
+    ///
+    /// # Errors
+    /// As for `least_squares`, and for rows of very different sizes [`Error::DrownedRow`], or
+    /// [`Error::Singular`] if they make the columns look dependent. `least_squares` solves those.
     pub fn least_squares(&self, b: impl AsMatrix<Entry = T>) -> Result<LeastSquares<T>, Error> {
-        (T::routines().finish_fit)(self.reduce(b.as_matrix())?, &self.engine, None)
+        let fit = self.fit(b.as_matrix(), None)?;
+        if self.matrix().rows() >= self.matrix().cols() {
+            (T::routines().judge)(self.stored(), Kind::Qr, Refusal::Nothing)?;
+        }
+        if fit.rank() < self.t.cols() && least_squares::has_heavy_rows(self)? {
+            return Err(Error::Singular { index: fit.rank() + 1, is_zero: false });
+        }
+        Ok(fit)
     }
 
     /// [`Qr::least_squares`], with the tolerance of `least_squares_with_tolerance`.
@@ -140,7 +156,11 @@ impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
         tolerance: f64,
     ) -> Result<LeastSquares<T>, Error> {
         checks::magnitude("tolerance", Some(tolerance))?;
-        (T::routines().finish_fit)(self.reduce(b.as_matrix())?, &self.engine, Some(tolerance))
+        self.fit(b.as_matrix(), Some(tolerance))
+    }
+
+    fn fit(&self, b: MatrixRef<'_, T>, tolerance: Option<f64>) -> Result<LeastSquares<T>, Error> {
+        (T::routines().finish_fit)(&self.reduce(b)?, &self.engine, None, tolerance)
     }
 
     /// The determinant of a square A.
@@ -194,9 +214,8 @@ impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
         Steps::qr()
     }
 
-    fn check_invertible(&self) -> Result<(), Error> {
-        checks::square(shape(self.matrix()))?;
-        checks::nonzero_diagonal(self.matrix(), 0)
+    fn kind(&self) -> Kind {
+        Kind::Qr
     }
 }
 

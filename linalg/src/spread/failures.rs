@@ -10,7 +10,7 @@ const WHATS: [&str; 3] = ["the matrix", "the right-hand side", "the solution"];
 pub fn code_of(error: &Error) -> Option<[usize; 4]> {
     Some(match *error {
         Error::NotPositiveDefinite { minor } => [minor, 0, 0, 0],
-        Error::Singular { index } => [index, 0, 1, 0],
+        Error::Singular { index, is_zero: true } => [index, 0, 1, 0],
         Error::NotFinite { what, place } => {
             let what = WHATS.iter().position(|&known| known == what)?;
             match place {
@@ -28,7 +28,7 @@ pub fn error_of([first, row, kind, what]: [usize; 4]) -> Error {
     let not_finite = |place| Error::NotFinite { what: WHATS[what], place };
     match kind {
         0 => Error::NotPositiveDefinite { minor: first },
-        1 => Error::Singular { index: first },
+        1 => Error::zero_pivot(first),
         2 => not_finite(Place::Minor(first)),
         3 => not_finite(Place::Column(first)),
         _ => not_finite(Place::Entry { row, col: first }),
@@ -58,5 +58,5 @@ pub fn check_finite<T: Element>(
 
 /// The error for a zero at this place on the diagonal, counted from 0.
 pub fn singular(pivot: usize) -> Error {
-    Error::Singular { index: pivot + 1 }
+    Error::zero_pivot(pivot + 1)
 }

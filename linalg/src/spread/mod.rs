@@ -27,7 +27,8 @@ use self::cargo::Cargo;
 pub(crate) use self::cargo::Travels;
 pub(crate) use self::directory::Residence;
 use self::directory::{Directory, Move};
-pub use crate::factors::{Action, estimate_rcond};
+pub use crate::factors::{Action, Steps, estimate_rcond};
+pub use crate::verdict::{Evidence, Kind, Refusal, has_short_entries};
 
 /// What becomes of the tasks and the moves: one rank does its part, or a model does all.
 pub(crate) trait Ranks<'f> {

@@ -4,7 +4,7 @@ use tilework_dense::{Cyclic, Matrix, MatrixMut, MatrixRef, Op, Triangle};
 use tilework_models::Distribution;
 
 use super::rank::Rank;
-use super::{Action, Network, Spread};
+use super::{Action, Kind, Network, Spread};
 use crate::factors::{Step, Steps, Tiled};
 use crate::tiles::{Graph, Owners};
 use crate::{Element, Engine, Error, checks, qr, tasks};
@@ -41,6 +41,8 @@ pub enum Factors<'a, T> {
     Q(MatrixRef<'a, T>),
     /// The upper triangle.
     R,
+    /// Some triangles of the factors of this kind, as [`Evidence`](super::Evidence) asks for them.
+    Triangles(Kind, Steps),
 }
 
 impl Site<'_> {
@@ -96,6 +98,8 @@ impl Site<'_> {
             Factors::Lu(_) => (Steps::lu(), None),
             Factors::Q(_) => (Steps::product(&[Step::Reflect(Op::NONE)]), None),
             Factors::R => (Steps::upper(), None),
+            Factors::Triangles(Kind::Cholesky(_), steps) => (steps, Some(Triangle::Lower)),
+            Factors::Triangles(_, steps) => (steps, None),
         };
         let Distribution { grid, tile_size, .. } = self.distribution;
         // Then it is less to send each tile of B along a row of the grid than to send all of A.

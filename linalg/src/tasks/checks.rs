@@ -1,9 +1,34 @@
 //! Tasks that fail a flow whose data is not fit to use.
 
+use tilework_dense::{Matrix, Triangle};
 use tilework_runtime::{Data, Task};
 
-use crate::tiles::{In, Tiles};
-use crate::{Element, checks};
+use crate::factors::{Stored, Tiled};
+use crate::tiles::{In, Tiles, whole};
+use crate::verdict::{Kind, Refusal};
+use crate::{Element, Engine, checks};
+
+/// Fails if the factors of a square matrix cannot be solved with. It writes `passed`, like the next.
+pub(crate) fn judge<'f, T: Element>(
+    engine: Engine,
+    (Tiled { tiles: a, t, .. }, kind): (&Tiled<'f, T>, Kind),
+    passed: Data<'f, ()>,
+) -> Task<'f> {
+    let reads = |a: &Tiles<'f, T>| {
+        let places = (0..a.tile_cols()).flat_map(|j| (0..a.tile_rows()).map(move |i| (i, j)));
+        places.map(|(i, j)| a.read(i, j).data.read()).collect::<Vec<_>>()
+    };
+    let (count, [rows, cols]) = (a.tile_rows(), t.as_ref().map_or([0; 2], Tiles::shape));
+    let accesses = (reads(a), t.as_ref().map_or(Vec::new(), reads), passed.write());
+    Task::fallible("check", accesses, move |(a, blocks, _)| {
+        let mut t = Matrix::try_zeros(rows, cols)?;
+        t.view_mut().update(|i, j, _| blocks[j / rows].view()[(i, j % rows)]);
+        let part = matches!(kind, Kind::Cholesky(_)).then_some(Triangle::Lower);
+        let t = (kind == Kind::Qr).then(|| t.view());
+        let stored = Stored { t, part, ..Stored::new(&engine, whole(&a, count)) };
+        Ok((T::routines().judge)(stored, kind, Refusal::Rounding)?)
+    })
+}
 
 /// Fails at the first zero on the diagonal of a square matrix. It writes `passed`, for checks of
 /// symptoms to wait for that of their cause.

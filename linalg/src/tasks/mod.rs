@@ -11,7 +11,7 @@ mod triangular;
 
 use tilework_runtime::Task;
 
-pub(crate) use checks::{finite, nonzero_diagonal};
+pub(crate) use checks::{finite, judge, nonzero_diagonal};
 pub(crate) use columns::{
     Sum, Swaps, add, finite_beyond, finite_panel, gemm_run, geqrf, getrf, larfb, not_finite,
     pivots, project,

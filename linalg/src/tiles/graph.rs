@@ -12,7 +12,7 @@ use super::{Entries, In, Owners, SwapList, Tile, Tiles, TilesMut};
 use crate::checks::{NonFinite, shape};
 use crate::spread::{Residence, Spread};
 use crate::tasks::{Swaps, batched, is_critical};
-use crate::{Element, Error, Grains, OwnGrain};
+use crate::{Element, Engine, Error, Grains, OwnGrain};
 
 /// Routines that run as one graph of tasks, with the result of running them one after the other.
 ///
@@ -30,6 +30,8 @@ pub struct Graph<'f, 'env> {
     pub(crate) non_finite: NonFinite,
     /// Present if the matrices are spread over ranks.
     spread: Option<Rc<Spread<'f>>>,
+    /// What runs it, for tasks that make calls of their own. A simulation has none.
+    pub(crate) engine: Option<Engine>,
 }
 
 /// How an algorithm is cut into tasks.
@@ -63,7 +65,12 @@ impl<'f, 'env> Graph<'f, 'env> {
             has_entries: true,
             non_finite,
             spread: None,
+            engine: None,
         }
+    }
+
+    pub(crate) fn run_by(self, engine: &Engine) -> Self {
+        Self { engine: Some(engine.clone()), ..self }
     }
 
     pub(crate) fn grains(&self) -> Arc<Grains> {
@@ -72,11 +79,17 @@ impl<'f, 'env> Graph<'f, 'env> {
 
     /// The same graph, for submitting an LU or a QR that treats NaN and infinity otherwise.
     pub(crate) fn where_non_finite(&self, non_finite: NonFinite) -> Self {
-        Self { non_finite, grains: self.grains(), spread: self.spread.clone(), ..*self }
+        Self {
+            non_finite,
+            grains: self.grains(),
+            spread: self.spread.clone(),
+            engine: None,
+            ..*self
+        }
     }
 
     pub(crate) fn spread_by(&self, spread: Spread<'f>) -> Self {
-        Self { spread: Some(spread.into()), grains: self.grains(), ..*self }
+        Self { spread: Some(spread.into()), grains: self.grains(), engine: None, ..*self }
     }
 
     #[inline]

@@ -14,5 +14,5 @@ pub use graph::Graph;
 pub(crate) use graph::Tiling;
 pub use grid::{Tiles, TilesMut};
 pub(crate) use movable::{SwapList, copy_columns};
-pub(crate) use run::{RunIn, RunOut, joined, joined_mut, with_joined};
+pub(crate) use run::{RunIn, RunOut, joined, joined_mut, whole, with_joined};
 pub(crate) use shares::Owners;

@@ -106,6 +106,25 @@ pub(crate) fn joined<'t, T: Scalar>(tiles: &'t [Ref<'_, Tile<'_, T>>]) -> Matrix
     unsafe { MatrixRef::from_raw_parts(origin, layout) }
 }
 
+/// All the tiles of a matrix, column after column, as that matrix.
+pub(crate) fn whole<'t, T: Scalar>(
+    tiles: &'t [Ref<'_, Tile<'_, T>>],
+    tile_rows: usize,
+) -> MatrixRef<'t, T> {
+    let mut columns = tiles.chunks(tile_rows).map(joined);
+    let first = columns.next().expect("a matrix has a tile");
+    let traits = |a: MatrixRef<'_, T>| (a.rows(), a.row_stride(), a.col_stride());
+    let (rows, down, across) = traits(first);
+    let cols = columns.fold(first.cols(), |cols, next| {
+        let expected = first.as_ptr().wrapping_offset(cols as isize * across);
+        assert!(next.as_ptr() == expected && traits(next) == traits(first), "it is not one matrix");
+        cols + next.cols()
+    });
+    assert!(tiles.iter().all(|tile| matches!(tile.entries, Entries::Exclusive(_))));
+    // SAFETY: as in `joined`, since each column of tiles continues the one before.
+    unsafe { MatrixRef::from_raw_parts(first.as_ptr(), Layout::strided(rows, cols, down, across)) }
+}
+
 /// The tiles of one [`RunOut`], as one matrix.
 pub(crate) fn joined_mut<'t, T: Scalar>(tiles: &'t mut [Mut<'_, Tile<'_, T>>]) -> MatrixMut<'t, T> {
     if let [tile] = tiles {

@@ -9,7 +9,8 @@ from numpy.linalg import LinAlgError
 
 from . import numpy as numpy
 from ._decompositions import cho_factor, cholesky, lu_factor, qr
-from ._errors import LinAlgWarning, NotPositiveDefiniteError, SingularError
+from ._errors import LinAlgWarning, NotPositiveDefiniteError, PivotGrowthError, SingularError
+from ._least_squares import LeastSquares, least_squares
 from ._native import VERSION as _VERSION
 from ._objects import LU, QR, Cholesky
 from ._solvers import cho_solve, det, inv, lstsq, lu_solve, solve, solve_triangular
@@ -22,15 +23,18 @@ __all__ = [
     "LU",
     "QR",
     "Cholesky",
+    "LeastSquares",
     "LinAlgError",
     "LinAlgWarning",
     "NotPositiveDefiniteError",
+    "PivotGrowthError",
     "SingularError",
     "cho_factor",
     "cho_solve",
     "cholesky",
     "det",
     "inv",
+    "least_squares",
     "lstsq",
     "lu_factor",
     "lu_solve",

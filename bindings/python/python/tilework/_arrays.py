@@ -56,6 +56,11 @@ def lapack_type(*types: DType) -> DType:
     return np.dtype("dfDF"[2 * is_complex + is_single])
 
 
+def floating_type(dtype: DType) -> DType:
+    """The same for one type, where all integers count as doubles."""
+    return lapack_type(dtype) if dtype.kind in "fc" else np.dtype(np.float64)
+
+
 def empty(shape: tuple[int, ...], dtype: DType, order: Order) -> Array:
     """A stack whose matrices are each in that order, and start on a cache line if large."""
     if order == "F":
@@ -126,6 +131,14 @@ def triangle(a: Array, lower: bool) -> Array:
     return a
 
 
+def is_finite(a: Array) -> bool:
+    """Of a readable stack. It makes no array as large as that."""
+    if a.size < _LARGE:
+        return bool(np.isfinite(a).all())
+    lines = a if _is_large(a) or not a.flags.forc else a.ravel("K")[:, None]
+    return _native.all_finite(context(), lines)
+
+
 def _is_large(a: Array) -> bool:
     return bool(a.shape[-1] * a.shape[-2] >= _LARGE)
 
@@ -147,7 +160,7 @@ def _overlaps_itself(a: Array) -> bool:
 
 
 def _checked(a: Array, name: str | None) -> Array:
-    if name is None or (_native.all_finite(context(), a) if _is_large(a) else np.isfinite(a).all()):
+    if name is None or is_finite(a):
         return a
     place = np.unravel_index(np.argmin(np.isfinite(a)), a.shape)
     raise ValueError(

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, lapack_type, matrices, numeric, order_of, square, triangle, writable
-from ._errors import SingularError, warn
-from ._factors import cholesky_in_place, lu_in_place, qr_in_place
+from ._errors import PivotGrowthError, SingularError, warn
+from ._factors import Factors, cholesky_in_place, lu_in_place, qr_in_place
 
 
 def cholesky(
@@ -44,12 +44,16 @@ def lu_factor(
     """The pair ``(lu, piv)`` that ``lu_solve`` takes, as ``scipy.linalg.lu_factor``.
 
     ``lu`` holds U, and L below the diagonal. Row ``i`` was swapped with row ``piv[i]``, for each
-    ``i`` in turn. A zero pivot gives a ``LinAlgWarning``.
+    ``i`` in turn. A zero pivot gives a ``LinAlgWarning``, and so does pivot growth that would
+    spoil a solve.
     """
     factors = lu_in_place(_prepared(a, overwrite_a, check_finite))
+    order = factors.pivots.shape[-1]
+    # The swaps play no part, and those of a tall matrix reach below its leading square.
+    leading = Factors(factors.matrix[..., :order, :order], "lu", pivots=np.zeros(order, np.int32))
     try:
-        factors.invertible()
-    except SingularError as error:
+        leading.judge(like_lapack=True)
+    except (SingularError, PivotGrowthError) as error:
         warn(str(error), 2)
     return factors.matrix, factors.pivots
 

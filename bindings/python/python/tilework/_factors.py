@@ -7,6 +7,7 @@ import numpy as np
 from . import _native
 from ._arrays import Array, Order, copied, empty, stacked, triangle
 from ._context import context
+from ._systems import split_determinant
 
 _NO_PIVOTS = np.empty(0, np.int32)
 
@@ -20,8 +21,13 @@ class Factors(NamedTuple):
     pivots: Array = _NO_PIVOTS
 
     @property
-    def flat_pivots(self) -> Array:
-        return np.ascontiguousarray(self.pivots, np.int32).ravel()
+    def pivot_columns(self) -> Array:
+        return stacked(np.require(self.pivots, np.int32, "A")[..., None], self.matrix.shape[:-2])
+
+    def judge(self, like_lapack: bool = False) -> None:
+        """Raises for growth, and for a pivot that is zero or only rounding error. ``like_lapack``,
+        the last counts only where LAPACK's would mostly be zero."""
+        _native.judge(context(), self, like_lapack)
 
     def invertible(self) -> "Factors":
         """Raises if a solve would divide by zero."""
@@ -31,13 +37,7 @@ class Factors(NamedTuple):
 
     def solve_in_place(self, b: Array, trans: int = 0) -> Array:
         """Solves with A (0), its transpose (1) or its adjoint (2), broadcast to B's stack."""
-        factors, stack = self, b.shape[:-2]
-        if self.kind == "lu" and self.pivots.shape[:-1] != stack:
-            pivots = np.broadcast_to(self.pivots, stack + self.pivots.shape[-1:])
-            factors = factors._replace(pivots=pivots)
-        if self.matrix.shape[:-2] != stack:
-            factors = factors._replace(matrix=stacked(self.matrix, stack))
-        _native.solve(context(), factors, b, trans)
+        _native.solve(context(), self._replace(matrix=stacked(self.matrix, b.shape[:-2])), b, trans)
         return b
 
     def inverse(self) -> Array:
@@ -45,17 +45,15 @@ class Factors(NamedTuple):
         _native.invert(context(), self, x)
         return x
 
-    def rcond(self, norms: list[float] | None = None) -> list[float]:
-        """For each matrix. Their 1-norms halve the time."""
-        return _native.rcond(context(), self, norms or [])
+    def rcond(self) -> float:
+        """Of one matrix."""
+        return _native.rcond(context(), self)
 
     def determinant(self) -> tuple[Array, Array, Array]:
         """From LU, in double precision: the values, their signs and their logarithms."""
-        values, signs, logarithms = _native.determinant(context(), self)
-        if self.matrix.dtype.kind != "c":
-            values, signs = values.real.copy(), signs.real.copy()
-        stack = self.matrix.shape[:-2]
-        return values.reshape(stack), signs.reshape(stack), logarithms.reshape(stack)
+        parts = np.empty((*self.matrix.shape[:-2], 1, 3), np.complex128)
+        _native.determinant_of_lu(context(), self, parts)
+        return split_determinant(parts, self.matrix)
 
 
 def cholesky_in_place(a: Array, lower: bool) -> Factors:
@@ -64,7 +62,9 @@ def cholesky_in_place(a: Array, lower: bool) -> Factors:
 
 
 def lu_in_place(a: Array) -> Factors:
-    return Factors(a, "lu", False, _native.getrf(context(), a).reshape(_diagonal_shape(a)))
+    pivots = np.empty(_diagonal_shape(a), np.int32)
+    _native.getrf(context(), a, pivots[..., None])
+    return Factors(a, "lu", False, pivots)
 
 
 class Reflectors(NamedTuple):
@@ -73,9 +73,13 @@ class Reflectors(NamedTuple):
     matrix: Array
     tau: Array
 
+    def judge(self) -> None:
+        """Raises for a pivot of R that is zero or only rounding error."""
+        _native.judge_qr(context(), self.matrix, self.tau[..., None])
+
     def q(self, columns: int) -> Array:
         q = empty((*self.matrix.shape[:-1], columns), self.matrix.dtype, "F")
-        _native.form_q(context(), self.matrix, self.tau.ravel(), q)
+        _native.form_q(context(), self.matrix, self.tau[..., None], q)
         return q
 
     def r(self, rows: int, order: Order = "F") -> Array:
@@ -87,12 +91,14 @@ class Reflectors(NamedTuple):
         return triangle(self.matrix, lower=False) if is_whole else self.r(rows)
 
     def apply_in_place(self, c: Array, adjoint: bool) -> Array:
-        _native.apply_q(context(), self.matrix, self.tau.ravel(), c, adjoint)
+        _native.apply_q(context(), self.matrix, self.tau[..., None], c, adjoint)
         return c
 
 
 def qr_in_place(a: Array) -> Reflectors:
-    return Reflectors(a, _native.geqrf(context(), a).reshape(_diagonal_shape(a)))
+    tau = np.empty(_diagonal_shape(a), a.dtype)
+    _native.geqrf(context(), a, tau[..., None])
+    return Reflectors(a, tau)
 
 
 def _diagonal_shape(a: Array) -> tuple[int, ...]:

@@ -1,64 +1,163 @@
-"""Least squares, with the singular values that SciPy and NumPy report."""
+"""Least squares: our own, and with the cut-offs on singular values that SciPy and NumPy have."""
 
-from typing import NamedTuple
+import atexit
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from . import _native
-from ._arrays import Array, stacked
+from . import _arrays, _native
+from ._arrays import Array
 from ._context import context
-from ._errors import warn
 
-_KEPT = (
-    "the fit keeps a column that is negligible beside the others, taking it to be in small units; "
-    "if it is rounding noise, give a cut-off (cond or rcond)"
-)
+_Result = TypeVar("_Result")
+# The SVD of more entries takes long enough for Ctrl-C to be kept waiting.
+_QUICK = 1 << 19
 
 
-class Fit(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    """What ``least_squares`` finds."""
+
+    __module__ = "tilework"
+
+    solution: Array
+    """For each column b, the shortest x among those that minimise ‖b − A·x‖₂."""
+    residual_norms: Array
+    """That norm for each column."""
+    rank: int
+    """How many columns of A are independent."""
+    rcond: float
+    """An estimate of the reciprocal condition number of those, once they are scaled."""
+    standard_errors: Array | None
+    """That of each entry of the solution; ``None`` unless the columns of A are independent and
+    fewer than its rows."""
+
+
+def least_squares(a: ArrayLike, b: ArrayLike, *, tolerance: float | None = None) -> LeastSquares:
+    """Fits A·x to b, for one matrix of any shape and rank, and a vector or a matrix b.
+
+    The rank depends neither on the units of the columns nor on the weights of the rows: columns
+    are dependent if, with both scaled, a combination of them is within 8·eps of zero. With a
+    ``tolerance``, a column is dependent if no more than that part of it lies outside the span of
+    the others. Unlike ``lstsq``, this takes a column of rounding noise for one in small units.
+
+    Raises ``ValueError`` for NaN and infinity, and ``LinAlgError`` if the solution overflows.
+    """
+    a, b = _arrays.numeric("a", a), _arrays.numeric("b", b)
+    if a.ndim != 2 or b.ndim > 2:
+        raise ValueError(f"least_squares takes one matrix: the shapes are {a.shape}, {b.shape}")
+    dtype = _arrays.floating_type(np.result_type(a, b))
+    columns = _arrays.readable(_arrays.right_hand_sides(a, b), dtype, "b")
+    found = _native.least_squares(context(), _arrays.readable(a, dtype, "a"), columns, tolerance)
+    errors = found["standard_errors"]
+    return LeastSquares(
+        _arrays.shaped_like(b, found["solution"]),
+        np.array(found["residual_norms"]),
+        found["rank"],
+        found["rcond"],
+        None if errors is None else _arrays.shaped_like(b, errors),
+    )
+
+
+class _Reduced(NamedTuple):
+    """For each matrix: our own fit, and the problem R·X ≈ C with no more rows than columns."""
+
+    solution: Array
+    r: Array
+    c: Array
+    # In two rows, the lengths of our residuals, and of their parts that lie outside C.
+    lengths: Array
+    # In one row, our rank, which is infinite after an overflow, and a low estimate of the least of
+    # that many singular values over the largest.
+    summary: Array
+
+
+class Fits(NamedTuple):
+    """For each matrix of a stack."""
+
     solution: Array
     squared_residuals: Array
-    rank: int
-    singular_values: Array | None
+    rank: Array
+    singular_values: Array
 
 
-def fit(
-    a: Array, b: Array, cond: float | None, usual_cond: float, has_singular_values: bool = True
-) -> list[Fit]:
-    """For each pair of readable matrices. Singular values up to ``cond`` times the largest count
-    as zero. Without it the rank is ours, which does not depend on the units of the columns, and it
-    warns if that is more than ``usual_cond`` would leave."""
-    if cond is not None and np.isnan(cond):
+def fit(a: Array, b: Array, cond: float, has_singular_values: bool = True) -> Fits:
+    """For readable stacks of one shape. Singular values up to ``cond`` times the largest count as
+    zero, and so do those that are only the rounding error of dependent columns."""
+    epsilon = float(np.finfo(a.dtype).eps)
+    if np.isnan(cond):
         raise ValueError("the cut-off for singular values is NaN")
-    if cond is not None and not 0 < cond < 1:
-        # As LAPACK's gelsd takes it.
-        cond = float(np.finfo(a.dtype).eps) / 2
-    is_lost = ~np.isfinite(b).all(axis=-2, keepdims=True)
-    if is_lost.any():
-        b = np.where(is_lost, 0, b)
-    found = _native.fit(context(), stacked(a, b.shape[:-2]), b)
-    fits = [_finish(each, cond, has_singular_values) for each in found]
-    for each, columns in zip(fits, is_lost.reshape(len(fits), b.shape[-1]), strict=True):
-        each.solution[:, columns] = each.squared_residuals[columns] = np.nan
-        values = each.singular_values
-        if cond is None and values is not None and each.rank > 0:
-            if values[each.rank - 1] <= usual_cond * values[0]:
-                warn(_KEPT, 3)
-    return fits
+    # As LAPACK's gelsd takes it.
+    cond = cond if 0 < cond < 1 else epsilon / 2
+    is_lost = np.asarray(~np.isfinite(b).all(axis=-2))
+    reduced = _reduce(a, np.where(is_lost[..., None, :], 0, b) if is_lost.any() else b)
+    x, r, c, lengths, summary = reduced
+    own_rank, squares, most = summary[..., 0, 0], np.square(lengths[..., 0, :]), r.shape[-2]
+
+    rank, values = own_rank, np.empty((*own_rank.shape, 0), r.real.dtype)
+    keeps_noise = cond < epsilon / 2
+    if has_singular_values or keeps_noise or (summary[..., 0, 1] <= 10 * most * cond).any():
+        # R has the singular values of A.
+        found = _awaited(r, lambda: np.linalg.svd(r, compute_uv=False))
+        values = found if has_singular_values else values
+        rank = (found > cond * found[..., :1]).sum(axis=-1)
+        rank = rank if keeps_noise else np.minimum(rank, own_rank)
+    is_cut = np.asarray(rank != own_rank)
+    if is_cut.any():
+        r, c, kept = r[is_cut], c[is_cut], np.asarray(rank)[is_cut]
+        x[is_cut] = cut = _awaited(r, lambda: _truncated_solution(r, c, kept))
+        missed = np.square(abs(c - r @ cut)).sum(axis=-2)
+        squares[is_cut] = np.square(lengths[is_cut][:, 1]) + missed
+    x.swapaxes(-1, -2)[is_lost] = squares[is_lost] = np.nan
+    return Fits(x, squares.astype(values.dtype), np.asarray(rank).astype(int), values)
 
 
-def _finish(found: "_native.Fit", cond: float | None, has_singular_values: bool) -> Fit:
-    # R is no larger than A is wide, and has its singular values.
-    r, c = found["r"], found["c"]
-    x, rank, squares = found["solution"], found["rank"], np.square(found["residual_norms"])
-    values = None
-    if has_singular_values or cond is not None:
-        values = np.linalg.svd(r, compute_uv=False)
-    if values is not None and cond is not None and len(values) > 0:
-        kept = int((values > values[0] * cond).sum())
-        if kept < len(values) or kept != rank:
-            u, s, vh = np.linalg.svd(r, full_matrices=False)
-            x = vh[:kept].conj().T @ (u[:, :kept].conj().T @ c / s[:kept, None])
-            squares = np.square(found["unreached"]) + np.square(abs(c - r @ x)).sum(axis=0)
-        rank = kept
-    return Fit(x, squares.astype(r.real.dtype), rank, values if has_singular_values else None)
+def _reduce(a: Array, b: Array) -> _Reduced:
+    stack, (m, n), count = a.shape[:-2], a.shape[-2:], b.shape[-1]
+    shapes = (n, count), (min(m, n), n), (min(m, n), count)
+    x, r, c = (_arrays.empty(stack + shape, a.dtype, "F") for shape in shapes)
+    reduced = _Reduced(x, r, c, np.empty((*stack, 2, count)), np.empty((*stack, 1, 2)))
+    _native.fit(context(), a, b, reduced)
+    return reduced
+
+
+def _truncated_solution(r: Array, c: Array, rank: Array) -> Array:
+    u, values, vh = np.linalg.svd(r, full_matrices=False)
+    divisors = np.where(np.arange(values.shape[-1]) < rank[:, None], values, np.inf)
+    coordinates = u.conj().swapaxes(-1, -2) @ c / divisors[..., None]
+    return np.asarray(vh.conj().swapaxes(-1, -2) @ coordinates)
+
+
+def _awaited(r: Array, work: Callable[[], _Result]) -> _Result:
+    """NumPy's SVD hears no signal, so a long one runs on a thread that can be left to itself."""
+    if r.size <= _QUICK:
+        return work()
+    future: Future[_Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:  # noqa: BLE001
+            future.set_exception(error)
+
+    def finish() -> None:
+        # NumPy's BLAS must not be unloaded under the thread. An uncaught Ctrl-C unloads nothing.
+        if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+            thread.join()
+
+    thread = threading.Thread(target=run, daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:
+        return work()
+    try:
+        return future.result()
+    finally:
+        if not future.done():
+            atexit.register(finish)

@@ -1,26 +1,38 @@
 """Factors that are kept and used many times."""
 
+import contextlib
+import copy
+import os
 import threading
+import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
 from . import _arrays, _native
 from ._arrays import Array
 from ._context import context
+from ._errors import SingularError
 from ._factors import Factors, Reflectors, cholesky_in_place, lu_in_place, qr_in_place
 from .numpy import SlogdetResult
 
 _FORMAT = 1
 _STORED = {"_matrix": "matrix", "_pivots": "pivots", "_tau": "tau"}
+_NOT_STORED = ("_locks", "_verdict", "_checks_pivots")
+
+_Self = TypeVar("_Self", bound="_Factor")
 
 
 class _Factor:
     """One matrix's factors. They can be pickled, and shared between threads."""
 
     _matrix: Array
+    _checks_pivots = True
+    # A weak reference to the array that was judged, and what it cannot be solved with for.
+    _verdict: tuple["weakref.ref[Array]", LinAlgError | None] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -37,7 +49,9 @@ class _Factor:
 
     def __getstate__(self) -> dict[str, Any]:
         return {"format": _FORMAT} | {
-            _STORED.get(name, name): value for name, value in vars(self).items() if name != "_lock"
+            _STORED.get(name, name): value
+            for name, value in vars(self).copy().items()
+            if name not in _NOT_STORED
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -51,6 +65,32 @@ class _Factor:
                 state[attribute] = np.require(array, array.dtype.newbyteorder("="), "A")
         vars(self).update(state)
 
+    def without_pivot_check(self: _Self) -> _Self:
+        """The same factors, which solve and invert unless a pivot is exactly zero.
+
+        Inverse iteration needs this: it wants only the direction of a solution, and that is right
+        even if a pivot is nothing but rounding error.
+        """
+        unchecked = copy.copy(self)
+        unchecked._checks_pivots = False
+        return unchecked
+
+    def _check(self, factors: Factors | Reflectors) -> None:
+        """Raises if they cannot be solved with. The first call finds that out."""
+        if not self._checks_pivots:
+            _native.check_pivots(context(), factors.matrix)
+            return
+        verdict = self._verdict
+        if verdict is None or verdict[0]() is not factors.matrix:
+            fault = None
+            try:
+                factors.judge()
+            except LinAlgError as error:
+                fault = copy.copy(error)
+            self._verdict = verdict = weakref.ref(factors.matrix), fault
+        if verdict[1] is not None:
+            raise copy.copy(verdict[1])
+
     def _on_columns(self, b: ArrayLike, work: Callable[[Array], Array]) -> Array:
         """Gives ``work`` a copy of b in the factors' type. If that is real and b is complex, each
         part of b is a column of its own, so that the factors need not be converted."""
@@ -59,9 +99,10 @@ class _Factor:
             raise ValueError(f"b must be a vector or a matrix, and has the shape {b.shape}")
         columns = _arrays.right_hand_sides(self._matrix, b)
         if b.dtype.kind != "c" or self.dtype.kind == "c":
-            return _arrays.shaped_like(b, work(_arrays.copied(columns, self.dtype, "F", "b")))
+            x = work(_arrays.copied(columns, self.dtype, "F", "b"))
+            return _arrays.shaped_like(b, _in_range(x))
         parts = _arrays.copied(columns, np.result_type(self.dtype, np.complex64), "C", "b")
-        x = work(_arrays.copied(parts.view(self.dtype), self.dtype, "F"))
+        x = _in_range(work(_arrays.copied(parts.view(self.dtype), self.dtype, "F")))
         return _arrays.shaped_like(b, _arrays.copied(x, self.dtype, "C").view(parts.dtype))
 
 
@@ -69,8 +110,13 @@ def _prepared(a: ArrayLike, overwrite: bool) -> Array:
     a = _arrays.numeric("a", a)
     if a.ndim != 2:
         raise ValueError(f"a must be one matrix, and has the shape {a.shape}")
-    dtype = _arrays.lapack_type(a.dtype) if a.dtype.kind in "fc" else np.dtype(np.float64)
-    return _arrays.writable(a, dtype, overwrite, "a")
+    return _arrays.writable(a, _arrays.floating_type(a.dtype), overwrite, "a")
+
+
+def _in_range(x: Array) -> Array:
+    if not _arrays.is_finite(x):
+        raise LinAlgError(f"the result overflows the range of {x.dtype}")
+    return x
 
 
 def _read_only(a: Array) -> Array:
@@ -83,28 +129,39 @@ class _SquareFactor(_Factor):
     def _factors(self) -> Factors:
         raise NotImplementedError
 
+    def _checked(self) -> Factors:
+        factors = self._factors()
+        self._check(factors)
+        return factors
+
     def _solve(self, factors: Factors, b: ArrayLike, trans: int) -> Array:
-        return self._on_columns(b, lambda x: factors.invertible().solve_in_place(x, trans))
+        return self._on_columns(b, lambda x: factors.solve_in_place(x, trans))
 
     def solve(self, b: ArrayLike) -> Array:
-        """A⁻¹·b, for a vector or for the columns of a matrix. Raises ``SingularError``."""
-        return self._solve(self._factors(), b, 0)
+        """A⁻¹·b, for a vector or for the columns of a matrix.
+
+        Raises ``SingularError`` if a pivot is zero or cannot be told from its rounding error, and
+        after LU ``PivotGrowthError``.
+        """
+        return self._solve(self._checked(), b, 0)
 
     def solve_transposed(self, b: ArrayLike) -> Array:
         """A⁻ᵀ·b."""
-        return self._solve(self._factors(), b, 1)
+        return self._solve(self._checked(), b, 1)
 
     def solve_adjoint(self, b: ArrayLike) -> Array:
         """A⁻ᴴ·b."""
-        return self._solve(self._factors(), b, 2)
+        return self._solve(self._checked(), b, 2)
 
     def inverse(self) -> Array:
-        """A⁻¹. Raises ``SingularError``."""
-        return self._factors().invertible().inverse()
+        """A⁻¹. Raises as ``solve`` does."""
+        return _in_range(self._checked().inverse())
 
     def rcond(self) -> float:
         """An estimate of 1 / (‖A‖₁·‖A⁻¹‖₁). Near ``eps``, a solve may lose every digit."""
-        return self._factors().rcond()[0]
+        with contextlib.suppress(SingularError):
+            self._checked()
+        return self._factors().rcond()
 
 
 class Cholesky(_SquareFactor):
@@ -134,15 +191,17 @@ class Cholesky(_SquareFactor):
 
     def solve_lower(self, b: ArrayLike) -> Array:
         """L⁻¹·b, which whitens samples of covariance A."""
-        return self._solve(Factors(self._matrix, "triangle", lower=True), b, 0)
+        return self._solve(self._checked()._replace(kind="triangle"), b, 0)
 
     def solve_upper(self, b: ArrayLike) -> Array:
         """L⁻ᴴ·b, which turns white noise into samples of precision A."""
-        return self._solve(Factors(self._matrix, "triangle", lower=True), b, 2)
+        return self._solve(self._checked()._replace(kind="triangle"), b, 2)
 
     def inverse_diagonal(self) -> Array:
         """The diagonal of A⁻¹, in a third of the operations of the whole."""
-        return _native.inverse_diagonal(context(), self._matrix)
+        diagonal = np.empty(len(self._matrix), self._matrix.real.dtype)
+        _native.inverse_diagonal(context(), self._checked().matrix, diagonal[:, None])
+        return diagonal
 
     def update(self, x: ArrayLike) -> None:
         """Becomes the factor of A + x·xᴴ, for a vector or a matrix of n rows."""
@@ -159,8 +218,9 @@ class Cholesky(_SquareFactor):
         columns = _arrays.copied(
             _arrays.right_hand_sides(self._matrix, x, name="x"), self.dtype, "F", "x"
         )
-        # A copy, since other threads, shallow copies and earlier values of `L` share the array.
-        with vars(self).setdefault("_lock", threading.Lock()):
+        # A forked child has a lock of its own, since no thread of its would release the parent's.
+        with vars(self).setdefault("_locks", {}).setdefault(os.getpid(), threading.Lock()):
+            # A copy, since other threads, shallow copies and earlier values of `L` share the array.
             factor = _arrays.copied(self._matrix, self.dtype, "F")
             _native.modify_cholesky(context(), factor, columns, adds)
             self._matrix = factor
@@ -192,13 +252,20 @@ class LU(_SquareFactor):
         """Row ``i`` was swapped with row ``piv[i]``, for each ``i`` in turn; read-only."""
         return _read_only(self._pivots)
 
+    def _determinant(self) -> tuple[Array, Array, Array]:
+        parts = self._factors().determinant()
+        if not parts[2] < np.inf:
+            # The factors have overflowed, and this says how.
+            self._factors().judge()
+        return parts
+
     def det(self) -> Any:  # noqa: ANN401
         """The determinant, in double precision."""
-        return self._factors().determinant()[0][()]
+        return self._determinant()[0][()]
 
     def slogdet(self) -> SlogdetResult:
         """Its sign, and the logarithm of its size."""
-        _, sign, logarithm = self._factors().determinant()
+        _, sign, logarithm = self._determinant()
         return SlogdetResult(sign[()], logarithm[()])
 
 
@@ -220,7 +287,9 @@ class QR(_Factor):
     def _triangle(self) -> Factors:
         m, n = self.shape
         if m < n:
-            raise ValueError(f"a {m} × {n} matrix has too few rows for this; lstsq takes any")
+            raise ValueError(
+                f"a {m} × {n} matrix has too few rows for this; least_squares takes any"
+            )
         return Factors(self._matrix[:n], "triangle")
 
     def r(self) -> Array:
@@ -246,12 +315,13 @@ class QR(_Factor):
     def solve(self, b: ArrayLike) -> Array:
         """The x that minimises ‖b − A·x‖₂, if the columns of A are independent.
 
-        Raises ``SingularError`` only for an exact zero in R; ``rcond`` shows near dependence.
+        Raises ``SingularError`` if a pivot of R is zero or cannot be told from its rounding error,
+        and ``LinAlgError`` if heavy rows have drowned a light one above them.
         """
-        r, q = self._triangle().invertible(), self._reflectors()
-        n = self.shape[1]
+        r, q, n = self._triangle(), self._reflectors(), self.shape[1]
+        self._check(q)
         return self._on_columns(b, lambda x: r.solve_in_place(q.apply_in_place(x, True)[:n]).copy())
 
     def rcond(self) -> float:
         """An estimate of 1 / (‖R‖₁·‖R⁻¹‖₁)."""
-        return self._triangle().rcond()[0]
+        return self._triangle().rcond()

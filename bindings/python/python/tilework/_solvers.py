@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _least_squares, _structure
+from . import _least_squares, _systems
 from ._arrays import (
     Array,
     DType,
+    floating_type,
     lapack_type,
     matrices,
     numeric,
-    order_of,
     readable,
     right_hand_sides,
     shaped_like,
@@ -25,7 +25,9 @@ from ._arrays import (
     stacked,
     writable,
 )
-from ._factors import Factors, lu_in_place
+from ._factors import Factors
+from ._pieces import in_pieces
+from ._systems import System, structure_named
 
 _TRANS: dict[object, int] = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 
@@ -100,15 +102,15 @@ def solve(
 
     ``assume_a`` says which entries to read: ``"general"``, ``"banded"``, ``"diagonal"``,
     ``"tridiagonal"``, ``"lower triangular"`` or ``"upper triangular"``; or, from the triangle that
-    ``lower`` names, ``"symmetric"``, ``"hermitian"`` or ``"positive definite"``. Without it, a
-    single triangular or positive definite matrix is recognised.
+    ``lower`` names, ``"symmetric"``, ``"hermitian"`` or ``"positive definite"``. Without it,
+    triangular, symmetric and positive definite matrices are recognised. A is never overwritten: if
+    its LU grows too much, it is solved by QR.
 
     Raises ``SingularError`` or ``NotPositiveDefiniteError``, and gives a ``LinAlgWarning`` if the
     solution may have no correct digit.
     """
     a, b = square("a", np.atleast_2d(numeric("a", a))), np.atleast_1d(numeric("b", b))
-    common = np.result_type(a, b)
-    dtype = lapack_type(common) if common.kind in "fc" else np.dtype(np.float64)
+    dtype = floating_type(np.result_type(a, b))
     # SciPy divides any b by a single number.
     is_number = a.shape == (1, 1)
     columns = b.reshape(1, b.size) if is_number else right_hand_sides(a, b)
@@ -116,8 +118,8 @@ def solve(
     check = "a" if check_finite else None
     if x.size == 0:
         return shaped_like(b, x)
-    factors = _structure.factor(a, dtype, assume_a, bool(lower), overwrite_a, check)
-    factors.solve_in_place(x, int(bool(transposed)))
+    system = System(readable(a, dtype, check), structure_named(assume_a), bool(lower), warns=True)
+    system.solve_in_place(x, bool(transposed))
     return x.reshape(b.shape) if is_number else shaped_like(b, x)
 
 
@@ -129,18 +131,20 @@ def inv(
     assume_a: str | None = None,
     lower: bool = False,
 ) -> Array:
-    """The inverse, as ``scipy.linalg.inv``. Its options and failures are those of ``solve``."""
+    """The inverse, as ``scipy.linalg.inv``. Its options and failures are those of ``solve``.
+
+    It is triangular, symmetric or Hermitian to the last bit if A is.
+    """
     a, check = square("a", numeric("a", a)), "a" if check_finite else None
-    dtype = lapack_type(a.dtype)
-    return _structure.factor(a, dtype, assume_a, bool(lower), overwrite_a, check).inverse()
+    a = readable(a, lapack_type(a.dtype), check)
+    return System(a, structure_named(assume_a), bool(lower), warns=True).inverse()
 
 
 def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Any:  # noqa: ANN401
     """The determinant, or an array of them, in double precision, as ``scipy.linalg.det``."""
     a, check = square("a", numeric("a", a)), "a" if check_finite else None
-    # The transpose has the same determinant, and may have the faster order.
-    a = writable(a, lapack_type(a.dtype), overwrite_a, check, order_of(a))
-    return lu_in_place(a.swapaxes(-1, -2) if order_of(a) == "C" else a).determinant()[0][()]
+    a = readable(a, lapack_type(a.dtype), check)
+    return in_pieces(lambda a: _systems.determinant(a)[:1], a)[0][()]
 
 
 def lstsq(
@@ -157,9 +161,10 @@ def lstsq(
 
     ``residues`` has the squares of that norm if A is tall and of full rank, and is otherwise
     empty; in a stack of both kinds, NaN stands for an empty one. ``s`` has the singular values.
-    Those up to ``cond`` times the largest count as zero. Without ``cond``, the rank does not
-    depend on the units of the columns. ``lapack_driver="gelsy"`` gives neither ``residues`` nor
-    ``s``, and is faster. A and b are never changed.
+    Those up to ``cond`` times the largest count as zero; the default is ``eps``. So the rank
+    depends on the units of the columns, as that of ``least_squares`` does not.
+    ``lapack_driver="gelsy"`` gives neither ``residues`` nor ``s``, and is faster. A and b are never
+    changed.
     """
     if lapack_driver not in (None, "gelsd", "gelss", "gelsy"):
         raise ValueError(f"lapack_driver is {lapack_driver!r}, not 'gelsd', 'gelss' or 'gelsy'")
@@ -167,20 +172,20 @@ def lstsq(
     dtype, has_values = lapack_type(a.dtype, b.dtype), lapack_driver != "gelsy"
     columns = readable(right_hand_sides(a, b), dtype, "b" if check_finite else None)
     a = readable(a, dtype, "a" if check_finite else None)
-    fits = _least_squares.fit(a, columns, cond, float(np.finfo(dtype).eps), has_values)
-
-    (m, n), stack, count = a.shape[-2:], columns.shape[:-2], columns.shape[-1]
-    real = np.finfo(dtype).dtype
-    x = np.array([fit.solution for fit in fits], dtype).reshape(*stack, n, count)
-    ranks = np.array([fit.rank for fit in fits], int).reshape(stack)
-    residues = np.empty((*stack, 0), dtype)
+    cut_off, stack = float(np.finfo(dtype).eps) if cond is None else cond, columns.shape[:-2]
+    x, squares, ranks, values = in_pieces(
+        lambda a, b: _least_squares.fit(a, b, cut_off, has_values), stacked(a, stack), columns
+    )
+    (m, n), residues = a.shape[-2:], np.empty((*stack, 0), dtype)
     if has_values and (m > n or n == 0) and (ranks == n).any():
-        squares = np.array([fit.squared_residuals for fit in fits]).reshape(*stack, count)
-        residues = shaped_like(b, np.where((ranks == n)[..., None], squares, np.nan))[()]
-    values = None
-    if has_values:
-        values = np.array([fit.singular_values for fit in fits], real).reshape(*stack, min(m, n))
-    return shaped_like(b, x), residues, ranks if stack else int(ranks), values
+        squares[ranks != n] = np.nan
+        residues = shaped_like(b, squares)[()]
+    return (
+        shaped_like(b, x),
+        residues,
+        ranks if stack else int(ranks),
+        values if has_values else None,
+    )
 
 
 def _solve(

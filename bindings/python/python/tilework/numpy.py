@@ -13,8 +13,10 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
-from . import _arrays, _factors, _least_squares
+from . import _arrays, _factors, _least_squares, _systems
 from ._arrays import Array, DType
+from ._pieces import in_pieces
+from ._systems import System
 
 __all__ = ["LinAlgError", "cholesky", "det", "inv", "lstsq", "qr", "slogdet", "solve"]
 
@@ -40,8 +42,12 @@ def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
     """
     stack = _square(a)
     working, result = _types(stack)
-    factors = _factors.cholesky_in_place(_arrays.copied(stack, working, "C"), not upper)
-    return _result(_arrays.triangle(factors.matrix, not upper), result, a)
+
+    def work(stack: Array) -> tuple[Array]:
+        factors = _factors.cholesky_in_place(_arrays.copied(stack, working, "C"), not upper)
+        return (_converted(_arrays.triangle(factors.matrix, not upper), result),)
+
+    return _wrapped(in_pieces(work, stack)[0], a)
 
 
 @overload
@@ -62,12 +68,20 @@ def qr(a: ArrayLike, mode: str = "reduced") -> Array | tuple[Array, Array]:
         raise ValueError(f"mode is {mode!r}, and must be 'reduced', 'complete', 'r' or 'raw'")
     stack = _arrays.matrices("a", _arrays.numeric("a", a), LinAlgError)
     working, result = _types(stack)
-    reflectors = _factors.qr_in_place(_arrays.copied(stack, working, "F"))
-    if mode == "raw":
-        return _result(reflectors.matrix.swapaxes(-1, -2), result, a), reflectors.tau.astype(result)
     rows = stack.shape[-2] if mode == "complete" else min(stack.shape[-2:])
-    r = _result(reflectors.r(rows, "C"), result, a)
-    return r if mode == "r" else QRResult(_result(reflectors.q(rows), result, a), r)
+
+    def work(stack: Array) -> tuple[Array, ...]:
+        reflectors = _factors.qr_in_place(_arrays.copied(stack, working, "F"))
+        if mode == "raw":
+            h = _converted(reflectors.matrix.swapaxes(-1, -2), result)
+            return h, reflectors.tau.astype(result)
+        r = _converted(reflectors.r(rows, "C"), result)
+        return (r,) if mode == "r" else (_converted(reflectors.q(rows), result), r)
+
+    first, *rest = in_pieces(work, stack)
+    if mode == "raw":
+        return _wrapped(first, a), rest[0]
+    return _wrapped(first, a) if mode == "r" else QRResult(_wrapped(first, a), _wrapped(rest[0], a))
 
 
 def solve(a: ArrayLike, b: ArrayLike) -> Array:
@@ -77,23 +91,37 @@ def solve(a: ArrayLike, b: ArrayLike) -> Array:
     """
     stack, given = _square(a), _arrays.numeric("b", b)
     working, result = _types(stack, given)
-    x = _arrays.copied(_arrays.right_hand_sides(stack, given), working, "F")
-    _lu(stack, working).invertible().solve_in_place(x)
-    return _result(_arrays.shaped_like(given, x), result, b)
+    columns = _arrays.right_hand_sides(stack, given)
+
+    def work(stack: Array, columns: Array) -> tuple[Array]:
+        x = _arrays.copied(columns, working, "F")
+        return (_converted(System(_arrays.readable(stack, working)).solve_in_place(x), result),)
+
+    is_paired = stack.shape[:-2] == columns.shape[:-2]
+    [x] = in_pieces(work, stack, columns) if is_paired else work(stack, columns)
+    return _wrapped(_arrays.shaped_like(given, x), b)
 
 
 def inv(a: ArrayLike) -> Array:
     """The inverse, as ``numpy.linalg.inv``. Raises ``SingularError``."""
     stack = _square(a)
     working, result = _types(stack)
-    return _result(_lu(stack, working).invertible().inverse(), result, a)
+
+    def work(stack: Array) -> tuple[Array]:
+        return (_converted(System(_arrays.readable(stack, working)).inverse(), result),)
+
+    return _wrapped(in_pieces(work, stack)[0], a)
 
 
 def det(a: ArrayLike) -> Any:  # noqa: ANN401
     """The determinant, or an array of them, as ``numpy.linalg.det``."""
     stack = _square(a)
     working, result = _types(stack)
-    return _lu(stack, working).determinant()[0].astype(result)[()]
+
+    def work(stack: Array) -> tuple[Array]:
+        return (_systems.determinant(_arrays.readable(stack, working))[0].astype(result),)
+
+    return in_pieces(work, stack)[0][()]
 
 
 def slogdet(a: ArrayLike) -> SlogdetResult:
@@ -103,8 +131,12 @@ def slogdet(a: ArrayLike) -> SlogdetResult:
     """
     stack = _square(a)
     working, result = _types(stack)
-    _, sign, logarithm = _lu(stack, working).determinant()
-    return SlogdetResult(sign.astype(result)[()], logarithm.astype(np.finfo(result).dtype)[()])
+
+    def work(stack: Array) -> tuple[Array, Array]:
+        _, sign, logarithm = _systems.determinant(_arrays.readable(stack, working))
+        return sign.astype(result), logarithm.astype(np.finfo(result).dtype)
+
+    return SlogdetResult(*(part[()] for part in in_pieces(work, stack)))
 
 
 def lstsq(
@@ -114,28 +146,30 @@ def lstsq(
     ``numpy.linalg.lstsq``.
 
     ``residuals`` has the squares of that norm if A is tall and of full rank, and is otherwise
-    empty. ``s`` has the singular values. Those up to ``rcond`` times the largest count as zero.
-    Without ``rcond``, the rank does not depend on the units of the columns.
+    empty. ``s`` has the singular values. Those up to ``rcond`` times the largest count as zero;
+    the default is ``eps`` times the longer side. ``tilework.least_squares`` has a rank that does
+    not depend on the units of the columns.
     """
     matrix, given = _arrays.numeric("a", a), _arrays.numeric("b", b)
     if matrix.ndim != 2 or given.ndim > 2:
         raise LinAlgError(f"lstsq takes one matrix: the shapes are {matrix.shape}, {given.shape}")
     working, result = _types(matrix, given)
     columns = _arrays.readable(_arrays.right_hand_sides(matrix, given, LinAlgError), working)
-    usual = float(np.finfo(working).eps) * max(matrix.shape)
-    [fit] = _least_squares.fit(_arrays.readable(matrix, working), columns, rcond, usual)
+    cut_off = float(np.finfo(working).eps) * max(matrix.shape) if rcond is None else rcond
+    fit = _least_squares.fit(_arrays.readable(matrix, working), columns, cut_off)
     (m, n), real = matrix.shape, np.finfo(result).dtype
     squares = fit.squared_residuals if fit.rank == n < m else np.empty(0)
-    x = _result(_arrays.shaped_like(given, fit.solution), result, b)
-    return x, _result(squares, real, b), np.int32(fit.rank), np.asarray(fit.singular_values, real)
+    x = _wrapped(_arrays.shaped_like(given, _converted(fit.solution, result)), b)
+    return (
+        x,
+        _wrapped(squares.astype(real), b),
+        np.int32(fit.rank),
+        fit.singular_values.astype(real),
+    )
 
 
 def _square(a: ArrayLike) -> Array:
     return _arrays.square("a", _arrays.numeric("a", a), LinAlgError)
-
-
-def _lu(a: Array, dtype: DType) -> _factors.Factors:
-    return _factors.lu_in_place(_arrays.copied(a, dtype, "F"))
 
 
 def _types(*arrays: Array) -> tuple[DType, DType]:
@@ -148,10 +182,13 @@ def _types(*arrays: Array) -> tuple[DType, DType]:
     return np.dtype(working), np.dtype(single if is_single else working)
 
 
-def _result(x: Array, dtype: DType, given: ArrayLike) -> Array:
-    """In C order, and of the argument's class, since ``*`` is another product for ``np.matrix``."""
-    if x.dtype != dtype or not x.flags.c_contiguous:
-        x = _arrays.copied(x, dtype, "C") if x.ndim >= 2 else x.astype(dtype)
+def _converted(x: Array, dtype: DType) -> Array:
+    """A stack of results, in C order."""
+    return x if x.dtype == dtype and x.flags.c_contiguous else _arrays.copied(x, dtype, "C")
+
+
+def _wrapped(x: Array, given: ArrayLike) -> Array:
+    """Of the argument's class, since ``*`` is another product for ``np.matrix``."""
     if isinstance(given, np.ndarray) and type(given) is not np.ndarray:
         return given.__array_wrap__(x)
     return x

@@ -57,6 +57,14 @@ impl<T: Entry> Coefficients<T> for Whole<'_, T> {
         Ok(norm_1(self.a.view()))
     }
 
+    fn row_sizes(&self) -> Result<Vec<f64>, Fault> {
+        let mut sizes = vec![0.0; self.a.rows()];
+        for column in self.a.as_slice().chunks(self.a.rows().max(1)) {
+            sizes.iter_mut().zip(column).for_each(|(size, x)| *size += x.modulus());
+        }
+        Ok(sizes)
+    }
+
     fn asymmetry(&self) -> Result<Option<String>, Fault> {
         let diagonal = Vec::from_iter((0..self.a.rows()).map(|i| self.a[(i, i)]));
         Ok(symmetry::fault(&diagonal, 0, [self.a.view(); 2]))
@@ -68,7 +76,7 @@ impl<T: Entry> Coefficients<T> for Whole<'_, T> {
 
     fn solve(&self, routine: Routine, b: &Matrix<T>) -> Result<Solution<T>, Fault> {
         let Self { context, a } = self;
-        if a.rows() != a.cols() {
+        if routine == Routine::Qr {
             let start = Instant::now();
             return Ok(fitted(context.least_squares(a, b)?, start));
         }
@@ -89,7 +97,7 @@ impl<T: Entry> Coefficients<T> for Whole<'_, T> {
                     ..solution
                 })
             }
-            Routine::Lu => {
+            _ => {
                 let factor = context.lu(copy)?;
                 let solution =
                     Solution::refined(
@@ -100,14 +108,6 @@ impl<T: Entry> Coefficients<T> for Whole<'_, T> {
                     )?;
                 let log_abs_det = Some(factor.determinant()?.log_abs());
                 Ok(Solution { rcond: factor.rcond()?, log_abs_det, ..solution })
-            }
-            _ => {
-                // Only the factor knows the determinant.
-                let factor = context.qr(copy)?;
-                let solution = fitted(factor.least_squares(b)?, start);
-                let is_regular = solution.fit.is_some_and(|fit| fit.rank == a.cols());
-                let log_abs_det = is_regular.then_some(factor.determinant()?.log_abs());
-                Ok(Solution { log_abs_det, ..solution })
             }
         }
     }
@@ -120,7 +120,7 @@ impl<T: Entry> Coefficients<T> for Whole<'_, T> {
 
 fn fitted<T: Entry>(fit: LeastSquares<T>, start: Instant) -> Solution<T> {
     let residual_norm = fit.residual_norms().iter().copied().fold(0.0, f64::max);
-    let (rcond, rank) = (fit.rcond(), fit.rank());
+    let (rcond, rank, log_abs_det) = (fit.rcond(), fit.rank(), fit.log_abs_det());
     let solution = Solution::new(fit.into_solution(), Routine::Qr, start);
-    Solution { rcond, fit: Some(Fit { rank, residual_norm }), ..solution }
+    Solution { rcond, log_abs_det, fit: Some(Fit { rank, residual_norm }), ..solution }
 }

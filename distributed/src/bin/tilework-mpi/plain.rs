@@ -40,6 +40,16 @@ pub fn norm_1<T: Element>(world: &World, a: &DistributedMatrix<'_, T>) -> Result
     Ok(tilework_testing::norm_1(sums.view()))
 }
 
+/// The sum of the sizes of the entries in each row.
+pub fn row_sizes<T: Element>(
+    world: &World,
+    a: &DistributedMatrix<'_, T>,
+) -> Result<Vec<f64>, Error> {
+    let ([rows, _], local) = (world.share(a.distribution()), a.local());
+    let own = |i| (0..local.cols()).map(|j| local[(i, j)].modulus().widen()).sum::<f64>();
+    Ok(add_up(world, [a.rows(), 1], |i, _| rows.local(i).map(own))?.into_vec())
+}
+
 /// The sum of what each rank has of a matrix.
 fn add_up<T: Element>(
     world: &World,

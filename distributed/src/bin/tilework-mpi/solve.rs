@@ -115,21 +115,20 @@ impl<'a, T: Entry> Spread<'a, T> {
         start: Instant,
     ) -> Result<Solution<T>, Fault> {
         let ((m, n), count) = (self.shape(), b.cols());
+        // The scale of an equation changes no solution of a square system, so light ones need not drown.
+        let sizes = self.row_sizes()?;
+        let scale = |i: usize| match sizes.get(i).filter(|size| m == n && size.is_normal()) {
+            Some(size) => (-size.log2().round()).exp2(),
+            None => 1.0,
+        };
+        copy.update(|i, _, x| x.scaled(scale(i)));
         let (factor, time) = (qr(&mut copy).map_err(fault)?, start.elapsed());
         let rcond = factor.rcond().map_err(fault)?;
-        if rcond <= m.max(n) as f64 * f64::EPSILON {
-            let lines = if m < n { "rows" } else { "columns" };
-            let failure = Failure::data(format!(
-                "the {lines} of the matrix are dependent: rcond is {rcond:.2e}"
-            ));
-            return Err(Fault::Other(
-                failure.help("`tilework solve` finds the rank, on one machine"),
-            ));
-        }
         let start = Instant::now() - time;
         let solve = || {
-            let mut x =
-                self.beside([m.max(n), count], |i, j| if i < m { b[(i, j)] } else { T::zero() })?;
+            let mut x = self.beside([m.max(n), count], |i, j| {
+                if i < m { b[(i, j)].scaled(scale(i)) } else { T::zero() }
+            })?;
             if m < n {
                 factor.solve_adjoint_in_place(&mut x)
             } else {
@@ -137,13 +136,28 @@ impl<'a, T: Entry> Spread<'a, T> {
             }?;
             x.gather()
         };
-        let all = solve().map_err(fault)?;
+        let all = solve().map_err(|error| match error {
+            Error::Routine(tilework::Error::Singular { .. }) => {
+                let lines = if m < n { "rows" } else { "columns" };
+                let message =
+                    format!("the {lines} of the matrix are dependent: rcond is {rcond:.2e}");
+                Fault::Other(
+                    Failure::data(message).help("`tilework solve` finds the rank, on one machine"),
+                )
+            }
+            Error::Routine(tilework::Error::DrownedRow { row, .. }) => Fault::Other(
+                Failure::data(format!("far heavier rows of the matrix would drown row {row}"))
+                    .help("put them first, or use `tilework solve`, on one machine"),
+            ),
+            error => fault(error),
+        })?;
         let length = |j| (n..m).fold(0.0, |length: f64, i| length.hypot(all[(i, j)].modulus()));
         let fit =
             Some(Fit { rank: m.min(n), residual_norm: (0..count).map(length).fold(0.0, f64::max) });
         let solution =
             Solution::new(all.view().block(0..n, 0..count).to_matrix(), Routine::Qr, start);
-        Ok(Solution { rcond, fit, log_abs_det: (m == n).then(|| factor.log_abs_det()), ..solution })
+        let log_abs_det = || factor.log_abs_det() - (0..m).map(|i| scale(i).ln()).sum::<f64>();
+        Ok(Solution { rcond, fit, log_abs_det: (m == n).then(log_abs_det), ..solution })
     }
 }
 
@@ -162,6 +176,10 @@ impl<T: Entry> Coefficients<T> for Spread<'_, T> {
 
     fn norm_1(&self) -> Result<f64, Fault> {
         plain::norm_1(self.world, &self.a).map_err(fault)
+    }
+
+    fn row_sizes(&self) -> Result<Vec<f64>, Fault> {
+        plain::row_sizes(self.world, &self.a).map_err(fault)
     }
 
     fn asymmetry(&self) -> Result<Option<String>, Fault> {

@@ -1,0 +1,98 @@
+//! Least squares: our own, and what the package needs for the cut-offs of SciPy and NumPy.
+
+use std::iter::zip;
+
+use numpy::IntoPyArray;
+use numpy::ndarray::Array2;
+use pyo3::prelude::*;
+use tilework::{Error, Routine, lapack};
+
+use crate::call::{Call, Context};
+use crate::errors::{invalid, plain};
+use crate::signals::detached;
+use crate::stack::{Stack, typed};
+
+/// The package's `LeastSquares`, as a dictionary.
+#[derive(IntoPyObject)]
+pub struct Parts<'py> {
+    solution: Bound<'py, PyAny>,
+    residual_norms: Vec<f64>,
+    rank: usize,
+    rcond: f64,
+    standard_errors: Option<Bound<'py, PyAny>>,
+}
+
+/// Of one matrix.
+#[pyfunction]
+pub fn least_squares<'py>(
+    context: &Context,
+    a: &Stack<'py>,
+    b: &Stack<'py>,
+    tolerance: Option<f64>,
+) -> PyResult<Parts<'py>> {
+    typed!(a, {
+        let (call, py) = (Call::<T>::new(context, Routine::Qr, a)?, a.py());
+        let problem = zip(call.read::<T>(a)?, call.read::<T>(b)?).next();
+        let (a, b) = problem.ok_or_else(|| invalid("there is no matrix"))?;
+        let fitted = detached(py, || {
+            let fit = match tolerance {
+                Some(tolerance) => context.0.least_squares_with_tolerance(a, b, tolerance),
+                None => context.0.least_squares(a, b),
+            }?;
+            match fit.standard_errors() {
+                Err(Error::Underdetermined { .. }) => Ok((fit, None)),
+                errors => Ok((fit, Some(errors?))),
+            }
+        });
+        let (fit, errors) = fitted?.map_err(plain)?;
+        Ok(Parts {
+            residual_norms: fit.residual_norms().to_vec(),
+            rank: fit.rank(),
+            rcond: fit.rcond(),
+            solution: Array2::from(fit.into_solution()).into_pyarray(py).into_any(),
+            standard_errors: errors.map(|errors| Array2::from(errors).into_pyarray(py).into_any()),
+        })
+    })
+}
+
+/// The package's `_Reduced`, to be filled in.
+#[derive(FromPyObject)]
+pub struct Reduced<'py> {
+    solution: Stack<'py>,
+    r: Stack<'py>,
+    c: Stack<'py>,
+    lengths: Stack<'py>,
+    summary: Stack<'py>,
+}
+
+#[pyfunction]
+pub fn fit<'py>(
+    context: &Context,
+    a: &Stack<'py>,
+    b: &Stack<'py>,
+    into: Reduced<'py>,
+) -> PyResult<()> {
+    typed!(a, {
+        let call = Call::<T>::new(context, Routine::Qr, a)?;
+        let given = zip(call.read::<T>(a)?, call.read::<T>(b)?);
+        let matrices = zip(
+            call.write::<T>(&into.solution)?,
+            zip(call.write::<T>(&into.r)?, call.write::<T>(&into.c)?),
+        );
+        let numbers = zip(call.write::<f64>(&into.lengths)?, call.write::<f64>(&into.summary)?);
+        call.each(zip(given, zip(matrices, numbers)), |engine, ((a, b), results)| {
+            let ((mut x, (mut r, mut c)), (mut lengths, mut summary)) = results;
+            let fit = lapack::fit(engine, a, b)?;
+            r.copy_from(fit.r.view());
+            c.copy_from(fit.c.view());
+            let solved =
+                fit.solved.as_ref().inspect(|solved| x.copy_from(solved.solution().view()));
+            let residual = |j: usize| solved.map_or(f64::NAN, |solved| solved.residual_norms()[j]);
+            lengths.update(|i, j, _| if i == 0 { residual(j) } else { fit.unreached[j] });
+            let found =
+                solved.map_or([f64::INFINITY, 0.0], |it| [it.rank() as f64, it.unscaled_rcond()]);
+            summary.update(|_, j, _| found[j]);
+            Ok(())
+        })
+    })
+}

@@ -1,0 +1,104 @@
+//! Solves, inverses and determinants of matrices that are left as they are.
+
+use std::iter::zip;
+use std::sync::Mutex;
+
+use pyo3::prelude::*;
+use tilework::lapack::{self, Solver, Structure};
+use tilework::{Error, MatrixMut, Op, Real, Routine, c64};
+
+use crate::call::{Call, Context};
+use crate::errors::invalid;
+use crate::stack::{Entry, Stack, triangle, typed};
+
+/// The package's `System`.
+#[derive(FromPyObject)]
+pub struct System<'py> {
+    matrix: Stack<'py>,
+    structure: Option<String>,
+    lower: bool,
+    warns: bool,
+}
+
+/// The position and the `rcond` of the first matrix whose solution may have no correct digit.
+type Doubt = Option<(Vec<usize>, f64)>;
+
+impl<'py> System<'py> {
+    fn structure(&self) -> PyResult<Option<Structure>> {
+        let Some(name) = &self.structure else { return Ok(None) };
+        Ok(Some(match name.as_str() {
+            "general" | "banded" => Structure::General,
+            "symmetric" => Structure::Symmetric(triangle(self.lower)),
+            "hermitian" => Structure::Hermitian(triangle(self.lower)),
+            "positive definite" => Structure::Definite(triangle(self.lower)),
+            "lower triangular" => Structure::Triangular(triangle(true)),
+            "upper triangular" => Structure::Triangular(triangle(false)),
+            "diagonal" => Structure::Diagonal,
+            "tridiagonal" => Structure::Tridiagonal,
+            _ => return Err(invalid(format!("no structure is called {name}"))),
+        }))
+    }
+
+    /// Runs `work` on each matrix's solver, and on the matrix of `x` that goes with it.
+    fn with_solvers<T: Entry>(
+        &self,
+        context: &Context,
+        x: &Stack<'py>,
+        work: impl Fn(&Solver<'_, T>, MatrixMut<'_, T>) -> Result<(), Error> + Sync,
+    ) -> PyResult<Doubt> {
+        let call = Call::<T>::new(context, Routine::Lu, &self.matrix)?;
+        let (structure, warns, first) = (self.structure()?, self.warns, Mutex::new(None));
+        let problems = zip(call.read(&self.matrix)?, call.write(x)?).enumerate();
+        call.each_with_engines(problems, |engines, (k, (a, x))| {
+            let solver = Solver::new(engines, a, structure, warns)?;
+            let rcond = if warns { solver.rcond()? } else { 1.0 };
+            if rcond.is_nan() || rcond < epsilon::<T::Real>() {
+                let mut first = first.lock().expect("nothing panics under it");
+                *first = first.filter(|&(earlier, _)| earlier < k).or(Some((k, rcond)));
+            }
+            work(&solver, x)
+        })?;
+        let first = first.into_inner().expect("nothing panics under it");
+        Ok(first.map(|(k, rcond)| (call.position(k), rcond)))
+    }
+}
+
+fn epsilon<R: Real>() -> f64 {
+    R::epsilon().widen()
+}
+
+/// B ← A⁻¹·B, or A⁻ᵀ·B.
+#[pyfunction]
+pub fn solve_system<'py>(
+    context: &Context,
+    a: System<'py>,
+    b: &Stack<'py>,
+    transposed: bool,
+) -> PyResult<Doubt> {
+    let op = if transposed { Op::TRANSPOSE } else { Op::NONE };
+    typed!(b, { a.with_solvers::<T>(context, b, |solver, b| solver.solve(op, b)) })
+}
+
+#[pyfunction]
+pub fn invert_system<'py>(context: &Context, a: System<'py>, x: &Stack<'py>) -> PyResult<Doubt> {
+    typed!(x, { a.with_solvers::<T>(context, x, |solver, x| solver.invert_into(x)) })
+}
+
+/// Sets each 1 × 3 matrix of `parts` to the value, the sign and the logarithm of the size.
+#[pyfunction]
+pub fn determinant<'py>(context: &Context, a: &Stack<'py>, parts: &Stack<'py>) -> PyResult<()> {
+    typed!(a, {
+        let call = Call::<T>::new(context, Routine::Lu, a)?;
+        call.each_with_engines(
+            zip(call.read::<T>(a)?, call.write(parts)?),
+            |engines, (a, parts)| {
+                lapack::determinant(engines, a).map(|found| set_parts(found, parts))
+            },
+        )
+    })
+}
+
+pub fn set_parts(found: tilework::Determinant<c64>, mut parts: MatrixMut<'_, c64>) {
+    let all = [found.value(), found.sign(), found.log_abs().into()];
+    parts.update(|_, j, _| all[j]);
+}

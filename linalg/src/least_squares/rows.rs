@@ -1,0 +1,188 @@
+//! The sizes of the rows, apart from the units of the columns.
+//!
+//! An entry may be large because its row has a weight or because its column has a small unit. The
+//! lengths of the columns do not tell which: a heavy row makes the columns that it touches long. So
+//! three guesses at the units are tried on a sample of rows, and the one that leaves it flattest wins.
+
+use num_traits::Float;
+use tilework_dense::{AsMatrix, Matrix, MatrixRef, Op, Real, Scalar};
+
+use super::columns::noise;
+use super::scaling;
+use crate::factors::{Step, Steps};
+use crate::verdict::weight;
+use crate::{Element, Engine, Error, Qr};
+
+const MOST_SAMPLED: usize = 512;
+const MOST_ROUNDS: usize = 50;
+
+/// Sizes that differ by this factor cost plain QR a quarter of its digits.
+pub(super) fn harmful_ratio<T: Element>() -> f64 {
+    T::Real::epsilon().widen().powf(-0.25).max(256.0)
+}
+
+/// Powers of two that bring the largest entry of each row of A near 1, when both divide it.
+pub(super) struct Sizes {
+    /// It is 0 for a row of zeros.
+    pub rows: Vec<f64>,
+    pub units: Vec<f64>,
+}
+
+impl Sizes {
+    /// `lengths` are those of the columns, roughly.
+    pub fn of<T: Element>(a: MatrixRef<'_, T>, lengths: &[f64]) -> Result<Self, Error> {
+        let sample = Sample::of(a)?;
+        let lengths: Vec<f64> = lengths.iter().map(|length| length.log2()).collect();
+        // Where nothing tells them apart, as in a block diagonal, weights are the safer guess.
+        let guesses =
+            [(vec![0.0; a.cols()], 0.0), (sample.geometric_units(&lengths), 1.0), (lengths, 1.0)];
+        let rated = guesses.map(|(units, handicap)| (sample.unevenness(&units) + handicap, units));
+        let (_, units) = rated.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("three");
+        let units: Vec<f64> = units.into_iter().map(power_of_two::<T>).collect();
+
+        let mut rows = Matrix::<f64>::try_zeros(a.rows(), 1)?.into_vec();
+        let scales: Vec<f64> = units.iter().map(|unit| unit.recip()).collect();
+        let mut note = |i: usize, j: usize| rows[i] = rows[i].max(size(a[(i, j)]) * scales[j]);
+        if a.row_stride().unsigned_abs() <= a.col_stride().unsigned_abs() {
+            (0..a.cols()).for_each(|j| (0..a.rows()).for_each(|i| note(i, j)));
+        } else {
+            (0..a.rows()).for_each(|i| (0..a.cols()).for_each(|j| note(i, j)));
+        }
+        let nonzero = rows.iter_mut().filter(|size| **size > 0.0);
+        nonzero.for_each(|size| *size = power_of_two::<T>(exponent(*size)));
+        Ok(Self { rows, units })
+    }
+
+    /// Whether some rows are light enough to drown. Among many rows for each column, a few are far
+    /// lighter than the rest by chance, and the rest have all that they would tell.
+    pub fn are_uneven<T: Element>(&self) -> bool {
+        let Some([least, median, most]) = quantiles(&self.rows) else { return false };
+        let rows_per_column = (self.rows.len() / self.units.len()).max(1) as f64;
+        most / median.min(least * rows_per_column) > harmful_ratio::<T>()
+    }
+}
+
+/// Whether a sample shows A to have no heavy rows: its own are even, and account for the `lengths` of
+/// the columns. That spares a pass over a long matrix whose columns merely have different units.
+pub(super) fn looks_even<T: Element>(
+    engine: &Engine,
+    a: MatrixRef<'_, T>,
+    lengths: &[f64],
+) -> Result<bool, Error> {
+    let sample = sampled_rows(a)?;
+    let most = 16.0 * (a.rows() as f64 / sample.rows() as f64).sqrt();
+    let mut columns = lengths.iter().zip(scaling::lengths(engine, &sample));
+    Ok(columns.all(|(&whole, part)| whole <= most * part)
+        && !Sizes::of(sample.view(), lengths)?.are_uneven::<T>())
+}
+
+fn sampled_rows<T: Scalar>(a: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
+    let count = a.rows().min(MOST_SAMPLED);
+    // A regular step could miss every row of a category that comes round as regularly.
+    let row = |k: usize| {
+        let (first, end) = (k * a.rows() / count, (k + 1) * a.rows() / count);
+        first + (weight(0, k, 0).to_bits() >> 8) as usize % (end - first)
+    };
+    let (rows, mut sample) =
+        (Vec::from_iter((0..count).map(row)), Matrix::try_zeros(count, a.cols())?);
+    sample.view_mut().update(|k, j, _| a[(rows[k], j)]);
+    Ok(sample)
+}
+
+/// Whether some rows of A are light enough to drown beside the others.
+pub(crate) fn has_uneven_rows<T: Element>(a: MatrixRef<'_, T>) -> Result<bool, Error> {
+    let largest = |j| (0..a.rows()).map(|i| size(a[(i, j)])).fold(f64::MIN_POSITIVE, f64::max);
+    Ok(Sizes::of(a, &Vec::from_iter((0..a.cols()).map(largest)))?.are_uneven::<T>())
+}
+
+/// Whether most rows of the matrix that was factored are lighter than the rounding error of the
+/// heaviest, or near it. Q·R gives their sizes, though not their entries.
+pub(crate) fn has_heavy_rows<T: Element>(qr: &Qr<impl AsMatrix<Entry = T>>) -> Result<bool, Error> {
+    let (mut r, m) = (qr.r()?, qr.matrix().rows());
+    scaling::equilibrate(qr.stored().engine, &mut r);
+    let mut x = Matrix::try_zeros(m, 1)?;
+    for (i, j) in (0..r.cols()).flat_map(|j| (0..r.rows()).map(move |i| (i, j))) {
+        x[(i, 0)] += r[(i, j)].scaled(Real::narrow(weight(0, j, 0)));
+    }
+    qr.stored().apply(Steps::product(&[Step::Reflect(Op::NONE)]), x.view_mut())?;
+    let sizes: Vec<f64> = x.as_slice().iter().map(|&x| size(x)).collect();
+    let least = noise::<T>(m, r.cols()).max(T::Real::epsilon().widen().powf(0.75));
+    Ok(quantiles(&sizes).is_some_and(|[_, median, most]| median < least * most))
+}
+
+/// The least, the median and the most of the sizes that are not zero.
+fn quantiles(sizes: &[f64]) -> Option<[f64; 3]> {
+    let mut sizes: Vec<f64> = sizes.iter().copied().filter(|&size| size > 0.0).collect();
+    let middle = sizes.len().checked_sub(1)? / 2;
+    let (below, &mut median, above) = sizes.select_nth_unstable_by(middle, f64::total_cmp);
+    let least = below.iter().copied().fold(median, f64::min);
+    Some([least, median, above.iter().copied().fold(median, f64::max)])
+}
+
+fn size<T: Scalar>(x: T) -> f64 {
+    x.re().abs().max(x.im().abs()).widen()
+}
+
+/// The whole part of the logarithm, and −∞ for 0.
+fn exponent(size: f64) -> f64 {
+    if size > 0.0 { f64::from((size.to_bits() >> 52) as i32 - 1023) } else { f64::NEG_INFINITY }
+}
+
+/// The nearest one that `T` can both hold and divide by.
+fn power_of_two<T: Element>(exponent: f64) -> f64 {
+    let most = -self::exponent(T::Real::min_positive_value().widen());
+    f64::from_bits(((exponent.round().clamp(-most, most) as i64 + 1023) as u64) << 52)
+}
+
+/// The exponents of the entries in some rows, each row as a column. Units are exponents here too.
+struct Sample(Matrix<f32>);
+
+impl Sample {
+    fn of<T: Scalar>(a: MatrixRef<'_, T>) -> Result<Self, Error> {
+        let rows = sampled_rows(a)?;
+        let mut exponents = Matrix::try_zeros(rows.cols(), rows.rows())?;
+        exponents.view_mut().update(|j, i, _| exponent(size(rows[(i, j)])) as f32);
+        Ok(Self(exponents))
+    }
+
+    /// For each row, its entries that are not zero, each with its column.
+    fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = (usize, f64)> + Clone> {
+        let rows = self.0.as_slice().chunks(self.0.rows().max(1));
+        rows.map(|row| row.iter().map(|&x| f64::from(x)).enumerate().filter(|x| x.1.is_finite()))
+    }
+
+    /// The units that leave each column's entries, in the geometric mean, as large as their rows
+    /// (Curtis and Reid, 1972). A column that the sample misses keeps its length.
+    fn geometric_units(&self, lengths: &[f64]) -> Vec<f64> {
+        let mut units = lengths.to_vec();
+        // One round settles a dense matrix.
+        for _ in 0..MOST_ROUNDS {
+            let mut sums = vec![(0.0, 0.0); units.len()];
+            for row in self.rows() {
+                let add = |(sum, count), (j, x): (usize, f64)| (sum + x - units[j], count + 1.0);
+                let (sum, count) = row.clone().fold((0.0, 0.0), add);
+                row.for_each(|(j, x)| sums[j] = (sums[j].0 + x - sum / count, sums[j].1 + 1.0));
+            }
+            let seen = units.iter_mut().zip(sums).filter(|(_, (_, count))| *count > 0.0);
+            let changes =
+                seen.map(|(unit, (sum, count))| std::mem::replace(unit, sum / count) - sum / count);
+            if changes.fold(0.0, |most, change| change.abs().max(most)) < 0.25 {
+                break;
+            }
+        }
+        units
+    }
+
+    /// The mean number of bits by which an entry falls short of the largest of its row. An entry that is tiny in
+    /// any units would decide that alone, so each counts for no more than a few digits.
+    fn unevenness(&self, units: &[f64]) -> f64 {
+        let of_row = |row: &mut dyn Iterator<Item = (usize, f64)>, most: f64| -> f64 {
+            row.map(|(j, x)| (most - (x - units[j])).min(12.0)).sum()
+        };
+        let most = |row: &mut dyn Iterator<Item = (usize, f64)>| {
+            row.map(|(j, x)| x - units[j]).fold(f64::MIN, f64::max)
+        };
+        let total: f64 = self.rows().map(|mut row| of_row(&mut row.clone(), most(&mut row))).sum();
+        total / self.rows().flatten().count().max(1) as f64
+    }
+}

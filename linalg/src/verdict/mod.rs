@@ -1,0 +1,150 @@
+//! Whether factors can be solved with.
+//!
+//! They cannot if a pivot is zero, if one is lost in its own rounding error (`rounding`), if LU
+//! has grown so much that A is lost in it (`growth`), or if QR has lost a light row among heavy ones
+//! (`drowning`). One pass over the upper factor clears nearly every matrix (`screen`).
+//! Only the others get a closer look, which needs nothing but
+//! products and solves with the factors, and so serves for a matrix on many ranks too.
+
+mod drowning;
+mod growth;
+mod probes;
+mod rounding;
+mod screen;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub(crate) use growth::overflow;
+use once_cell::race::OnceBox;
+pub(crate) use probes::weight;
+pub use rounding::has_short_entries;
+pub(crate) use screen::{cholesky_is_clear, judge};
+use tilework_dense::{Matrix, Op, Triangular};
+
+use crate::factors::{Step, Steps};
+use crate::{Element, Error};
+
+/// Which factors a matrix holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// L·Lᴴ, where this makes L of the stored entries.
+    Cholesky(Op),
+    /// L·U. The row swaps play no part.
+    Lu,
+    /// Q·R, of a square matrix.
+    Qr,
+    /// The R of any matrix, whose errors are taken to be relative to its columns.
+    R,
+}
+
+impl Kind {
+    fn upper(self) -> Steps {
+        match self {
+            Self::Cholesky(_) => self.lower().adjoint(),
+            _ => Steps::upper(),
+        }
+    }
+
+    /// The multipliers of the rows of the upper factor: L, or the reflectors.
+    fn lower(self) -> Steps {
+        Steps::product(&[Step::Multiply(match self {
+            Self::Cholesky(op) => Triangular::lower(op),
+            _ => Triangular::lower(Op::NONE).unit(),
+        })])
+    }
+}
+
+/// Which small pivots are refused.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Refusal {
+    /// None.
+    Nothing,
+    /// Those that are zero, as in LAPACK.
+    Zero,
+    /// Also those that cannot be told from their rounding error.
+    Rounding,
+}
+
+/// X ← steps·X.
+type Apply<'a, T, E> = &'a dyn Fn(Steps, &mut Matrix<T>) -> Result<(), E>;
+
+/// Finite factors of a square matrix, wherever they are kept.
+pub struct Evidence<'a, T, E> {
+    /// Which they are.
+    pub kind: Kind,
+    /// The size of each entry on the diagonal of the upper factor.
+    pub pivots: &'a [f64],
+    /// The Euclidean length of each of its columns.
+    pub lengths: &'a [f64],
+    /// X ← steps·X.
+    pub apply: Apply<'a, T, E>,
+    /// [`has_short_entries`] of all the factors.
+    pub is_exact: &'a dyn Fn() -> Result<bool, E>,
+}
+
+impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
+    /// Fails if the factors cannot be solved with. Only the columns `may_have_grown` can have.
+    pub fn judge(&self, may_have_grown: &[usize], refusal: Refusal) -> Result<(), E> {
+        // Growth comes first, since it makes false zeros.
+        self.check_growth(may_have_grown)?;
+        if refusal == Refusal::Nothing {
+            return Ok(());
+        } else if let Some(zero) = self.pivots.iter().position(|&pivot| pivot == 0.0) {
+            return Err(Error::zero_pivot(zero + 1).into());
+        }
+        let mut columns = self.pivots.iter().zip(self.lengths);
+        let least = screen::least_share::<T>(self.kind);
+        if refusal == Refusal::Zero || columns.all(|(pivot, length)| pivot / length >= least) {
+            return Ok(());
+        }
+        // Reflectors hardly ever come out exact.
+        let may_be_exact = matches!(self.kind, Kind::Lu | Kind::Cholesky(_));
+        match self.lost_pivot()? {
+            Some(k) if !(may_be_exact && (self.is_exact)()?) => {
+                Err(Error::Singular { index: k + 1, is_zero: false }.into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What a factor has been found to be. It is judged at its first solve, and takes no lock.
+#[derive(Debug, Default)]
+pub struct Verdict {
+    is_sound: AtomicBool,
+    fault: OnceBox<Error>,
+}
+
+impl Verdict {
+    /// For a factor that needs no judging if it `is_sound`.
+    #[inline]
+    pub fn known(is_sound: bool) -> Self {
+        Self { is_sound: is_sound.into(), fault: OnceBox::new() }
+    }
+
+    /// Calls `judge`, unless an earlier call has reached a verdict.
+    #[inline]
+    pub fn check(&self, judge: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
+        if self.is_sound.load(Relaxed) {
+            return Ok(());
+        }
+        match self.fault.get().map_or_else(judge, |fault| Err(fault.clone())) {
+            Ok(()) => self.is_sound.store(true, Relaxed),
+            Err(
+                fault @ (Error::Singular { .. }
+                | Error::PivotGrowth { .. }
+                | Error::DrownedRow { .. }),
+            ) => {
+                return Err(self.fault.get_or_init(|| fault.into()).clone());
+            }
+            other => return other,
+        }
+        Ok(())
+    }
+}
+
+impl Clone for Verdict {
+    fn clone(&self) -> Self {
+        Self { is_sound: self.is_sound.load(Relaxed).into(), fault: self.fault.clone() }
+    }
+}
