@@ -53,7 +53,7 @@ impl<T: Element> Origins<T> {
         let size = size_of::<T>() as isize;
         let axes = || a.shape().iter().zip(a.strides());
         let is_whole = |(&len, stride): (&usize, &isize)| len <= 1 || stride % size == 0;
-        if !a.is_empty() && !(a.data().is_aligned() && axes().all(is_whole)) {
+        if !(a.is_empty() || a.data().is_aligned() && axes().all(is_whole)) {
             return Err(invalid("an array's entries are not aligned"));
         }
         let mut axes = axes().rev().map(|(&len, stride)| match a.is_empty() {
