@@ -35,6 +35,8 @@ pub struct Reading {
     pub row_names: String,
     /// The same for its columns.
     pub column_names: String,
+    /// The real parts of the first of a table's several columns, in all rows whatever the share.
+    pub first_column: Vec<f64>,
     /// Set if each row of a table, such as `4,1`, was read as several numbers and may be one. Only
     /// something outside the file can tell.
     pub may_be_one_column: Option<Question>,
@@ -55,6 +57,7 @@ impl Reading {
             notes: Vec::new(),
             row_names: String::new(),
             column_names: String::new(),
+            first_column: Vec::new(),
             may_be_one_column: None,
             may_have_header: None,
             has_semicolons: false,
@@ -68,7 +71,8 @@ impl Reading {
 ///
 /// The result is dense, has both triangles, and holds only finite numbers. A matrix that takes
 /// more than `memory_limit` is refused before it is allocated. A table declares no size: it is
-/// refused by its file's length or on reaching the limit, and is held twice for a moment.
+/// refused by its file's length or on reaching the limit, and is held twice for a moment,
+/// besides [`Reading::first_column`].
 pub fn read(path: impl AsRef<Path>, memory_limit: Bytes) -> Result<AnyMatrix, Error> {
     read_with(path, memory_limit, Layout::default()).map(|reading| reading.matrix)
 }

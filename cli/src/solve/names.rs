@@ -2,16 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tilework_formats::excerpt;
+use tilework_formats::{Note, excerpt};
 
-use super::meaning::{Table, entry};
+use super::meaning::Table;
 use crate::Failure;
 
 /// For each row of A its row of B, unless they are in order. Both have as many rows.
 pub fn order(a: Table, b: Table) -> Result<Option<Vec<usize>>, Failure> {
     let [of_a, of_b] = [a, b].map(|table| Vec::from_iter(table.reading.row_names.lines()));
     if of_a.is_empty() || of_b.is_empty() {
-        return check_unmarked(a, b).map(|()| None);
+        check_column_names(a, b)?;
+        check_first_columns(a, b)?;
+        return Ok(None);
     }
     if let Some(order) = permutation(&of_a, &of_b) {
         return Ok((!order.is_sorted()).then_some(order));
@@ -38,13 +40,11 @@ pub fn order(a: Table, b: Table) -> Result<Option<Vec<usize>>, Failure> {
 const BY_POSITION: &str =
     "name the rows alike, or give --layout-b ignore-names to take them in their order";
 
-/// Refuses a pair of which one has row names, and the other has them in a place that may mean
-/// something else.
-fn check_unmarked(a: Table, b: Table) -> Result<(), Failure> {
+/// Refuses a B whose rows are named as A's columns in another order.
+fn check_column_names(a: Table, b: Table) -> Result<(), Failure> {
     let (a_path, b_path) = (a.input.path.display(), b.input.path.display());
-    let [of_a, of_b, columns] =
-        [&a.reading.row_names, &b.reading.row_names, &a.reading.column_names]
-            .map(|names| Vec::from_iter(names.lines()));
+    let [of_b, columns] =
+        [&b.reading.row_names, &a.reading.column_names].map(|names| Vec::from_iter(names.lines()));
     if permutation(&columns, &of_b).is_some_and(|order| !order.is_sorted()) {
         let message = format!(
             "the rows of {b_path} are named as the columns of {a_path} in another order, \
@@ -52,18 +52,50 @@ fn check_unmarked(a: Table, b: Table) -> Result<(), Failure> {
         );
         return Err(Failure::data(message).help(BY_POSITION));
     }
-    let is_unsaid = b.input.layout.is_none_or(|layout| layout.row_names.is_none());
-    if is_unsaid && b.reading.shape.1 > 1 && !of_a.is_empty() {
-        let numbers = (0..of_a.len()).map(|row| entry(&b.reading.matrix, row).re.to_string());
-        let numbers = Vec::from_iter(numbers);
-        if permutation(&of_a, &Vec::from_iter(numbers.iter().map(String::as_str))).is_some() {
-            let message = format!(
-                "{b_path}: the table is ambiguous: its first column has the row names of {a_path}"
-            );
-            return Err(Failure::data(message).help("give --layout-b row-names or no-row-names"));
-        }
-    }
     Ok(())
+}
+
+/// Refuses first columns that have the same distinct numbers, which may then name the rows.
+fn check_first_columns(a: Table, b: Table) -> Result<(), Failure> {
+    let (Some(mut of_a), Some(mut of_b)) = (possible_names(a), possible_names(b)) else {
+        return Ok(());
+    };
+    // pandas and R number the rows of any B, and an identity may begin as A does.
+    let is_chance = match Vec::from_iter(b.reading.row_names.lines()) {
+        names if names.is_empty() => b.is_binary(),
+        names => of_a == of_b && counts(&names),
+    };
+    of_a.sort_by(f64::total_cmp);
+    of_b.sort_by(f64::total_cmp);
+    let is_shared = of_a == of_b && of_a.len() > 1 && of_a.is_sorted_by(|x, y| x < y);
+    if !is_shared || is_chance || a.input.path == b.input.path {
+        return Ok(());
+    }
+    let unnamed = [a, b].into_iter().filter(|table| table.reading.row_names.is_empty());
+    let give = |word| {
+        Vec::from_iter(unnamed.clone().map(|table| format!("{} {word}", table.input.flag)))
+            .join(" ")
+    };
+    let (a_path, b_path) = (a.input.path.display(), b.input.path.display());
+    let message = format!(
+        "the tables are ambiguous: the first columns of {a_path} and {b_path} have the same \
+         values, so they may name the rows or hold numbers"
+    );
+    Err(Failure::data(message).help(format!(
+        "give {} to match the rows by name, or {} for numbers",
+        give("row-names"),
+        give("no-row-names")
+    )))
+}
+
+/// A table's row names if they are numbers, or else a first column that could be taken for them.
+fn possible_names(Table { input, reading }: Table) -> Option<Vec<f64>> {
+    if !reading.row_names.is_empty() {
+        return reading.row_names.lines().map(|name| name.replace(',', ".").parse().ok()).collect();
+    }
+    let is_unsaid = input.layout.is_none_or(|layout| layout.row_names.is_none());
+    let has_names = reading.notes.iter().any(|note| matches!(note, Note::RowNames { .. }));
+    (is_unsaid && !has_names && reading.shape.1 > 1).then(|| reading.first_column.clone())
 }
 
 /// Where each of `wanted` is among `names`, if they are in one order, or are the same set with no

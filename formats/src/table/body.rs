@@ -16,13 +16,13 @@ pub(super) struct Body {
     pub cols: usize,
     /// Whether the last cell of each row is the sum of the others, in their real parts.
     pub rows_end_in_sums: bool,
+    /// The real parts of the first column, in every row, if there are several columns.
+    pub first_column: Vec<f64>,
     /// The cells that are kept, row after row. `im` ends with the last that is complex.
     re: Vec<f64>,
     im: Vec<f64>,
     is_complex: bool,
     wanted: Wanted,
-    /// By how much the first column exceeds the row's index, if that is the same from the second row.
-    lead: Option<f64>,
     /// Of real parts, in rows and columns that need not be kept.
     tallies: Vec<Tally>,
     /// What only the advice in errors depends on.
@@ -46,11 +46,11 @@ impl Body {
             rows: 0,
             cols,
             rows_end_in_sums: true,
+            first_column: Vec::new(),
             re: Vec::new(),
             im: Vec::new(),
             is_complex: false,
             wanted,
-            lead: None,
             tallies: vec![Tally::default(); cols],
             has_headings,
             separator,
@@ -89,8 +89,10 @@ impl Body {
 
     /// Whether the first column counts from 0 or from 1, in the rows from `first` on.
     pub fn counts_rows(&self, first: usize) -> bool {
-        let lead = self.lead.filter(|&lead| first == 1 || lead == self.tallies[0].first);
-        lead.is_some_and(|lead| [0.0, 1.0].contains(&(lead + first as f64)))
+        let counts_from = |start| {
+            self.first_column[first..].iter().zip(start..).all(|(&x, k): (_, u64)| x == k as f64)
+        };
+        counts_from(0) || counts_from(1)
     }
 
     /// Adds the row on `line`, from its cells after the name.
@@ -98,6 +100,7 @@ impl Body {
         let (row, cols) = (self.rows + 1, self.cols);
         let is_kept = self.keeps(self.rows);
         self.re.try_reserve(cols).map_err(|_| Cause::NoRoom { row })?;
+        self.first_column.try_reserve(1).map_err(|_| Cause::NoRoom { row })?;
         for (col, &text) in (1..=cols).zip(cells) {
             let not_a_number = |advice| Cause::Cell { row, col, found: excerpt(text), advice };
             let value = match cell::value(text) {
@@ -163,9 +166,8 @@ impl Body {
             _ => *between = [between[0] + *last, between[1] + last.abs()],
         }
         *last = x;
-        if col == 0 {
-            let lead = Some(x - self.rows as f64);
-            self.lead = lead.filter(|_| self.rows == 1 || lead == self.lead);
+        if col == 0 && self.cols > 1 {
+            self.first_column.push(x);
         }
     }
 

@@ -8,17 +8,11 @@ use super::{Doubt, Note};
 use crate::Cause;
 use crate::error::excerpt;
 
-const INDEX_NAMES: [&str; 8] = ["id", "index", "idx", "row", "no", "nr", "obs", "case"];
-
 /// A first column of `0`, `1`, … or `1`, `2`, … that nothing marks as row names.
 #[derive(Clone, Copy)]
 pub(super) struct Counter {
     /// Its header calls it an index.
     is_named_so: bool,
-    /// Its header calls it a variable, as `t` does.
-    is_variable: bool,
-    /// Its header makes it the first of several alike, as `x1` and `0` do.
-    is_numbered: bool,
     /// Nothing but its values sets it apart: there is no header, and other cells are integers too.
     blends_in: bool,
 }
@@ -28,40 +22,27 @@ impl Counter {
     pub fn suspect(sample: &Sample, frame: &Frame) -> Option<Self> {
         let (headings, rows) = sample.rows.split_at(frame.top);
         let header = headings.last().filter(|row| row.width() == frame.width);
-        let name = header.map_or_else(String::new, |row| row.first.to_lowercase());
-        let name = name.trim_end_matches('.');
-        let is_letter = name.chars().count() == 1 && !["i", "n"].contains(&name);
+        let is_index =
+            |name: &str| ["id", "index", "idx", "row"].contains(&name) || name.ends_with("_id");
         let is_possible = !frame.has_names && frame.width > 1;
         (is_possible && rows.iter().all(|row| is_digits(&row.first))).then(|| Self {
-            is_named_so: INDEX_NAMES.contains(&name)
-                || name.ends_with("_id")
-                || name.ends_with(" id"),
-            is_variable: is_letter || ["time", "trend"].contains(&name),
-            is_numbered: name.ends_with(['0', '1']),
+            is_named_so: header
+                .is_some_and(|row| is_index(&row.first.to_lowercase().replace(' ', "_"))),
             blends_in: header.is_none() && rows.iter().any(|row| row.has_bare_integer),
         })
     }
 
-    /// It is read as numbers only if it makes the matrix square, or is called a variable.
-    pub fn judge(self, body: &Body, first: usize, line: u64) -> Result<Option<Note>, Doubt> {
+    /// A model may well have such a column, so it stops the reading only if its name, or a square
+    /// matrix beside it, speaks against it.
+    pub fn judge(self, body: &Body, first: usize) -> Result<Option<Note>, Doubt> {
         let rows = body.rows - first;
-        let is_rest_square = body.cols == rows + 1;
-        // A few integers count up by chance, as in `1,2,3` above `2,5,1`.
-        let fewest = match (self.blends_in, is_rest_square) {
-            (false, _) => 2,
-            (true, true) => 3,
-            (true, false) => 5,
-        };
-        if self.is_named_so {
-            Err(Doubt::Counter)
-        } else if rows < fewest || !body.counts_rows(first) || (self.is_numbered && !is_rest_square)
-        {
-            Ok(None)
-        } else if body.cols == rows || (self.is_variable && !is_rest_square) {
-            Ok(Some(Note::Counter { line }))
-        } else {
-            Err(Doubt::Counter)
+        // Two integers count up by chance, as in `1,2,3` above `2,5,1`.
+        let fewest = if self.blends_in { 3 } else { 2 };
+        let counts = rows >= fewest && body.counts_rows(first);
+        if self.is_named_so || (counts && body.cols == rows + 1) {
+            return Err(Doubt::Counter);
         }
+        Ok(counts.then_some(Note::Counter))
     }
 }
 

@@ -20,7 +20,7 @@ pub enum Note {
     #[error("skipped the first column as row names: `{first}`, …")]
     RowNames { first: String },
     #[error("the first column counts the rows, and is read as numbers; `row-names` skips it")]
-    Counter { line: u64 },
+    Counter,
     #[error("skipped the empty columns at the edges, {count} in all")]
     EmptyColumns { count: usize },
     #[error("read commas as decimal marks")]

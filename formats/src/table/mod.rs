@@ -103,7 +103,7 @@ pub(crate) fn read(
         None => (0, None),
     };
     if let Some(counter) = counter {
-        let note = counter.judge(&body, first, top.line);
+        let note = counter.judge(&body, first);
         notes.extend(note.map_err(|doubt| (Some(top.line), doubt.into()))?);
     }
     let last_name = row_names.lines().next_back().unwrap_or_default();
@@ -124,12 +124,15 @@ pub(crate) fn read(
     notes.extend((records.comments > 0).then_some(Note::Comments { count: records.comments }));
     notes.extend((blanks > 0).then_some(Note::BlankRows { count: blanks }));
     let shape = (body.rows - first, body.cols);
+    let mut first_column = std::mem::take(&mut body.first_column);
+    first_column.drain(..first.min(first_column.len()));
     let matrix = body.into_matrix(first).map_err(|cause| (None, cause))?;
     let question = |doubt| Question { line: top.line, doubt };
     Ok(Reading {
         notes,
         row_names,
         column_names,
+        first_column,
         may_be_one_column: one_column.doubt(&top.text).filter(|_| first == 0).map(question),
         may_have_header: header_doubt.map(question),
         has_semicolons: frame.separator == ';' && top.text.contains(';'),

@@ -41,6 +41,7 @@ fn every_share_has_its_entries_and_the_notes_of_the_whole() {
         for ([rows, cols], part) in shares {
             assert_eq!((part.shape, &part.notes), (whole.shape, &whole.notes));
             assert_eq!(part.row_names, whole.row_names);
+            assert_eq!(part.first_column, whole.first_column);
             assert_eq!(std::mem::discriminant(&part.matrix), std::mem::discriminant(&whole.matrix));
             let own = Matrix::from_fn(rows.count(m), cols.count(n), |i, j| {
                 all[(rows.global(i), cols.global(j))]

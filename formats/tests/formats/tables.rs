@@ -210,14 +210,7 @@ fn an_ambiguous_table_stops_until_a_layout_settles_it() {
             &real(&[[4.5, 1.5, 0.5], [2.5, 3.5, 7.5]]),
         ),
         ("id,u,v / 17,4,1 / 12,1,3", 2, "row-names", &square),
-        ("sample,b / 1,4 / 2,1 / 3,8", 2, "row-names", &real(&[[4.0], [1.0], [8.0]])),
-        ("0,4.5 / 1,1.5 / 2,8.5", 1, "row-names", &real(&[[4.5], [1.5], [8.5]])),
-        (
-            "1 4 / 2 1 / 3 8 / 4 0 / 5 2",
-            1,
-            "row-names",
-            &real(&[[4.0], [1.0], [8.0], [0.0], [2.0]]),
-        ),
+        ("Sample ID,b / 1,4 / 2,1 / 3,8", 2, "row-names", &real(&[[4.0], [1.0], [8.0]])),
     ] {
         refused(lines, line, &format!("`{word}`"));
         gives(lines, word, expected);
@@ -229,8 +222,11 @@ fn an_ambiguous_table_stops_until_a_layout_settles_it() {
 
 #[test]
 fn a_model_may_have_a_column_that_counts() {
-    let notes = gives("t,y / 1,4 / 2,1 / 3,8", "", &real(&[[1.0, 4.0], [2.0, 1.0], [3.0, 8.0]]));
-    assert!(notes.contains("counts the rows, and is read as numbers"), "{notes}");
+    let design = real(&[[1.0, 4.0], [2.0, 1.0], [3.0, 8.0]]);
+    for lines in ["t,y / 1,4 / 2,1 / 3,8", "dose,y / 1,4 / 2,1 / 3,8", "1,4.0 / 2,1.0 / 3,8.0"] {
+        let notes = gives(lines, "", &design);
+        assert!(notes.contains("counts the rows, and is read as numbers"), "{lines}: {notes}");
+    }
     assert_eq!(gives("1,2,3 / 2,5,1", "", &real(&[[1.0, 2.0, 3.0], [2.0, 5.0, 1.0]])), "");
     assert_eq!(gives("1,2 / 3,4 / 5,6", "", &real(&[[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])), "");
 }
