@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::fmt;
 
 use tilework::{Element, Matrix, MatrixMut, MatrixRef, Op, Real, Routine};
-use tilework_linalg::spread::{self, Action, Evidence, Factors, Refusal, Share, Site};
+use tilework_linalg::spread::{self, Action, Evidence, Factors, Refusal, Share, Site, Trust};
 
 use crate::matrix::Frame;
 use crate::{DistributedMatrix, Error};
@@ -17,7 +17,7 @@ pub struct Factor<'a, T> {
     diagonal: Vec<T>,
     kind: Kind<T>,
     /// Whether it can be solved with, once a solve has asked.
-    verdict: OnceCell<Result<(), tilework::Error>>,
+    verdict: OnceCell<Result<Trust, tilework::Error>>,
     checks_pivots: bool,
 }
 
@@ -100,14 +100,15 @@ impl<'a, T: Element> Factor<'a, T> {
     /// ‖A·X − B‖, and the others have the norm of that residual.
     ///
     /// It refuses what [`tilework::Lu::solve`] does: a pivot that is zero or only rounding error,
-    /// growth, and rows that QR has drowned.
+    /// growth, and rows that have drowned.
     pub fn solve_in_place(&self, b: &mut DistributedMatrix<'_, T>) -> Result<(), Error> {
         self.check("a solve", b, self.frame.shape[0])?;
         if let Kind::Qr { t, .. } = &self.kind {
             self.apply(Factors::Q(t.view()), Action::Solve, b)?;
         }
         self.apply(self.square(), Action::Solve, b)?;
-        check_finite("the solution", b, self.frame.shape[1])
+        check_finite("the solution", b, self.frame.shape[1])?;
+        self.check_solution(b)
     }
 
     /// Replaces B with the X of Aᴴ·X = B.
@@ -246,23 +247,60 @@ impl<'a, T: Element> Factor<'a, T> {
         check_finite("the right-hand side", b, rows)
     }
 
+    fn judge(&self) -> Result<Trust, Error> {
+        let may_have_grown =
+            if self.routine() == Routine::Lu { 0..self.frame.shape[1] } else { 0..0 };
+        self.ask(|evidence| {
+            evidence.judge(&Vec::from_iter(may_have_grown.clone()), Refusal::Rounding)
+        })
+    }
+
+    /// Fails if the solution in the first rows of `x` shows that a row has drowned in the factors.
+    fn check_solution(&self, x: &DistributedMatrix<'_, T>) -> Result<(), Error> {
+        const STRIP: usize = 256;
+        if !self.checks_pivots || !matches!(self.verdict.get(), Some(Ok(Trust::Conditional))) {
+            return Ok(());
+        }
+        self.ask(|evidence| {
+            (0..x.cols()).step_by(STRIP).try_for_each(|left| {
+                let strip =
+                    x.gather_block(0..self.frame.shape[1], left..x.cols().min(left + STRIP))?;
+                evidence.check_solution(strip.view())
+            })
+        })
+    }
+
     /// Every rank works on the same numbers, and so makes the same calls and finds the same.
-    fn judge(&self) -> Result<(), Error> {
+    fn ask<R>(
+        &self,
+        question: impl Fn(&Evidence<'_, T, Error>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
         let Frame { world, distribution, shape: [m, n] } = self.frame;
-        let (kind, may_have_grown) = match self.kind {
-            Kind::Cholesky => (spread::Kind::Cholesky(Op::NONE), 0..0),
-            Kind::Lu { .. } => (spread::Kind::Lu, 0..n),
-            Kind::Qr { .. } => (spread::Kind::R, 0..0),
+        let (kind, t) = match &self.kind {
+            Kind::Cholesky => (spread::Kind::Cholesky(Op::NONE), None),
+            Kind::Lu { .. } => (spread::Kind::Lu, None),
+            Kind::Qr { t, .. } => (spread::Kind::R, Some(t.view())),
         };
-        let multiply = |factors, x: &mut Matrix<T>| {
+        let multiply = |factors, action, x: &mut Matrix<T>| {
             let mut spread =
                 DistributedMatrix::from_fn(world, distribution, x.rows(), x.cols(), |i, j| {
                     x[(i, j)]
                 })?;
-            self.apply(factors, Action::Multiply, &mut spread)?;
+            self.apply(factors, action, &mut spread)?;
             spread.gather().map(|all| *x = all)
         };
-        let apply = |steps, x: &mut Matrix<T>| multiply(Factors::Triangles(kind, steps), x);
+        let apply = |steps, x: &mut Matrix<T>| {
+            multiply(Factors::Triangles(kind, steps), Action::Multiply, x)
+        };
+        let reflect = t.map(|t| {
+            move |op, x: &mut Matrix<T>| {
+                multiply(
+                    Factors::Q(t),
+                    if op == Op::NONE { Action::Multiply } else { Action::Solve },
+                    x,
+                )
+            }
+        });
         let is_exact = || {
             let ([rows, cols], local) = (self.frame.share(), self.local);
             let top = |j| if kind == spread::Kind::Lu { 0 } else { rows.count(cols.global(j)) };
@@ -273,10 +311,16 @@ impl<'a, T: Element> Factor<'a, T> {
         };
         let pivots = &Vec::from_iter(self.diagonal.iter().map(|x| x.modulus().widen()));
         let lengths = &self.column_lengths()?;
-        let evidence = Evidence { kind, pivots, lengths, apply: &apply, is_exact: &is_exact };
-        evidence.judge(&Vec::from_iter(may_have_grown), Refusal::Rounding)?;
-        let Kind::Qr { t, .. } = &self.kind else { return Ok(()) };
-        evidence.check_rows(m, Refusal::Rounding, &|x| multiply(Factors::Q(t.view()), x))
+        let (swaps, reflectors) = (self.swaps(), reflect.as_ref().map(|reflect| (m, reflect as _)));
+        question(&Evidence {
+            kind,
+            pivots,
+            lengths,
+            apply: &apply,
+            is_exact: &is_exact,
+            swaps,
+            reflectors,
+        })
     }
 
     /// Applies Q to all of B, or other factors to its first rows.

@@ -11,7 +11,7 @@ use crate::panel::Tools;
 use crate::qr::Target;
 use crate::tasks::Swaps;
 use crate::tiles::{Graph, Tiles, TilesMut};
-use crate::verdict::{Kind, Refusal};
+use crate::verdict::{Kind, Refusal, Trust};
 use crate::{
     Engine, Error, LeastSquares, blas, checks, cholesky, factors, least_squares, lu, panel, qr,
     tiles, verdict,
@@ -72,7 +72,8 @@ routines! {
 
     // Routines that run flows of their own.
     rcond = factors::rcond: fn(Stored<'_, T>, Steps, Option<f64>) -> Outcome<f64>;
-    judge = verdict::judge: fn(Stored<'_, T>, Kind, Refusal) -> Outcome;
+    judge = verdict::judge: fn(Stored<'_, T>, Kind, Refusal) -> Outcome<Trust>;
+    check_solution = verdict::check_solution: fn(Stored<'_, T>, Kind, MatrixRef<'_, T>) -> Outcome;
     update = cholesky::update::update: fn(&Engine, MatrixMut<'_, T>, Matrix<T>) -> Outcome;
     downdate = cholesky::update::downdate: fn(&Engine, MatrixMut<'_, T>, Matrix<T>) -> Outcome;
     pivoted_cholesky = cholesky::pivoted::factor:

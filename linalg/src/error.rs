@@ -58,10 +58,10 @@ pub enum Error {
         /// About its largest entry in U over its largest in the matrix; infinite after an overflow.
         growth: f64,
     },
-    /// QR has mixed a row with others that are so much larger that a solve would be wrong. It does
-    /// not if the rows come in order of falling size, and `least_squares` sees to it by itself.
+    /// LU or QR has added entries to a row that are so much larger than its own that the solution is
+    /// wrong. `least_squares` does not.
     #[error(
-        "far heavier rows have drowned row {row} in the QR factors: put them first, or use least_squares"
+        "far larger entries have drowned row {row} in the factors; least_squares solves such systems"
     )]
     #[non_exhaustive]
     DrownedRow {

@@ -77,6 +77,34 @@ fn a_solve_that_has_the_matrix_takes_another_route() {
 }
 
 #[test]
+fn large_entries_drown_a_row_only_if_their_unknown_is_large_too() {
+    let a = Matrix::from_rows(&[[1.0, 1e20], [1.0, 1.0]]);
+    let (by_lu, by_qr) = (tilework::lu(a.clone()).unwrap(), tilework::qr(a.clone()).unwrap());
+    for outcome in [by_lu.solve([1e20, 2.0]), by_qr.solve([1e20, 2.0])] {
+        assert!(matches!(outcome, Err(Error::DrownedRow { row: 2, .. })), "{outcome:?}");
+    }
+    for x in [by_lu.solve([3.0, 2.0]), by_qr.solve([3.0, 2.0])] {
+        assert!(is_near(x.unwrap().as_slice(), &[2.0, 1e-20], 1e-14));
+    }
+    assert!(is_near(
+        tilework::solve_mixed(&a, [1e20, 2.0]).unwrap().solution.as_slice(),
+        &[1.0; 2],
+        1e-14
+    ));
+
+    // Beside one heavy row, no column seems to grow.
+    let (mut a, x) = (wilkinson(45), random::<f64>(45, 1, 1));
+    a.view_mut().update(|i, _, entry| if i == 0 { 1e15 * entry } else { entry });
+    let b = product(a.view(), x.view());
+    assert!(matches!(tilework::lu(a.clone()).unwrap().solve(&b), Err(Error::DrownedRow { .. })));
+    assert!(is_near(
+        tilework::solve_mixed(&a, &b).unwrap().solution.as_slice(),
+        x.as_slice(),
+        1e-11
+    ));
+}
+
+#[test]
 fn every_order_is_right_or_refused() {
     for n in 1..60 {
         let (a, x) = (wilkinson(n), random::<f64>(n, 1, 1));

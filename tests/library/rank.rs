@@ -199,6 +199,19 @@ fn weighted<T: Element>() {
 in_every_precision!(weights_change_neither_the_rank_nor_an_exact_solution, weighted);
 
 #[test]
+fn heavy_rows_that_disagree_meet_half_way() {
+    for w in [1e5, 1e8, 1e15, 1e100] {
+        let a = Matrix::from_rows(&[[1.0, 0.0], [0.0, 1.0], [w, w], [w, w]]);
+        let fit = tilework::least_squares(a, [1.0, 2.0, w, 2.0 * w]).unwrap();
+        let pull = 0.75 / (1.0 + 4.0 * w * w);
+        assert!(
+            is_near(fit.solution().as_slice(), &[0.25 + pull, 1.25 + pull], 1e-14),
+            "{w}: {fit:?}"
+        );
+    }
+}
+
+#[test]
 fn groups_in_their_own_units_do_not_drown_each_other() {
     for n in [3, 4] {
         let size = |i: usize| [1e12, 1.0, 1e-12][(i + 1) % 3];

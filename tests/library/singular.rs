@@ -93,6 +93,20 @@ fn every_solve_and_inverse_refuses_a_pivot_of_rounding_error() {
     ));
 }
 
+fn alike<T: Element>() {
+    for n in (100..=800).step_by(140) {
+        let (b, mean) = (vec![T::one(); n], 1.0 / n as f64);
+        for unit in [1.0, n as f64] {
+            let a =
+                Matrix::from_fn(n, n, |i, j| T::from_f64(unit * f64::from(i == j) - unit * mean));
+            assert!(is_singular(tilework::lu(a.clone()).unwrap().solve(&b[..])), "LU, {n}");
+            assert!(tilework::qr(a.clone()).unwrap().solve(&b[..]).is_err(), "QR, {n}");
+            assert!(tilework::cholesky(a).and_then(|factor| factor.solve(&b[..])).is_err(), "{n}");
+        }
+    }
+}
+in_every_precision!(equal_entries_that_round_alike_hide_no_singularity, alike);
+
 #[test]
 fn an_error_is_followed_through_a_multiplier() {
     // The last pivot has one term, which is all error: 2 − 6·⅓ over 5, times 7.

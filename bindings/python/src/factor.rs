@@ -3,7 +3,7 @@
 use std::iter::zip;
 
 use pyo3::prelude::*;
-use tilework::lapack::{self, Engine, Reflectors};
+use tilework::lapack::{self, Engine, Reflectors, Trust};
 use tilework::{Cholesky, Error, MatrixMut, MatrixRef, Op, Routine, Side, Triangle};
 
 use crate::call::{Call, Context};
@@ -76,15 +76,30 @@ fn with_reflectors<'py, T: Entry>(
     })
 }
 
-/// Raises if a pivot of R is zero or only rounding error.
+/// As [`judge`](crate::solve::judge) for one matrix, or with `x` as
+/// [`check_solution`](crate::solve::check_solution).
 #[pyfunction]
-pub fn judge_qr<'py>(context: &Context, vectors: &Stack<'py>, tau: &Stack<'py>) -> PyResult<()> {
+pub fn judge_qr<'py>(
+    context: &Context,
+    vectors: &Stack<'py>,
+    tau: &Stack<'py>,
+    x: Option<&Stack<'py>>,
+) -> PyResult<bool> {
+    let mut trust = Trust::Full;
     typed!(vectors, {
         let call = Call::<T>::new(context, Routine::Qr, vectors)?;
-        call.each(zip(call.read(vectors)?, call.read::<T>(tau)?), |engine, (vectors, tau)| {
-            Reflectors { vectors, tau: tau.to_matrix().as_slice() }.judge(engine)
-        })
-    })
+        let x = x.map(|x| call.read::<T>(x)).transpose()?.and_then(|mut x| x.next());
+        let problem = zip(zip(call.read(vectors)?, call.read::<T>(tau)?), [&mut trust]);
+        call.each(problem, |engine, ((vectors, tau), trust)| {
+            let tau = tau.to_matrix();
+            let q = Reflectors { vectors, tau: tau.as_slice() };
+            match x {
+                Some(x) => q.check_solution(engine, x),
+                None => q.judge(engine).map(|found| *trust = found),
+            }
+        })?
+    });
+    Ok(trust == Trust::Conditional)
 }
 
 #[pyfunction]

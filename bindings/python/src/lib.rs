@@ -30,7 +30,8 @@ mod _native {
     use crate::passes::{all_finite, clear_outside, copy};
     #[pymodule_export]
     use crate::solve::{
-        check_pivots, determinant_of_lu, inverse_diagonal, invert, judge, rcond, solve,
+        check_pivots, check_solution, determinant_of_lu, inverse_diagonal, invert, judge, rcond,
+        solve,
     };
     #[pymodule_export]
     use crate::system::{determinant, invert_system, solve_system};

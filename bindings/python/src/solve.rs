@@ -1,9 +1,10 @@
 //! What is done with the factors of square matrices.
 
 use std::iter::zip;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyo3::prelude::*;
-use tilework::lapack::{self, Engine, Factors, Refusal};
+use tilework::lapack::{self, Engine, Factors, Refusal, Trust};
 use tilework::{Cholesky, Error, MatrixRef, Op, Routine, Scalar, Triangle, Triangular};
 
 use crate::call::{Call, Context};
@@ -67,24 +68,33 @@ pub fn check_pivots(context: &Context, a: &Stack<'_>) -> PyResult<()> {
     })
 }
 
-/// Raises for factors that cannot be solved with: by our own rule, or `like_lapack` by SciPy's.
+/// Raises for factors that cannot be solved with: by our own rule, or `like_lapack` by SciPy's. Tells
+/// whether the solutions of any need [`check_solution`].
 #[pyfunction]
-pub fn judge(context: &Context, a: Given<'_>, like_lapack: bool) -> PyResult<()> {
-    let refusals = |order| {
-        std::iter::repeat(match like_lapack {
-            true => Refusal::like_lapack(order),
-            false => Refusal::Rounding,
-        })
-    };
+pub fn judge(context: &Context, a: Given<'_>, like_lapack: bool) -> PyResult<bool> {
+    let refusal = |order| if like_lapack { Refusal::like_lapack(order) } else { Refusal::Rounding };
+    let is_conditional = AtomicBool::new(false);
     typed!(a.matrix, {
-        a.each::<T, _>(
-            context,
-            |call| Ok(refusals(call.shape[0])),
-            |engine, factors, refusal| match factors.judge(engine, refusal) {
+        let refusals = |call: &Call<'_, '_, T>| Ok(std::iter::repeat(refusal(call.shape[0])));
+        a.each(context, refusals, |engine, factors, refusal| {
+            match factors.judge(engine, refusal) {
                 Err(Error::NotFinite { .. }) if like_lapack => factors.check_invertible(),
-                outcome => outcome,
-            },
-        )
+                Ok(Trust::Conditional) => {
+                    is_conditional.store(true, Relaxed);
+                    Ok(())
+                }
+                outcome => outcome.map(drop),
+            }
+        })?
+    });
+    Ok(is_conditional.into_inner())
+}
+
+/// Raises if X shows that a row has drowned in the factors.
+#[pyfunction]
+pub fn check_solution<'py>(context: &Context, a: Given<'py>, x: &Stack<'py>) -> PyResult<()> {
+    typed!(x, {
+        a.each::<T, _>(context, |call| call.read(x), |engine, a, x| a.check_solution(engine, x))
     })
 }
 

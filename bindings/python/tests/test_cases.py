@@ -171,6 +171,25 @@ def test_growth_is_got_round_or_named(a):
         tilework.lu_factor(a)
 
 
+@pytest.mark.filterwarnings("ignore::tilework.LinAlgWarning")
+def test_a_drowned_row_is_got_round_or_named():
+    growing = wilkinson(45) * np.where(np.arange(45) == 0, 1e15, 1)[:, None]
+    for a in (
+        growing,
+        np.array([[2, 1e15, 1e15], [1, 1, 2], [1, 3, 1]]),
+        np.array([[1, 1e20], [1, 1]]),
+    ):
+        x = np.sin(np.arange(1.0, len(a) + 1))
+        for module in (tilework, tilework.numpy):
+            assert_allclose(module.solve(a, a @ x), x, rtol=1e-11)
+        with pytest.raises(np.linalg.LinAlgError):
+            tilework.LU(a).solve(a @ x)
+    a = np.array([[0, 1e18], [1, 2], [3, 1], [1, 1]])
+    with pytest.raises(np.linalg.LinAlgError, match="drowned"):
+        tilework.QR(a).solve(a @ [1, 2])
+    assert tilework.lstsq(np.c_[np.ones(5), np.arange(5) / 4] * 7e307, np.ones(5))[2] == 2
+
+
 def test_a_factor_that_has_grown_has_its_determinant():
     assert tilework.LU(wilkinson(70)).det() == 2.0**69
     assert tilework.det(wilkinson(70)) == pytest.approx(2.0**69, rel=1e-13)

@@ -121,15 +121,11 @@ def test_nearly_singular_and_badly_scaled(case, scaling):
     for name, ours, theirs in solvers(is_definite):
         x, _ = outcome(ours, a, b)
         allowed = 10 * n * epsilon * condition
-        if has_weights and name == "QR":
-            # It may lose half the digits of a row before it refuses, as its probes see them.
+        if has_weights and name != "Cholesky":
+            # A row may lose half its digits before it counts as drowned, as the probes see them.
             allowed *= 30 / epsilon**0.5
-        elif has_weights and name != "Cholesky":
-            # Weights choose the pivots, as they do in LAPACK, and so let rows grow.
-            lower, upper = scipy.linalg.lu(np.complex128(a), permute_l=True)
-            allowed *= max(1, (abs(lower) @ abs(upper) / np.outer(rows, cols)).max())
         if x is None:
-            assert allowed > 0.1 or (has_weights and name == "QR"), name
+            assert allowed > 0.1 or (has_weights and theirs is None and name != "Cholesky"), name
         elif allowed < 1:
             assert error(x, truth, cols) < allowed, name
         elif theirs is None:
@@ -155,6 +151,22 @@ def test_fits_of_full_rank(case, weighted):
     fit = tilework.least_squares(a, b)
     assert fit.rank == n
     assert error(fit.solution, exact_fit(a, b), cols) < 30 * n * epsilon * condition
+
+
+def test_heavy_rows_that_are_sparse_repeated_and_at_odds(case):
+    rng, n, dtype = case
+    m, epsilon = n * int(rng.choice([2, 10])), np.finfo(dtype).eps
+    a, b = [random(rng, (m, n), dtype)], [random(rng, (m,), dtype)]
+    for _ in range(rng.integers(1, 4)):
+        patterns = integers(rng, (rng.integers(1, 3), n), dtype) * (rng.random(n) < 0.5)
+        count, weight = rng.choice([1, 2, 3 * n]), float(epsilon) ** -rng.uniform(0.4, 1.5)
+        weights = 2.0 ** (round(np.log2(weight)) + rng.integers(0, rng.choice([1, 8]), count))
+        a.append(weights[:, None] * patterns[rng.integers(len(patterns), size=count)])
+        b.append(weights * random(rng, (count,), dtype))
+    order = rng.permutation(sum(map(len, b)))
+    a, b = np.concatenate(a).astype(dtype)[order], np.concatenate(b).astype(dtype)[order]
+    fit = tilework.least_squares(a, b)
+    assert fit.rank == n and error(fit.solution, exact_fit(a, b)) < 1000 * n * epsilon
 
 
 @pytest.mark.parametrize("scaled", [False, True])

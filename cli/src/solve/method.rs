@@ -93,6 +93,7 @@ fn or_by_qr<T: Entry>(
         Err(Fault::Library(Error::PivotGrowth { column, .. })) => {
             format!("pivot growth in column {column} spoilt LU")
         }
+        Err(Fault::Library(Error::DrownedRow { row, .. })) => format!("LU drowned row {row}"),
         Err(Fault::Library(Error::NotFinite { what: "the matrix", .. })) => {
             "LU overflowed".to_owned()
         }

@@ -185,7 +185,7 @@ impl<T: Entry> Solution<T> {
                         (*x, misfit, solution.is_refined) = (step, refined, true);
                     }
                 }
-                Err(Fault::Library(Error::NotFinite { .. })) => {}
+                Err(Fault::Library(Error::NotFinite { .. } | Error::DrownedRow { .. })) => {}
                 Err(fault) => return Err(fault),
             }
         }

@@ -86,6 +86,11 @@ fn lost_pivots_and_growth_are_refused_on_every_rank() {
             for factorise in [cholesky, lu] {
                 factorise(&mut spread(&scaled)).unwrap().solve_in_place(&mut b()).unwrap();
             }
+            let heavy = Matrix::from_rows(&[[1.0, 1e20], [1.0, 1.0]]);
+            let outcome = lu(&mut spread(&heavy))
+                .unwrap()
+                .solve_in_place(&mut spread(&Matrix::from_rows(&[[1e20], [2.0]])));
+            says(outcome, "drowned row 2");
             says(lu(&mut spread(&growing)).unwrap().solve_in_place(&mut b()), "column 60 grew");
         }
         assert!(refused >= 6);

@@ -33,7 +33,11 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
             (0..n).for_each(|i| view[(i, i)] += T::from_f64(jitter));
             // Without jitter, a pivot that is only rounding error is a failure too.
             let outcome = Cholesky::new(engine.clone(), view, Triangle::Lower).and_then(|factor| {
-                if jitter == 0.0 && largest > 0.0 { factor.check_invertible() } else { Ok(()) }
+                if jitter == 0.0 && largest > 0.0 {
+                    factor.check_invertible().map(drop)
+                } else {
+                    Ok(())
+                }
             });
             match outcome {
                 Ok(()) => {

@@ -4,8 +4,8 @@
 macro_rules! square_methods {
     ($factor:ident) => {
         const _: () = {
-            use tilework_dense::{AsMatrix, AsMatrixMut, Matrix};
-            use $crate::verdict::{Refusal, Verdict};
+            use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixRef};
+            use $crate::verdict::{Refusal, Trust, Verdict};
             use $crate::{Element, Error, checks};
 
             impl<T: Element, M: AsMatrix<Entry = T>> $factor<M> {
@@ -14,7 +14,7 @@ macro_rules! square_methods {
                 ///
                 /// # Errors
                 /// [`Error::Singular`] if a pivot is zero or cannot be told from its rounding error,
-                /// [`Error::PivotGrowth`] after LU and [`Error::DrownedRow`] after QR. Also if
+                /// [`Error::PivotGrowth`] after LU, and [`Error::DrownedRow`] after LU or QR. Also if
                 /// `b` has the wrong number of rows or
                 /// is not finite, or the solution overflows.
                 pub fn solve(&self, b: impl AsMatrix<Entry = T>) -> Result<Matrix<T>, Error> {
@@ -23,13 +23,14 @@ macro_rules! square_methods {
                 }
 
                 /// Replaces B with the solution X of A·X = B. Of the errors of [`Self::solve`],
-                /// only an overflow leaves `b` changed.
+                /// only an overflow and a drowned row leave `b` changed.
                 pub fn solve_in_place(
                     &self,
                     mut b: impl AsMatrixMut<Entry = T>,
                 ) -> Result<(), Error> {
-                    self.check_invertible()?;
-                    self.stored().apply_checked(self.product().inverse(), b.as_matrix_mut())
+                    let trust = self.check_invertible()?;
+                    self.stored().apply_checked(self.product().inverse(), b.as_matrix_mut())?;
+                    self.check_solution(trust, b.as_matrix())
                 }
 
                 /// The solution X of Aᴴ·X = B.
@@ -78,7 +79,7 @@ macro_rules! square_methods {
                 pub fn rcond(&self) -> Result<f64, Error> {
                     match self.check_invertible() {
                         Err(Error::Singular { is_zero: true, .. }) => Ok(0.0),
-                        Ok(()) | Err(Error::Singular { .. } | Error::DrownedRow { .. }) => {
+                        Ok(_) | Err(Error::Singular { .. } | Error::DrownedRow { .. }) => {
                             (T::routines().rcond)(self.stored(), self.product(), None)
                         }
                         Err(error) => Err(error),
@@ -86,7 +87,17 @@ macro_rules! square_methods {
                 }
 
                 #[inline]
-                pub(crate) fn check_invertible(&self) -> Result<(), Error> {
+                fn check_solution(&self, trust: Trust, x: MatrixRef<'_, T>) -> Result<(), Error> {
+                    match trust {
+                        Trust::Full => Ok(()),
+                        Trust::Conditional => {
+                            (T::routines().check_solution)(self.stored(), self.kind(), x)
+                        }
+                    }
+                }
+
+                #[inline]
+                pub(crate) fn check_invertible(&self) -> Result<Trust, Error> {
                     checks::square(checks::shape(self.matrix()))?;
                     let judge = T::routines().judge;
                     self.verdict.check(|| judge(self.stored(), self.kind(), Refusal::Rounding))

@@ -124,12 +124,12 @@ impl<'f> Graph<'f, '_> {
             b.shape()[0],
             checks::square(tiles.shape())?,
         )?;
+        (T::routines().apply)(&factor.tiled, self, factor.product.inverse(), b);
         let passed = self.own(());
         self.submit(match self.engine.clone().zip(factor.kind).filter(|_| tiles.tile_rows() > 0) {
-            Some((engine, kind)) => tasks::judge(engine, (&factor.tiled, kind), passed),
+            Some((engine, kind)) => tasks::judge(engine, (&factor.tiled, kind), b, passed),
             None => tasks::nonzero_diagonal(tiles, passed),
         });
-        (T::routines().apply)(&factor.tiled, self, factor.product.inverse(), b);
         for (i, j) in (0..b.tile_cols()).flat_map(|j| (0..b.tile_rows()).map(move |i| (i, j))) {
             self.submit(tasks::finite(
                 "the solution",

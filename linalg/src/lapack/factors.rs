@@ -7,7 +7,7 @@ use crate::checks::{self, shape};
 use crate::cholesky::to_lower;
 use crate::factors::{Step, Steps, Stored, conjugate, set_identity};
 use crate::panel::{self, Order};
-use crate::verdict::{Kind, Refusal};
+use crate::verdict::{Kind, Refusal, Trust};
 use crate::{Cholesky, Determinant, Element, Engine, Error};
 
 /// A square matrix A, as its factors.
@@ -34,13 +34,23 @@ impl<'a, T: Element> Factors<'a, T> {
 
     /// Fails if they are not finite, have grown too much, or have a pivot that `refusal` is for. A
     /// triangle is taken for the R of some matrix.
-    pub fn judge(self, engine: &Engine, refusal: Refusal) -> Result<(), Error> {
-        let kind = match self {
+    pub fn judge(self, engine: &Engine, refusal: Refusal) -> Result<Trust, Error> {
+        (T::routines().judge)(self.stored(engine)?.0, self.kind(), refusal)
+    }
+
+    /// Fails if X, which they have given, shows that a row has drowned in them.
+    pub fn check_solution(self, engine: &Engine, x: MatrixRef<'_, T>) -> Result<(), Error> {
+        let stored = self.stored(engine)?.0;
+        checks::size("the rows of the solution", x.rows(), stored.matrix.cols())?;
+        (T::routines().check_solution)(stored, self.kind(), x)
+    }
+
+    fn kind(self) -> Kind {
+        match self {
             Self::Cholesky(_, triangle) => Kind::Cholesky(to_lower(triangle)),
             Self::Lu(..) => Kind::Lu,
             Self::Triangle(_) => Kind::R,
-        };
-        (T::routines().judge)(self.stored(engine)?.0, kind, refusal)
+        }
     }
 
     /// That of A from its LU factors, in double precision.

@@ -10,6 +10,7 @@ mod passes;
 mod qr;
 mod solver;
 mod structure;
+mod workspace;
 
 pub use cholesky::potrf;
 pub use factors::Factors;
@@ -23,7 +24,7 @@ pub use structure::Structure;
 use tilework_dense::{MatrixMut, MatrixRef};
 
 use crate::checks::{self, NonFinite};
-pub use crate::verdict::Refusal;
+pub use crate::verdict::{Refusal, Trust};
 use crate::{Element, Engine, Error, lu};
 
 /// Replaces A with L and U, and gives the swaps. A zero pivot is no failure.

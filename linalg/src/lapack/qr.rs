@@ -4,7 +4,7 @@ use tilework_dense::{MatrixMut, MatrixRef, Op, Side};
 
 use crate::checks::{self, NonFinite};
 use crate::factors::{Step, Steps, conjugate, set_identity};
-use crate::verdict::{Kind, Refusal};
+use crate::verdict::{Kind, Refusal, Trust};
 use crate::{Element, Engine, Error, Qr};
 
 /// A T costs as much to make as applying it to half as many vectors as it is wide. Below this width
@@ -57,11 +57,20 @@ impl<'a, T: Element> Reflectors<'a, T> {
         if self.tau.is_empty() { Ok(()) } else { self.blocked(engine, q.cols())?.form_q(q) }
     }
 
-    /// Fails if they and the R above them, of a matrix that is not wide, cannot be solved with.
-    pub fn judge(self, engine: &Engine) -> Result<(), Error> {
-        let qr = Qr::from_parts(engine.clone(), self.vectors, self.tau)?;
+    /// As [`Factors::judge`](super::Factors::judge), with the R above them, of a matrix that is not wide.
+    pub fn judge(self, engine: &Engine) -> Result<Trust, Error> {
+        (T::routines().judge)(self.with_r(engine)?.stored(), Kind::Qr, Refusal::Rounding)
+    }
+
+    /// As [`Factors::check_solution`](super::Factors::check_solution), likewise.
+    pub fn check_solution(self, engine: &Engine, x: MatrixRef<'_, T>) -> Result<(), Error> {
+        checks::size("the rows of the solution", x.rows(), self.vectors.cols())?;
+        (T::routines().check_solution)(self.with_r(engine)?.stored(), Kind::Qr, x)
+    }
+
+    fn with_r(self, engine: &Engine) -> Result<Qr<MatrixRef<'a, T>>, Error> {
         checks::size("the columns of R", self.vectors.cols(), self.tau.len())?;
-        (T::routines().judge)(qr.stored(), Kind::Qr, Refusal::Rounding)
+        Qr::from_parts(engine.clone(), self.vectors, self.tau)
     }
 
     fn blocked(self, engine: &Engine, vectors: usize) -> Result<Qr<MatrixRef<'a, T>>, Error> {

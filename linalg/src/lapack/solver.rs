@@ -1,14 +1,15 @@
 //! Solves, inverses and determinants that keep their matrix, and so have a way round spoilt factors.
 
-use tilework_dense::{Layout, Matrix, MatrixMut, MatrixRef, Op, Triangle, Triangular, c64};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Triangle, Triangular, c64};
 use tilework_models::Routine;
 
+use super::workspace::Workspace;
 use super::{Factors, Structure, copy, getrf, norm_1};
 use crate::checks::{self, shape};
 use crate::cholesky::factor_and_screen;
-use crate::factors::identity;
+use crate::factors::set_identity;
 use crate::least_squares::has_uneven_rows;
-use crate::verdict::Refusal;
+use crate::verdict::{Refusal, Trust};
 use crate::{Determinant, Element, Engine, Error, LeastSquares, Qr, blas};
 
 /// The engine for each routine on a matrix of this size.
@@ -28,18 +29,47 @@ impl Refusal {
 /// A square matrix, ready to be solved with. NaN and infinity go through the arithmetic.
 pub struct Solver<'a, T> {
     engine: Engine,
-    structure: Structure,
-    route: Route<'a, T>,
+    source: Source<'a, T>,
+    route: Route<T>,
     /// ‖A‖₁, if it was asked for and came cheaply.
     norm: Option<f64>,
 }
 
-enum Route<'a, T> {
-    Substitution(Triangular<MatrixRef<'a, T>>),
+enum Route<T> {
+    Substitution(Triangle),
     Cholesky(Workspace<T>, Triangle),
-    Lu(Workspace<T>, Vec<usize>),
-    /// It holds A, whose LU is spoilt.
-    LeastSquares(Workspace<T>),
+    Lu(Workspace<T>, Vec<usize>, Trust),
+    /// LU is spoilt. The tolerance for dependent columns is this, or the default.
+    LeastSquares(Option<f64>),
+}
+
+/// A as it was given.
+#[derive(Clone, Copy)]
+struct Source<'a, T> {
+    a: MatrixRef<'a, T>,
+    structure: Structure,
+    /// Whether all its entries count.
+    is_whole: bool,
+}
+
+impl<T: Element> Source<'_, T> {
+    /// Sets all of `work` to A, and tells whether what it has read is finite.
+    fn fill(self, engine: &Engine, work: &mut Workspace<T>) -> Result<bool, Error> {
+        // A symmetric matrix is copied faster from its other side.
+        let is_symmetric = !T::IS_COMPLEX && matches!(self.structure, Structure::Hermitian(_));
+        let is_turned = self.is_whole && is_symmetric && self.a.col_stride() == 1;
+        let is_finite =
+            copy(engine, if is_turned { self.a.transposed() } else { self.a }, work.view_mut())?;
+        if !self.is_whole {
+            self.structure.complete(work.view_mut());
+        }
+        Ok(is_finite)
+    }
+
+    fn whole(self, engine: &Engine) -> Result<Workspace<T>, Error> {
+        let mut work = Workspace::new(self.a.rows())?;
+        self.fill(engine, &mut work).map(|_| work)
+    }
 }
 
 impl<'a, T: Element> Solver<'a, T> {
@@ -50,156 +80,175 @@ impl<'a, T: Element> Solver<'a, T> {
         structure: Option<Structure>,
         needs_rcond: bool,
     ) -> Result<Self, Error> {
-        let refusal = Refusal::like_lapack(checks::square(shape(a))?);
-        let (is_whole, structure) =
-            (structure.is_none(), structure.unwrap_or_else(|| Structure::of(a)));
-        let by = |engine, route, norm| Ok(Self { engine, structure, route, norm });
-        match structure {
+        let n = checks::square(shape(a))?;
+        let is_whole = structure.is_none();
+        let source =
+            Source { a, structure: structure.unwrap_or_else(|| Structure::of(a)), is_whole };
+        let may_be_definite = match source.structure {
             Structure::Triangular(triangle) => {
                 checks::nonzero_diagonal(a, 0)?;
-                return by(
-                    engines(Routine::Cholesky)?,
-                    Route::Substitution(Triangular::new(a, triangle)),
-                    None,
-                );
+                let route = Route::Substitution(triangle);
+                return Ok(Self { engine: engines(Routine::Cholesky)?, source, route, norm: None });
             }
             Structure::Definite(triangle) => {
                 let engine = engines(Routine::Cholesky)?;
-                let mut factor = Workspace::of(&engine, a)?;
-                super::potrf(&engine, triangle, factor.view_mut())?;
-                if refusal == Refusal::Rounding {
-                    Factors::Cholesky(factor.view(), triangle)
-                        .judge(&engine, refusal)
-                        .or_else(pass_nan)?;
-                }
-                return by(engine, Route::Cholesky(factor, triangle), None);
+                return Ok(Self {
+                    route: definite(&engine, a, triangle)?,
+                    engine,
+                    source,
+                    norm: None,
+                });
             }
-            _ => {}
-        }
-
-        let is_positive = |i| a[(i, i)].cast::<c64>().re > 0.0;
-        let may_be_definite =
-            matches!(structure, Structure::Hermitian(_)) && (0..a.rows()).all(is_positive);
-        let engine = engines(if may_be_definite { Routine::Cholesky } else { Routine::Lu })?;
-        let mut work = Workspace::new(a.rows())?;
-        let fill = |work: &mut Workspace<T>| {
-            // A Hermitian matrix in the other order is its own conjugate.
-            let is_own = is_whole && !T::IS_COMPLEX && matches!(structure, Structure::Hermitian(_));
-            let a = if is_own && a.col_stride() == 1 { a.transposed() } else { a };
-            let is_finite = copy(&engine, a, work.view_mut())?;
-            if !is_whole {
-                structure.complete(work.view_mut());
-            }
-            Ok::<_, Error>(is_finite)
+            Structure::Hermitian(_) => (0..n).all(|i| a[(i, i)].cast::<c64>().re > 0.0),
+            _ => false,
         };
-        let is_finite = fill(&mut work)?;
+        let mut engine = engines(if may_be_definite { Routine::Cholesky } else { Routine::Lu })?;
+        let mut work = Workspace::new(n)?;
+        let is_finite = source.fill(&engine, &mut work)?;
         let norm = needs_rcond.then(|| norm_1(&engine, work.view())).transpose()?;
         if may_be_definite {
-            // LU may find the exact zero where Cholesky has left a rounding error.
-            let factored =
-                factor_and_screen(&engine, work.view_mut()).and_then(|is_clear| match is_clear {
-                    true => Ok(()),
-                    false => Factors::Cholesky(work.view(), Triangle::Lower)
-                        .judge(&engine, Refusal::Rounding),
+            if is_sound_by_cholesky(&engine, &mut work)? {
+                return Ok(Self {
+                    engine,
+                    source,
+                    route: Route::Cholesky(work, Triangle::Lower),
+                    norm,
                 });
-            match factored {
-                Ok(()) => return by(engine, Route::Cholesky(work, Triangle::Lower), norm),
-                Err(
-                    Error::NotPositiveDefinite { .. }
-                    | Error::NotFinite { .. }
-                    | Error::Singular { .. },
-                ) => {}
-                Err(error) => return Err(error),
             }
-            fill(&mut work)?;
+            engine = engines(Routine::Lu)?;
+            source.fill(&engine, &mut work)?;
         }
 
-        let lu = if may_be_definite { engines(Routine::Lu)? } else { engine.clone() };
-        let swaps = getrf(&lu, work.view_mut())?;
-        match Factors::Lu(work.view(), &swaps).judge(&lu, refusal) {
-            Ok(()) => by(lu, Route::Lu(work, swaps), norm),
+        let swaps = getrf(&engine, work.view_mut())?;
+        let route = match Factors::Lu(work.view(), &swaps).judge(&engine, Refusal::like_lapack(n)) {
+            Ok(trust) => Route::Lu(work, swaps, trust),
             Err(Error::PivotGrowth { .. } | Error::NotFinite { .. }) if !is_finite => {
                 checks::nonzero_diagonal(work.view(), 0)?;
-                by(lu, Route::Lu(work, swaps), norm)
+                Route::Lu(work, swaps, Trust::Full)
             }
             Err(Error::PivotGrowth { .. } | Error::NotFinite { .. }) => {
-                fill(&mut work)?;
-                by(engines(Routine::Qr)?, Route::LeastSquares(work), norm)
+                Route::LeastSquares(Some(0.0))
             }
             // Rows of very different sizes can cost LU a pivot that the matrix has.
-            Err(error @ Error::Singular { is_zero: false, .. }) => {
-                fill(&mut work)?;
-                let (engine, a) = (engines(Routine::Qr)?, work.view());
-                let rank = || {
-                    LeastSquares::new(&engine, a, a.block(0..a.rows(), 0..0), None)
-                        .map(|fit| fit.rank())
-                };
-                if has_uneven_rows(a)? && rank()? == a.cols() {
-                    by(engine, Route::LeastSquares(work), norm)
-                } else {
-                    Err(error)
+            Err(error @ Error::Singular { .. }) if is_finite => {
+                source.fill(&engine, &mut work)?;
+                let (a, none) = (work.view(), work.view().block(0..n, 0..0));
+                if !has_uneven_rows(a)? || LeastSquares::new(&engine, a, none, None)?.rank() < n {
+                    return Err(error);
                 }
+                Route::LeastSquares(None)
             }
-            Err(error) => Err(error),
-        }
+            Err(error) => return Err(error),
+        };
+        Ok(Self { engine, source, route, norm })
     }
 
     /// B ← op(A)⁻¹·B, where `op` is none or the transpose.
     pub fn solve(&self, op: Op, mut b: MatrixMut<'_, T>) -> Result<(), Error> {
-        let a = match self.factors() {
-            Ok(factors) => return factors.solve(&self.engine, op, b),
-            Err(a) => {
-                if op.transposes {
-                    a.transposed()
-                } else {
-                    a
-                }
-            }
-        };
-        // A right-hand side that is not finite has no solution, and must not keep the others from theirs.
-        let is_lost = |j| (0..b.rows()).any(|i| !b[(i, j)].all_finite());
-        let lost: Vec<bool> = (0..b.cols()).map(is_lost).collect();
-        b.update(|_, j, entry| if lost[j] { T::zero() } else { entry });
-        let x = solve_stably(&self.engine, a, b.view(), Some(0.0))?;
-        b.update(|i, j, _| if lost[j] { T::from_f64(f64::NAN) } else { x[(i, j)] });
+        let Some(factors) = self.factors() else { return self.solve_by_qr(op, b) };
+        if op.transposes || self.is_trusted() {
+            return factors.solve(&self.engine, op, b);
+        }
+        let given = Matrix::try_from_view(b.view())?;
+        factors.solve(&self.engine, op, b.view_mut())?;
+        if self.has_drowned(factors, b.view())? {
+            b.copy_from(given.view());
+            self.solve_by_qr(op, b)?;
+        }
         Ok(())
     }
 
     /// Sets X to A⁻¹, which is triangular, symmetric or Hermitian if A is.
     pub fn invert_into(&self, mut x: MatrixMut<'_, T>) -> Result<(), Error> {
-        match self.factors() {
-            Ok(factors @ Factors::Cholesky(..)) => return factors.invert_into(&self.engine, x),
-            Ok(factors) => factors.invert_into(&self.engine, x.view_mut())?,
-            Err(a) => {
-                x.copy_from(identity(a.rows(), a.rows())?.view());
-                self.solve(Op::NONE, x.view_mut())?;
-            }
+        let factors = self.factors();
+        factors.map(|factors| factors.invert_into(&self.engine, x.view_mut())).transpose()?;
+        if factors.map_or(Ok(true), |factors| self.has_drowned(factors, x.view()))? {
+            set_identity(&mut x);
+            self.solve_by_qr(Op::NONE, x.view_mut())?;
         }
-        self.structure.restore(x);
+        if !matches!(self.route, Route::Cholesky(..)) {
+            self.source.structure.restore(x);
+        }
         Ok(())
     }
 
     /// An estimate of 1 / (‖A‖₁·‖A⁻¹‖₁).
     pub fn rcond(&self) -> Result<f64, Error> {
         match self.factors() {
-            Ok(factors) => factors.rcond(&self.engine, self.norm),
-            Err(a) => Qr::new(self.engine.clone(), Matrix::try_from_view(a)?)?.rcond(),
+            Some(factors) => factors.rcond(&self.engine, self.norm),
+            None => {
+                Qr::new(self.engine.clone(), self.source.whole(&self.engine)?.view_mut())?.rcond()
+            }
         }
     }
 
-    /// The factors, or else A itself.
-    fn factors(&self) -> Result<Factors<'_, T>, MatrixRef<'_, T>> {
+    fn factors(&self) -> Option<Factors<'_, T>> {
         match &self.route {
-            Route::Substitution(a) => Ok(Factors::Triangle(*a)),
-            Route::Cholesky(factor, triangle) => Ok(Factors::Cholesky(factor.view(), *triangle)),
-            Route::Lu(factors, swaps) => Ok(Factors::Lu(factors.view(), swaps)),
-            Route::LeastSquares(a) => Err(a.view()),
+            &Route::Substitution(triangle) => {
+                Some(Factors::Triangle(Triangular::new(self.source.a, triangle)))
+            }
+            Route::Cholesky(factor, triangle) => Some(Factors::Cholesky(factor.view(), *triangle)),
+            Route::Lu(factors, swaps, _) => Some(Factors::Lu(factors.view(), swaps)),
+            Route::LeastSquares(_) => None,
         }
+    }
+
+    fn is_trusted(&self) -> bool {
+        !matches!(self.route, Route::Lu(.., Trust::Conditional))
+    }
+
+    fn has_drowned(&self, factors: Factors<'_, T>, x: MatrixRef<'_, T>) -> Result<bool, Error> {
+        match (!self.is_trusted()).then(|| factors.check_solution(&self.engine, x)) {
+            Some(Err(Error::DrownedRow { .. })) => Ok(true),
+            outcome => outcome.transpose().map(|_| false),
+        }
+    }
+
+    fn solve_by_qr(&self, op: Op, mut b: MatrixMut<'_, T>) -> Result<(), Error> {
+        let a = self.source.whole(&self.engine)?;
+        let a = if op.transposes { a.view().transposed() } else { a.view() };
+        let tolerance =
+            if let Route::LeastSquares(tolerance) = self.route { tolerance } else { Some(0.0) };
+        // A right-hand side that is not finite has no solution, and must not keep the others from theirs.
+        let is_lost = |j| (0..b.rows()).any(|i| !b[(i, j)].all_finite());
+        let lost: Vec<bool> = (0..b.cols()).map(is_lost).collect();
+        b.update(|_, j, entry| if lost[j] { T::zero() } else { entry });
+        let x = solve_stably(&self.engine, a, b.view(), tolerance)?;
+        b.update(|i, j, _| if lost[j] { T::from_f64(f64::NAN) } else { x[(i, j)] });
+        Ok(())
     }
 }
 
-fn pass_nan(error: Error) -> Result<(), Error> {
-    if let Error::NotFinite { .. } = error { Ok(()) } else { Err(error) }
+/// For a matrix that is said to be positive definite.
+fn definite<T: Element>(
+    engine: &Engine,
+    a: MatrixRef<'_, T>,
+    triangle: Triangle,
+) -> Result<Route<T>, Error> {
+    let mut factor = Workspace::new(a.rows())?;
+    let is_finite = copy(engine, a, factor.view_mut())?;
+    super::potrf(engine, triangle, factor.view_mut())?;
+    if is_finite && Refusal::like_lapack(a.rows()) == Refusal::Rounding {
+        Factors::Cholesky(factor.view(), triangle).judge(engine, Refusal::Rounding)?;
+    }
+    Ok(Route::Cholesky(factor, triangle))
+}
+
+/// Tries Cholesky. A pivot that is only rounding error fails too, since LU may find the exact zero.
+fn is_sound_by_cholesky<T: Element>(
+    engine: &Engine,
+    work: &mut Workspace<T>,
+) -> Result<bool, Error> {
+    let judged = factor_and_screen(engine, work.view_mut()).and_then(|is_clear| match is_clear {
+        true => Ok(Trust::Full),
+        false => Factors::Cholesky(work.view(), Triangle::Lower).judge(engine, Refusal::Rounding),
+    });
+    match judged {
+        Err(
+            Error::NotPositiveDefinite { .. } | Error::NotFinite { .. } | Error::Singular { .. },
+        ) => Ok(false),
+        outcome => outcome.map(|_| true),
+    }
 }
 
 /// Solves a square system by orthogonal transformations, which neither growth nor the scales of the
@@ -236,46 +285,10 @@ pub fn determinant<T: Element>(
             copy(&engine, a, work.view_mut())?;
             Ok(Qr::new(engines(Routine::Qr)?, work.view_mut())?.determinant()?.widened())
         }
-        Ok(())
+        Ok(_)
         | Err(Error::Singular { .. } | Error::PivotGrowth { .. } | Error::NotFinite { .. }) => {
             Ok(Determinant::of_lu(work.view(), &swaps))
         }
         Err(error) => Err(error),
-    }
-}
-
-/// A square matrix that starts on a cache line.
-struct Workspace<T> {
-    entries: Vec<T>,
-    order: usize,
-}
-
-impl<T: Element> Workspace<T> {
-    const LINE: usize = 64;
-
-    fn new(order: usize) -> Result<Self, Error> {
-        // One more column leaves the room to choose the start, unless the matrix is too small to gain.
-        let spare = usize::from(order * size_of::<T>() >= Self::LINE);
-        Ok(Self { entries: Matrix::try_zeros(order, order + spare)?.into_vec(), order })
-    }
-
-    fn of(engine: &Engine, a: MatrixRef<'_, T>) -> Result<Self, Error> {
-        let mut work = Self::new(a.rows())?;
-        copy(engine, a, work.view_mut()).map(|_| work)
-    }
-
-    fn start(&self) -> usize {
-        let to_line = self.entries.as_ptr().addr().wrapping_neg() % Self::LINE / size_of::<T>();
-        to_line.min(self.entries.len() - self.order * self.order)
-    }
-
-    fn view(&self) -> MatrixRef<'_, T> {
-        let layout = Layout::column_major(self.order, self.order);
-        MatrixRef::new(&self.entries[self.start()..], layout).expect("it has the room")
-    }
-
-    fn view_mut(&mut self) -> MatrixMut<'_, T> {
-        let (layout, start) = (Layout::column_major(self.order, self.order), self.start());
-        MatrixMut::new(&mut self.entries[start..], layout).expect("it has the room")
     }
 }

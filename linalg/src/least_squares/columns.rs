@@ -9,22 +9,22 @@ use super::scaling::{equilibrate, evenness, lengths, triangle_rcond};
 use super::solve::{Form, Found, Reduced};
 use super::wide::Wide;
 use super::{Problem, ScaledTriangle, reduce};
-use crate::factors::{Steps, Stored};
+use crate::factors::{Steps, Stored, identity};
 use crate::{Element, Engine, Error, blas};
 
 /// Columns whose lengths differ by more than this factor have units of their own.
 const SAME_UNITS: f64 = 8.0;
 /// Columns of length 1 are dependent if a combination of them, whose coefficients have length 1, is
 /// no longer than this many times ε.
-const DEPENDENT: f64 = 8.0;
+pub(super) const DEPENDENT: f64 = 8.0;
 /// Sums are taken in blocks, so their rounding errors stop growing at about this many terms.
 const LONGEST_SUM: usize = 4096;
 
 /// Fitting R·Y to C. Only the first `rank` rows count.
 pub(super) struct Columns<'a, T> {
     engine: &'a Engine,
-    pub r: Matrix<T>,
-    pub c: Matrix<T>,
+    r: Matrix<T>,
+    c: Matrix<T>,
     pub columns: Vec<Column>,
     pub rank: usize,
     /// Of the independent columns.
@@ -48,12 +48,13 @@ pub(super) fn is_surely_full(rcond: f64, tolerance: f64) -> bool {
 
 impl<'a, T: Element> Columns<'a, T> {
     /// Finds the rank. With the `problem` that was reduced, its answer does not depend on the rounding
-    /// errors of that reduction.
+    /// errors of that reduction. `inherited` has the length of any errors that each column came with.
     pub fn new(
         engine: &'a Engine,
         reduced: &Reduced<T>,
         problem: Option<Problem<'_, T>>,
         tolerance: Option<f64>,
+        inherited: &[f64],
     ) -> Result<Self, Error> {
         let (r, c, unreached) = reduced.parts();
         let (mut r, c) = (Matrix::try_from_view(r.view())?, Matrix::try_from_view(c.view())?);
@@ -61,8 +62,13 @@ impl<'a, T: Element> Columns<'a, T> {
         // Without A, the rounding errors of R stay, and they grow with its order.
         let multiple = DEPENDENT * problem.map_or((r.cols() as f64 / 4.0).max(3.0), |_| 1.0);
         let least = tolerance.unwrap_or(multiple * T::Real::epsilon().widen());
-        let column = |(origin, scale)| Column { origin, scale, tolerance: least };
-        let columns = equilibrate(engine, &mut r).into_iter().enumerate().map(column).collect();
+        let column = |(origin, scale): (usize, f64)| {
+            let inherited = inherited.get(origin).map_or(0.0, |length| length * scale);
+            Column { origin, scale, tolerance: least.max(inherited) }
+        };
+        let columns: Vec<_> =
+            equilibrate(engine, &mut r).into_iter().enumerate().map(column).collect();
+        let worst = columns.iter().map(|column| column.tolerance).fold(0.0, f64::max);
         let (rank, unreached) = (r.rows(), unreached.to_vec());
         let negligible = tolerance.map_or(noise, |tolerance| tolerance.min(noise));
         let mut this = Self { engine, r, c, columns, rank, rcond: 0.0, unreached, negligible };
@@ -70,7 +76,7 @@ impl<'a, T: Element> Columns<'a, T> {
         if reduced.form == Form::Triangular {
             this.rcond = this.estimate_rcond()?;
         }
-        if !is_surely_full(this.rcond, tolerance.unwrap_or(noise)) {
+        if !is_surely_full(this.rcond, tolerance.unwrap_or(noise.max(worst))) {
             this.rank = this.pivot(0, Choice::Longest(noise))?;
             this.settle_doubts(problem, tolerance)?;
             this.rcond = this.estimate_rcond()?;
@@ -114,6 +120,16 @@ impl<'a, T: Element> Columns<'a, T> {
         self.divide(&mut coefficients).map(|()| coefficients)
     }
 
+    /// The same for the columns as they were given.
+    pub fn unscaled_coefficients(&self) -> Result<Matrix<T>, Error> {
+        let (mut coefficients, columns) = (self.coefficients()?, &self.columns);
+        coefficients.view_mut().update(|i, j, x| match x.is_zero() {
+            true => x,
+            false => x.scaled(Real::narrow(columns[i].scale / columns[self.rank + j].scale)),
+        });
+        Ok(coefficients)
+    }
+
     /// X ← S⁻¹·X, for the triangle S of the independent columns.
     fn divide(&self, x: &mut Matrix<T>) -> Result<(), Error> {
         let triangle = self.r.view().block(0..self.rank, 0..self.rank);
@@ -151,7 +167,7 @@ impl<'a, T: Element> Columns<'a, T> {
     }
 
     /// The length of the part of each right-hand side that the independent columns do not reach.
-    pub fn residual_norms(&self) -> Result<Vec<f64>, Error> {
+    fn residual_norms(&self) -> Result<Vec<f64>, Error> {
         let below = self.c.view().block(self.rank..self.c.rows(), 0..self.c.cols());
         let below = lengths(self.engine, &Matrix::try_from_view(below)?);
         Ok(below.into_iter().zip(&self.unreached).map(|(below, &far)| far.hypot(below)).collect())
@@ -210,16 +226,8 @@ impl<'a, T: Element> Columns<'a, T> {
         }
         // The conditions are [I  coefficients]·X = Y. With I in front, each reflector starts from the
         // unknown that is its equation's own, and a large unknown cannot swamp a small one of another.
-        let (coefficients, mut conditions) = (self.coefficients()?, Matrix::try_zeros(rank, n)?);
-        conditions.view_mut().update(|i, j, zero| {
-            match j.checked_sub(rank).map(|j| coefficients[(i, j)]) {
-                Some(entry) if !entry.is_zero() => {
-                    entry.scaled(Real::narrow(columns[i].scale / columns[j].scale))
-                }
-                _ if i == j => T::one(),
-                _ => zero,
-            }
-        });
+        let (coefficients, mut conditions) = (self.unscaled_coefficients()?, identity(rank, n)?);
+        conditions.view_mut().split_cols(rank).1.copy_from(coefficients.view());
         in_original_order(Wide::new(self.engine, conditions.view())?.solve(y)?.view(), columns)
     }
 

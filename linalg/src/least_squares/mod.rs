@@ -50,6 +50,13 @@ pub(crate) struct Problem<'a, T> {
     pub b: MatrixRef<'a, T>,
 }
 
+impl<'a, T: Element> Problem<'a, T> {
+    /// With no right-hand side, for the rank alone.
+    fn of(a: MatrixRef<'a, T>) -> Self {
+        Self { a, b: a.block(0..a.rows(), 0..0) }
+    }
+}
+
 impl<T: Element> LeastSquares<T> {
     /// Fits without changing its arguments.
     #[doc(hidden)]

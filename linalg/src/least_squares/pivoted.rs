@@ -70,7 +70,7 @@ pub(super) fn remainders<T: Scalar>(
 }
 
 /// Step `k`, with the column that is `chosen`. It sets the `lengths` of what is left of the later ones.
-pub(super) fn eliminate<T: Scalar>(
+fn eliminate<T: Scalar>(
     kernels: &dyn Kernels<T>,
     [mut a, c]: [MatrixMut<'_, T>; 2],
     [k, chosen]: [usize; 2],

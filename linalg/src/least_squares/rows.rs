@@ -89,10 +89,15 @@ fn sampled_rows<T: Scalar>(a: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
     Ok(sample)
 }
 
-/// Whether some rows of A are light enough to drown beside the others.
+/// Whether some rows of A are far lighter than others, as they stand or with the columns in other units.
 pub(crate) fn has_uneven_rows<T: Element>(a: MatrixRef<'_, T>) -> Result<bool, Error> {
-    let largest = |j| (0..a.rows()).map(|i| size(a[(i, j)])).fold(f64::MIN_POSITIVE, f64::max);
-    Ok(Sizes::of(a, &Vec::from_iter((0..a.cols()).map(largest)))?.are_uneven::<T>())
+    let largest = |a: MatrixRef<'_, T>| {
+        let of_column = |j| (0..a.rows()).map(|i| size(a[(i, j)])).fold(0.0, f64::max);
+        Vec::from_iter((0..a.cols()).map(of_column))
+    };
+    let as_they_stand = Sizes { rows: largest(a.transposed()), units: vec![1.0; a.cols()] };
+    let lengths = Vec::from_iter(largest(a).into_iter().map(|size| size.max(f64::MIN_POSITIVE)));
+    Ok(as_they_stand.are_uneven::<T>() || Sizes::of(a, &lengths)?.are_uneven::<T>())
 }
 
 /// Whether most rows of the matrix that was factored are lighter than the rounding error of the

@@ -143,7 +143,7 @@ impl<T: Element> Reduced<T> {
         problem: Option<Problem<'_, T>>,
         tolerance: Option<f64>,
     ) -> Result<Found<T>, Error> {
-        let (columns, n) = (Columns::new(engine, self, problem, tolerance)?, self.r.cols());
+        let (columns, n) = (Columns::new(engine, self, problem, tolerance, &[])?, self.r.cols());
         // A coarse tolerance is about the rows as they are weighted.
         let is_coarse = tolerance.is_some_and(|tolerance| tolerance > noise::<T>(self.rows, n));
         if let Some(problem) = problem.filter(|_| !is_coarse)

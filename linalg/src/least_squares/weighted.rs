@@ -1,29 +1,28 @@
 //! Fits whose rows differ widely in size, as when a constraint is given a huge weight.
 //!
 //! QR errs in proportion to the longest rows, which wipes the others out. Weights do not change which
-//! columns are independent, so that is judged with the rows scaled to one size. The fit with those
-//! columns first reduces each class of rows of like size by itself, at full speed. What is left is
-//! triangularised with pivots among rows and columns both, which errs in each row only in proportion
-//! to that row (Powell and Reid, 1969).
-
-use std::collections::BTreeMap;
+//! columns are independent, so that is judged with the rows scaled to one size.
+//!
+//! The fit with those columns takes the rows in classes of like size, from the heaviest down. A class
+//! settles as many more unknowns as it has rank for. Multiples of their columns are then taken from the
+//! other columns, which leaves the class with exact zeros there, so that none of its rounding errors
+//! reaches an unknown that lighter rows settle. Plain QR solves the staircase that results, with the
+//! rows that settle each unknown on its diagonal (compare Hough and Vavasis, 1997).
 
 use num_traits::Float;
-use tilework_dense::{Matrix, MatrixMut, Real, Scalar};
-use tilework_kernels_cpu::Kernels;
+use tilework_dense::{Matrix, Op, Real, Side, Triangular};
 
-use super::columns::{Columns, in_original_order};
-use super::pivoted::{Column, eliminate, remainders};
+use super::columns::{Columns, DEPENDENT, in_original_order};
+use super::pivoted::Column;
 use super::rows::Sizes;
 use super::scaling::lengths;
 use super::solve::Found;
 use super::{Problem, ScaledTriangle, reduce};
-use crate::factors::{Steps, Stored};
-use crate::panel::column;
-use crate::{Element, Engine, Error};
+use crate::factors::{Steps, Stored, identity};
+use crate::{Element, Engine, Error, Qr, blas, checks};
 
-/// The sizes of the rows in a class differ by under 2 to this power.
-const CLASS_BITS: f64 = 4.0;
+/// The sizes of the rows in a class differ by no more than this factor.
+const CLASS_SPAN: f64 = 16.0;
 
 /// The shortest solution, unless scaling the rows leaves less than `least_rank`.
 pub(super) fn fit<T: Element>(
@@ -38,137 +37,173 @@ pub(super) fn fit<T: Element>(
         0.0 => x,
         size => x.scaled(Real::narrow(size.recip())),
     });
-    let even_problem = Problem { a: even.view(), b: a.block(0..a.rows(), 0..0) };
+    let even_problem = Problem::of(even.view());
     let reduced = reduce(engine, even_problem.a, even_problem.b)?;
-    let mut basis = Columns::new(engine, &reduced, Some(even_problem), tolerance)?;
+    let mut basis = Columns::new(engine, &reduced, Some(even_problem), tolerance, &[])?;
     drop((even, reduced));
     basis.choose_basis()?;
-    let rank = basis.rank;
-    if rank < least_rank {
+    if basis.rank < least_rank {
         return Ok(None);
     }
 
-    let independent: Vec<usize> =
-        basis.columns[..rank].iter().map(|column| column.origin).collect();
-    for drops_noise in [true, false] {
-        let mut stack = Stack::new(engine, problem, sizes, &independent)?;
-        if engine.forking(rank, || stack.triangularise(engine.kernels(), drops_noise))? {
-            return stack.solve(engine, &basis).map(Some);
-        }
+    let mut order = Vec::from_iter(0..a.rows());
+    order.sort_by(|&i, &j| sizes.rows[j].total_cmp(&sizes.rows[i]));
+    let mut staircase = Staircase::new(engine, problem, &order, sizes, &basis)?;
+    let weights =
+        Vec::from_iter(order.iter().map(|&i| sizes.rows[i]).take_while(|&size| size > 0.0));
+    while staircase.settled < basis.rank && staircase.taken < weights.len() {
+        let rest = &weights[staircase.taken..];
+        let count = rest.partition_point(|size| size * CLASS_SPAN >= rest[0]);
+        staircase.take(count, count == rest.len())?;
     }
-    Ok(None)
+    if staircase.settled < basis.rank { Ok(None) } else { staircase.solve(&basis) }
 }
 
-/// The rows that stand for all the classes, in the independent columns divided by their units.
-struct Stack<T> {
+/// A fit on its way to a staircase. Its unknowns are Y = M·X, for a unit upper triangular M.
+struct Staircase<'a, T> {
+    engine: &'a Engine,
+    /// The independent columns over their units, with the rows in order of falling size.
     a: Matrix<T>,
     b: Matrix<T>,
+    /// Their origins are places among the independent columns.
     columns: Vec<Column>,
+    m: Matrix<T>,
+    /// The columns whose unknowns are settled, and the rows in the classes so far.
+    settled: usize,
+    taken: usize,
+    /// The row that settles each of those unknowns.
+    pivot_rows: Vec<usize>,
     /// The length of the part of each right-hand side that the classes have left out.
     unreached: Vec<f64>,
 }
 
-impl<T: Element> Stack<T> {
+impl<'a, T: Element> Staircase<'a, T> {
     fn new(
-        engine: &Engine,
+        engine: &'a Engine,
         Problem { a, b }: Problem<'_, T>,
+        order: &[usize],
         sizes: &Sizes,
-        independent: &[usize],
+        basis: &Columns<'_, T>,
     ) -> Result<Self, Error> {
-        let (n, count) = (independent.len(), b.cols());
-        let scale = |j: usize| sizes.units[independent[j]].recip();
-        let columns =
-            (0..n).map(|j| Column { origin: j, scale: scale(j), tolerance: 0.0 }).collect();
-        let mut classes = BTreeMap::<i32, Vec<usize>>::new();
-        for (i, size) in sizes.rows.iter().enumerate() {
-            classes.entry((size.log2() / CLASS_BITS).floor() as i32).or_default().push(i);
-        }
-        let height = classes.values().map(|rows| rows.len().min(n)).sum();
-        let (stacked, sides) = (Matrix::try_zeros(height, n)?, Matrix::try_zeros(height, count)?);
-        let (mut stack, mut top) =
-            (Self { a: stacked, b: sides, columns, unreached: vec![0.0; count] }, 0);
-
-        for rows in classes.values() {
-            let (mut own, mut sides) =
-                (Matrix::try_zeros(rows.len(), n)?, Matrix::try_zeros(rows.len(), count)?);
-            own.view_mut()
-                .update(|i, j, _| a[(rows[i], independent[j])].scaled(Real::narrow(scale(j))));
-            sides.view_mut().update(|i, j, _| b[(rows[i], j)]);
-            let mut height = rows.len();
-            if height > n {
-                // Rows that only repeat others must leave no rounding errors for lighter ones to drown in.
-                let class = Problem { a: own.view(), b: sides.view() };
-                let reduced =
-                    Columns::new(engine, &reduce(engine, class.a, class.b)?, Some(class), None)?;
-                let missed = stack.unreached.iter_mut().zip(reduced.residual_norms()?);
-                missed.for_each(|(total, missed)| *total = total.hypot(missed));
-                for (place, column) in reduced.columns.iter().enumerate() {
-                    let unscaled =
-                        |i| reduced.r[(i, place)].scaled(Real::narrow(column.scale.recip()));
-                    (0..reduced.rank).for_each(|i| own[(i, column.origin)] = unscaled(i));
-                }
-                (height, sides) = (reduced.rank, reduced.c);
-            }
-            for (to, from) in [(&mut stack.a, &own), (&mut stack.b, &sides)] {
-                let mut to = to.view_mut().block(top..top + height, 0..from.cols());
-                to.copy_from(from.view().block(0..height, 0..from.cols()));
-            }
-            top += height;
-        }
-        Ok(stack)
+        let (n, origin) = (basis.rank, |j: usize| basis.columns[j].origin);
+        let column =
+            |j| Column { origin: j, scale: sizes.units[origin(j)].recip(), tolerance: 0.0 };
+        let columns: Vec<Column> = (0..n).map(column).collect();
+        let entry =
+            |i: usize, j: usize| a[(order[i], origin(j))].scaled(Real::narrow(columns[j].scale));
+        Ok(Self {
+            engine,
+            a: filled([a.rows(), n], entry)?,
+            b: filled(checks::shape(b), |i, j| b[(order[i], j)])?,
+            columns,
+            m: identity(n, n)?,
+            settled: 0,
+            taken: 0,
+            pivot_rows: Vec::new(),
+            unreached: vec![0.0; b.cols()],
+        })
     }
 
-    /// Tells whether every column has found a pivot.
-    fn triangularise(&mut self, kernels: &dyn Kernels<T>, drops_noise: bool) -> bool {
-        let (mut a, mut b) = (self.a.view_mut(), self.b.view_mut());
-        let (m, n) = (a.rows(), a.cols());
-        let size = |i| (0..n).map(|j| a[(i, j)].modulus().widen()).fold(0.0, f64::max);
-        let mut sizes: Vec<f64> = (0..m).map(|i| if drops_noise { size(i) } else { 0.0 }).collect();
-        let mut lengths = remainders(kernels, &mut a, 0);
-        for k in 0..n {
-            if drop_spent_rows(a.view_mut().block(k..m, k..n), &mut sizes[k..], k) {
-                lengths = remainders(kernels, &mut a, k);
-            }
-            let longest = (k..n).rev().max_by(|&i, &j| lengths[i].total_cmp(&lengths[j]));
-            let Some(chosen) = longest.filter(|&j| lengths[j] > 0.0) else { return false };
-            let heaviest = k + kernels.largest(&column(&mut a, chosen)[k..]);
-            for a in [&mut a, &mut b] {
-                (0..a.cols()).for_each(|j| column(a, j).swap(k, heaviest));
-            }
-            sizes.swap(k, heaviest);
-            self.columns.swap(k, chosen);
-            eliminate(kernels, [a.view_mut(), b.view_mut()], [k, chosen], &mut lengths);
-        }
-        true
+    /// Takes the next `count` rows. The last class has to settle all that is left.
+    fn take(&mut self, count: usize, is_last: bool) -> Result<(), Error> {
+        let (n, old, rows) = (self.a.cols(), self.settled, self.taken..self.taken + count);
+        let new = if is_last { (n - old).min(count) } else { self.separate(rows.clone())? };
+
+        // With the new columns in front, the first rows of the class's R settle them.
+        let (width, place) = (old + new, |j: usize| if j < new { old + j } else { j - new });
+        let class = filled([count, width], |i, j| self.a[(rows.start + i, place(j))])?;
+        let sides = self.b.view().block(rows.clone(), 0..self.b.cols());
+        let (r, c, missed) = Qr::new(self.engine.clone(), class)?.reduce(sides)?.into_parts();
+        self.unreached
+            .iter_mut()
+            .zip(missed)
+            .for_each(|(total, missed)| *total = total.hypot(missed));
+        let mut class = self.a.view_mut().block(rows.clone(), 0..n);
+        class.fill(T::zero());
+        (0..width).for_each(|j| (0..r.rows()).for_each(|i| class[(i, place(j))] = r[(i, j)]));
+        let mut sides = self.b.view_mut().block(rows.clone(), 0..c.cols());
+        sides.update(|i, j, _| if i < c.rows() { c[(i, j)] } else { T::zero() });
+
+        self.pivot_rows.extend(rows.start..rows.start + new);
+        (self.settled, self.taken) = (width, rows.end);
+        Ok(())
     }
 
-    /// The shortest solution, once it is triangular in the independent columns of `basis`.
-    fn solve(self, engine: &Engine, basis: &Columns<'_, T>) -> Result<Found<T>, Error> {
-        let Self { a, mut b, mut columns, unreached } = self;
-        let r = Matrix::try_from_view(a.view().block(0..a.cols(), 0..a.cols()))?;
-        let (mut y, below) = b.view_mut().split_rows(a.cols());
-        Stored::new(engine, r.view()).apply(Steps::upper().inverse(), y.view_mut())?;
-        y.update(|i, _, y| y.scaled(Real::narrow(columns[i].scale)));
-        let below = lengths(engine, &Matrix::try_from_view(below.view())?);
-        let residual_norms = below.into_iter().zip(unreached).map(|(a, b)| a.hypot(b)).collect();
+    /// Puts first the open columns that these rows have rank for, clears the others, and gives that rank.
+    fn separate(&mut self, rows: std::ops::Range<usize>) -> Result<usize, Error> {
+        let (engine, [m, n], old) = (self.engine, checks::shape(self.a.view()), self.settled);
+        let open = Problem::of(self.a.view().block(rows.clone(), old..n));
+        // What has been taken from a column has left its rounding errors there.
+        let taken =
+            lengths(engine, &Matrix::try_from_view(self.a.view().block(rows.clone(), 0..old))?);
+        let terms =
+            |j| (0..old).map(|i| taken[i] * self.m[(i, j)].modulus().widen()).fold(0.0, f64::hypot);
+        let noise = Vec::from_iter(
+            (old..n).map(|j| 2.0 * DEPENDENT * T::Real::epsilon().widen() * terms(j)),
+        );
+        let mut found =
+            Columns::new(engine, &reduce(engine, open.a, open.b)?, Some(open), None, &noise)?;
+        found.choose_basis()?;
+        let (new, coefficients) = (found.rank, found.unscaled_coefficients()?);
+
+        let sources = Vec::from_iter(found.columns.iter().map(|column| column.origin));
+        for mut a in [
+            self.a.view_mut().block(rows.start..m, old..n),
+            self.m.view_mut().block(0..old, old..n),
+        ] {
+            let copy = Matrix::try_from_view(a.view())?;
+            a.update(|i, j, _| copy[(i, sources[j])]);
+        }
+        let columns = Vec::from_iter(sources.iter().map(|&source| self.columns[old + source]));
+        self.columns[old..].copy_from_slice(&columns);
+
+        self.m.view_mut().block(old..old + new, old + new..n).copy_from(coefficients.view());
+        let (settling, rest) = self.a.view_mut().block(rows.end..m, old..n).split_cols(new);
+        let operands = [(settling.view(), Op::NONE), (coefficients.view(), Op::NONE)];
+        blas::gemm(engine, [-T::one(), T::one()], operands, rest).map(|()| new)
+    }
+
+    /// The shortest solution, unless a pivot has vanished.
+    fn solve(self, basis: &Columns<'_, T>) -> Result<Option<Found<T>>, Error> {
+        let Self { engine, a, b, mut columns, m, pivot_rows: mut order, unreached, .. } = self;
+        let (n, mut is_pivot) = (a.cols(), vec![false; a.rows()]);
+        order.iter().for_each(|&i| is_pivot[i] = true);
+        order.extend((0..a.rows()).filter(|&i| !is_pivot[i]));
+        let [a, b] = [a, b].map(|a| filled(checks::shape(a.view()), |i, j| a[(order[i], j)]));
+        let (of_y, mut y, missed) = Qr::new(engine.clone(), a?)?.reduce(b?.view())?.into_parts();
+        if checks::first_zero(of_y.view()).is_some() {
+            return Ok(None);
+        }
+        Stored::new(engine, of_y.view()).apply(Steps::upper().inverse(), y.view_mut())?;
+        blas::trsm(
+            engine,
+            Side::Left,
+            T::one(),
+            (Triangular::upper(m.view()).unit(), Op::NONE),
+            y.view_mut(),
+        )?;
+        y.view_mut().update(|i, _, y| y.scaled(Real::narrow(columns[i].scale)));
         let x = basis.shortest(in_original_order(y.view(), &columns)?.view())?;
+
+        let mut r = Matrix::try_zeros(n, n)?;
+        blas::gemm(
+            engine,
+            [T::one(), T::zero()],
+            [of_y.view(), m.view()].map(|a| (a, Op::NONE)),
+            r.view_mut(),
+        )?;
         columns.iter_mut().for_each(|column| column.origin = basis.columns[column.origin].origin);
-        let (rank, rcond) = (basis.rank, basis.rcond);
-        let triangle = (rank == x.rows()).then_some(ScaledTriangle { r, columns });
-        Ok(Found { x, residual_norms, rank, rcond, evenness: 0.0, triangle })
+        let residual_norms = missed.into_iter().zip(unreached).map(|(a, b)| a.hypot(b)).collect();
+        let triangle = (n == x.rows()).then_some(ScaledTriangle { r, columns });
+        Ok(Some(Found { x, residual_norms, rank: n, rcond: basis.rcond, evenness: 0.0, triangle }))
     }
 }
 
-/// Clears the rows of which so many `steps` have left only rounding errors, such as a constraint that
-/// was given twice, and tells whether there were any. `sizes` are those that the rows began with.
-fn drop_spent_rows<T: Scalar>(mut a: MatrixMut<'_, T>, sizes: &mut [f64], steps: usize) -> bool {
-    let (tolerance, mut any) =
-        (8.0 * T::Real::epsilon().widen() * (steps as f64 + 3.0).sqrt(), false);
-    for (i, size) in sizes.iter_mut().enumerate().filter(|(_, size)| **size > 0.0) {
-        if (0..a.cols()).all(|j| a[(i, j)].modulus().widen() <= tolerance * *size) {
-            (0..a.cols()).for_each(|j| a[(i, j)] = T::zero());
-            (*size, any) = (0.0, true);
-        }
-    }
-    any
+fn filled<T: Element>(
+    [rows, cols]: [usize; 2],
+    entry: impl Fn(usize, usize) -> T,
+) -> Result<Matrix<T>, Error> {
+    let mut a = Matrix::try_zeros(rows, cols)?;
+    a.view_mut().update(|i, j, _| entry(i, j));
+    Ok(a)
 }

@@ -111,12 +111,13 @@ impl<T: Element, M: AsMatrix<Entry = T>> Lu<M> {
 
     /// The inverse of a square A. Solving is faster and more accurate than multiplying by it.
     pub fn inverse(&self) -> Result<Matrix<T>, Error> {
-        self.check_invertible()?;
+        let trust = self.check_invertible()?;
         // A⁻¹ = U⁻¹·L⁻¹·Pᵀ
         let (l, u) = (Triangular::lower(Op::NONE).unit(), Triangular::upper(Op::NONE));
         let mut x = self.stored().inverse_of_lower(l, Some((u, Part::Whole)))?;
         panel::swap_rows(x.view_mut().transposed(), &self.swaps, 0, Order::Backwards);
-        checks::finite("the inverse", x.view()).map(|()| x)
+        checks::finite("the inverse", x.view())?;
+        self.check_solution(trust, x.view()).map(|()| x)
     }
 
     fn stored(&self) -> Stored<'_, T> {

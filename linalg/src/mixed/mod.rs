@@ -13,6 +13,8 @@ use crate::{Cholesky, Element, Engine, Error, Lu, OwnGrain};
 
 /// A backward error of so many roundoffs is accepted once it stops shrinking.
 const GOOD_ENOUGH: f64 = 8.0;
+/// An equation that is missed by so many has been lost in LU.
+const DROWNED: f64 = 1e4;
 
 /// `f64` or [`c64`].
 pub trait Double: Element {
@@ -104,6 +106,9 @@ impl<T: Double> System<'_, T> {
         let solution = match (self.attempt::<T>(double.clone(), passes), self.structure) {
             // Growth in LU has lost more than refinement repairs.
             (Ok(attempt), Structure::General) if attempt.by_norm > GOOD_ENOUGH => stably()?,
+            (Ok(attempt), Structure::General) if attempt.by_equation > DROWNED => {
+                stably().unwrap_or(attempt.x)
+            }
             (Err(Error::PivotGrowth { .. }), _) => stably()?,
             // Rows of very different sizes can cost LU a pivot that the matrix has.
             (Err(error @ Error::Singular { .. }), Structure::General)
@@ -124,6 +129,8 @@ impl<T: Double> System<'_, T> {
         match self.structure {
             Structure::General => {
                 let factor = Lu::new(factoring, copy)?;
+                // Refinement judges each equation for itself.
+                let factor = factor.check_invertible().map(|_| factor.without_pivot_check())?;
                 self.refine(passes, |b| factor.solve_in_place(b), &sums)
             }
             Structure::PositiveDefinite => {

@@ -9,7 +9,7 @@ use tilework_models::Routine;
 use crate::checks::{self, NonFinite, shape};
 use crate::factors::{Step, Steps, Stored, identity, square_methods};
 use crate::least_squares::{self, Form, Reduced};
-use crate::verdict::{Kind, Refusal, Verdict};
+use crate::verdict::{Kind, Verdict};
 use crate::{Determinant, Element, Engine, Error, LeastSquares, tasks};
 
 /// The QR factors of an m × n matrix A, in the storage `M` that held A.
@@ -141,7 +141,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
     pub fn least_squares(&self, b: impl AsMatrix<Entry = T>) -> Result<LeastSquares<T>, Error> {
         let fit = self.fit(b.as_matrix(), None)?;
         if self.matrix().rows() >= self.matrix().cols() {
-            (T::routines().judge)(self.stored(), Kind::Qr, Refusal::Nothing)?;
+            (T::routines().check_solution)(self.stored(), Kind::Qr, fit.solution().view())?;
         }
         if fit.rank() < self.t.cols() && least_squares::has_heavy_rows(self)? {
             return Err(Error::Singular { index: fit.rank() + 1, is_zero: false });
@@ -175,10 +175,11 @@ impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
 
     /// The inverse of a square A. Solving is faster and more accurate than multiplying by it.
     pub fn inverse(&self) -> Result<Matrix<T>, Error> {
-        self.check_invertible()?;
+        let trust = self.check_invertible()?;
         let mut x = identity(self.t.cols(), self.t.cols())?;
         self.stored().apply(self.product().inverse(), x.view_mut())?;
-        checks::finite("the inverse", x.view()).map(|()| x)
+        checks::finite("the inverse", x.view())?;
+        self.check_solution(trust, x.view()).map(|()| x)
     }
 
     /// The problem in R that has the same solutions.

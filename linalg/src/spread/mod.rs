@@ -28,7 +28,7 @@ pub(crate) use self::cargo::Travels;
 pub(crate) use self::directory::Residence;
 use self::directory::{Directory, Move};
 pub use crate::factors::{Action, Steps, estimate_rcond};
-pub use crate::verdict::{Evidence, Kind, Refusal, has_short_entries};
+pub use crate::verdict::{Evidence, Kind, Refusal, Trust, has_short_entries};
 
 /// What becomes of the tasks and the moves: one rank does its part, or a model does all.
 pub(crate) trait Ranks<'f> {

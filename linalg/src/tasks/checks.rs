@@ -5,13 +5,14 @@ use tilework_runtime::{Data, Task};
 
 use crate::factors::{Stored, Tiled};
 use crate::tiles::{In, Tiles, whole};
-use crate::verdict::{Kind, Refusal};
+use crate::verdict::{Kind, Refusal, Trust};
 use crate::{Element, Engine, checks};
 
-/// Fails if the factors of a square matrix cannot be solved with. It writes `passed`, like the next.
+/// Fails if the factors of a square matrix could not be solved with for X. It writes `passed`, like the next.
 pub(crate) fn judge<'f, T: Element>(
     engine: Engine,
     (Tiled { tiles: a, t, .. }, kind): (&Tiled<'f, T>, Kind),
+    x: &Tiles<'f, T>,
     passed: Data<'f, ()>,
 ) -> Task<'f> {
     let reads = |a: &Tiles<'f, T>| {
@@ -19,14 +20,17 @@ pub(crate) fn judge<'f, T: Element>(
         places.map(|(i, j)| a.read(i, j).data.read()).collect::<Vec<_>>()
     };
     let (count, [rows, cols]) = (a.tile_rows(), t.as_ref().map_or([0; 2], Tiles::shape));
-    let accesses = (reads(a), t.as_ref().map_or(Vec::new(), reads), passed.write());
-    Task::fallible("check", accesses, move |(a, blocks, _)| {
+    let accesses = (reads(a), t.as_ref().map_or(Vec::new(), reads), reads(x), passed.write());
+    Task::fallible("check", accesses, move |(a, blocks, x, _)| {
         let mut t = Matrix::try_zeros(rows, cols)?;
         t.view_mut().update(|i, j, _| blocks[j / rows].view()[(i, j % rows)]);
         let part = matches!(kind, Kind::Cholesky(_)).then_some(Triangle::Lower);
         let t = (kind == Kind::Qr).then(|| t.view());
         let stored = Stored { t, part, ..Stored::new(&engine, whole(&a, count)) };
-        Ok((T::routines().judge)(stored, kind, Refusal::Rounding)?)
+        if (T::routines().judge)(stored, kind, Refusal::Rounding)? == Trust::Full || x.is_empty() {
+            return Ok(());
+        }
+        Ok((T::routines().check_solution)(stored, kind, whole(&x, count))?)
     })
 }
 

@@ -1,7 +1,7 @@
 //! Whether factors can be solved with.
 //!
 //! They cannot if a pivot is zero, if one is lost in its own rounding error (`rounding`), if LU
-//! has grown so much that A is lost in it (`growth`), or if QR has lost a light row among heavy ones
+//! has grown so much that A is lost in it (`growth`), or if a light row is lost among larger entries
 //! (`drowning`). One pass over the upper factor clears nearly every matrix (`screen`).
 //! Only the others get a closer look, which needs nothing but
 //! products and solves with the factors, and so serves for a matrix on many ranks too.
@@ -12,13 +12,13 @@ mod probes;
 mod rounding;
 mod screen;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 pub(crate) use growth::overflow;
 use once_cell::race::OnceBox;
 pub(crate) use probes::weight;
 pub use rounding::has_short_entries;
-pub(crate) use screen::{cholesky_is_clear, judge};
+pub(crate) use screen::{check_solution, cholesky_is_clear, judge};
 use tilework_dense::{Matrix, Op, Triangular};
 
 use crate::factors::{Step, Steps};
@@ -57,8 +57,6 @@ impl Kind {
 /// Which small pivots are refused.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Refusal {
-    /// None.
-    Nothing,
     /// Those that are zero, as in LAPACK.
     Zero,
     /// Also those that cannot be told from their rounding error.
@@ -67,6 +65,17 @@ pub enum Refusal {
 
 /// X ← steps·X.
 type Apply<'a, T, E> = &'a dyn Fn(Steps, &mut Matrix<T>) -> Result<(), E>;
+
+type Reflect<'a, T, E> = &'a dyn Fn(Op, &mut Matrix<T>) -> Result<(), E>;
+
+/// How far factors that are not refused can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trust {
+    /// For any solution.
+    Full = 1,
+    /// For one that [`Evidence::check_solution`] passes.
+    Conditional,
+}
 
 /// Finite factors of a square matrix, wherever they are kept.
 pub struct Evidence<'a, T, E> {
@@ -80,38 +89,40 @@ pub struct Evidence<'a, T, E> {
     pub apply: Apply<'a, T, E>,
     /// [`has_short_entries`] of all the factors.
     pub is_exact: &'a dyn Fn() -> Result<bool, E>,
+    /// LU's.
+    pub swaps: &'a [usize],
+    /// After QR: the rows of A, and X ← op(Q)·X.
+    pub reflectors: Option<(usize, Reflect<'a, T, E>)>,
 }
 
 impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
     /// Fails if the factors cannot be solved with. Only the columns `may_have_grown` can have.
-    pub fn judge(&self, may_have_grown: &[usize], refusal: Refusal) -> Result<(), E> {
+    pub fn judge(&self, may_have_grown: &[usize], refusal: Refusal) -> Result<Trust, E> {
         // Growth comes first, since it makes false zeros.
         self.check_growth(may_have_grown)?;
-        if refusal == Refusal::Nothing {
-            return Ok(());
-        } else if let Some(zero) = self.pivots.iter().position(|&pivot| pivot == 0.0) {
+        if let Some(zero) = self.pivots.iter().position(|&pivot| pivot == 0.0) {
             return Err(Error::zero_pivot(zero + 1).into());
         }
-        let mut columns = self.pivots.iter().zip(self.lengths);
-        let least = screen::least_share::<T>(self.kind);
-        if refusal == Refusal::Zero || columns.all(|(pivot, length)| pivot / length >= least) {
-            return Ok(());
-        }
+        let (mut columns, least) =
+            (self.pivots.iter().zip(self.lengths), screen::least_share::<T>(self.kind));
         // Reflectors hardly ever come out exact.
         let may_be_exact = matches!(self.kind, Kind::Lu | Kind::Cholesky(_));
-        match self.lost_pivot()? {
-            Some(k) if !(may_be_exact && (self.is_exact)()?) => {
-                Err(Error::Singular { index: k + 1, is_zero: false }.into())
-            }
-            _ => Ok(()),
+        if refusal == Refusal::Rounding
+            && columns.any(|(pivot, length)| pivot / length < least)
+            && let Some(k) = self.lost_pivot()?
+            && !(may_be_exact && (self.is_exact)()?)
+        {
+            return Err(Error::Singular { index: k + 1, is_zero: false }.into());
         }
+        Ok(if self.may_have_drowned()? { Trust::Conditional } else { Trust::Full })
     }
 }
 
 /// What a factor has been found to be. It is judged at its first solve, and takes no lock.
 #[derive(Debug, Default)]
 pub struct Verdict {
-    is_sound: AtomicBool,
+    /// A [`Trust`], or 0.
+    trust: AtomicU8,
     fault: OnceBox<Error>,
 }
 
@@ -119,32 +130,38 @@ impl Verdict {
     /// For a factor that needs no judging if it `is_sound`.
     #[inline]
     pub fn known(is_sound: bool) -> Self {
-        Self { is_sound: is_sound.into(), fault: OnceBox::new() }
+        Self {
+            trust: AtomicU8::new(if is_sound { Trust::Full as u8 } else { 0 }),
+            fault: OnceBox::new(),
+        }
     }
 
     /// Calls `judge`, unless an earlier call has reached a verdict.
     #[inline]
-    pub fn check(&self, judge: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
-        if self.is_sound.load(Relaxed) {
-            return Ok(());
+    pub fn check(&self, judge: impl FnOnce() -> Result<Trust, Error>) -> Result<Trust, Error> {
+        match self.trust.load(Relaxed) {
+            0 => {}
+            known if known == Trust::Full as u8 => return Ok(Trust::Full),
+            _ => return Ok(Trust::Conditional),
         }
-        match self.fault.get().map_or_else(judge, |fault| Err(fault.clone())) {
-            Ok(()) => self.is_sound.store(true, Relaxed),
+        let outcome = self.fault.get().map_or_else(judge, |fault| Err(fault.clone()));
+        match &outcome {
+            &Ok(trust) => self.trust.store(trust as u8, Relaxed),
             Err(
                 fault @ (Error::Singular { .. }
                 | Error::PivotGrowth { .. }
                 | Error::DrownedRow { .. }),
             ) => {
-                return Err(self.fault.get_or_init(|| fault.into()).clone());
+                self.fault.get_or_init(|| fault.clone().into());
             }
-            other => return other,
+            Err(_) => {}
         }
-        Ok(())
+        outcome
     }
 }
 
 impl Clone for Verdict {
     fn clone(&self) -> Self {
-        Self { is_sound: self.is_sound.load(Relaxed).into(), fault: self.fault.clone() }
+        Self { trust: self.trust.load(Relaxed).into(), fault: self.fault.clone() }
     }
 }

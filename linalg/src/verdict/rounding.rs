@@ -6,7 +6,9 @@
 //! the pivot, and does not depend on the units of the rows or of the columns.
 //!
 //! Rounding errors have random signs, so they are added as squares. A bound on the worst case would
-//! be n times larger, and refuse matrices whose solutions have several correct digits.
+//! be n times larger, and refuse matrices whose solutions have several correct digits. But equal entries
+//! round alike, as in a Laplacian or a centring matrix. Their errors add up to a few ε of what cancels
+//! them, which is the earlier pivots, so that is allowed for too.
 
 use num_traits::{Float, Zero};
 use tilework_dense::{Matrix, MatrixRef, Op, Real};
@@ -15,6 +17,9 @@ use super::probes::{COUNT, row_sizes, scramble, weight};
 use super::{Evidence, Kind};
 use crate::factors::{Step, Steps};
 use crate::{Element, Error};
+
+/// The multiple of ε at which errors that are alike lose a pivot.
+const ALIKE: f64 = 4.0;
 
 /// Whether every entry has under half of its digits in use. Products of such numbers do not round,
 /// and a factorisation that had rounded would have left long ones.
@@ -172,7 +177,15 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         let error = |c: usize| {
             let places = (c * width..(c + 1) * width).flat_map(|j| (0..n).map(move |i| (i, j)));
             let term = |(i, j)| y[c][i] * terms[(i, j)].modulus().widen();
-            length(&mut places.map(|at| term(at) / size(c))) / (COUNT as f64).sqrt()
+            let independent =
+                length(&mut places.map(|at| term(at) / size(c))) / (COUNT as f64).sqrt();
+            let alike = |p: usize| y[c][p] * self.pivots[p] * x[(p, c)].modulus().widen() / size(c);
+            let alike = ALIKE * T::Real::epsilon().widen() * (0..n).map(alike).sum::<f64>();
+            if self.kind == Kind::Qr {
+                independent
+            } else {
+                independent.hypot(alike * self.fatal(pivots[c]))
+            }
         };
         Ok((0..pivots.len()).map(error).collect())
     }

@@ -5,7 +5,7 @@ use tilework_dense::{Matrix, MatrixRef, Op, Real, Triangle, c64};
 use tilework_kernels_cpu::Kernels;
 use tilework_runtime::join;
 
-use super::{Evidence, Kind, Refusal, drowning, growth, has_short_entries};
+use super::{Evidence, Kind, Refusal, Trust, drowning, growth, has_short_entries};
 use crate::factors::{Step, Steps, Stored};
 use crate::tasks::not_finite;
 use crate::{Element, Error};
@@ -38,14 +38,30 @@ pub(crate) fn judge<T: Element>(
     stored: Stored<'_, T>,
     kind: Kind,
     refusal: Refusal,
-) -> Result<(), Error> {
-    let is_lower = stored.part == Some(Triangle::Lower);
-    let upper = if is_lower { stored.matrix.transposed() } else { stored.matrix };
-    let upper = upper.block(0..upper.cols(), 0..upper.cols());
+) -> Result<Trust, Error> {
+    let upper = upper(stored);
     if upper.cols() <= SMALL && is_clear(upper, kind) {
-        return Ok(());
+        return Ok(Trust::Full);
     }
-    look_closer(stored, upper, kind, refusal)
+    look_closer(stored, kind, |evidence| {
+        let grown = (kind == Kind::Lu).then(|| growth::suspects(upper, evidence.lengths));
+        evidence.judge(&grown.unwrap_or_default(), refusal)
+    })
+}
+
+/// Fails if X, which the factors have given, shows that a row has drowned in them.
+pub(crate) fn check_solution<T: Element>(
+    stored: Stored<'_, T>,
+    kind: Kind,
+    x: MatrixRef<'_, T>,
+) -> Result<(), Error> {
+    look_closer(stored, kind, |evidence| evidence.check_solution(x))
+}
+
+#[inline]
+fn upper<T: Element>(Stored { matrix, part, .. }: Stored<'_, T>) -> MatrixRef<'_, T> {
+    let square = matrix.block(0..matrix.cols(), 0..matrix.cols());
+    if part == Some(Triangle::Lower) { square.transposed() } else { square }
 }
 
 /// The first tests of [`Evidence`], on squares and with nothing allocated. Squares that leave the
@@ -65,12 +81,11 @@ fn is_clear<T: Element>(upper: MatrixRef<'_, T>, kind: Kind) -> bool {
         is_clear &= pivot > least * length;
         if kind == Kind::Lu && j >= growth::FIRST {
             is_clear &= length <= growth * (square(0) + square(1) / 4.0 + square(2) / 16.0) / 3.0;
-        } else if kind == Kind::Qr {
-            longest = if length > longest { length } else { longest };
-            least_pivot = if pivot < least_pivot { pivot } else { least_pivot };
         }
+        longest = if length > longest { length } else { longest };
+        least_pivot = if pivot < least_pivot { pivot } else { least_pivot };
     }
-    is_clear && least_pivot > drowning::least_share::<T>().powi(2) * longest
+    is_clear && least_pivot > drowning::least_share::<T>(upper.cols()).powi(2) * longest
 }
 
 #[inline(always)]
@@ -82,12 +97,12 @@ fn sum_of_squares<T: Element>(x: &[T]) -> f64 {
 }
 
 #[inline(never)]
-fn look_closer<T: Element>(
+fn look_closer<T: Element, R>(
     stored: Stored<'_, T>,
-    upper: MatrixRef<'_, T>,
     kind: Kind,
-    refusal: Refusal,
-) -> Result<(), Error> {
+    ask: impl Fn(&Evidence<'_, T, Error>) -> Result<R, Error>,
+) -> Result<R, Error> {
+    let upper = upper(stored);
     let (n, engine) = (upper.cols(), &stored.engine.on_cores().for_factor());
     let (mut lengths, kernels) = (vec![0.0; n], engine.kernels());
     if n * n / 2 > PIECE {
@@ -109,20 +124,16 @@ fn look_closer<T: Element>(
     let (rows, whole) = (stored.matrix.rows(), Stored { engine, ..stored });
     let square = Stored { matrix: stored.matrix.block(0..n, 0..n), ..whole };
     let apply = |steps, x: &mut Matrix<T>| square.apply(steps, x.view_mut());
-    let evidence = Evidence {
+    let reflect =
+        |op, x: &mut Matrix<T>| whole.apply(Steps::product(&[Step::Reflect(op)]), x.view_mut());
+    ask(&Evidence {
         kind: if rows > n { Kind::R } else { kind },
         pivots: &pivots,
         lengths: &lengths,
         apply: &apply,
         is_exact: &is_exact,
-    };
-    let grown = if kind == Kind::Lu { growth::suspects(upper, &lengths) } else { Vec::new() };
-    evidence.judge(&grown, refusal)?;
-    if kind != Kind::Qr {
-        return Ok(());
-    }
-    evidence.check_rows(rows, refusal, &|x| {
-        whole.apply(Steps::product(&[Step::Reflect(Op::NONE)]), x.view_mut())
+        swaps: stored.swaps,
+        reflectors: (kind == Kind::Qr).then_some((rows, &reflect)),
     })
 }
 

@@ -24,10 +24,15 @@ class Factors(NamedTuple):
     def pivot_columns(self) -> Array:
         return stacked(np.require(self.pivots, np.int32, "A")[..., None], self.matrix.shape[:-2])
 
-    def judge(self, like_lapack: bool = False) -> None:
+    def judge(self, like_lapack: bool = False) -> bool:
         """Raises for growth, and for a pivot that is zero or only rounding error. ``like_lapack``,
-        the last counts only where LAPACK's would mostly be zero."""
-        _native.judge(context(), self, like_lapack)
+        the last counts only where LAPACK's would mostly be zero. Tells whether each solution has
+        to be checked."""
+        return _native.judge(context(), self, like_lapack)
+
+    def check_solution(self, x: Array) -> None:
+        """Raises if it shows that a row has drowned in the factors."""
+        _native.check_solution(context(), self, x)
 
     def invertible(self) -> "Factors":
         """Raises if a solve would divide by zero."""
@@ -73,9 +78,13 @@ class Reflectors(NamedTuple):
     matrix: Array
     tau: Array
 
-    def judge(self) -> None:
-        """Raises for a pivot of R that is zero or only rounding error."""
-        _native.judge_qr(context(), self.matrix, self.tau[..., None])
+    def judge(self) -> bool:
+        """As for ``Factors``."""
+        return _native.judge_qr(context(), self.matrix, self.tau[..., None], None)
+
+    def check_solution(self, x: Array) -> None:
+        """As for ``Factors``."""
+        _native.judge_qr(context(), self.matrix, self.tau[..., None], x)
 
     def q(self, columns: int) -> Array:
         q = empty((*self.matrix.shape[:-1], columns), self.matrix.dtype, "F")

@@ -104,8 +104,11 @@ def fit(a: Array, b: Array, cond: float, has_singular_values: bool = True) -> Fi
     keeps_noise = cond < epsilon / 2
     if has_singular_values or keeps_noise or (summary[..., 0, 1] <= 10 * most * cond).any():
         # R has the singular values of A.
-        found = _awaited(r, lambda: np.linalg.svd(r, compute_uv=False))
-        values = found if has_singular_values else values
+        # The largest may be past the range that the entries keep to.
+        scale = 2.0**-16 if abs(r).max(initial=0) > np.sqrt(np.finfo(r.dtype).max) else 1.0
+        found = _awaited(r, lambda: np.linalg.svd(scale * r, compute_uv=False))
+        with np.errstate(over="ignore"):
+            values = found / scale if has_singular_values else values
         rank = (found > cond * found[..., :1]).sum(axis=-1)
         rank = rank if keeps_noise else np.minimum(rank, own_rank)
     is_cut = np.asarray(rank != own_rank)

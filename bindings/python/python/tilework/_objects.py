@@ -31,8 +31,9 @@ class _Factor:
 
     _matrix: Array
     _checks_pivots = True
-    # A weak reference to the array that was judged, and what it cannot be solved with for.
-    _verdict: tuple["weakref.ref[Array]", LinAlgError | None] | None = None
+    # A weak reference to the array that was judged, and the error that it raises, or else
+    # whether each of its solutions has to be checked.
+    _verdict: tuple["weakref.ref[Array]", LinAlgError | bool] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -75,21 +76,28 @@ class _Factor:
         unchecked._checks_pivots = False
         return unchecked
 
-    def _check(self, factors: Factors | Reflectors) -> None:
-        """Raises if they cannot be solved with. The first call finds that out."""
+    def _check(self, factors: Factors | Reflectors) -> Callable[[Array], Array]:
+        """Raises if they cannot be solved with, which the first call finds out. Gives the check
+        that solutions with A itself must pass."""
         if not self._checks_pivots:
             _native.check_pivots(context(), factors.matrix)
-            return
+            return lambda x: x
         verdict = self._verdict
         if verdict is None or verdict[0]() is not factors.matrix:
-            fault = None
             try:
-                factors.judge()
+                found: LinAlgError | bool = factors.judge()
             except LinAlgError as error:
-                fault = copy.copy(error)
-            self._verdict = verdict = weakref.ref(factors.matrix), fault
-        if verdict[1] is not None:
+                found = copy.copy(error)
+            self._verdict = verdict = weakref.ref(factors.matrix), found
+        if isinstance(verdict[1], LinAlgError):
             raise copy.copy(verdict[1])
+
+        def check(x: Array) -> Array:
+            if verdict[1]:
+                factors.check_solution(x)
+            return x
+
+        return check
 
     def _on_columns(self, b: ArrayLike, work: Callable[[Array], Array]) -> Array:
         """Gives ``work`` a copy of b in the factors' type. If that is real and b is complex, each
@@ -141,9 +149,11 @@ class _SquareFactor(_Factor):
         """A⁻¹·b, for a vector or for the columns of a matrix.
 
         Raises ``SingularError`` if a pivot is zero or cannot be told from its rounding error, and
-        after LU ``PivotGrowthError``.
+        after LU ``PivotGrowthError``, or ``LinAlgError`` if large entries have drowned a row.
         """
-        return self._solve(self._checked(), b, 0)
+        factors = self._factors()
+        check = self._check(factors)
+        return self._on_columns(b, lambda x: check(factors.solve_in_place(x)))
 
     def solve_transposed(self, b: ArrayLike) -> Array:
         """A⁻ᵀ·b."""
@@ -155,7 +165,8 @@ class _SquareFactor(_Factor):
 
     def inverse(self) -> Array:
         """A⁻¹. Raises as ``solve`` does."""
-        return _in_range(self._checked().inverse())
+        factors = self._factors()
+        return self._check(factors)(_in_range(factors.inverse()))
 
     def rcond(self) -> float:
         """An estimate of 1 / (‖A‖₁·‖A⁻¹‖₁). Near ``eps``, a solve may lose every digit."""
@@ -316,11 +327,13 @@ class QR(_Factor):
         """The x that minimises ‖b − A·x‖₂, if the columns of A are independent.
 
         Raises ``SingularError`` if a pivot of R is zero or cannot be told from its rounding error,
-        and ``LinAlgError`` if heavy rows have drowned a light one above them.
+        and ``LinAlgError`` if large entries have drowned a row.
         """
         r, q, n = self._triangle(), self._reflectors(), self.shape[1]
-        self._check(q)
-        return self._on_columns(b, lambda x: r.solve_in_place(q.apply_in_place(x, True)[:n]).copy())
+        check = self._check(q)
+        return self._on_columns(
+            b, lambda x: check(r.solve_in_place(q.apply_in_place(x, True)[:n]).copy())
+        )
 
     def rcond(self) -> float:
         """An estimate of 1 / (‖R‖₁·‖R⁻¹‖₁)."""

@@ -147,7 +147,7 @@ impl<'a, T: Entry> Spread<'a, T> {
             }
             Error::Routine(tilework::Error::DrownedRow { row, .. }) => Fault::Other(
                 Failure::data(format!("far heavier rows of the matrix would drown row {row}"))
-                    .help("put them first, or use `tilework solve`, on one machine"),
+                    .help("`tilework solve` fits such rows, on one machine"),
             ),
             error => fault(error),
         })?;
