@@ -275,7 +275,7 @@ impl<'a, T: Element> Factor<'a, T> {
         &self,
         question: impl Fn(&Evidence<'_, T, Error>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let Frame { world, distribution, shape: [m, n] } = self.frame;
+        let Frame { world, distribution, shape: [m, _] } = self.frame;
         let (kind, t) = match &self.kind {
             Kind::Cholesky => (spread::Kind::Cholesky(Op::NONE), None),
             Kind::Lu { .. } => (spread::Kind::Lu, None),

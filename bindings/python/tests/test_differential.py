@@ -159,6 +159,7 @@ def test_heavy_rows_that_are_sparse_repeated_and_at_odds(case):
     a, b = [random(rng, (m, n), dtype)], [random(rng, (m,), dtype)]
     for _ in range(rng.integers(1, 4)):
         patterns = integers(rng, (rng.integers(1, 3), n), dtype) * (rng.random(n) < 0.5)
+        patterns[~patterns.any(axis=1), 0] = 1
         count, weight = rng.choice([1, 2, 3 * n]), float(epsilon) ** -rng.uniform(0.4, 1.5)
         weights = 2.0 ** (round(np.log2(weight)) + rng.integers(0, rng.choice([1, 8]), count))
         a.append(weights[:, None] * patterns[rng.integers(len(patterns), size=count)])

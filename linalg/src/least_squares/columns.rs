@@ -16,7 +16,7 @@ use crate::{Element, Engine, Error, blas};
 const SAME_UNITS: f64 = 8.0;
 /// Columns of length 1 are dependent if a combination of them, whose coefficients have length 1, is
 /// no longer than this many times ε.
-pub(super) const DEPENDENT: f64 = 8.0;
+const DEPENDENT: f64 = 8.0;
 /// Sums are taken in blocks, so their rounding errors stop growing at about this many terms.
 const LONGEST_SUM: usize = 4096;
 
@@ -48,13 +48,13 @@ pub(super) fn is_surely_full(rcond: f64, tolerance: f64) -> bool {
 
 impl<'a, T: Element> Columns<'a, T> {
     /// Finds the rank. With the `problem` that was reduced, its answer does not depend on the rounding
-    /// errors of that reduction. `inherited` has the length of any errors that each column came with.
+    /// errors of that reduction. A column that is a difference counts as at least as long as its `terms`.
     pub fn new(
         engine: &'a Engine,
         reduced: &Reduced<T>,
         problem: Option<Problem<'_, T>>,
         tolerance: Option<f64>,
-        inherited: &[f64],
+        terms: &[f64],
     ) -> Result<Self, Error> {
         let (r, c, unreached) = reduced.parts();
         let (mut r, c) = (Matrix::try_from_view(r.view())?, Matrix::try_from_view(c.view())?);
@@ -62,13 +62,9 @@ impl<'a, T: Element> Columns<'a, T> {
         // Without A, the rounding errors of R stay, and they grow with its order.
         let multiple = DEPENDENT * problem.map_or((r.cols() as f64 / 4.0).max(3.0), |_| 1.0);
         let least = tolerance.unwrap_or(multiple * T::Real::epsilon().widen());
-        let column = |(origin, scale): (usize, f64)| {
-            let inherited = inherited.get(origin).map_or(0.0, |length| length * scale);
-            Column { origin, scale, tolerance: least.max(inherited) }
-        };
-        let columns: Vec<_> =
-            equilibrate(engine, &mut r).into_iter().enumerate().map(column).collect();
-        let worst = columns.iter().map(|column| column.tolerance).fold(0.0, f64::max);
+        let column = |(origin, scale)| Column { origin, scale, tolerance: least };
+        let scales = equilibrate(engine, &mut r, terms);
+        let columns = scales.into_iter().enumerate().map(column).collect();
         let (rank, unreached) = (r.rows(), unreached.to_vec());
         let negligible = tolerance.map_or(noise, |tolerance| tolerance.min(noise));
         let mut this = Self { engine, r, c, columns, rank, rcond: 0.0, unreached, negligible };
@@ -76,7 +72,7 @@ impl<'a, T: Element> Columns<'a, T> {
         if reduced.form == Form::Triangular {
             this.rcond = this.estimate_rcond()?;
         }
-        if !is_surely_full(this.rcond, tolerance.unwrap_or(noise.max(worst))) {
+        if !is_surely_full(this.rcond, tolerance.unwrap_or(noise)) || !terms.is_empty() {
             this.rank = this.pivot(0, Choice::Longest(noise))?;
             this.settle_doubts(problem, tolerance)?;
             this.rcond = this.estimate_rcond()?;
@@ -191,7 +187,7 @@ impl<'a, T: Element> Columns<'a, T> {
         if is_independent && looks_even(self.engine, a, &lengths)? {
             return Ok(None);
         }
-        Ok(Some(Sizes::of(a, &lengths)?).filter(Sizes::are_uneven::<T>))
+        Sizes::if_uneven(a, &lengths)
     }
 
     /// Length is measured in the original units, so that is where the dependent columns must be

@@ -29,8 +29,11 @@ pub(super) struct Sizes {
 }
 
 impl Sizes {
-    /// `lengths` are those of the columns, roughly.
-    pub fn of<T: Element>(a: MatrixRef<'_, T>, lengths: &[f64]) -> Result<Self, Error> {
+    /// Nothing, unless some rows are light enough to drown. `lengths` are those of the columns, roughly.
+    pub fn if_uneven<T: Element>(
+        a: MatrixRef<'_, T>,
+        lengths: &[f64],
+    ) -> Result<Option<Self>, Error> {
         let sample = Sample::of(a)?;
         let lengths: Vec<f64> = lengths.iter().map(|length| length.log2()).collect();
         // Where nothing tells them apart, as in a block diagonal, weights are the safer guess.
@@ -38,8 +41,16 @@ impl Sizes {
             [(vec![0.0; a.cols()], 0.0), (sample.geometric_units(&lengths), 1.0), (lengths, 1.0)];
         let rated = guesses.map(|(units, handicap)| (sample.unevenness(&units) + handicap, units));
         let (_, units) = rated.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("three");
-        let units: Vec<f64> = units.into_iter().map(power_of_two::<T>).collect();
+        let flattest = Self::in_units(a, units.into_iter().map(power_of_two::<T>).collect())?;
+        if flattest.spread() > harmful_ratio::<T>() {
+            return Ok(Some(flattest));
+        }
+        // Heavy rows that are many and sparse pass for units. Taking units for weights only costs time.
+        let as_they_stand = Self::in_units(a, vec![1.0; a.cols()])?;
+        Ok((as_they_stand.spread() > 8.0 * harmful_ratio::<T>()).then_some(as_they_stand))
+    }
 
+    fn in_units<T: Element>(a: MatrixRef<'_, T>, units: Vec<f64>) -> Result<Self, Error> {
         let mut rows = Matrix::<f64>::try_zeros(a.rows(), 1)?.into_vec();
         let scales: Vec<f64> = units.iter().map(|unit| unit.recip()).collect();
         let mut note = |i: usize, j: usize| rows[i] = rows[i].max(size(a[(i, j)]) * scales[j]);
@@ -53,12 +64,12 @@ impl Sizes {
         Ok(Self { rows, units })
     }
 
-    /// Whether some rows are light enough to drown. Among many rows for each column, a few are far
+    /// How much heavier the heaviest row is than the light ones. Among many rows for each column, a few are far
     /// lighter than the rest by chance, and the rest have all that they would tell.
-    pub fn are_uneven<T: Element>(&self) -> bool {
-        let Some([least, median, most]) = quantiles(&self.rows) else { return false };
+    fn spread(&self) -> f64 {
+        let Some([least, median, most]) = quantiles(&self.rows) else { return 1.0 };
         let rows_per_column = (self.rows.len() / self.units.len()).max(1) as f64;
-        most / median.min(least * rows_per_column) > harmful_ratio::<T>()
+        most / median.min(least * rows_per_column)
     }
 }
 
@@ -73,7 +84,7 @@ pub(super) fn looks_even<T: Element>(
     let most = 16.0 * (a.rows() as f64 / sample.rows() as f64).sqrt();
     let mut columns = lengths.iter().zip(scaling::lengths(engine, &sample));
     Ok(columns.all(|(&whole, part)| whole <= most * part)
-        && !Sizes::of(sample.view(), lengths)?.are_uneven::<T>())
+        && Sizes::if_uneven(sample.view(), lengths)?.is_none())
 }
 
 fn sampled_rows<T: Scalar>(a: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
@@ -89,22 +100,17 @@ fn sampled_rows<T: Scalar>(a: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
     Ok(sample)
 }
 
-/// Whether some rows of A are far lighter than others, as they stand or with the columns in other units.
+/// Whether some rows of A are light enough to drown beside the others.
 pub(crate) fn has_uneven_rows<T: Element>(a: MatrixRef<'_, T>) -> Result<bool, Error> {
-    let largest = |a: MatrixRef<'_, T>| {
-        let of_column = |j| (0..a.rows()).map(|i| size(a[(i, j)])).fold(0.0, f64::max);
-        Vec::from_iter((0..a.cols()).map(of_column))
-    };
-    let as_they_stand = Sizes { rows: largest(a.transposed()), units: vec![1.0; a.cols()] };
-    let lengths = Vec::from_iter(largest(a).into_iter().map(|size| size.max(f64::MIN_POSITIVE)));
-    Ok(as_they_stand.are_uneven::<T>() || Sizes::of(a, &lengths)?.are_uneven::<T>())
+    let largest = |j| (0..a.rows()).map(|i| size(a[(i, j)])).fold(f64::MIN_POSITIVE, f64::max);
+    Ok(Sizes::if_uneven(a, &Vec::from_iter((0..a.cols()).map(largest)))?.is_some())
 }
 
 /// Whether most rows of the matrix that was factored are lighter than the rounding error of the
 /// heaviest, or near it. Q·R gives their sizes, though not their entries.
 pub(crate) fn has_heavy_rows<T: Element>(qr: &Qr<impl AsMatrix<Entry = T>>) -> Result<bool, Error> {
     let (mut r, m) = (qr.r()?, qr.matrix().rows());
-    scaling::equilibrate(qr.stored().engine, &mut r);
+    scaling::equilibrate(qr.stored().engine, &mut r, &[]);
     let mut x = Matrix::try_zeros(m, 1)?;
     for (i, j) in (0..r.cols()).flat_map(|j| (0..r.rows()).map(move |i| (i, j))) {
         x[(i, 0)] += r[(i, j)].scaled(Real::narrow(weight(0, j, 0)));

@@ -11,14 +11,19 @@ pub(super) fn lengths<T: Element>(engine: &Engine, a: &Matrix<T>) -> Vec<f64> {
     (0..a.cols()).map(|j| engine.kernels().norm(column(j)).widen()).collect()
 }
 
-/// Multiplies each column by the power of two, which it gives, that brings its length nearest 1.
-pub(super) fn equilibrate<T: Element>(engine: &Engine, a: &mut Matrix<T>) -> Vec<f64> {
+/// Multiplies each column by the power of two, which it gives, that brings its length nearest 1. One
+/// that is shorter than its entry in `least`, if it has one, is taken to be that long.
+pub(super) fn equilibrate<T: Element>(
+    engine: &Engine,
+    a: &mut Matrix<T>,
+    least: &[f64],
+) -> Vec<f64> {
     let most = -T::Real::min_positive_value().widen().log2();
     let scale = |length: f64| (-length.log2().round()).clamp(-most, most).exp2();
-    let scales: Vec<f64> = lengths(engine, a)
-        .into_iter()
-        .map(|length| if length > 0.0 { scale(length) } else { 1.0 })
-        .collect();
+    let mut lengths = lengths(engine, a);
+    lengths.iter_mut().zip(least).for_each(|(length, &least)| *length = length.max(least));
+    let scales: Vec<f64> =
+        lengths.into_iter().map(|length| if length > 0.0 { scale(length) } else { 1.0 }).collect();
     a.view_mut().update(|_, j, x| x.scaled(Real::narrow(scales[j])));
     scales
 }

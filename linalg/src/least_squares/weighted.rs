@@ -9,10 +9,9 @@
 //! reaches an unknown that lighter rows settle. Plain QR solves the staircase that results, with the
 //! rows that settle each unknown on its diagonal (compare Hough and Vavasis, 1997).
 
-use num_traits::Float;
 use tilework_dense::{Matrix, Op, Real, Side, Triangular};
 
-use super::columns::{Columns, DEPENDENT, in_original_order};
+use super::columns::{Columns, in_original_order};
 use super::pivoted::Column;
 use super::rows::Sizes;
 use super::scaling::lengths;
@@ -68,6 +67,8 @@ struct Staircase<'a, T> {
     /// Their origins are places among the independent columns.
     columns: Vec<Column>,
     m: Matrix<T>,
+    /// How large each entry of M could have been. Its rounding error is ε of that.
+    bounds: Matrix<T>,
     /// The columns whose unknowns are settled, and the rows in the classes so far.
     settled: usize,
     taken: usize,
@@ -97,6 +98,7 @@ impl<'a, T: Element> Staircase<'a, T> {
             b: filled(checks::shape(b), |i, j| b[(order[i], j)])?,
             columns,
             m: identity(n, n)?,
+            bounds: Matrix::try_zeros(n, n)?,
             settled: 0,
             taken: 0,
             pivot_rows: Vec::new(),
@@ -136,13 +138,11 @@ impl<'a, T: Element> Staircase<'a, T> {
         // What has been taken from a column has left its rounding errors there.
         let taken =
             lengths(engine, &Matrix::try_from_view(self.a.view().block(rows.clone(), 0..old))?);
-        let terms =
-            |j| (0..old).map(|i| taken[i] * self.m[(i, j)].modulus().widen()).fold(0.0, f64::hypot);
-        let noise = Vec::from_iter(
-            (old..n).map(|j| 2.0 * DEPENDENT * T::Real::epsilon().widen() * terms(j)),
-        );
+        let term = |i: usize, j| taken[i] * self.bounds[(i, j)].re().widen();
+        let terms = |j| 2.0 * (0..old).map(|i| term(i, j)).fold(0.0, f64::hypot);
+        let terms = Vec::from_iter((old..n).filter(|_| old > 0).map(terms));
         let mut found =
-            Columns::new(engine, &reduce(engine, open.a, open.b)?, Some(open), None, &noise)?;
+            Columns::new(engine, &reduce(engine, open.a, open.b)?, Some(open), None, &terms)?;
         found.choose_basis()?;
         let (new, coefficients) = (found.rank, found.unscaled_coefficients()?);
 
@@ -150,6 +150,7 @@ impl<'a, T: Element> Staircase<'a, T> {
         for mut a in [
             self.a.view_mut().block(rows.start..m, old..n),
             self.m.view_mut().block(0..old, old..n),
+            self.bounds.view_mut().block(0..old, old..n),
         ] {
             let copy = Matrix::try_from_view(a.view())?;
             a.update(|i, j, _| copy[(i, sources[j])]);
@@ -158,6 +159,13 @@ impl<'a, T: Element> Staircase<'a, T> {
         self.columns[old..].copy_from_slice(&columns);
 
         self.m.view_mut().block(old..old + new, old + new..n).copy_from(coefficients.view());
+        // The lighter rows of a class get the errors of its heavier ones.
+        let amplification = found.rcond.recip().min(4.0 * CLASS_SPAN);
+        self.bounds.view_mut().block(old..old + new, old + new..n).update(|i, j, zero| {
+            let size = coefficients[(i, j)].modulus().widen();
+            let usual = found.columns[i].scale / found.columns[new + j].scale;
+            if size == 0.0 { zero } else { T::from_f64(size.max(usual) * amplification) }
+        });
         let (settling, rest) = self.a.view_mut().block(rows.end..m, old..n).split_cols(new);
         let operands = [(settling.view(), Op::NONE), (coefficients.view(), Op::NONE)];
         blas::gemm(engine, [-T::one(), T::one()], operands, rest).map(|()| new)

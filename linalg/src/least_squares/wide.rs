@@ -20,7 +20,7 @@ impl<'a, T: Element> Wide<'a, T> {
     /// Of the rows, scaled to one length; and the [`evenness`] of those scales.
     pub fn rcond(&self) -> Result<(f64, f64), Error> {
         let mut r = self.qr.r()?;
-        let scales = equilibrate(self.engine, &mut r);
+        let scales = equilibrate(self.engine, &mut r, &[]);
         Ok((triangle_rcond(self.engine, r.view())?, evenness(scales.into_iter())))
     }
 

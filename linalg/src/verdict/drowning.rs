@@ -64,7 +64,8 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         self.refuse(self.drowned_row([&sizes, &floors], limit::<T>(n))?)
     }
 
-    fn is_above_suspicion(&self) -> bool {
+    /// Whether no column is long enough to matter to the smallest pivot.
+    pub(super) fn is_above_suspicion(&self) -> bool {
         let longest = self.lengths.iter().copied().fold(0.0, f64::max);
         let least = least_share::<T>(self.pivots.len()) * longest;
         matches!(self.kind, Kind::Cholesky(_)) || self.pivots.iter().all(|&pivot| pivot >= least)

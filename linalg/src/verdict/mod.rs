@@ -108,7 +108,7 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         // Reflectors hardly ever come out exact.
         let may_be_exact = matches!(self.kind, Kind::Lu | Kind::Cholesky(_));
         if refusal == Refusal::Rounding
-            && columns.any(|(pivot, length)| pivot / length < least)
+            && (columns.any(|(pivot, length)| pivot / length < least) || !self.is_above_suspicion())
             && let Some(k) = self.lost_pivot()?
             && !(may_be_exact && (self.is_exact)()?)
         {
