@@ -54,8 +54,9 @@ fn close_columns_and_high_powers_keep_their_information() {
 /// An intercept and a dummy for each of so many groups, which add up to it but for `gap`.
 fn dummies<T: Element>(m: usize, groups: usize, is_sorted: bool, gap: f64) -> Matrix<T> {
     let group = |i: usize| if is_sorted { i * groups / m } else { i % groups };
-    let intercept =
-        |i: usize| 0.7 * (1.0 + if (i / groups).is_multiple_of(2) { gap } else { -gap });
+    // The sign changes within each group, or the dummies could make up for it.
+    let turn = |i: usize| if is_sorted { i } else { i / groups };
+    let intercept = |i: usize| 0.7 * (1.0 + if turn(i).is_multiple_of(2) { gap } else { -gap });
     Matrix::from_fn(m, groups + 1, |i, j| {
         T::from_f64(if j == 0 { intercept(i) } else { 0.7 * f64::from(group(i) == j - 1) })
     })

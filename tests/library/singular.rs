@@ -108,6 +108,19 @@ fn alike<T: Element>() {
 in_every_precision!(equal_entries_that_round_alike_hide_no_singularity, alike);
 
 #[test]
+fn the_unit_of_a_matrix_does_not_change_its_verdict() {
+    let (n, b) = (300, [1.0; 300]);
+    for (unit, shift) in [1e-30, 1.0, 1e30].into_iter().flat_map(|u| [(u, 0.0), (u, 1e-14)]) {
+        let entry = |i, j| f64::from(i == j) * (1.0 + shift) - 1.0 / n as f64;
+        let a = Matrix::from_fn(n, n, |i, j| unit * entry(i, j));
+        let by_cholesky = tilework::cholesky(a.clone()).and_then(|factor| factor.solve(&b[..]));
+        for found in [by_cholesky, tilework::lu(a).unwrap().solve(&b[..])] {
+            assert_eq!(found.is_ok(), shift > 0.0, "{unit:e}, {shift:e}");
+        }
+    }
+}
+
+#[test]
 fn an_error_is_followed_through_a_multiplier() {
     // The last pivot has one term, which is all error: 2 − 6·⅓ over 5, times 7.
     let a = Matrix::from_rows(&[[3.0, 6.0, 0.0], [0.0, 5.0, 7.0], [1.0, 2.0, 0.0]]);

@@ -60,7 +60,8 @@ impl<'a, T: Element> Columns<'a, T> {
         let (mut r, c) = (Matrix::try_from_view(r.view())?, Matrix::try_from_view(c.view())?);
         let noise = noise::<T>(reduced.rows, r.cols());
         // Without A, the rounding errors of R stay, and they grow with its order.
-        let multiple = DEPENDENT * problem.map_or((r.cols() as f64 / 4.0).max(3.0), |_| 1.0);
+        let multiple =
+            DEPENDENT * problem.map_or((r.cols() as f64 / 4.0).clamp(3.0, 64.0), |_| 1.0);
         let least = tolerance.unwrap_or(multiple * T::Real::epsilon().widen());
         let column = |(origin, scale)| Column { origin, scale, tolerance: least };
         let scales = equilibrate(engine, &mut r, terms);
@@ -74,10 +75,22 @@ impl<'a, T: Element> Columns<'a, T> {
         }
         if !is_surely_full(this.rcond, tolerance.unwrap_or(noise)) || !terms.is_empty() {
             this.rank = this.pivot(0, Choice::Longest(noise))?;
+            while this.rank > 1 && this.is_last_in_doubt(noise)? {
+                this.rank -= 1;
+            }
             this.settle_doubts(problem, tolerance)?;
             this.rcond = this.estimate_rcond()?;
         }
         Ok(this)
+    }
+
+    /// Whether what is left of the last independent column may be the `noise` of all that was taken from it.
+    fn is_last_in_doubt(&self, noise: f64) -> Result<bool, Error> {
+        // The last column of the triangle's inverse is that combination over what is left.
+        let mut inverse = Matrix::try_zeros(self.rank, 1)?;
+        inverse[(self.rank - 1, 0)] = T::one();
+        self.divide(&mut inverse)?;
+        Ok(noise * lengths(self.engine, &inverse)[0] > 1.0)
     }
 
     /// Decides on the columns after the first `rank`, of which rounding errors may be all that is left.

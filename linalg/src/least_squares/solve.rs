@@ -4,6 +4,7 @@ use num_traits::Float;
 use tilework_dense::{Matrix, MatrixRef, Op, Real};
 
 use super::columns::{Columns, is_surely_full, noise};
+use super::rows::harmful_ratio;
 use super::scaling::lengths;
 use super::wide::Wide;
 use super::{LeastSquares, Problem, ScaledTriangle, weighted};
@@ -150,9 +151,19 @@ impl<T: Element> Reduced<T> {
             && let Some(sizes) = columns.uneven_rows(problem.a)?
             && let Some(found) = weighted::fit(engine, problem, &sizes, tolerance, columns.rank)?
         {
-            return Ok(found);
+            if found.rcond * harmful_ratio::<T>() > 1.0 {
+                return Ok(found);
+            }
+            let plain = self.plain(engine, columns)?;
+            let is_better = weighted::is_outdone(engine, problem, &sizes, [&found.x, &plain.x])?;
+            return Ok(if is_better { plain } else { found });
         }
-        let mut found = columns.solve()?;
+        self.plain(engine, columns)
+    }
+
+    /// The fit with the rows as they are.
+    fn plain(&self, engine: &Engine, columns: Columns<'_, T>) -> Result<Found<T>, Error> {
+        let (mut found, n) = (columns.solve()?, self.r.cols());
         if found.rank < n {
             // What was left of the dependent columns counts too.
             let missed = lengths(engine, &self.residual(engine, &found.x)?).into_iter();

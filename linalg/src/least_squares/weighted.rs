@@ -58,6 +58,32 @@ pub(super) fn fit<T: Element>(
     if staircase.settled < basis.rank { Ok(None) } else { staircase.solve(&basis) }
 }
 
+/// Whether the `plain` solution fits better than the staircase's, and has lost no light row for it.
+///
+/// A class drops what it cannot tell from rounding. Where the columns are nearly dependent whatever the
+/// weights, as high powers are, that may cost more than plain QR loses.
+pub(super) fn is_outdone<T: Element>(
+    engine: &Engine,
+    Problem { a, b }: Problem<'_, T>,
+    sizes: &Sizes,
+    [stepped, plain]: [&Matrix<T>; 2],
+) -> Result<bool, Error> {
+    let missed = |x: &Matrix<T>| -> Result<[Vec<f64>; 2], Error> {
+        let mut residual = Matrix::try_from_view(b)?;
+        let operands = [(a, Op::NONE), (x.view(), Op::NONE)];
+        blas::gemm(engine, [-T::one(), T::one()], operands, residual.view_mut())?;
+        let as_given = lengths(engine, &residual);
+        residual.view_mut().update(|i, _, x| match sizes.rows[i] {
+            0.0 => T::zero(),
+            size => x.scaled(Real::narrow(size.recip())),
+        });
+        Ok([as_given, lengths(engine, &residual)])
+    };
+    let ([stepped, stepped_even], [plain, plain_even]) = (missed(stepped)?, missed(plain)?);
+    Ok(plain.iter().zip(stepped).any(|(&plain, stepped)| plain < stepped)
+        && plain_even.iter().zip(stepped_even).all(|(&plain, stepped)| plain <= 1.1 * stepped))
+}
+
 /// A fit on its way to a staircase. Its unknowns are Y = M·X, for a unit upper triangular M.
 struct Staircase<'a, T> {
     engine: &'a Engine,

@@ -179,7 +179,9 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
             let term = |(i, j)| y[c][i] * terms[(i, j)].modulus().widen();
             let independent =
                 length(&mut places.map(|at| term(at) / size(c))) / (COUNT as f64).sqrt();
-            let alike = |p: usize| y[c][p] * self.pivots[p] * x[(p, c)].modulus().widen() / size(c);
+            let of_lower = |p: usize| if self.kind == Kind::Lu { 1.0 } else { self.pivots[p] };
+            let of_upper = |p: usize| self.pivots[p] * x[(p, c)].modulus().widen() / size(c);
+            let alike = |p: usize| y[c][p] * of_lower(p) * of_upper(p);
             let alike = ALIKE * T::Real::epsilon().widen() * (0..n).map(alike).sum::<f64>();
             if self.kind == Kind::Qr {
                 independent
