@@ -9,11 +9,11 @@ use tilework::{Error, Routine, lapack};
 
 use crate::call::{Call, Context};
 use crate::errors::{invalid, plain};
+use crate::records::{from_attributes, into_dictionary};
 use crate::signals::detached;
 use crate::stack::{Stack, typed};
 
 /// The package's `LeastSquares`, as a dictionary.
-#[derive(IntoPyObject)]
 pub struct Parts<'py> {
     solution: Bound<'py, PyAny>,
     residual_norms: Vec<f64>,
@@ -21,6 +21,7 @@ pub struct Parts<'py> {
     rcond: f64,
     standard_errors: Option<Bound<'py, PyAny>>,
 }
+into_dictionary!(Parts { solution, residual_norms, rank, rcond, standard_errors });
 
 /// Of one matrix.
 #[pyfunction]
@@ -56,7 +57,6 @@ pub fn least_squares<'py>(
 }
 
 /// The package's `_Reduced`, to be filled in.
-#[derive(FromPyObject)]
 pub struct Reduced<'py> {
     solution: Stack<'py>,
     r: Stack<'py>,
@@ -64,6 +64,7 @@ pub struct Reduced<'py> {
     lengths: Stack<'py>,
     summary: Stack<'py>,
 }
+from_attributes!(Reduced { solution, r, c, lengths, summary });
 
 #[pyfunction]
 pub fn fit<'py>(

@@ -8,6 +8,7 @@ mod errors;
 mod factor;
 mod least_squares;
 mod passes;
+mod records;
 mod signals;
 mod solve;
 mod stack;

@@ -9,11 +9,11 @@ use tilework::{Cholesky, Error, MatrixRef, Op, Routine, Scalar, Triangle, Triang
 
 use crate::call::{Call, Context};
 use crate::errors::invalid;
+use crate::records::from_attributes;
 use crate::stack::{Entry, Stack, triangle, typed};
 use crate::system::set_parts;
 
 /// The package's `Factors`.
-#[derive(FromPyObject)]
 pub struct Given<'py> {
     matrix: Stack<'py>,
     kind: String,
@@ -21,6 +21,7 @@ pub struct Given<'py> {
     /// A column for each matrix, which is empty unless they are from LU.
     pivot_columns: Stack<'py>,
 }
+from_attributes!(Given { matrix, kind, lower, pivot_columns });
 
 impl<'py> Given<'py> {
     /// Runs `work` on the factors of each matrix, and on what goes with them in `others`.

@@ -9,16 +9,17 @@ use tilework::{Error, MatrixMut, Op, Real, Routine, c64};
 
 use crate::call::{Call, Context};
 use crate::errors::invalid;
+use crate::records::from_attributes;
 use crate::stack::{Entry, Stack, triangle, typed};
 
 /// The package's `System`.
-#[derive(FromPyObject)]
 pub struct System<'py> {
     matrix: Stack<'py>,
     structure: Option<String>,
     lower: bool,
     warns: bool,
 }
+from_attributes!(System { matrix, structure, lower, warns });
 
 /// The position and the `rcond` of the first matrix whose solution may have no correct digit.
 type Doubt = Option<(Vec<usize>, f64)>;

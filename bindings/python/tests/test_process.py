@@ -122,6 +122,7 @@ def test_a_child_forked_during_the_first_calls_makes_its_own():
         import contextlib, os, signal, sys, threading, time
         def first_calls():
             tilework.lu_factor(np.eye(3)), tilework.least_squares(np.eye(3), np.ones(3))
+            tilework.lstsq(np.eye(3), np.ones(3)), tilework.solve(np.eye(3), np.ones(3))
             for call, a in ((tilework.cho_factor, -np.eye(2)), (tilework.inv, np.zeros((2, 2)))):
                 with contextlib.suppress(np.linalg.LinAlgError):
                     call(a)

@@ -9,6 +9,7 @@
 //! reaches an unknown that lighter rows settle. Plain QR solves the staircase that results, with the
 //! rows that settle each unknown on its diagonal (compare Hough and Vavasis, 1997).
 
+use num_traits::Float;
 use tilework_dense::{Matrix, Op, Real, Side, Triangular};
 
 use super::columns::{Columns, in_original_order};
@@ -79,9 +80,14 @@ pub(super) fn is_outdone<T: Element>(
         });
         Ok([as_given, lengths(engine, &residual)])
     };
+    // Within the rounding errors of the heaviest rows, either may win by chance.
+    let of_columns = lengths(engine, &Matrix::try_from_view(a)?);
+    let term = |i: usize, j| of_columns[i] * stepped[(i, j)].modulus().widen();
+    let chance =
+        |j| 2.0 * T::Real::epsilon().widen() * (0..a.cols()).map(|i| term(i, j)).sum::<f64>();
     let ([stepped, stepped_even], [plain, plain_even]) = (missed(stepped)?, missed(plain)?);
-    Ok(plain.iter().zip(stepped).any(|(&plain, stepped)| plain < stepped)
-        && plain_even.iter().zip(stepped_even).all(|(&plain, stepped)| plain <= 1.1 * stepped))
+    Ok((0..b.cols()).any(|j| plain[j] + chance(j) < stepped[j])
+        && (0..b.cols()).all(|j| plain_even[j] <= 1.1 * stepped_even[j]))
 }
 
 /// A fit on its way to a staircase. Its unknowns are Y = M·X, for a unit upper triangular M.
