@@ -17,7 +17,9 @@ from support import TYPES, adjoint, random
 import tilework
 import tilework.numpy
 
-SEEDS = range(int(os.environ.get("TILEWORK_TEST_SEEDS", 100)))
+# These give rare arrangements of heavy rows.
+RARE = [176, 336, 1352, 1778, 2008, 2797, 3268]
+SEEDS = sorted({*range(int(os.environ.get("TILEWORK_TEST_SEEDS", 100))), *RARE})
 
 
 def exact_fit(a, b):

@@ -19,10 +19,13 @@ use super::scaling::lengths;
 use super::solve::Found;
 use super::{Problem, ScaledTriangle, reduce};
 use crate::factors::{Steps, Stored, identity};
+use crate::panel::column;
 use crate::{Element, Engine, Error, Qr, blas, checks};
 
 /// The sizes of the rows in a class differ by no more than this factor.
 const CLASS_SPAN: f64 = 16.0;
+/// Allowing for more error in a class's coefficients would drop real entries of lighter rows.
+const MOST_AMPLIFICATION: f64 = 8.0;
 
 /// The shortest solution, unless scaling the rows leaves less than `least_rank`.
 pub(super) fn fit<T: Element>(
@@ -54,7 +57,7 @@ pub(super) fn fit<T: Element>(
     while staircase.settled < basis.rank && staircase.taken < weights.len() {
         let rest = &weights[staircase.taken..];
         let count = rest.partition_point(|size| size * CLASS_SPAN >= rest[0]);
-        staircase.take(count, count == rest.len())?;
+        staircase.take(&rest[..count], count == rest.len())?;
     }
     if staircase.settled < basis.rank { Ok(None) } else { staircase.solve(&basis) }
 }
@@ -138,10 +141,11 @@ impl<'a, T: Element> Staircase<'a, T> {
         })
     }
 
-    /// Takes the next `count` rows. The last class has to settle all that is left.
-    fn take(&mut self, count: usize, is_last: bool) -> Result<(), Error> {
+    /// Takes the next rows, which have these `weights`. The last class has to settle all that is left.
+    fn take(&mut self, weights: &[f64], is_last: bool) -> Result<(), Error> {
+        let count = weights.len();
         let (n, old, rows) = (self.a.cols(), self.settled, self.taken..self.taken + count);
-        let new = if is_last { (n - old).min(count) } else { self.separate(rows.clone())? };
+        let new = if is_last { (n - old).min(count) } else { self.separate(weights)? };
 
         // With the new columns in front, the first rows of the class's R settle them.
         let (width, place) = (old + new, |j: usize| if j < new { old + j } else { j - new });
@@ -163,13 +167,17 @@ impl<'a, T: Element> Staircase<'a, T> {
         Ok(())
     }
 
-    /// Puts first the open columns that these rows have rank for, clears the others, and gives that rank.
-    fn separate(&mut self, rows: std::ops::Range<usize>) -> Result<usize, Error> {
+    /// Puts first the open columns that the next rows have rank for, clears the others, and gives that rank.
+    fn separate(&mut self, weights: &[f64]) -> Result<usize, Error> {
         let (engine, [m, n], old) = (self.engine, checks::shape(self.a.view()), self.settled);
-        let open = Problem::of(self.a.view().block(rows.clone(), old..n));
+        let rows = self.taken..self.taken + weights.len();
+        // With their weights, the lighter rows of the class would get the errors of its heavier ones.
+        let even =
+            |i: usize, j| self.a[(rows.start + i, j)].scaled(Real::narrow(weights[i].recip()));
+        let open = filled([rows.len(), n - old], |i, j| even(i, old + j))?;
+        let open = Problem::of(open.view());
         // What has been taken from a column has left its rounding errors there.
-        let taken =
-            lengths(engine, &Matrix::try_from_view(self.a.view().block(rows.clone(), 0..old))?);
+        let taken = lengths(engine, &filled([rows.len(), old], even)?);
         let term = |i: usize, j| taken[i] * self.bounds[(i, j)].re().widen();
         let terms = |j| 2.0 * (0..old).map(|i| term(i, j)).fold(0.0, f64::hypot);
         let terms = Vec::from_iter((old..n).filter(|_| old > 0).map(terms));
@@ -191,16 +199,30 @@ impl<'a, T: Element> Staircase<'a, T> {
         self.columns[old..].copy_from_slice(&columns);
 
         self.m.view_mut().block(old..old + new, old + new..n).copy_from(coefficients.view());
-        // The lighter rows of a class get the errors of its heavier ones.
-        let amplification = found.rcond.recip().min(4.0 * CLASS_SPAN);
+        // A row gets the errors of all those that repeat another.
+        let amplification = found.rcond.recip().min(MOST_AMPLIFICATION);
         self.bounds.view_mut().block(old..old + new, old + new..n).update(|i, j, zero| {
             let size = coefficients[(i, j)].modulus().widen();
             let usual = found.columns[i].scale / found.columns[new + j].scale;
             if size == 0.0 { zero } else { T::from_f64(size.max(usual) * amplification) }
         });
+        self.pass_errors_on(&coefficients);
         let (settling, rest) = self.a.view_mut().block(rows.end..m, old..n).split_cols(new);
         let operands = [(settling.view(), Op::NONE), (coefficients.view(), Op::NONE)];
         blas::gemm(engine, [-T::one(), T::one()], operands, rest).map(|()| new)
+    }
+
+    /// A multiple of a column brings the rounding errors that earlier classes have left in it.
+    fn pass_errors_on(&mut self, coefficients: &Matrix<T>) {
+        let (old, new) = (self.settled, coefficients.rows());
+        let (from, mut to) = self.bounds.view_mut().split_rows(old).0.split_cols(old + new);
+        for (k, j) in (0..to.cols()).flat_map(|j| (0..new).map(move |k| (k, j))) {
+            let multiple = coefficients[(k, j)].modulus();
+            let pairs = column(&mut to, j)
+                .iter_mut()
+                .zip(from.view().column(old + k).expect("of a Matrix"));
+            pairs.for_each(|(to, from)| *to = T::from_real(to.re().max(multiple * from.re())));
+        }
     }
 
     /// The shortest solution, unless a pivot has vanished.
