@@ -352,7 +352,7 @@ impl<'a, T: Element> Factor<'a, T> {
         for power in [1, 2] {
             let mut sums = vec![0.0; n];
             for (local, j) in (0..cols.count(n)).map(|local| (local, cols.global(local))) {
-                let scale = scales[j].max(f64::MIN_POSITIVE);
+                let scale = if scales[j] > 0.0 { scales[j] } else { 1.0 };
                 let term = |i| (upper[(i, local)].modulus().widen() / scale).powi(power);
                 sums[j] = (0..rows.count(j + 1)).map(term).sum();
             }
