@@ -207,3 +207,12 @@ def test_lstsq_has_the_cut_offs_of_its_namesakes(case):
         if their_rank == rank:
             condition, longest = values[0] / values[rank - 1], np.linalg.norm(b) / values[rank - 1]
             assert np.linalg.norm(x - expected) < 10 * n * np.finfo(dtype).eps * condition * longest
+
+
+def test_the_rank_of_weighted_rows_does_not_depend_on_the_right_hand_side():
+    rng = np.random.default_rng(0)
+    for _ in range(1000):
+        core = rng.integers(0, 5, (27, 15)) @ rng.integers(0, 5, (15, 27))
+        rows, cols = 2.0 ** rng.integers(-20, 21, (2, 27))
+        a = np.float32(rows[:, None] * core * cols)
+        assert tilework.least_squares(a, np.ones(27, np.float32)).rank == 15

@@ -155,7 +155,10 @@ impl<T: Element> Reduced<T> {
                 return Ok(found);
             }
             let plain = self.plain(engine, columns)?;
-            let is_better = weighted::is_outdone(engine, problem, &sizes, [&found.x, &plain.x])?;
+            // Weights must not cost a column that is clearly independent.
+            let keeps_rank = plain.rank == found.rank || found.rcond < noise::<T>(self.rows, n);
+            let is_better =
+                keeps_rank && weighted::is_outdone(engine, problem, &sizes, [&found.x, &plain.x])?;
             return Ok(if is_better { plain } else { found });
         }
         self.plain(engine, columns)
