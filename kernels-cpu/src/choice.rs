@@ -6,12 +6,12 @@ use std::str::FromStr;
 use tilework_dense::{Scalar, c32, c64};
 
 use crate::Kernels;
-use crate::faer::Faer;
 #[cfg(feature = "openblas")]
 use crate::openblas::OpenBlas;
 use crate::sharing::streaming_pays;
 #[cfg(target_arch = "x86_64")]
-use crate::vector::{Avx2, Avx512, Vectorised};
+use crate::vector::{Avx2, Avx512};
+use crate::vector::{Portable, Vectorised};
 
 /// A set's kernels in each precision.
 #[derive(Clone, Copy)]
@@ -65,15 +65,25 @@ type Entry = (&'static str, &'static str, fn(bool) -> Option<Set>);
 const SETS: [Entry; 4] = [
     ("avx512", "a processor with AVX-512", when!(target_arch = "x86_64", vectorised!(Avx512))),
     ("avx2", "a processor with AVX2 and FMA", when!(target_arch = "x86_64", vectorised!(Avx2))),
-    ("faer", "nothing", |_| Set::new(Faer, Faer)),
+    ("portable", "nothing", portable),
     (
         "openblas",
         "a build with the feature `openblas`",
-        when!(feature = "openblas", |_| Set::new(OpenBlas, OpenBlas)),
+        when!(feature = "openblas", |_| Set::new(OpenBlas(PORTABLE.0), OpenBlas(PORTABLE.1))),
     ),
 ];
 
-/// A kernel set that can run here: `avx512`, `avx2`, `faer` or `openblas`. Parse one from its name.
+/// Further names, which are taken but not listed.
+const ALIASES: [Entry; 1] = [("faer", "nothing", portable)];
+
+const PORTABLE: (Vectorised<Portable<f32>>, Vectorised<Portable<f64>>) =
+    (Vectorised(Portable::NEW), Vectorised(Portable::NEW));
+
+fn portable(_streams: bool) -> Option<Set> {
+    Set::new(PORTABLE.0, PORTABLE.1)
+}
+
+/// A kernel set that can run here: `avx512`, `avx2`, `portable` or `openblas`. Parse one from its name.
 #[derive(Clone, Copy)]
 pub struct KernelChoice {
     name: &'static str,
@@ -100,7 +110,7 @@ pub enum KernelChoiceError {
 impl KernelChoice {
     /// The fastest set.
     pub fn best() -> Self {
-        SETS.iter().find_map(|entry| Self::open(entry).ok()).expect("faer runs everywhere")
+        SETS.iter().find_map(|entry| Self::open(entry).ok()).expect("one set runs everywhere")
     }
 
     /// Every set that can run here, the fastest first.
@@ -143,7 +153,8 @@ impl FromStr for KernelChoice {
     type Err = KernelChoiceError;
 
     fn from_str(text: &str) -> Result<Self, KernelChoiceError> {
-        let entry = SETS.iter().find(|entry| entry.0.eq_ignore_ascii_case(text.trim()));
+        let entry =
+            SETS.iter().chain(&ALIASES).find(|entry| entry.0.eq_ignore_ascii_case(text.trim()));
         Self::open(entry.ok_or_else(|| KernelChoiceError::Unknown(text.to_owned()))?)
     }
 }

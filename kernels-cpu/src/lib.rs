@@ -2,12 +2,8 @@
 //!
 //! A [`KernelChoice`] names a set that this processor can run, and gives its [`Kernels`].
 
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod band;
 mod choice;
-#[allow(unsafe_code)]
-mod faer;
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod kernels;
 mod level1;
 mod narrow;
@@ -16,13 +12,10 @@ mod narrow;
 mod openblas;
 mod plain;
 mod scratch;
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 #[allow(unsafe_code)]
 mod sharing;
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod strides;
 mod summation;
-#[cfg(target_arch = "x86_64")]
 mod vector;
 
 pub use choice::{HasKernels, KernelChoice, KernelChoiceError};

@@ -9,9 +9,10 @@ use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle, Triangula
 use crate::band::Band;
 use crate::kernels::{has_safe_reciprocals, order};
 use crate::strides::in_copy;
-use crate::{Breakdown, Kernels, Operand, Product, plain, with_scratch};
+use crate::{Breakdown, Kernels, Operand, Product, plain, with_matrix, with_scratch};
 
-pub struct OpenBlas;
+/// Small Cholesky factorisations are left to the set that it holds.
+pub struct OpenBlas<K>(pub K);
 
 type In = *const c_void;
 type Out = *mut c_void;
@@ -95,14 +96,14 @@ impl Passed {
     }
 }
 
-impl<T: Scalar> Kernels<T> for OpenBlas {
+impl<T: Scalar, K: Kernels<T>> Kernels<T> for OpenBlas<K> {
     fn gemm(&self, product: Product<'_, T>, mut c: MatrixMut<'_, T>) {
         let [m, n, k] = product.shape(&c);
         if m == 0 || n == 0 || k == 0 {
             return plain::empty_product(product, c);
         } else if let Some(triangle) = product.triangle {
             // BLAS has such a product only for equal operands.
-            return plain::triangle_product(self, product, triangle, c);
+            return triangle_product(self, product, triangle, c);
         }
         let Some(ldc) = leading(c.view()) else {
             return match leading(c.view().transposed()) {
@@ -172,8 +173,59 @@ impl<T: Scalar> Kernels<T> for OpenBlas {
         });
     }
 
-    /// OpenBLAS's own lets NaN through.
+    /// By halves, since OpenBLAS's own lets NaN through.
     fn potrf(&self, a: MatrixMut<'_, T>, _: Option<&mut [T]>) -> Result<(), Breakdown> {
-        plain::potrf(self, a)
+        const LEAF: usize = 16;
+        if a.cols() <= LEAF {
+            return self.0.potrf(a, None);
+        }
+        let half = (a.cols() / 2).next_multiple_of(LEAF);
+        let (left, right) = a.split_cols(half);
+        let ((mut first, mut below), (_, mut rest)) =
+            (left.split_rows(half), right.split_rows(half));
+        self.potrf(first.view_mut(), None)?;
+        self.trsm(
+            Triangular::lower(Operand::new(first.view()).conjugated()),
+            below.view_mut(),
+            None,
+        );
+        let below = Operand::new(below.view());
+        self.gemm(
+            Product::subtract(below, below.conjugated()).within(Triangle::Lower),
+            rest.view_mut(),
+        );
+        self.potrf(rest, None).map_err(|at| Breakdown { column: half + at.column, ..at })
+    }
+}
+
+/// A product within a triangle, in strips of columns.
+fn triangle_product<T: Scalar>(
+    set: &dyn Kernels<T>,
+    product: Product<'_, T>,
+    triangle: Triangle,
+    mut c: MatrixMut<'_, T>,
+) {
+    const STRIP: usize = 48;
+    if triangle == Triangle::Upper {
+        return triangle_product(set, product.transposed(), Triangle::Lower, c.transposed());
+    }
+    let [n, _, depth] = product.shape(&c);
+    let part = |rows: std::ops::Range<usize>, cols: std::ops::Range<usize>| Product {
+        a: product.a.map(|a| a.block(rows, 0..depth)),
+        b: product.b.map(|b| b.block(cols, 0..depth)),
+        triangle: None,
+        ..product
+    };
+    for left in (0..n).step_by(STRIP) {
+        let strip = left..n.min(left + STRIP);
+        let (below, width) = (strip.end..n, strip.len());
+        set.gemm(part(below.clone(), strip.clone()), c.view_mut().block(below, strip.clone()));
+        with_matrix(width, width, |mut square| {
+            set.gemm(Product { overwrites: true, ..part(strip.clone(), strip) }, square.view_mut());
+            for (i, j) in Band::LOWER.entries(width, width) {
+                let entry = &mut c[(left + i, left + j)];
+                *entry = if product.overwrites { square[(i, j)] } else { *entry + square[(i, j)] };
+            }
+        });
     }
 }

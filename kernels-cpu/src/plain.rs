@@ -1,4 +1,4 @@
-//! Triangular solves and Cholesky by recursion on a set's other kernels.
+//! Triangular solves by recursion on a set's other kernels.
 //!
 //! They divide where faster kernels multiply by a reciprocal, so no pivot is too small for them.
 
@@ -7,7 +7,7 @@ use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular};
 use crate::band::Band;
 use crate::kernels::order;
 use crate::strides::column;
-use crate::{Breakdown, Kernels, Operand, Product, with_matrix, with_scratch};
+use crate::{Kernels, Operand, Product, with_matrix, with_scratch};
 
 /// The order at which recursion gives way to loops.
 const LEAF: usize = 16;
@@ -49,67 +49,10 @@ pub fn trsm<T: Scalar>(
     trsm(set, Triangular { square: block(second.clone(), second), ..l }, rest);
 }
 
-/// A ← L, where A = L·Lᴴ.
-pub fn potrf<T: Scalar>(set: &dyn Kernels<T>, mut a: MatrixMut<'_, T>) -> Result<(), Breakdown> {
-    let n = a.rows();
-    assert_eq!(n, a.cols(), "the matrix is not square");
-    if n <= LEAF {
-        for (i, j) in Band::LOWER.entries(n, n) {
-            let rest = a[(i, j)] - (0..j).map(|p| a[(i, p)] * a[(j, p)].conjugate()).sum::<T>();
-            a[(i, j)] = if i == j {
-                T::from_real(Breakdown::root(rest, j)?)
-            } else {
-                rest.divided(a[(j, j)])
-            };
-        }
-        return Ok(());
-    }
-    let (left, right) = a.split_cols(half(n));
-    let (mut first, mut below) = left.split_rows(half(n));
-    let (_, mut rest) = right.split_rows(half(n));
-    potrf(set, first.view_mut())?;
-    set.trsm(Triangular::lower(Operand::new(first.view()).conjugated()), below.view_mut(), None);
-    let below = Operand::new(below.view());
-    set.gemm(Product::subtract(below, below.conjugated()).within(Triangle::Lower), rest.view_mut());
-    potrf(set, rest).map_err(|at| Breakdown { column: half(n) + at.column, ..at })
-}
-
 /// A product with no terms.
 pub fn empty_product<T: Scalar>(product: Product<'_, T>, mut c: MatrixMut<'_, T>) {
     if product.overwrites {
         Band::of(product.triangle).entries(c.rows(), c.cols()).for_each(|at| c[at] = T::zero());
-    }
-}
-
-/// A product within a triangle, in strips of columns.
-pub fn triangle_product<T: Scalar>(
-    set: &dyn Kernels<T>,
-    product: Product<'_, T>,
-    triangle: Triangle,
-    mut c: MatrixMut<'_, T>,
-) {
-    const STRIP: usize = 48;
-    if triangle == Triangle::Upper {
-        return triangle_product(set, product.transposed(), Triangle::Lower, c.transposed());
-    }
-    let [n, _, depth] = product.shape(&c);
-    let part = |rows: std::ops::Range<usize>, cols: std::ops::Range<usize>| Product {
-        a: product.a.map(|a| a.block(rows, 0..depth)),
-        b: product.b.map(|b| b.block(cols, 0..depth)),
-        triangle: None,
-        ..product
-    };
-    for left in (0..n).step_by(STRIP) {
-        let strip = left..n.min(left + STRIP);
-        let (below, width) = (strip.end..n, strip.len());
-        set.gemm(part(below.clone(), strip.clone()), c.view_mut().block(below, strip.clone()));
-        with_matrix(width, width, |mut square| {
-            set.gemm(Product { overwrites: true, ..part(strip.clone(), strip) }, square.view_mut());
-            for (i, j) in Band::LOWER.entries(width, width) {
-                let entry = &mut c[(left + i, left + j)];
-                *entry = if product.overwrites { square[(i, j)] } else { *entry + square[(i, j)] };
-            }
-        });
     }
 }
 

@@ -21,6 +21,11 @@ pub fn claim_line<T>(_address: *const T) {
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) _address.addr(), options(nomem, nostack, preserves_flags));
     }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: it never faults.
+    unsafe {
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) _address.addr(), options(nomem, nostack, preserves_flags));
+    }
 }
 
 /// Whether writing past the caches pays on this processor.

@@ -4,7 +4,9 @@ use bytemuck::Zeroable;
 use tilework_dense::{MatrixMut, MatrixRef, Scalar};
 
 use super::parts;
-use super::simd::{MOST_LANES, Simd, for_vectors, lanes, load_some, prefetch_far, unrolled};
+use super::simd::{
+    MOST_LANES, Simd, columns, for_vectors, lanes, load_some, prefetch_far, unrolled,
+};
 use crate::Product;
 
 /// The rows of A in a block of dot products.
@@ -24,17 +26,18 @@ pub fn dots<S: Simd, T: Scalar<Real = S::Real>>(
     if depth == 0 {
         return;
     }
-    // As many rows of B as leave registers for the operands.
-    let most = S::COLUMNS / if T::IS_COMPLEX { 4 } else { 2 };
     let piece = if n == 1 { depth } else { PIECE_BYTES / size_of::<T>() };
     for terms in parts(depth, piece, lanes::<S, T>()) {
         let mut left = 0;
         while left < n {
             let (c, terms) = (c.view_mut(), terms.clone());
-            left += match most.min(n - left) {
-                1 => strip::<S, T, 1>(s, product, c, left, terms),
-                2 | 3 => strip::<S, T, 2>(s, product, c, left, terms),
-                _ => strip::<S, T, 4>(s, product, c, left, terms),
+            // As many rows of B as leave registers for the operands.
+            left += if const { columns::<S, T>() >= 8 } && n - left >= 4 {
+                strip::<S, T, 4>(s, product, c, left, terms)
+            } else if const { columns::<S, T>() >= 4 } && n - left >= 2 {
+                strip::<S, T, 2>(s, product, c, left, terms)
+            } else {
+                strip::<S, T, 1>(s, product, c, left, terms)
             };
         }
     }
@@ -142,7 +145,7 @@ pub fn totals<S: Simd, T: Scalar, const N: usize, const M: usize>(
             unrolled!(k < lanes::<S, T>() / 2 => {
                 if k < half {
                     let at = group * side + k;
-                    let [low, high] = s.zip(x[at], x[at + half], size_of::<T>());
+                    let [low, high] = s.zip::<T>(x[at], x[at + half]);
                     x[at] = s.add(low, high);
                 }
             });

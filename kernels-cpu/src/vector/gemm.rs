@@ -59,8 +59,11 @@ fn blocked<S: Simd, T: Scalar<Real = S::Real>>(
     let conjugation = Conjugation { a: a.is_conjugated, b: b.is_conjugated };
     let panel = HEIGHT * lanes::<S, T>();
     let is_b_plain = b.packed.is_none() && has_contiguous_columns(b.view.transposed());
-    let is_a_plain =
-        is_b_plain && a.packed.is_none() && has_contiguous_columns(a.view) && n <= FEW_COLUMNS;
+    let is_a_plain = S::HAS_MASKS
+        && is_b_plain
+        && a.packed.is_none()
+        && has_contiguous_columns(a.view)
+        && n <= FEW_COLUMNS;
     for terms in parts(depth, S::DEPTH, round_len::<S>()) {
         let overwrites = product.overwrites && terms.start == 0;
         let how = Update { alpha, conjugation, overwrites, band: Band::of(product.triangle) };

@@ -26,8 +26,9 @@ mod triangular;
 mod update;
 
 use simd::Simd;
-pub use simd::avx2::Avx2;
-pub use simd::avx512::Avx512;
+pub use simd::portable::Portable;
+#[cfg(target_arch = "x86_64")]
+pub use simd::{avx2::Avx2, avx512::Avx512};
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle, Triangular};
 
 use crate::band::Band;

@@ -312,7 +312,7 @@ fn transposed<S: Simd, T: Scalar>(
         let before = square;
         unrolled!(k < lanes::<S, T>() / 2 => {
             let other = before[k + lanes::<S, T>() / 2];
-            [square[2 * k], square[2 * k + 1]] = s.zip(before[k], other, size_of::<T>());
+            [square[2 * k], square[2 * k + 1]] = s.zip::<T>(before[k], other);
         });
     });
     square

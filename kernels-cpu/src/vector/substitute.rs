@@ -213,7 +213,7 @@ impl<T: Scalar> Panel<T> {
                 }
             });
             let mut is_factored = false;
-            if FACTORS && cols == width {
+            if const { FACTORS && S::HAS_FMA } && cols == width {
                 unrolled!(j < columns::<S, T>() => { s.store(packed(0, j).cast(), tile[j][0]) });
                 is_factored = factor_corner(s, l_entry(0, 0), reciprocal(0));
                 if is_factored && H == 1 && left % height + width == height {

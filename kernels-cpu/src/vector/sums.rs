@@ -10,9 +10,9 @@ pub const HEIGHT: usize = 3;
 /// How far ahead of the loop, in bytes, each sliver is fetched.
 const AHEAD: usize = 384;
 
-/// The columns in one round of the loop: four cache lines of each sliver.
+/// The columns in one round of the loop: four cache lines of each sliver, or two of the smallest.
 pub const fn round_len<S: Simd>() -> usize {
-    256 / size_of::<S::Vector>()
+    if size_of::<S::Vector>() == 64 { 4 } else { 8 }
 }
 
 /// A micro-tile of `H` slivers, by column.

@@ -23,7 +23,8 @@ pub fn potrf<S: Simd, T: Scalar<Real = S::Real>>(
 ) -> Result<(), Breakdown> {
     let n = a.rows();
     assert_eq!(n, a.cols(), "the matrix is not square");
-    if n <= corner::ORDER
+    if const { S::HAS_FMA }
+        && n <= corner::ORDER
         && s.run(
             #[inline(always)]
             || corner::cholesky(&mut a),

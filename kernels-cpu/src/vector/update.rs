@@ -62,6 +62,7 @@ pub fn update<S: Simd, T: Scalar<Real = S::Real>>(
                 let (a, b) = (a.expect::<S>(m, depth), by_rows(b, depth));
                 Job::<T, ONLY_B> { how, a, b, depth, c, ldc, m }.run(s, n);
             }
+            Operands::Plain(..) if const { !S::HAS_MASKS } => unreachable!("A is always packed"),
             Operands::Plain(a, b) => {
                 let depth = a.cols();
                 assert!(a.rows() == m && has_contiguous_columns(a));

@@ -1,8 +1,9 @@
-//! Every kernel set that can run here, against the definitions and against faer.
+//! Every kernel set that can run here, against the definitions and against plain loops.
 
 #[cfg(unix)]
 #[allow(unsafe_code)]
 mod guard_pages;
+mod textbook;
 
 use num_traits::Float;
 use tilework_dense::{Diagonal, Matrix, MatrixRef, Real, Scalar, Triangle, Triangular, c32, c64};
@@ -178,18 +179,15 @@ fn pivots_are_compared_in_their_own_precision() {
 
 /// Columns of one vector have a kernel of their own, which gives up on a zero or tiny pivot.
 fn short_panels<T: HasKernels>() {
-    let reference = "faer".parse::<KernelChoice>().unwrap().kernels::<T>();
     trials::<T>(200, |set, rng, case| {
         let m = rng.usize(1..=17);
         let mut a = random::<T>(m, rng.usize(1..=m.min(8)), rng.u64(..));
         let (odd, tiny) = (rng.usize(..3 * a.cols()), T::Real::min_positive_value().widen() / 4.0);
         let scale = T::from_f64(if rng.bool() { 0.0 } else { tiny });
         a.view_mut().update(|_, j, x| if j == odd { x * scale } else { x });
-        let [(ours, swaps), (expected, expected_swaps)] = [set, reference].map(|set| {
-            let (mut factors, mut swaps) = (a.clone(), vec![99; a.cols()]);
-            set.narrow_lu(factors.view_mut(), &mut swaps);
-            (factors, swaps)
-        });
+        let (mut ours, mut swaps) = (a.clone(), vec![99; a.cols()]);
+        set.narrow_lu(ours.view_mut(), &mut swaps);
+        let (expected, expected_swaps) = textbook::lu(a);
         assert_eq!(swaps, expected_swaps, "{case}");
         let errors = ours.as_slice().iter().zip(expected.as_slice());
         let mut errors = errors.map(|(&x, &y)| (x - y).modulus().widen());
@@ -261,7 +259,6 @@ fn solves<T: HasKernels>() {
 }
 
 fn factors<T: HasKernels>() {
-    let reference = "faer".parse::<KernelChoice>().unwrap().kernels::<T>();
     trials::<T>(40, |set, rng, case| {
         let n = size(rng);
         let a = if n > 110 { dominant::<T>(n, 1) } else { positive_definite::<T>(n, 1) };
@@ -270,8 +267,7 @@ fn factors<T: HasKernels>() {
         set.potrf(l.view_mut(), kept.as_deref_mut()).unwrap();
         assert!(cholesky_residual(a.view(), l.view(), Triangle::Lower) < RESIDUAL_BOUND, "{case}");
 
-        let mut difference = lower.clone();
-        reference.potrf(difference.view_mut(), None).unwrap();
+        let mut difference = textbook::cholesky(lower.clone());
         difference.view_mut().update(|i, j, x| x - l.view()[(i, j)]);
         assert!(
             norm_1(difference.view()) < 1e2 * n as f64 * T::Real::epsilon().widen() + 1e-300,
@@ -348,7 +344,7 @@ in_every_precision!(
     an_exactly_zero_pivot_is_a_breakdown: exactly_singular_corners,
     rows_are_permuted_at_any_alignment: permutations,
     solves_have_small_residuals_packed_or_not: solves,
-    factors_match_faer_and_keep_a_form_that_solves: factors,
+    factors_match_plain_loops_and_keep_a_form_that_solves: factors,
     a_breakdown_names_its_column_and_cause: breakdowns,
     pivots_at_the_ends_of_the_range_divide_correctly: extreme_pivots
 );
@@ -361,6 +357,19 @@ fn the_sets_offered_are_those_that_the_processor_and_the_build_have() {
         [has("avx512"), has("avx2")],
         [is_x86_feature_detected!("avx512f"), is_x86_feature_detected!("avx2")]
     );
-    assert_eq!([has("faer"), has("openblas")], [true, cfg!(feature = "openblas")]);
+    assert_eq!([has("portable"), has("openblas")], [true, cfg!(feature = "openblas")]);
     assert!("sve".parse::<KernelChoice>().unwrap_err().to_string().contains("avx512, avx2"));
+}
+
+/// Stored tuning files compare the name, so it is kept as it was given.
+#[test]
+fn faer_is_another_name_for_the_portable_set() {
+    let [alias, set] = ["faer", "portable"].map(|name| name.parse::<KernelChoice>().unwrap());
+    assert_eq!(alias.name(), "faer");
+    let [x, y] = [alias, set].map(|set| {
+        let mut a = positive_definite::<f64>(50, 1);
+        set.kernels().potrf(a.view_mut(), None).unwrap();
+        a
+    });
+    assert!(same_bits(x.view(), y.view()));
 }

@@ -115,14 +115,14 @@ fn with_any_shortage_of_memory_a_call_is_right_or_says_so() {
 
 /// These need far more than the spare memory, in allocations of other kinds than a matrix.
 #[test]
-fn with_any_shortage_of_memory_long_shapes_batches_and_faer_do_too() {
+fn with_any_shortage_of_memory_long_shapes_batches_and_the_portable_set_do_too() {
     let jobs: [(_, Job); 4] = [
         ([1, 100_000], |context, a| {
             Ok(context.cholesky_batch(a.as_mut_slice().chunks_mut(1))?.len() as f64)
         }),
         ([2, 600_000], |context, a| Ok(context.least_squares(&*a, [1.0; 2])?.rank() as f64)),
         ([1_000_000, 2], |context, a| Ok(context.lu(a)?.swaps()[0] as f64)),
-        ([150, 150], |_, a| Ok(tiled(48, 3).kernels("faer").build()?.qr(a)?.matrix()[(9, 9)])),
+        ([150, 150], |_, a| Ok(tiled(48, 3).kernels("portable").build()?.qr(a)?.matrix()[(9, 9)])),
     ];
     alone(
         &[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=65536")],

@@ -15,7 +15,10 @@ pub fn lu<S: Simd, T: Scalar<Real = S::Real>>(s: S, mut a: MatrixMut<'_, T>, swa
     check(&a);
     let n = a.cols();
     assert_eq!(n, swaps.len());
-    if !T::IS_COMPLEX && a.rows() <= S::LANES && short_lu::lu(s, &mut a, swaps).is_some() {
+    if const { !T::IS_COMPLEX && S::HAS_MASKS }
+        && a.rows() <= S::LANES
+        && short_lu::lu(s, &mut a, swaps).is_some()
+    {
         return;
     }
     s.run(

@@ -25,7 +25,8 @@ pub fn qr<S: Simd, T: Scalar<Real = S::Real>>(
     check(&a);
     let n = a.cols();
     let is_short = (a.rows(), n) == (corner::ORDER, corner::ORDER);
-    if is_short
+    if const { S::HAS_FMA }
+        && is_short
         && s.run(
             #[inline(always)]
             || corner::qr(&mut a, &mut r, &mut t),
@@ -170,7 +171,7 @@ unsafe fn reflect<S: Simd, T: Scalar<Real = S::Real>, const N: usize>(
         }
     });
     unrolled!(_round < S::LANES.ilog2() => {
-        let [low, high] = s.zip(squares, squares, size_of::<S::Real>());
+        let [low, high] = s.zip::<S::Real>(squares, squares);
         squares = s.add(low, high);
     });
     let mut sums = [S::Real::zero(); MOST_LANES];

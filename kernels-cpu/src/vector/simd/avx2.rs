@@ -48,7 +48,6 @@ macro_rules! avx2 {
         impl Simd for Avx2<$real> {
             type Real = $real;
             type Vector = $vector;
-            const LANES: usize = 32 / size_of::<$real>();
             const COLUMNS: usize = 4;
             const DEPTH: usize = 256;
             const BLOCK_BYTES: usize = 128 << 10;
@@ -84,8 +83,8 @@ macro_rules! avx2 {
             }
 
             #[inline(always)]
-            fn zip(self, a: $vector, b: $vector, bytes: usize) -> [$vector; 2] {
-                bytemuck::cast(self.zip_words(bytemuck::cast(a), bytemuck::cast(b), bytes))
+            fn zip<Piece>(self, a: $vector, b: $vector) -> [$vector; 2] {
+                bytemuck::cast(self.zip_words(bytemuck::cast(a), bytemuck::cast(b), size_of::<Piece>()))
             }
 
             #[inline(always)]

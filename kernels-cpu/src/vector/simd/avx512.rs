@@ -44,7 +44,6 @@ macro_rules! avx512 {
         impl Simd for Avx512<$real> {
             type Real = $real;
             type Vector = $vector;
-            const LANES: usize = 64 / size_of::<$real>();
             const COLUMNS: usize = 8;
             const DEPTH: usize = 384;
             const BLOCK_BYTES: usize = 300 << 10;
@@ -62,8 +61,8 @@ macro_rules! avx512 {
             }
 
             #[inline(always)]
-            fn zip(self, a: $vector, b: $vector, bytes: usize) -> [$vector; 2] {
-                bytemuck::cast(self.zip_words(bytemuck::cast(a), bytemuck::cast(b), bytes))
+            fn zip<Piece>(self, a: $vector, b: $vector) -> [$vector; 2] {
+                bytemuck::cast(self.zip_words(bytemuck::cast(a), bytemuck::cast(b), size_of::<Piece>()))
             }
 
             #[inline(always)]

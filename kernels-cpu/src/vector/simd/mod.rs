@@ -1,7 +1,10 @@
 //! The vector instructions that the kernels are written in, and one file for each processor.
 
+#[cfg(target_arch = "x86_64")]
 pub mod avx2;
+#[cfg(target_arch = "x86_64")]
 pub mod avx512;
+pub mod portable;
 
 use std::ops::Range;
 
@@ -15,13 +18,17 @@ pub trait Simd: Copy + Send + Sync + 'static {
     type Real: Real;
     type Vector: Copy;
     /// The real numbers in a vector; at most [`MOST_LANES`].
-    const LANES: usize;
+    const LANES: usize = size_of::<Self::Vector>() / size_of::<Self::Real>();
     /// The real columns of a micro-tile; at most [`MOST_COLUMNS`], and a divisor of `LANES`.
     const COLUMNS: usize;
     /// The most terms that are summed in registers before they are added to memory.
     const DEPTH: usize;
     /// The size of a block that stays in the L2 cache beside another like it.
     const BLOCK_BYTES: usize;
+    /// Whether a product is added with one rounding. If not, `mul_add` would call a library.
+    const HAS_FMA: bool = true;
+    /// Whether some lanes are loaded as fast as all.
+    const HAS_MASKS: bool = true;
 
     /// Calls `kernel`, compiled for this instruction set.
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R;
@@ -31,9 +38,9 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn pairs(self, even: Self::Real, odd: Self::Real) -> Self::Vector;
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// `c + a·b`, rounded once.
+    /// `c + a·b`.
     fn add_product(self, c: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// `c − a·b`, rounded once.
+    /// `c − a·b`.
     fn sub_product(self, c: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn abs(self, a: Self::Vector) -> Self::Vector;
     /// The greater in each lane; `b` if either is NaN.
@@ -44,14 +51,14 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn equal_lanes(self, a: Self::Vector, b: Self::Vector) -> u32;
     /// Exchanges each even lane with the next.
     fn swap_pairs(self, a: Self::Vector) -> Self::Vector;
-    /// Pieces of `bytes` bytes (4, 8 or 16) from `a` and `b` in turns.
-    fn zip(self, a: Self::Vector, b: Self::Vector, bytes: usize) -> [Self::Vector; 2];
+    /// Pieces (of 4, 8 or 16 bytes) from `a` and `b` in turns.
+    fn zip<Piece>(self, a: Self::Vector, b: Self::Vector) -> [Self::Vector; 2];
 
     /// The largest of the lanes, in all of them.
     #[inline(always)]
     fn largest(self, mut a: Self::Vector) -> Self::Vector {
         unrolled!(_round < Self::LANES.ilog2() => {
-            let [low, high] = self.zip(a, a, size_of::<Self::Real>());
+            let [low, high] = self.zip::<Self::Real>(a, a);
             a = self.max(low, high);
         });
         a
@@ -74,7 +81,11 @@ pub trait Simd: Copy + Send + Sync + 'static {
     ///
     /// # Safety
     /// The vector is aligned and can be written. Nothing touches it before `settle_streams`.
-    unsafe fn stream(self, to: *mut Self::Real, value: Self::Vector);
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut Self::Real, value: Self::Vector) {
+        // SAFETY: the caller's promise.
+        unsafe { self.store(to, value) }
+    }
     /// The other lanes are zero, and their memory is not touched.
     ///
     /// # Safety
@@ -175,17 +186,31 @@ impl<S: Simd> Factor<S> {
 /// Asks for the cache line at any address to be brought to the L1 cache.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    prefetch_to::<1>(address.cast());
 }
 
 /// The same, as far as the L2 cache. From main memory, Zen 4 fetches 1.7 times as fast this way.
 #[inline(always)]
 pub fn prefetch_far<T>(address: *const T) {
-    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+    prefetch_to::<2>(address.cast());
+}
+
+#[inline(always)]
+fn prefetch_to<const LEVEL: u8>(_address: *const i8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        match LEVEL {
+            1 => _mm_prefetch::<_MM_HINT_T0>(_address),
+            _ => _mm_prefetch::<_MM_HINT_T1>(_address),
+        }
+    }
+    #[cfg(target_arch = "aarch64")]
     // SAFETY: as above.
-    unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+    unsafe {
+        std::arch::asm!("prfm pldl{}keep, [{}]", const LEVEL, in(reg) _address.addr(), options(nomem, nostack, preserves_flags));
+    }
 }
 
 /// Repeats a block for each index below a constant of at most 8. Arrays stay in registers only if
@@ -204,6 +229,7 @@ macro_rules! unrolled {
 pub(super) use unrolled;
 
 /// Writes the methods of [`Simd`] that are one instruction each.
+#[cfg(target_arch = "x86_64")]
 macro_rules! instructions {
     ($features:literal: $splat:ident $add:ident $mul:ident $fmadd:ident $fnmadd:ident
      $load:ident $store:ident $unpack:ident $max:ident $stream:ident) => {
@@ -248,6 +274,7 @@ macro_rules! instructions {
         }
     };
 }
+#[cfg(target_arch = "x86_64")]
 use instructions;
 
 /// Runs a block on each whole vector of a slice, and then on the rest.
