@@ -51,19 +51,11 @@ impl Cards for Gpus {
         // Most machines have no driver, which is not worth a note.
         let is_usual =
             |problem: &&GpuError| matches!(problem, GpuError::Missing { library: "libcuda", .. });
-        notes.extend(
-            survey
-                .problem
-                .iter()
-                .filter(|problem| !is_usual(problem))
-                .map(|problem| format!("no GPU: {problem}")),
-        );
+        let problem = survey.problem.as_ref().filter(|problem| !is_usual(problem));
+        notes.extend(problem.map(|problem| format!("no GPU: {problem}")));
+        let is_wanted = |number| named.is_none_or(|numbers| numbers.contains(&number));
         let mut cards = Vec::new();
-        for gpu in survey
-            .gpus
-            .iter()
-            .filter(|gpu| named.is_none_or(|numbers| numbers.contains(&gpu.number())))
-        {
+        for gpu in survey.gpus.iter().filter(|gpu| is_wanted(gpu.number())) {
             match gpu.fault() {
                 Some(fault) => notes.push(format!("GPU {} has failed: {fault}", gpu.number())),
                 None => cards.push((gpu.name(), gpu.number())),

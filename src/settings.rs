@@ -5,8 +5,10 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use tilework_dense::fork;
 use tilework_kernels_cpu::KernelChoice;
 use tilework_kernels_gpu::Search;
+use tilework_models::tuning::{Conditions, MAX_BATCH, MAX_TILE_SIZE};
 use tilework_runtime::{Machine, PolicyChoice, Runtime};
 
 use crate::Error;
@@ -33,11 +35,24 @@ pub(crate) struct Settings {
 const OTHERS_THREADS: [&str; 3] = ["MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"];
 
 impl Settings {
+    pub fn from_environment() -> Result<Self, Error> {
+        Self::default().or_environment(fork::variable)
+    }
+
     /// How many threads work on a call.
     pub fn workers(&self, machine: &Machine) -> usize {
         self.threads
             .filter(|&threads| threads > 0)
             .unwrap_or(machine.usable_cores().min(self.most_threads.unwrap_or(usize::MAX)))
+    }
+
+    /// The threads, kernel set and policy that calls run under.
+    pub fn conditions(&self, machine: &Machine) -> Conditions {
+        Conditions {
+            threads: Some(self.workers(machine)),
+            kernels: Some(self.kernels.unwrap_or_else(KernelChoice::best).name().to_owned()),
+            policy: Some(self.policy.clone().unwrap_or_default().name().to_owned()),
+        }
     }
 
     /// Fills what is not set yet from the variables that `variable` gives. An empty one is unset.
@@ -60,10 +75,8 @@ impl Settings {
         }
         if threads == Some(0) && gpus.as_ref().is_none_or(Vec::is_empty) {
             let name = if self.threads.is_some() { "threads" } else { "TILEWORK_THREADS" };
-            return Err(Error::Setting {
-                name,
-                cause: "`0` leaves the work to GPUs, and none is named".into(),
-            });
+            let cause = "`0` leaves the work to GPUs, and none is named".into();
+            return Err(Error::Setting { name, cause });
         }
         Ok(Self {
             gpus,
@@ -99,11 +112,11 @@ pub(crate) fn or<T>(
 }
 
 pub(crate) fn tile_size(text: &str) -> Result<usize, String> {
-    count(text, tilework_models::tuning::MAX_TILE_SIZE)
+    count(text, MAX_TILE_SIZE)
 }
 
 pub(crate) fn batch(text: &str) -> Result<usize, String> {
-    count(text, tilework_models::tuning::MAX_BATCH)
+    count(text, MAX_BATCH)
 }
 
 pub(crate) fn threads(text: &str) -> Result<usize, String> {
@@ -120,11 +133,8 @@ fn gpus(text: &str) -> Result<Vec<usize>, String> {
 }
 
 fn bytes(text: &str) -> Result<usize, String> {
-    let bytes = parse_size::Config::new()
-        .with_binary()
-        .parse_size(text)
-        .ok()
-        .and_then(|bytes| bytes.try_into().ok());
+    let bytes = parse_size::Config::new().with_binary().parse_size(text);
+    let bytes = bytes.ok().and_then(|bytes| bytes.try_into().ok());
     bytes.ok_or_else(|| format!("`{text}` is not a size, such as 512M or 8GiB"))
 }
 

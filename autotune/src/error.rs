@@ -1,4 +1,4 @@
-//! Why a tuning run is refused, or fails.
+//! Why a tuning run is refused, fails, or ends early.
 
 use tilework_models::{Precision, Routine};
 
@@ -57,4 +57,22 @@ pub enum TuneError {
     /// The tuner has no way to time this routine in this precision.
     #[error("{0} in {1} cannot be tuned")]
     Unsupported(Routine, Precision),
+}
+
+/// Why a run left sizes untuned.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Stop {
+    /// They would not fit in the budget.
+    OutOfTime,
+    /// The caller ended the run.
+    Interrupted,
+    /// A measurement failed.
+    Failed(TuneError),
+}
+
+impl From<TuneError> for Stop {
+    fn from(error: TuneError) -> Self {
+        Self::Failed(error)
+    }
 }

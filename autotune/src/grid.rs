@@ -9,7 +9,7 @@ use tilework_models::{Precision, Routine};
 
 use crate::formula::tile_step;
 use crate::options::invalid;
-use crate::{Options, Strategy, TuneError};
+use crate::{Options, TuneError};
 
 /// They start where a matrix is one tile, so that clamping never gives a small matrix a large
 /// one's plan, and avoid powers of two, whose columns collide in the cache.
@@ -28,7 +28,7 @@ const ASSUMED_MEMORY: u64 = 64 << 30;
 
 /// All lists ascend, without repetition, and only `beyond` may be empty.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Grid {
+pub(crate) struct SearchGrid {
     pub sizes: Vec<usize>,
     /// Whether the user has left the sizes open.
     pub is_default: bool,
@@ -48,7 +48,7 @@ pub(crate) fn saturating_size(precision: Precision, machine: &Specification) -> 
     SIZES.into_iter().rfind(|&n| n as f64 <= most).unwrap_or(SIZES[0])
 }
 
-impl Grid {
+impl SearchGrid {
     /// The lists of `options`, or the machine's where they are empty.
     pub fn new(
         options: &Options,
@@ -57,38 +57,40 @@ impl Grid {
         machine: &Specification,
     ) -> Result<Self, TuneError> {
         let sizes = ascending(&options.sizes).unwrap_or_else(|| default_sizes(precision, machine));
-        let mut calibrated = default_tile_sizes(routine, precision, machine);
-        let (n, on_cores) = (sizes[sizes.len() - 1], calibrated[calibrated.len() - 1]);
-        let on_gpus =
-            GPU_TILE_SIZES.into_iter().filter(|&nb| nb > on_cores && !machine.gpus.is_empty());
-        let tile_sizes = ascending(&options.tile_sizes)
-            .unwrap_or_else(|| calibrated.iter().copied().chain(on_gpus).collect());
-        let (nb, most_tiles) = match options.tile_sizes[..] {
-            [] => (
-                tile_sizes[tile_sizes.len() - 1],
-                MOST_DEFAULT_TILES[usize::from(!machine.gpus.is_empty())],
-            ),
-            _ => (tile_sizes[0], MAX_TILES_A_SIDE),
-        };
+        let n = sizes[sizes.len() - 1];
         let needed = bytes_needed(precision, n);
-        let is_run =
-            options.platform.is_none() && !matches!(options.strategy, Strategy::S3 | Strategy::S4);
+        let is_run = options.platform.is_none() && options.strategy.makes_real_runs();
         if let Some(available) = machine.memory_bytes.filter(|&free| is_run && free < needed) {
             return Err(TuneError::Memory { n, precision, needed, available });
         }
+
+        let mut calibrated = default_tile_sizes(routine, precision, machine);
+        let (least, most) = (calibrated[0], calibrated[calibrated.len() - 1]);
+        let has_gpus = !machine.gpus.is_empty();
+        let on_gpus = GPU_TILE_SIZES.into_iter().filter(|&nb| nb > most && has_gpus);
+        let tile_sizes = ascending(&options.tile_sizes)
+            .unwrap_or_else(|| calibrated.iter().copied().chain(on_gpus).collect());
+        let [first, middle, last] =
+            [0, tile_sizes.len() / 2, tile_sizes.len() - 1].map(|i| tile_sizes[i]);
+        let (nb, most_tiles) = match options.tile_sizes[..] {
+            [] => (last, MOST_DEFAULT_TILES[usize::from(has_gpus)]),
+            _ => (first, MAX_TILES_A_SIDE),
+        };
         if n.div_ceil(nb) > MAX_TILES_A_SIDE {
             let cause = format!("{nb} cuts n = {n} into more than {MAX_TILES_A_SIDE} tiles a side");
             return Err(invalid("tile sizes", cause));
         }
         // A few more reach the ends of the grid, if it goes further.
-        let ends =
-            [tile_sizes[0], tile_sizes[tile_sizes.len() / 2], tile_sizes[tile_sizes.len() - 1]];
-        let least = calibrated[0];
-        calibrated.extend(ends.into_iter().filter(|&nb| (8..least).contains(&nb) || nb > on_cores));
-        let (is_default, calibrated) =
-            (options.sizes.is_empty(), ascending(&calibrated).unwrap_or_default());
+        let is_outside = |&nb: &usize| (8..least).contains(&nb) || nb > most;
+        calibrated.extend([first, middle, last].into_iter().filter(is_outside));
+        let calibrated = ascending(&calibrated).unwrap_or_default();
+        let is_default = options.sizes.is_empty();
         let beyond = if is_default { larger_sizes(n, precision, machine) } else { Vec::new() };
         Ok(Self { sizes, is_default, beyond, tile_sizes, most_tiles, calibrated })
+    }
+
+    pub fn largest_size(&self) -> usize {
+        self.sizes[self.sizes.len() - 1]
     }
 
     /// The tile sizes that are not too fine for order `n`, or else the largest.
@@ -98,7 +100,7 @@ impl Grid {
     }
 
     /// Those up to the first that makes one tile; the later ones do the same.
-    pub fn ladder(&self, n: usize) -> &[usize] {
+    pub fn distinct(&self, n: usize) -> &[usize] {
         let usable = self.usable(n);
         &usable[..usable.len().min(usable.partition_point(|&nb| nb < n) + 1)]
     }
@@ -171,7 +173,8 @@ pub(crate) mod tests {
     }
 
     fn largest(precision: Precision, machine: Specification) -> (usize, usize) {
-        let mut grid = Grid::new(&Options::default(), Routine::Lu, precision, &machine).unwrap();
+        let mut grid =
+            SearchGrid::new(&Options::default(), Routine::Lu, precision, &machine).unwrap();
         (grid.sizes.pop().unwrap(), grid.tile_sizes.pop().unwrap())
     }
 
@@ -187,7 +190,8 @@ pub(crate) mod tests {
 
     #[test]
     fn simulated_sizes_go_on_until_the_memory_is_full() {
-        let grid = Grid::new(&Options::default(), Routine::Lu, Precision::F64, &desktop()).unwrap();
+        let grid =
+            SearchGrid::new(&Options::default(), Routine::Lu, Precision::F64, &desktop()).unwrap();
         assert_eq!(grid.beyond, [16000, 32000, 64000, 93000]);
     }
 
@@ -195,7 +199,8 @@ pub(crate) mod tests {
     fn qr_has_smaller_tiles_on_any_machine() {
         for &precision in Precision::ALL {
             let machine = machine(256, Some(1 << 20), None);
-            let grid = Grid::new(&Options::default(), Routine::Qr, precision, &machine).unwrap();
+            let grid =
+                SearchGrid::new(&Options::default(), Routine::Qr, precision, &machine).unwrap();
             assert_eq!(
                 (&grid.tile_sizes[..2], grid.tile_sizes.last()),
                 (&[24, 48][..], Some(&288))
@@ -207,7 +212,7 @@ pub(crate) mod tests {
     fn given_lists_are_sorted_and_checked_against_the_machine() {
         let grid = |sizes: &[usize], tile_sizes: &[usize]| {
             let (sizes, tile_sizes) = (sizes.to_vec(), tile_sizes.to_vec());
-            Grid::new(
+            SearchGrid::new(
                 &Options { sizes, tile_sizes, ..Options::default() },
                 Routine::Lu,
                 Precision::F64,

@@ -1,12 +1,12 @@
 //! The searches that tune tilework, the calibration of their models, and the formula that serves
 //! until they have run.
 //!
-//! A [`Tuner`] turns [`Options`] into one search for each routine and precision. A search sees
-//! only a measuring function, from a size and a plan to a time.
+//! A [`Setup`] gives a [`Tuner`], which has one search for each routine and precision. A search
+//! sees only a measuring function, from a size and a plan to a time.
 
 mod auto;
+mod budget;
 mod calibration;
-mod clock;
 mod cluster;
 mod error;
 mod formula;
@@ -18,10 +18,10 @@ mod search;
 mod space;
 mod tuner;
 
-pub use clock::Activity;
+pub use budget::Activity;
 pub use cluster::{default_distribution, tune_distribution};
-pub use error::TuneError;
+pub use error::{Stop, TuneError};
 pub use formula::{default_tile_size, gpu_tile_size, is_small, is_worth_a_gpu};
 pub use grains::tune_grain;
-pub use options::{Options, Strategy};
-pub use tuner::{Outcome, Progress, Stop, Tuner};
+pub use options::{Options, Setup, Strategy};
+pub use tuner::{Outcome, Progress, Tuner, warm_start};

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tilework_models::tuning::{MAX_ORDER, MAX_TILE_SIZE};
+use tilework_kernels_gpu::Gpu;
+use tilework_models::tuning::{Conditions, MAX_ORDER, MAX_TILE_SIZE};
 use tilework_models::{Precision, Routine, UnknownName};
 use tilework_runtime::{PlatformModel, PolicyChoice};
 
@@ -43,9 +45,6 @@ pub struct Options {
     pub subsets: bool,
     /// A machine that is elsewhere. Nothing is then run, and the tables serve that machine.
     pub platform: Option<PlatformModel>,
-    /// Answers real runs by simulating them on `platform`, at the cost that they would have there.
-    #[doc(hidden)]
-    pub pretends: bool,
     /// The name of the kernel set.
     pub kernels: Option<String>,
     /// How many times each candidate is timed; by default, 3.
@@ -53,6 +52,19 @@ pub struct Options {
     /// The time that the whole run may take. By default [`Strategy::Auto`] on this machine has two
     /// minutes, or five with GPUs, and the others have no limit.
     pub budget: Option<Duration>,
+}
+
+/// A user's options, and what our own programs add to them.
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    /// The options.
+    pub options: Options,
+    /// Those of this machine's GPUs that are to be tuned.
+    pub gpus: Vec<Arc<Gpu>>,
+    /// The conditions under which the tables will serve.
+    pub conditions: Conditions,
+    /// Whether real runs are simulated on the options' platform, at the cost that they have there.
+    pub emulates_runs: bool,
 }
 
 /// How the grid of sizes and tile sizes is searched.
@@ -85,6 +97,10 @@ impl Strategy {
             Self::S4 => "s4",
         }
     }
+
+    pub(crate) fn makes_real_runs(self) -> bool {
+        !matches!(self, Self::S3 | Self::S4)
+    }
 }
 
 impl fmt::Display for Strategy {
@@ -97,12 +113,8 @@ impl FromStr for Strategy {
     type Err = UnknownName;
 
     fn from_str(text: &str) -> Result<Self, UnknownName> {
-        UnknownName::choose(
-            "strategy",
-            text,
-            &[Self::Auto, Self::S1, Self::S2, Self::S3, Self::S4],
-            |s| s.name(),
-        )
+        let all = [Self::Auto, Self::S1, Self::S2, Self::S3, Self::S4];
+        UnknownName::choose("strategy", text, &all, |strategy| strategy.name())
     }
 }
 

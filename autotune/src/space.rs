@@ -44,6 +44,24 @@ impl Space {
         }
     }
 
+    /// The plan that stands for this one on the simulator, which has the times of one kernel set
+    /// and knows nothing of caches or batches.
+    pub fn as_simulated(&self, plan: &Plan) -> Plan {
+        let mut usual = self.on(&plan.gpus, plan.tile_size);
+        usual.cores = plan.cores;
+        if !plan.gpus.is_empty() {
+            usual.policy = plan.policy.clone();
+        }
+        usual
+    }
+
+    /// Whether it has the plan's kernel set and policy.
+    pub fn can_run(&self, plan: &Plan) -> bool {
+        let is_built_in = plan.policy.parse::<PolicyChoice>().is_ok();
+        self.kernel_sets.contains(&plan.kernels)
+            && self.policy.as_ref().map_or(is_built_in, |only| *only == plan.policy)
+    }
+
     /// Every subset of the GPUs, identical ones counted once.
     pub fn subsets(&self) -> Vec<Vec<String>> {
         self.gpus.chunk_by(PartialEq::eq).fold(vec![Vec::new()], |subsets, alike| {
@@ -85,10 +103,7 @@ impl Space {
                 && batch != plan.batch
                 && (batch == 1 || n / plan.tile_size >= fewest_tiles(batch))
         };
-        batches
-            .into_iter()
-            .filter(suits)
-            .map(|batch| plan.with(|plan| plan.batch = batch))
-            .collect()
+        let others = batches.into_iter().filter(suits);
+        others.map(|batch| plan.with(|plan| plan.batch = batch)).collect()
     }
 }

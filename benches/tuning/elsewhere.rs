@@ -4,8 +4,9 @@
 //! judged on a platform whose every kernel is 10% faster or slower than the tuner saw.
 
 use tilework::{Context, ContextBuilder, PlatformModel, Precision, Routine};
+use tilework_models::platform::perturb;
 
-use crate::searches::{Verdict, every_strategy, fine_sweep, options, show};
+use crate::searches::{Evaluation, every_strategy, fine_sweep, setup, show};
 use crate::support::platforms::{NAMES, shipped};
 use crate::support::report::Report;
 use crate::{Outcome, Own};
@@ -15,11 +16,11 @@ const ERROR: f64 = 0.1;
 
 pub fn run(own: &Own, report: &mut Report) -> Outcome {
     for (seed, name) in (1..).zip(NAMES) {
-        let (seen, mut options) = (shipped(name)?, options(own, Precision::F32));
-        let truth = Truth { platform: seen.perturbed(ERROR, seed), routine: own.routine };
-        (options.platform, options.pretends) = (Some(seen), true);
-        let tuned = every_strategy(options)?;
-        let mut verdicts = Vec::new();
+        let (seen, mut setup) = (shipped(name)?, setup(own, Precision::F32));
+        let truth = Truth { platform: perturb(&seen, ERROR, seed), routine: own.routine };
+        (setup.options.platform, setup.emulates_runs) = (Some(seen), true);
+        let tuned = every_strategy(setup)?;
+        let mut evaluations = Vec::new();
         for n in BETWEEN {
             let runs = tuned
                 .iter()
@@ -41,9 +42,9 @@ pub fn run(own: &Own, report: &mut Report) -> Outcome {
                 choices.push((nb, 1.0 - own.1.min(usual.1) / seconds));
                 best = if own.1 < best.1 { own } else { best };
             }
-            verdicts.push(Verdict { n, best, choices });
+            evaluations.push(Evaluation { n, best, choices });
         }
-        show(name, &tuned, &verdicts, report);
+        show(name, &tuned, &evaluations, report);
     }
     Ok(())
 }

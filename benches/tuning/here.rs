@@ -2,17 +2,17 @@
 
 use tilework::{Context, Precision};
 
-use crate::searches::{Verdict, every_strategy, fine_sweep, options, show};
+use crate::searches::{Evaluation, every_strategy, fine_sweep, setup, show};
 use crate::support::calls::Calls;
 use crate::support::report::Report;
 use crate::support::timing::{interleaved, median};
 use crate::{Outcome, Own};
 
 pub fn run(own: &Own, rounds: usize, report: &mut Report) -> Outcome {
-    let tuned = every_strategy(options(own, Precision::F64))?;
+    let tuned = every_strategy(setup(own, Precision::F64))?;
     let contexts =
         tuned.iter().map(|tuned| tuned.builder().build()).collect::<Result<Vec<_>, _>>()?;
-    let mut verdicts = Vec::new();
+    let mut evaluations = Vec::new();
     for &n in &own.between {
         eprintln!("sweeping n = {n}");
         let plans: Vec<_> = contexts
@@ -41,29 +41,29 @@ pub fn run(own: &Own, rounds: usize, report: &mut Report) -> Outcome {
                 .position(|other| other == plan)
                 .map_or(0.0, |first| 1.0 - median(ratios[first].clone()))
         };
-        verdicts.push(Verdict {
+        evaluations.push(Evaluation {
             n,
             best: (nb, median(times)),
             choices: plans.iter().map(|plan| (plan.tile_size, loss(plan))).collect(),
         });
     }
-    show("here", &tuned, &verdicts, report);
+    show("here", &tuned, &evaluations, report);
     Ok(())
 }
 
-/// The best tile size under the untuned plan, by heats that each keep the fastest third.
+/// The best tile size under the untuned plan, by successive rounds that each keep the fastest third.
 fn sweep(calls: &mut Calls, tile_sizes: Vec<usize>) -> Outcome<(usize, Context)> {
     let context = |nb| Ok((nb, Context::builder().tile_size(nb).gpus([]).build()?));
-    let mut field = tile_sizes.into_iter().map(context).collect::<Outcome<Vec<_>>>()?;
+    let mut candidates = tile_sizes.into_iter().map(context).collect::<Outcome<Vec<_>>>()?;
     for rounds in (1..).step_by(2) {
-        if field.len() <= 1 {
+        if candidates.len() <= 1 {
             break;
         }
-        let times = interleaved(&mut field, rounds, |(_, context)| calls.turn(context));
-        let mut ranked: Vec<_> = times.into_iter().zip(field).collect();
+        let times = interleaved(&mut candidates, rounds, |(_, context)| calls.turn(context));
+        let mut ranked: Vec<_> = times.into_iter().zip(candidates).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         ranked.truncate(ranked.len().div_ceil(3));
-        field = ranked.into_iter().map(|(_, entry)| entry).collect();
+        candidates = ranked.into_iter().map(|(_, entry)| entry).collect();
     }
-    Ok(field.pop().ok_or("a size is too small to sweep")?)
+    Ok(candidates.pop().ok_or("a size is too small to sweep")?)
 }

@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use tilework::internal::{Machine, TuningFile};
-use tilework::tuning::{Options, Strategy, Table, Tuner};
+use tilework::internal::{Machine, Setup};
+use tilework::tuning::{Options, Strategy, Table};
 use tilework::{Context, ContextBuilder, Precision};
 
 use crate::support::report::{Report, print_table};
@@ -20,16 +20,12 @@ pub struct Tuned {
 }
 
 impl Tuned {
-    pub fn new(options: &Options) -> Outcome<Self> {
+    pub fn new(setup: &Setup) -> Outcome<Self> {
+        let (options, folder) = (&setup.options, tempfile::tempdir()?);
         eprintln!("searching with {}", options.strategy);
-        let (tuner, folder) = (Tuner::new(options, &Machine::detect())?, tempfile::tempdir()?);
+        let tuner = setup.clone().into_tuner(&Machine::detect())?;
         let mut outcome = tuner.run(|_| ControlFlow::Continue(()));
-        TuningFile::save(
-            &folder.path().join("tuning.json"),
-            tuner.machine(),
-            &outcome.tables,
-            outcome.platform.as_ref(),
-        )?;
+        outcome.save(folder.path().join("tuning.json"))?;
         let table = outcome
             .tables
             .pop()
@@ -43,20 +39,20 @@ impl Tuned {
     }
 }
 
-pub fn options(own: &Own, precision: Precision) -> Options {
+pub fn setup(own: &Own, precision: Precision) -> Setup {
     let mut options = Options::default();
     (options.routines, options.precisions) = (vec![own.routine], vec![precision]);
     (options.sizes, options.tile_sizes) = (own.sizes.clone(), own.tile_sizes.clone());
-    options
+    Setup { options, ..Setup::default() }
 }
 
-pub fn every_strategy(mut options: Options) -> Outcome<Vec<Tuned>> {
+pub fn every_strategy(mut setup: Setup) -> Outcome<Vec<Tuned>> {
     let mut all: Vec<Tuned> = Vec::new();
     for strategy in [Strategy::S1, Strategy::S2, Strategy::S3, Strategy::S4, Strategy::Auto] {
-        options.strategy = strategy;
-        options.budget = (strategy == Strategy::Auto)
+        setup.options.strategy = strategy;
+        setup.options.budget = (strategy == Strategy::Auto)
             .then(|| Duration::from_secs_f64(AUTO_SHARE * all[0].table.seconds));
-        all.push(Tuned::new(&options)?);
+        all.push(Tuned::new(&setup)?);
     }
     Ok(all)
 }
@@ -71,7 +67,7 @@ pub fn fine_sweep(n: usize, around: &[usize]) -> Vec<usize> {
 }
 
 /// One size that no search has tuned.
-pub struct Verdict {
+pub struct Evaluation {
     pub n: usize,
     /// The sweep's best tile size, and its seconds.
     pub best: (usize, f64),
@@ -79,7 +75,7 @@ pub struct Verdict {
     pub choices: Vec<(usize, f64)>,
 }
 
-pub fn show(place: &str, tuned: &[Tuned], verdicts: &[Verdict], report: &mut Report) {
+pub fn show(place: &str, tuned: &[Tuned], evaluations: &[Evaluation], report: &mut Report) {
     let names = || tuned.iter().map(|tuned| tuned.table.strategy.as_str());
     let line = |first: [&str; 2], cell: &dyn Fn(usize) -> String| {
         first.map(str::to_owned).into_iter().chain((0..tuned.len()).map(cell)).collect()
@@ -98,17 +94,18 @@ pub fn show(place: &str, tuned: &[Tuned], verdicts: &[Verdict], report: &mut Rep
         None,
         names().zip(tuned.iter().map(|tuned| tuned.table.seconds)),
     );
-    for Verdict { n, best, choices } in verdicts {
+    for Evaluation { n, best, choices } in evaluations {
         let cell =
             |index: usize| format!("{} {:+5.1}%", choices[index].0, 100.0 * choices[index].1);
         lines.push(line([&format!("nb, loss at {n}"), &best.0.to_string()], &cell));
         let times = choices.iter().map(|choice| best.1 / (1.0 - choice.1));
         report.add(format!("{place} {n}"), None, names().zip(times).chain([("sweep", best.1)]));
     }
-    let losses =
-        |index: usize| verdicts.iter().map(move |verdict| 100.0 * verdict.choices[index].1);
+    let losses = |index: usize| {
+        evaluations.iter().map(move |evaluation| 100.0 * evaluation.choices[index].1)
+    };
     lines.push(line(["mean loss", ""], &|index| {
-        format!("{:+.1}%", losses(index).sum::<f64>() / verdicts.len() as f64)
+        format!("{:+.1}%", losses(index).sum::<f64>() / evaluations.len() as f64)
     }));
     lines.push(line(["worst loss", ""], &|index| {
         format!("{:+.1}%", losses(index).fold(f64::MIN, f64::max))

@@ -2,9 +2,10 @@
 //! `f32`.
 
 use tilework::Precision;
+use tilework::internal::PointRecord;
 use tilework::tuning::Strategy;
 
-use crate::searches::{Tuned, options};
+use crate::searches::{Tuned, setup};
 use crate::support::platforms::{NAMES, shipped};
 use crate::support::report::{Report, print_table};
 use crate::{Outcome, Own};
@@ -13,14 +14,15 @@ const SIZES: [usize; 7] = [1000, 2000, 4000, 8000, 12000, 16000, 24000];
 
 pub fn run(own: &Own, report: &mut Report) -> Outcome {
     for name in NAMES {
-        let mut options = options(own, Precision::F32);
+        let mut setup = setup(own, Precision::F32);
+        let options = &mut setup.options;
         (options.platform, options.subsets) = (Some(shipped(name)?), true);
         if options.sizes.is_empty() {
             options.sizes = SIZES.to_vec();
         }
         let [guided, exhaustive] = [Strategy::S4, Strategy::S3].map(|strategy| {
-            options.strategy = strategy;
-            Tuned::new(&options)
+            setup.options.strategy = strategy;
+            Tuned::new(&setup)
         });
         let (guided, exhaustive) = (guided?.table, exhaustive?.table);
         let heading = [
@@ -37,7 +39,8 @@ pub fn run(own: &Own, report: &mut Report) -> Outcome {
         ];
         let mut lines = vec![heading.map(str::to_owned).to_vec()];
         for (point, reference) in guided.points.iter().zip(&exhaustive.points) {
-            let (plan, every) = (&point.plan, reference.every_device.ok_or("no subset was tried")?);
+            let plan = &point.plan;
+            let every = PointRecord::of(reference).every_device.ok_or("no subset was tried")?;
             let mut line = [point.n, plan.tile_size, plan.cores, plan.gpus.len()]
                 .map(|count| count.to_string())
                 .to_vec();

@@ -3,9 +3,11 @@
 
 mod distribution;
 pub mod draft;
+mod fingerprint;
 mod grain;
 mod history;
 mod layout;
+mod limits;
 mod message;
 pub mod output;
 mod plan;

@@ -8,8 +8,9 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{self, Path, PathBuf};
 
 use same_file::Handle;
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tilework_dense::fork;
 
 use crate::draft::{self, link_target};
@@ -86,14 +87,14 @@ pub enum FileProblem {
 
 impl FileProblem {
     /// Whether there is no such file.
-    #[doc(hidden)]
-    pub fn is_absence(&self) -> bool {
+    pub(crate) fn is_absence(&self) -> bool {
         matches!(self, Self::Io(error) if error.kind() == ErrorKind::NotFound)
     }
 }
 
 pub(crate) fn read<D: Document>(path: &Path) -> Result<D, FileError> {
-    naming(path, || content(&open(path, File::options().read(true))?))
+    let read = open(path, File::options().read(true)).and_then(|file| content(&file));
+    read.map_err(|problem| FileError { path: path.to_owned(), problem })
 }
 
 pub(crate) fn parse<D: Document>(text: &str) -> Result<D, FileProblem> {
@@ -128,20 +129,24 @@ pub(crate) fn check_writable<D: Document>(path: &Path) -> Result<(), FileError> 
     })
 }
 
-/// Replaces the file with what `change` makes of its content, if it has any. Its owner, its
-/// permissions and a symbolic link to it are kept, and a file that is not understood is left untouched.
-pub(crate) fn rewrite<D: Document + Serialize>(
+/// Replaces the file with what `change` makes of its content, if it has any, and gives the new
+/// content. Its owner, its permissions and a symbolic link to it are kept, and a file that is not
+/// understood is left untouched.
+pub(crate) fn rewrite<D: Document>(
     path: &Path,
-    change: impl Fn(Option<D>) -> Result<D, String>,
+    change: &dyn Fn(Option<D>) -> Result<Value, String>,
 ) -> Result<D, FileError> {
+    let unfit = |cause| damaged::<D>(format_args!("in what was to be saved, {cause}"));
     writing(path, || {
         let target = link_target(path);
         loop {
             let locked = lock(&target)?;
             let old = locked.as_ref().map(Handle::as_file);
-            let content =
-                change(old.map(content_to_keep).transpose()?.flatten()).map_err(unfit::<D>)?;
-            let text = readable_text(&content)?;
+            let json = change(old.map_or(Ok(None), content_to_keep)?).map_err(unfit)?;
+            let text = laid_out(&json);
+            check_size(text.len() as u64)?;
+            // Text that cannot be read back, as that of a NaN cannot, would cost all else in the file.
+            let content = D::parse(&text).map_err(unfit)?;
             draft::sweep(&target);
             let mut new = draft::create(&target, old)?;
             new.as_file_mut().write_all(text.as_bytes())?;
@@ -167,17 +172,13 @@ fn damaged<D: Document>(cause: impl ToString) -> FileProblem {
     FileProblem::Damaged { kind: D::KIND, cause: printable(&cause.to_string()) }
 }
 
-fn unfit<D: Document>(cause: String) -> FileProblem {
-    damaged::<D>(format_args!("in what was to be saved, {cause}"))
-}
-
-fn naming<T>(path: &Path, act: impl FnOnce() -> Result<T, FileProblem>) -> Result<T, FileError> {
-    act().map_err(|problem| FileError { path: path.to_owned(), problem })
+fn check_size(bytes: u64) -> Result<(), FileProblem> {
+    if bytes > MAX_FILE_BYTES { Err(FileProblem::TooLarge) } else { Ok(()) }
 }
 
 /// A child that was forked meanwhile would keep the files open, and so locked.
 fn writing<T>(path: &Path, act: impl FnOnce() -> Result<T, FileProblem>) -> Result<T, FileError> {
-    naming(path, || fork::postponed(act))
+    fork::postponed(act).map_err(|problem| FileError { path: path.to_owned(), problem })
 }
 
 /// Opens only a regular file: a pipe would block, and a device must never be renamed over.
@@ -189,9 +190,7 @@ fn open(path: &Path, options: &fs::OpenOptions) -> Result<File, FileProblem> {
 }
 
 fn content<D: Document>(file: &File) -> Result<D, FileProblem> {
-    if file.metadata()?.len() > MAX_FILE_BYTES {
-        return Err(FileProblem::TooLarge);
-    }
+    check_size(file.metadata()?.len())?;
     match io::read_to_string(file.take(MAX_FILE_BYTES)) {
         Err(error) if error.kind() == ErrorKind::InvalidData => Err(damaged::<D>(error)),
         text => parse(&text?),
@@ -222,14 +221,4 @@ fn lock(path: &Path) -> Result<Option<Handle>, FileProblem> {
             _ => {}
         }
     }
-}
-
-/// Text that cannot be read back, as that of a NaN cannot, would cost all else in the file.
-fn readable_text<D: Document + Serialize>(content: &D) -> Result<String, FileProblem> {
-    let text = laid_out(&serde_json::to_value(content).map_err(io::Error::from)?);
-    if text.len() as u64 > MAX_FILE_BYTES {
-        return Err(FileProblem::TooLarge);
-    }
-    D::parse(&text).map_err(unfit::<D>)?;
-    Ok(text)
 }

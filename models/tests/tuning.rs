@@ -1,25 +1,33 @@
 //! The tuning file, on disk and as a source of plans.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{fs, io};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tilework_models::platform::PlatformModel;
-use tilework_models::tuning::{Choices, Fingerprint, Fit, Point, Table, Trial, TuningFile};
-use tilework_models::{Plan, Precision, Routine};
+use tilework_models::tuning::{
+    Fingerprint, PointRecord, SearchRecord, Source, Table, Trial, TuningFile, look_up,
+    nearest_in_cores, read_entries, size_limit,
+};
+use tilework_models::{FileProblem, Plan};
 
 fn machine() -> Fingerprint {
     Fingerprint::new("Test CPU", 8)
 }
 
 fn table(cores: usize, points: &[(usize, usize)]) -> Table {
-    let plan = |nb| Plan::new(nb, cores, "lws", "faer");
-    let mut table = Table::new(Routine::Cholesky, Precision::F64, cores, &[], "s2");
-    table.points = points.iter().map(|&(n, nb)| Point::new(n, plan(nb), 1.0)).collect();
-    table.complete = true;
-    table
+    let point = |&(n, nb): &(usize, usize)| {
+        let mut point = json!(Plan::new(nb, cores, "lws", "faer"));
+        (point["n"], point["gflops"]) = (json!(n), json!(1.0));
+        point
+    };
+    let table = json!({
+        "routine": "cholesky", "precision": "f64", "cores": cores, "strategy": "s2",
+        "complete": true, "points": Vec::from_iter(points.iter().map(point)),
+    });
+    serde_json::from_value(table).unwrap()
 }
 
 fn tile_sizes(table: &Table) -> Vec<(usize, usize)> {
@@ -33,7 +41,7 @@ fn scratch() -> (TempDir, PathBuf) {
 }
 
 fn save(path: &Path, table: Table) -> Vec<Table> {
-    TuningFile::save(path, &machine(), &[table], None).unwrap();
+    TuningFile::save(path, &machine(), &[table], &[], None).unwrap();
     TuningFile::read(path).unwrap().tables(&machine())
 }
 
@@ -47,7 +55,7 @@ fn interpolation_gives_the_papers_second_table() {
     let sizes = [3000, 6000, 10000, 14000, 18000, 22000, 26000];
     let empirical = table(2, &[(2000, 208), (4000, 256), (8000, 448), (12000, 576)]);
     let simulated = table(2, &[(2000, 208), (4000, 208), (8000, 256), (12000, 576)]);
-    let chosen = |table: &Table| sizes.map(|n| table.plan(n, 2).unwrap().0.tile_size);
+    let chosen = |table: &Table| sizes.map(|n| look_up(table, n, 2).unwrap().0.tile_size);
     assert_eq!(chosen(&empirical), [232, 352, 512, 576, 576, 576, 576]);
     assert_eq!(chosen(&simulated), [208, 232, 416, 576, 576, 576, 576]);
 }
@@ -55,20 +63,20 @@ fn interpolation_gives_the_papers_second_table() {
 #[test]
 fn only_an_interpolated_tile_size_is_rounded() {
     let table = table(2, &[(100, 2), (200, 3), (1200, 103)]);
-    let at = |n| table.plan(n, 2).map(|(plan, fit)| (plan.tile_size, fit)).unwrap();
-    assert_eq!([at(0), at(usize::MAX)], [(2, Fit::Outside), (103, Fit::Outside)]);
-    assert_eq!([at(100), at(1200)], [(2, Fit::Exact), (103, Fit::Exact)]);
-    assert_eq!([150, 360, 380].map(at), [8, 16, 24].map(|nb| (nb, Fit::Between)));
+    let at = |n| look_up(&table, n, 2).map(|(plan, fit)| (plan.tile_size, fit)).unwrap();
+    assert_eq!([at(0), at(usize::MAX)], [(2, Source::Clamped), (103, Source::Clamped)]);
+    assert_eq!([at(100), at(1200)], [(2, Source::Measured), (103, Source::Measured)]);
+    assert_eq!([150, 360, 380].map(at), [8, 16, 24].map(|nb| (nb, Source::Interpolated)));
 }
 
 #[test]
 fn a_last_point_of_one_tile_or_that_stops_short_serves_no_larger_size() {
     let one_tile = table(2, &[(60, 72), (125, 144)]);
     let mut short = table(2, &[(500, 48), (1000, 96)]);
-    short.points[1].stops_short = true;
+    PointRecord::of_mut(&mut short.points[1]).stops_short = true;
     for (table, last) in [(one_tile, 125), (short, 1000)] {
-        let serves = [1, last, last + 1, 20_000].map(|n| table.plan(n, 2).is_some());
-        assert_eq!((serves, table.reach()), ([true, true, false, false], Some(last)));
+        let serves = [1, last, last + 1, 20_000].map(|n| look_up(&table, n, 2).is_some());
+        assert_eq!((serves, size_limit(&table)), ([true, true, false, false], Some(last)));
     }
 }
 
@@ -80,7 +88,7 @@ fn beside_a_point_of_one_tile_a_matrix_is_whole_or_has_several_tiles() {
         table(2, &[(100, 512), (8000, 480)]),
         table(2, &[(125, 48), (250, 288), (500, 96)]),
     ];
-    let nb = |table: usize, n| tables[table].plan(n, 2).unwrap().0.tile_size;
+    let nb = |table: usize, n| look_up(&tables[table], n, 2).unwrap().0.tile_size;
     for (table, n) in (0..tables.len()).flat_map(|table| (1..2000).map(move |n| (table, n))) {
         let nb = nb(table, n);
         assert!(nb >= n || 2 * nb <= n || (table == 3 && n < 125), "{table}: {nb} at {n}");
@@ -92,14 +100,14 @@ fn beside_a_point_of_one_tile_a_matrix_is_whole_or_has_several_tiles() {
 fn the_rest_of_a_plan_comes_from_the_nearer_point_and_is_capped() {
     let mut table = table(8, &[(1000, 96), (2000, 192)]);
     table.points[0].plan.cores = 2;
-    let cores = |n, most| table.plan(n, most).unwrap().0.cores;
+    let cores = |n, most| look_up(&table, n, most).unwrap().0.cores;
     assert_eq!([cores(1400, 8), cores(1600, 8), cores(1600, 3)], [2, 8, 3]);
 }
 
 #[test]
 fn the_table_of_the_nearest_core_count_is_taken() {
     let tables = [1, 4, 64].map(|cores| table(cores, &[(1000, 96)]));
-    let nearest = |cores| Table::nearest(&tables, cores).unwrap().cores();
+    let nearest = |cores| nearest_in_cores(&tables, Table::cores, cores).unwrap().cores();
     assert_eq!([1, 2, 4, 15, 17, 500].map(nearest), [1, 4, 4, 4, 64, 64]);
 }
 
@@ -134,13 +142,13 @@ fn a_table_replaces_only_its_own_sizes_and_a_sweep_those_between_them() {
     let (_folder, path) = scratch();
     save(&path, table(8, &[(500, 48), (1000, 96), (2000, 192)]));
     let mut short = table(8, &[(250, 48), (700, 72)]);
-    short.points[1].stops_short = true;
+    PointRecord::of_mut(&mut short.points[1]).stops_short = true;
     let merged = &save(&path, short)[0];
     assert_eq!(tile_sizes(merged), [(250, 48), (500, 48), (700, 72), (1000, 96), (2000, 192)]);
-    assert_eq!(merged.plan(9000, 8).unwrap().0.tile_size, 192);
+    assert_eq!(look_up(merged, 9000, 8).unwrap().0.tile_size, 192);
 
     let mut sweep = table(8, &[(500, 72), (1000, 144)]);
-    sweep.is_sweep = true;
+    SearchRecord::of_mut(&mut sweep).has_default_sizes = true;
     assert_eq!(tile_sizes(&save(&path, sweep)[0]), [(500, 72), (1000, 144), (2000, 192)]);
 }
 
@@ -149,7 +157,7 @@ fn a_table_tuned_under_a_setting_stands_beside_the_usual_one() {
     let (_folder, path) = scratch();
     let usual = table(8, &[(1000, 96)]);
     let mut special = table(8, &[(1000, 192)]);
-    special.conditions.kernels = Some("faer".into());
+    SearchRecord::of_mut(&mut special).conditions.kernels = Some("faer".into());
     save(&path, usual.clone());
     assert_eq!(save(&path, special.clone()), [usual, special]);
 }
@@ -184,10 +192,10 @@ fn a_file_that_is_not_understood_is_explained_and_never_overwritten() {
     for (bytes, cause) in cases {
         fs::write(&path, &bytes).unwrap();
         let errors = [
-            Choices::read(&path).unwrap_err(),
+            read_entries(&path).unwrap_err(),
             TuningFile::read(&path).unwrap_err(),
             TuningFile::check_writable(&path).unwrap_err(),
-            TuningFile::save(&path, &machine(), &[table(8, &[(10, 8)])], None).unwrap_err(),
+            TuningFile::save(&path, &machine(), &[table(8, &[(10, 8)])], &[], None).unwrap_err(),
         ];
         for message in errors.map(|error| error.to_string()) {
             assert!(message.contains(cause) && message.contains("tuning.json"), "{message}");
@@ -199,14 +207,14 @@ fn a_file_that_is_not_understood_is_explained_and_never_overwritten() {
 #[test]
 fn both_readers_take_the_last_of_a_tables_repeated_fields() {
     let (_folder, path) = scratch();
-    let saved = TuningFile::save(&path, &machine(), &[table(8, &[(1000, 96)])], None).unwrap();
+    let saved = TuningFile::save(&path, &machine(), &[table(8, &[(1000, 96)])], &[], None).unwrap();
     let earlier = r#""trials":[],"trials":[],"points":[],"routine""#;
     let text = json!(saved).to_string().replace(r#""routine""#, earlier);
     assert!(text.contains(earlier));
     fs::write(&path, text).unwrap();
     let tables = saved.tables(&machine());
     assert_eq!(TuningFile::read(&path).unwrap().tables(&machine()), tables);
-    assert_eq!(Choices::read(&path).unwrap().0[0].tables, tables);
+    assert_eq!(read_entries(&path).unwrap().unwrap()[0].tables, tables);
 }
 
 #[test]
@@ -215,9 +223,10 @@ fn what_could_not_be_read_back_is_not_saved() {
     let stored = save(&path, table(8, &[(1000, 96)]));
     let (mut untimed, mut instant) = (table(4, &[(10, 8)]), table(4, &[(10, 8)]));
     untimed.seconds = f64::NAN;
-    instant.trials.push(Trial::new(10, instant.points[0].plan.clone(), f64::INFINITY, 0.0));
+    let trial = serde_json::from_value(json!(instant.points[0])).unwrap();
+    SearchRecord::of_mut(&mut instant).trials.push(Trial { gflops: f64::INFINITY, ..trial });
     for table in [untimed, instant] {
-        let error = TuningFile::save(&path, &machine(), &[table], None).unwrap_err();
+        let error = TuningFile::save(&path, &machine(), &[table], &[], None).unwrap_err();
         assert!(error.to_string().contains("to be saved, machines[0].tables[1]"), "{error}");
         assert_eq!(TuningFile::read(&path).unwrap().tables(&machine()), stored);
     }
@@ -227,12 +236,12 @@ fn what_could_not_be_read_back_is_not_saved() {
 fn a_run_under_a_thread_limit_takes_no_table_from_those_without_one() {
     let (_folder, path) = scratch();
     let mut limited = table(4, &[(500, 48)]);
-    limited.conditions.threads = Some(4);
+    SearchRecord::of_mut(&mut limited).conditions.threads = Some(4);
     save(&path, limited.clone());
-    assert_eq!(save(&path, limited.clone())[0].conditions, limited.conditions);
+    assert_eq!(SearchRecord::of(&save(&path, limited.clone())[0]).conditions.threads, Some(4));
     save(&path, table(4, &[(1000, 96)]));
     let merged = &save(&path, limited)[0];
-    assert!(merged.conditions.is_empty());
+    assert!(SearchRecord::of(merged).conditions.is_empty());
     assert_eq!(tile_sizes(merged), [(500, 48), (1000, 96)]);
 }
 
@@ -245,7 +254,7 @@ fn new_models_keep_unknown_fields_and_replace_none_that_are_not_understood() {
         before["machines"][0]["platform"] = json!(new);
         before["machines"][0]["platform"][field] = json!(value);
         fs::write(&path, before.to_string()).unwrap();
-        let after = json!(TuningFile::save(&path, &machine(), &[], Some(&new)).unwrap());
+        let after = json!(TuningFile::save(&path, &machine(), &[], &[], Some(&new)).unwrap());
         assert_eq!(after["machines"][0]["platform"][field], value);
     }
 }
@@ -301,8 +310,8 @@ fn a_rewrite_follows_a_link_and_keeps_owner_and_permissions() {
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
 
     symlink("cycle", &cycle).unwrap();
-    assert!(TuningFile::save(&cycle, &machine(), &[], None).is_err());
-    assert!(TuningFile::save(folder.path(), &machine(), &[], None).is_err());
+    assert!(TuningFile::save(&cycle, &machine(), &[], &[], None).is_err());
+    assert!(TuningFile::save(folder.path(), &machine(), &[], &[], None).is_err());
 }
 
 /// Runs itself as each of the writers, which it tells apart by a variable.
@@ -330,7 +339,11 @@ fn concurrent_writers_lose_nothing_and_a_reader_sees_whole_files() {
     let mut writers: Vec<_> = (0..WRITERS).map(spawn).collect();
     while writers.iter_mut().any(|writer| writer.try_wait().unwrap().is_none()) {
         if let Err(error) = TuningFile::read(&path) {
-            assert!(error.problem.is_absence(), "{error}");
+            let is_absent = |cause: &io::Error| cause.kind() == io::ErrorKind::NotFound;
+            assert!(
+                matches!(&error.problem, FileProblem::Io(cause) if is_absent(cause)),
+                "{error}"
+            );
         }
     }
     assert!(writers.iter_mut().all(|writer| writer.wait().unwrap().success()));

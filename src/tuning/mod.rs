@@ -1,24 +1,22 @@
 //! Which plan a call gets and why, and the tuning of your own tasks.
 
-pub(crate) mod environment;
 mod grains;
 pub(crate) mod places;
 mod planner;
 mod tables;
+mod tuner;
 
-use std::fmt;
-
-pub(crate) use environment::check_file;
-pub use environment::tuner;
 pub(crate) use grains::Tuned;
 pub use grains::{grain, tune};
+pub(crate) use places::check_file;
 pub use places::user_file;
 pub(crate) use planner::{Card, Cards, Planner};
 pub(crate) use tables::Tables;
 pub use tilework_autotune::{Options, Outcome, Progress, Stop, Strategy, TuneError, Tuner};
-pub use tilework_models::tuning::{Point, Table, TunedGrain};
+pub use tilework_models::tuning::{Point, Source, Table, TunedGrain};
 pub use tilework_models::{FileError, FileProblem};
 use tilework_models::{Plan, Precision, Routine};
+pub use tuner::tuner;
 
 use crate::Context;
 
@@ -46,42 +44,4 @@ pub struct Choice {
     pub source: Source,
     /// Why a file, a table or a part of a plan was not used.
     pub notes: Vec<String>,
-}
-
-/// Where a plan comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Source {
-    /// The tuner measured this size.
-    Measured,
-    /// The tuner simulated this size.
-    Simulated,
-    /// The size lies between two tuned sizes.
-    Interpolated,
-    /// The size lies outside the measured sizes, and has the plan of the nearest.
-    Clamped,
-    /// No table serves this size, and the plan comes from a formula.
-    Default,
-    /// A setting or the context's builder gives the tile size.
-    Override,
-}
-
-impl Source {
-    /// The name in the programs' output.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Measured => "measured",
-            Self::Simulated => "simulated",
-            Self::Interpolated => "interpolated",
-            Self::Clamped => "clamped",
-            Self::Default => "default",
-            Self::Override => "override",
-        }
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
 }

@@ -1,10 +1,10 @@
 //! A call's plan, from the tuning, the GPUs that there are, and the settings.
 
-use crate::cluster::Distribution;
 use tilework_autotune::{default_distribution, gpu_tile_size, is_small, is_worth_a_gpu};
+use tilework_models::Distribution;
 use tilework_runtime::PolicyChoice;
 
-use super::tables::is_too_fine;
+use super::tables::{TableSet, is_too_fine};
 use super::{Choice, Source, Tables};
 use crate::settings::Settings;
 use crate::{Error, Precision, Routine};
@@ -45,11 +45,10 @@ impl Planner {
         n: usize,
     ) -> Chosen {
         let Settings { tile_size, batch, threads, policy, kernels, .. } = &self.settings;
-        let mut notes = Vec::new();
-        let (mut choice, gpus) = self
-            .tuned_beside_gpus(cards, (routine, precision, n), &mut notes)
-            .unwrap_or_else(|| {
-                let mut choice = self.tables.choose(routine, precision, n, self.cores);
+        let (set, mut notes) = (self.tables.set(routine, precision), Vec::new());
+        let (mut choice, gpus) =
+            self.tuned_on_gpus(cards, set, n, &mut notes).unwrap_or_else(|| {
+                let mut choice = set.on_cores(n, self.cores);
                 choice.notes.splice(0..0, notes);
                 let gpus = self.add_gpus(cards, &mut choice, (routine, precision, n));
                 (choice, gpus)
@@ -57,17 +56,14 @@ impl Planner {
         if let Some(nb) = *tile_size {
             (choice.plan.tile_size, choice.plan.batch, choice.source) = (nb, 1, Source::Override);
         }
-        choice.plan.batch = batch.unwrap_or(choice.plan.batch);
-        if let Some(threads) =
-            threads.filter(|&threads| threads > 0 || !choice.plan.gpus.is_empty())
-        {
-            choice.plan.cores = threads;
-        }
+        let plan = &mut choice.plan;
+        plan.batch = batch.unwrap_or(plan.batch);
+        plan.cores = threads.filter(|&it| it > 0 || !plan.gpus.is_empty()).unwrap_or(plan.cores);
         if let Some(policy) = policy {
-            policy.name().clone_into(&mut choice.plan.policy);
+            policy.name().clone_into(&mut plan.policy);
         }
         if let Some(kernels) = kernels {
-            kernels.name().clone_into(&mut choice.plan.kernels);
+            kernels.name().clone_into(&mut plan.kernels);
         }
         (choice, gpus)
     }
@@ -88,9 +84,8 @@ impl Planner {
         let nearest =
             tuned.filter(|it| apart(it.n) < 0.8).min_by(|a, b| apart(a.n).total_cmp(&apart(b.n)));
         let (found, source) = match nearest {
-            Some(it) => {
-                (it.distribution, if it.n == n { Source::Simulated } else { Source::Clamped })
-            }
+            Some(it) if it.n == n => (it.distribution, Source::Simulated),
+            Some(it) => (it.distribution, Source::Clamped),
             None => (untuned, Source::Default),
         };
         let given = |nb| (Distribution::new(found.grid, nb), Source::Override);
@@ -105,29 +100,27 @@ impl Planner {
 
     /// The plan of a table that was tuned with GPUs, on as many of its GPUs as there are. GPUs that
     /// the settings name are all used, so the plan then serves only if it has just those.
-    fn tuned_beside_gpus(
+    fn tuned_on_gpus(
         &self,
         cards: &impl Cards,
-        (routine, precision, n): (Routine, Precision, usize),
+        set: &TableSet,
+        n: usize,
         notes: &mut Vec<String>,
     ) -> Option<Chosen> {
         let named = self.named(n);
-        for mut choice in self.tables.choices_beside_gpus(routine, precision, n, self.cores) {
+        for mut choice in set.beside_gpus(n, self.cores) {
             let wanted = choice.plan.gpus.len();
             if named.is_some_and(|numbers| numbers.len() != wanted) {
                 continue;
             }
-            let working = if wanted == 0 {
-                Vec::new()
-            } else {
-                cards.working(named, &mut choice.notes).ok()?
-            };
-            while let Err(model) =
-                choice.plan.pick_gpus(working.iter().copied()).map_err(str::to_owned)
-            {
+            if wanted == 0 {
+                return Some((choice, Ok(Vec::new())));
+            }
+            let working = cards.working(named, &mut choice.notes).ok()?;
+            while let Err(model) = choice.plan.pick_gpus(working.iter().copied()) {
                 let note = format!("the tuned plan needs a GPU {model} that is not available");
                 choice.notes.extend((!choice.notes.contains(&note)).then_some(note));
-                let place = choice.plan.gpus.iter().rposition(|name| *name == model)?;
+                let place = choice.plan.gpus.iter().rposition(|name| name == model)?;
                 choice.plan.gpus.remove(place);
             }
             let numbers = choice.plan.pick_gpus(working.into_iter()).ok()?;
@@ -162,7 +155,9 @@ impl Planner {
             // What was noted of the tuning concerns the cores' plan.
             notes.drain(..of_tuning);
             if named.is_none() && !is_worth_a_gpu(routine, precision, n, self.cores) {
-                notes.push("untuned, that machine would use its GPUs for this size only if they were named".to_owned());
+                let note = "untuned, that machine would use its GPUs for this size only if they \
+                            were named";
+                notes.push(note.to_owned());
             }
             (plan.tile_size, plan.batch, *source) = (gpu_tile_size(routine, n), 1, Source::Default);
             plan.cores = self.cores.saturating_sub(gpus.len()).max(1);

@@ -1,6 +1,6 @@
 //! More tuned sizes, where interpolation loses most.
 
-use tilework_models::tuning::Point;
+use tilework_models::tuning::{Point, look_up};
 
 use super::Auto;
 use crate::Stop;
@@ -12,14 +12,12 @@ const LEAST_LOSS: f64 = 0.01;
 
 impl Auto<'_> {
     pub(super) fn fill_gaps(&mut self) -> Result<(), Stop> {
-        let reserve = self.clock.left() / 2.0;
+        let reserve = self.budget.left() / 2.0;
         for _ in (0..MOST_ADDED).filter(|_| self.search.grid.is_default) {
             let Some(n) = self.worst_gap(reserve)? else { break };
             let place = self.shortlist(n)?;
             self.sizes[place].is_tuned = true;
-            if self.is_runnable(place) {
-                self.confirm_size(place, self.clock.left() / 4.0)?;
-            }
+            self.confirm_size(place, self.budget.left() / 4.0)?;
         }
         Ok(())
     }
@@ -29,31 +27,24 @@ impl Auto<'_> {
     fn worst_gap(&mut self, reserve: f64) -> Result<Option<usize>, Stop> {
         let mut table = self.search.table();
         table.points = self.tuned().map(|size| self.point(size)).collect();
-        let is_open = |[low, high]: [&Point; 2]| {
-            high.n as f64 > NARROWEST * low.n as f64
-                && self.search.grid.sizes.last() >= Some(&high.n)
-        };
-        let gaps: Vec<_> = table
-            .points
-            .windows(2)
-            .map(|pair| [&pair[0], &pair[1]])
-            .filter(|&gap| is_open(gap))
-            .collect();
-        let middle = |[low, high]: [&Point; 2]| (low.n * high.n).isqrt().next_multiple_of(10);
+        let largest = self.search.grid.largest_size();
+        let gaps = table.points.iter().zip(table.points.iter().skip(1));
+        let gaps = gaps
+            .filter(|(low, high)| high.n as f64 > NARROWEST * low.n as f64 && high.n <= largest);
+        let middle = |(low, high): (&Point, &Point)| (low.n * high.n).isqrt().next_multiple_of(10);
         // The size below which the runtime is skipped is found by bisection.
-        if let Some(&gap) = gaps.iter().find(|[low, high]| low.is_one_tile() && !high.is_one_tile())
+        if let Some(gap) = gaps.clone().find(|(low, high)| low.is_one_tile() && !high.is_one_tile())
         {
             return Ok(Some(middle(gap)));
         }
         let mut worst = (LEAST_LOSS, None);
-        for n in gaps.into_iter().map(middle) {
-            let Some((plan, _)) = table.plan(n, self.search.space.cores) else { continue };
-            if self.clock.left() < reserve {
+        for n in gaps.map(middle) {
+            let Some((plan, _)) = look_up(&table, n, self.search.space.cores) else { continue };
+            if self.budget.left() < reserve {
                 break;
             }
             let (place, interpolated) = (self.shortlist(n)?, self.candidate(n, &plan)?);
-            let mean = |index: usize| self.belief.candidates[index].mean;
-            let loss = mean(interpolated) - mean(self.leader(&self.sizes[place]));
+            let loss = self.model.log_ratio([interpolated, self.incumbent(&self.sizes[place])]);
             worst = if loss > worst.0 { (loss, Some(n)) } else { worst };
         }
         Ok(worst.1)

@@ -1,64 +1,60 @@
 //! `auto`: the simulator draws up a shortlist at each size, and real runs decide where it is least
-//! sure.
+//! sure. A size's *incumbent* is the candidate that is expected to be fastest.
 
-mod belief;
-mod duels;
 mod gaps;
+mod paired_trials;
 mod shortlist;
+mod surrogate;
 
-use tilework_models::tuning::{Baseline, Point, Table};
+use tilework_models::tuning::{
+    Baseline, Point, PointRecord, SearchRecord, Table, Trial, new_point,
+};
 use tilework_models::{Plan, rounded};
 
-use self::belief::{Belief, Candidate};
+use self::surrogate::{Candidate, Surrogate};
 use crate::Stop;
-use crate::clock::Clock;
-use crate::measure::{Measure, median};
-use crate::search::{Meter, Search};
+use crate::budget::Budget;
+use crate::measure::Measure;
+use crate::search::{Sampler, Search};
 
-const VARIANT_RUNS: usize = 4;
+/// The real runs that a plan needs to be chosen, if the simulator does not model it.
+const UNMODELLED_RUNS: usize = 4;
 
 pub(crate) struct Auto<'a> {
     search: &'a Search,
-    clock: &'a Clock<'a>,
-    simulator: Meter<'a>,
-    /// There is none if the machine is elsewhere.
-    stopwatch: Option<Box<Measure<'a>>>,
-    belief: Belief,
+    budget: &'a Budget<'a>,
+    simulator: Sampler<'a>,
+    /// There are none if the machine is elsewhere.
+    real_runs: Option<Box<Measure<'a>>>,
+    model: Surrogate,
     /// Ascending.
     sizes: Vec<Size>,
-    /// What the last real run cost, over what the simulator foretold.
-    optimism: f64,
+    /// What the last paired trial cost, over what the simulator predicted.
+    cost_overrun: f64,
 }
 
-/// An order that has a shortlist.
+/// An order that has a shortlist. Candidates are given by their index in the surrogate model.
 struct Size {
     n: usize,
     /// Whether the table is to have it.
     is_tuned: bool,
-    /// The numbers of the candidates that may be chosen.
+    /// The candidates that may be chosen.
     shortlist: Vec<usize>,
-    /// That of the untuned default, which may not be among them.
+    /// The untuned default, which may not be among them.
     untuned: usize,
     every_device: Option<f64>,
-    duels: usize,
+    paired_trials: usize,
 }
 
 impl<'a> Auto<'a> {
     pub fn new(
         search: &'a Search,
-        clock: &'a Clock<'a>,
-        simulator: Meter<'a>,
-        stopwatch: Option<Box<Measure<'a>>>,
+        budget: &'a Budget<'a>,
+        simulator: Sampler<'a>,
+        real_runs: Option<Box<Measure<'a>>>,
     ) -> Self {
-        Self {
-            search,
-            clock,
-            simulator,
-            stopwatch,
-            belief: Belief::default(),
-            sizes: Vec::new(),
-            optimism: 1.0,
-        }
+        let (model, sizes) = (Surrogate::default(), Vec::new());
+        Self { search, budget, simulator, real_runs, model, sizes, cost_overrun: 1.0 }
     }
 
     /// Whatever stops the search, `table` gets each size that has a shortlist.
@@ -66,21 +62,13 @@ impl<'a> Auto<'a> {
         let outcome = self.search();
         for size in self.tuned() {
             table.points.push(self.point(size));
-            let yardstick = (!size.shortlist.contains(&size.untuned)).then_some(size.untuned);
-            let tried = self.belief.candidates.iter().enumerate().filter(|(index, candidate)| {
-                // The simulator has no opinion of another kernel set, or of a policy on cores.
-                let is_known = !candidate.times.is_empty()
-                    || self.as_simulated(&candidate.plan) == candidate.plan;
-                candidate.n == size.n && is_known && Some(*index) != yardstick
-            });
-            table.trials.extend(tried.map(|(_, candidate)| {
-                let mut trial = self.search.trial(size.n, &candidate.plan, seconds(candidate));
-                trial.simulated = candidate.times.is_empty();
-                let is_foretold =
-                    !trial.simulated && self.as_simulated(&candidate.plan) == candidate.plan;
-                trial.simulated_seconds = is_foretold.then(|| rounded(candidate.simulated));
-                trial
-            }));
+            for (index, candidate) in self.model.candidates.iter().enumerate() {
+                let has_time = !candidate.times.is_empty() || self.is_modelled(index);
+                let is_only_baseline = index == size.untuned && !size.shortlist.contains(&index);
+                if candidate.n == size.n && has_time && !is_only_baseline {
+                    SearchRecord::of_mut(table).trials.push(self.trial(index));
+                }
+            }
         }
         outcome
     }
@@ -88,13 +76,13 @@ impl<'a> Auto<'a> {
     fn search(&mut self) -> Result<(), Stop> {
         let grid = &self.search.grid;
         for &n in grid.sizes.iter().chain(&grid.beyond) {
-            let index = self.shortlist(n)?;
-            self.sizes[index].is_tuned = true;
+            let place = self.shortlist(n)?;
+            self.sizes[place].is_tuned = true;
         }
         let is_confirmed = self.confirm()?;
         // What follows only improves a table that is whole, so it may well end with the budget.
-        let improved = self.duel_for(self.clock.left() / 2.0).and_then(|()| self.fill_gaps());
-        match improved.and_then(|()| self.duel_for(self.clock.left())) {
+        let improved = self.run_trials(self.budget.left() / 2.0).and_then(|()| self.fill_gaps());
+        match improved.and_then(|()| self.run_trials(self.budget.left())) {
             Ok(()) | Err(Stop::OutOfTime) if is_confirmed || grid.is_default => Ok(()),
             Ok(()) => Err(Stop::OutOfTime),
             stop => stop,
@@ -106,50 +94,48 @@ impl<'a> Auto<'a> {
     }
 
     fn plan(&self, candidate: usize) -> &Plan {
-        &self.belief.candidates[candidate].plan
+        &self.model.candidates[candidate].plan
     }
 
-    /// The candidate that is believed fastest; of equals, the first.
-    fn fastest(&self, among: impl Iterator<Item = usize>) -> Option<usize> {
-        among.min_by(|&a, &b| {
-            self.belief.candidates[a].mean.total_cmp(&self.belief.candidates[b].mean)
-        })
+    fn incumbent(&self, size: &Size) -> usize {
+        self.model.fastest(&size.shortlist, |_| true).expect("a shortlist is not empty")
     }
 
-    fn leader(&self, size: &Size) -> usize {
-        self.fastest(size.shortlist.iter().copied()).expect("a shortlist is not empty")
+    /// The simulator knows nothing of a batch, another kernel set, or another policy on cores.
+    fn is_modelled(&self, candidate: usize) -> bool {
+        self.search.space.as_simulated(self.plan(candidate)) == *self.plan(candidate)
     }
 
-    /// Whether a candidate has run often enough to be chosen. The simulator does not vouch for
-    /// another kernel set, or another policy on cores.
+    /// Whether a candidate has run often enough to be chosen.
     fn is_proven(&self, candidate: usize) -> bool {
-        let Candidate { plan, times, .. } = &self.belief.candidates[candidate];
-        times.len() >= if self.as_simulated(plan) == *plan { 1 } else { VARIANT_RUNS }
+        let runs = self.model.candidates[candidate].times.len();
+        runs >= if self.is_modelled(candidate) { 1 } else { UNMODELLED_RUNS }
+    }
+
+    fn trial(&self, index: usize) -> Trial {
+        let candidate @ Candidate { n, plan, times, .. } = &self.model.candidates[index];
+        let has_both_times = !times.is_empty() && self.is_modelled(index);
+        Trial {
+            simulated: times.is_empty(),
+            simulated_seconds: has_both_times.then(|| rounded(candidate.simulated)),
+            ..self.search.trial(*n, plan, candidate.seconds())
+        }
     }
 
     /// At a size that has had real runs, only a plan that has run is chosen.
     fn point(&self, size: &Size) -> Point {
-        let candidates = &self.belief.candidates;
-        let listed = || size.shortlist.iter().copied();
-        let usual =
-            listed().filter(|&index| self.as_simulated(self.plan(index)) == *self.plan(index));
-        let chosen = self
-            .fastest(listed().filter(|&index| self.is_proven(index)))
-            .or_else(|| self.fastest(usual));
-        let chosen = &candidates[chosen.unwrap_or_else(|| self.leader(size))];
-        let mut point =
-            Point::new(size.n, chosen.plan.clone(), self.search.gflops(size.n, seconds(chosen)));
-        // Runs that are minutes apart cannot be compared, so the gain comes from the duels.
-        let untuned = &candidates[size.untuned];
-        let gflops =
-            self.search.gflops(size.n, seconds(chosen) * (untuned.mean - chosen.mean).exp());
-        point.untuned = Some(Baseline::new(untuned.plan.tile_size, gflops));
-        point.simulated = chosen.times.is_empty();
-        point.every_device = size.every_device.filter(|_| point.simulated);
-        point
+        let proven = self.model.fastest(&size.shortlist, |index| self.is_proven(index));
+        let modelled = self.model.fastest(&size.shortlist, |index| self.is_modelled(index));
+        let chosen = proven.or(modelled).unwrap_or_else(|| self.incumbent(size));
+        // Runs that are minutes apart cannot be compared, so the gain comes from the paired trials.
+        let slowdown = self.model.log_ratio([size.untuned, chosen]).exp();
+        let gflops = self.search.gflops(size.n, self.model.candidates[chosen].seconds() * slowdown);
+        let trial = self.trial(chosen);
+        let record = PointRecord {
+            every_device: size.every_device.filter(|_| trial.simulated),
+            untuned: Some(Baseline { nb: self.plan(size.untuned).tile_size, gflops }),
+            ..PointRecord::default()
+        };
+        new_point(trial, record)
     }
-}
-
-fn seconds(candidate: &Candidate) -> f64 {
-    if candidate.times.is_empty() { candidate.simulated } else { median(candidate.times.clone()) }
 }

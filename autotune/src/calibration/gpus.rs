@@ -1,11 +1,11 @@
 //! The kernels and links of each model of GPU.
 
 use tilework_kernels_gpu::{GpuError, Leased, lease};
-use tilework_models::platform::GpuModel;
+use tilework_models::platform::{GpuModel, Timings};
 use tilework_runtime::device::Links;
 
 use super::Calibration;
-use super::tally::Tally;
+use super::kernel_times::KernelTimes;
 use crate::{Stop, TuneError};
 
 const TILE_SIZES: [usize; 9] = [64, 128, 256, 384, 512, 768, 1024, 1536, 2048];
@@ -19,16 +19,14 @@ impl Calibration<'_> {
         let mut models = Vec::new();
         for name in &names {
             let mut model = self.links(name)?;
-            model.timings.0 = self.kernels(name, seconds / names.len() as f64)?.curves(
-                self.search.routine,
-                self.search.precision,
-                None,
-            );
+            let times = self.kernels(name, seconds / names.len() as f64)?;
+            model.timings.0 = times.curves(self.search, None);
             models.push(model);
         }
         Ok(models)
     }
 
+    /// A model that has no timings yet.
     fn links(&mut self, name: &str) -> Result<GpuModel, TuneError> {
         let start = std::time::Instant::now();
         let failed =
@@ -41,40 +39,34 @@ impl Calibration<'_> {
         let place = place.ok_or_else(|| fault(&"it cannot be started"))?;
         let Links { upload, download, peer } =
             Links::measure(&mut devices, place).map_err(|cause| fault(&cause))?;
-        let mut model = GpuModel::new(name, devices[place].about().capacity, [upload, download]);
-        model.peer = peer;
-        self.clock.charge(start.elapsed().as_secs_f64());
-        Ok(model)
+        self.budget.charge(start.elapsed().as_secs_f64());
+        let (memory_bytes, timings) = (devices[place].about().capacity, Timings::default());
+        Ok(GpuModel { name: name.to_owned(), memory_bytes, upload, download, peer, timings })
     }
 
     /// From the smallest tiles up, while the time lasts.
-    fn kernels(&mut self, name: &str, seconds: f64) -> Result<Tally, Stop> {
-        let (search, end, mut tally) =
-            (self.search, self.clock.spent() + seconds, Tally::default());
+    fn kernels(&mut self, name: &str, seconds: f64) -> Result<KernelTimes, Stop> {
+        let (search, end) = (self.search, self.budget.spent() + seconds);
         let alone = |nb| search.space.on(&[name.to_owned()], nb).with(|plan| plan.cores = 0);
-        let largest = search.grid.sizes.last().map_or(0, |n| n / 2).max(TILE_SIZES[0]);
-        let mut last = (TILE_SIZES[0], 0.0);
+        let largest = (search.grid.largest_size() / 2).max(TILE_SIZES[0]);
+        let mut times = KernelTimes::default();
+        let (mut last_nb, mut last_cost) = (TILE_SIZES[0], 0.0);
         for nb in TILE_SIZES.into_iter().filter(|&nb| nb <= largest) {
-            if nb > last.0
-                && self.clock.spent() + 3.0 * last.1 * (nb as f64 / last.0 as f64).powi(3) > end
-            {
+            let cost = last_cost * (nb as f64 / last_nb as f64).powi(3);
+            if nb > last_nb && self.budget.spent() + 3.0 * cost > end {
                 break;
             }
             // A kernel's first call loads it, and has no cost in the trace.
             for _ in 0..3 {
-                let before = self.clock.spent();
-                tally.add(
-                    nb,
-                    self.run(TILES_A_SIDE * nb, &alone(nb))?
-                        .tasks()
-                        .filter(|task| task.lane.is_some()),
-                );
-                last = (nb, self.clock.spent() - before);
+                let before = self.budget.spent();
+                let trace = self.run(TILES_A_SIDE * nb, &alone(nb))?;
+                times.add(nb, trace.tasks().filter(|task| task.lane.is_some()));
+                (last_nb, last_cost) = (nb, self.budget.spent() - before);
             }
         }
         let [with, without] =
             [alone(1), search.space.on(&[], 1)].map(|plan| self.empty_call(&plan));
-        self.gaps.gpu.push(with? - without?);
-        Ok(tally)
+        self.overheads.gpu.push(with? - without?);
+        Ok(times)
     }
 }

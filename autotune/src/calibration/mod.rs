@@ -4,8 +4,8 @@
 //! so there are runs at several.
 
 mod gpus;
+mod kernel_times;
 mod overheads;
-mod tally;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
@@ -14,9 +14,9 @@ use tilework_models::Plan;
 use tilework_models::platform::{PlatformModel, Specification};
 use tilework_runtime::Trace;
 
-use self::overheads::Gaps;
-use self::tally::Tally;
-use crate::clock::{Activity, Clock, Step};
+use self::kernel_times::KernelTimes;
+use self::overheads::OverheadSamples;
+use crate::budget::{Activity, Budget, Step};
 use crate::measure::{Host, Workload};
 use crate::search::Search;
 use crate::{Stop, TuneError};
@@ -33,15 +33,15 @@ const MOST_ROUNDS: usize = 7;
 struct Calibration<'a> {
     host: &'a Host,
     search: &'a Search,
-    clock: &'a Clock<'a>,
+    budget: &'a Budget<'a>,
     workload: Box<dyn Workload>,
-    gaps: Gaps,
+    overheads: OverheadSamples,
 }
 
 /// The runs at one order.
 struct Level {
     order: usize,
-    tally: Tally,
+    times: KernelTimes,
     /// The seconds of its last round.
     cost: f64,
 }
@@ -51,39 +51,36 @@ pub(crate) fn calibrate(
     host: &Host,
     search: &Search,
     mut machine: Specification,
-    clock: &Clock<'_>,
+    budget: &Budget<'_>,
     seconds: f64,
 ) -> Result<PlatformModel, Stop> {
-    let (workload, end) =
-        (<dyn Workload>::new(search.routine, search.precision)?, clock.spent() + seconds);
-    let mut calibration = Calibration { host, search, clock, workload, gaps: Gaps::default() };
+    let workload = <dyn Workload>::new(search.routine, search.precision)?;
+    let (overheads, end) = (OverheadSamples::default(), budget.spent() + seconds);
+    let mut calibration = Calibration { host, search, budget, workload, overheads };
     if !search.space.gpus.is_empty() {
         machine.gpu_models = calibration.gpu_models(seconds / 2.0)?;
     }
-    for Level { order, tally, .. } in calibration.levels(end - clock.spent())? {
-        machine.timings.0.extend(tally.curves(search.routine, search.precision, Some(order)));
+    for Level { order, times, .. } in calibration.levels(end - budget.spent())? {
+        machine.timings.0.extend(times.curves(search, Some(order)));
     }
-    machine.overheads = calibration.gaps.overheads();
+    machine.overheads = calibration.overheads.medians();
     Ok(machine.try_into().map_err(|cause| TuneError::Calibration { cause })?)
 }
 
 impl Calibration<'_> {
     fn levels(&mut self, seconds: f64) -> Result<Vec<Level>, Stop> {
-        let (start, largest) =
-            (self.clock.spent(), self.search.grid.sizes.last().copied().unwrap_or(0));
+        let (start, grid) = (self.budget.spent(), &self.search.grid);
         // The first call starts the workers.
-        self.run(FIRST_ORDER, &self.search.space.on(&[], self.search.grid.calibrated[0]))?;
+        self.run(FIRST_ORDER, &self.search.space.on(&[], grid.calibrated[0]))?;
         let (mut levels, mut order) = (Vec::<Level>::new(), FIRST_ORDER);
         loop {
-            let mut level = Level { order, tally: Tally::default(), cost: 0.0 };
+            let mut level = Level { order, times: KernelTimes::default(), cost: 0.0 };
             let per_cube = self.round(&mut level)? / (order as f64).powi(3);
             levels.push(level);
-            let room = seconds / ROUNDS - (self.clock.spent() - start);
-            let fitting = (room / per_cube / self.search.grid.calibrated.len() as f64)
-                .max(0.0)
-                .cbrt() as usize;
+            let room = seconds / ROUNDS - (self.budget.spent() - start);
+            let fitting = (room / per_cube / grid.calibrated.len() as f64).max(0.0).cbrt() as usize;
             // Columns collide in the cache if the order is a multiple of a large power of two.
-            let next = fitting.min(4 * order).min(largest) / 20 * 20 + 10;
+            let next = fitting.min(4 * order).min(grid.largest_size()) / 20 * 20 + 10;
             if 2 * next < 3 * order {
                 break;
             }
@@ -91,7 +88,7 @@ impl Calibration<'_> {
         }
         for _ in 1..MOST_ROUNDS {
             for level in &mut levels {
-                if self.clock.spent() - start + level.cost <= seconds {
+                if self.budget.spent() - start + level.cost <= seconds {
                     self.round(level)?;
                 }
             }
@@ -101,15 +98,15 @@ impl Calibration<'_> {
 
     /// Runs each tile size that suits the order, and gives the least cost of one.
     fn round(&mut self, level: &mut Level) -> Result<f64, Stop> {
-        let (start, order, space) = (self.clock.spent(), level.order, &self.search.space);
+        let (start, order, space) = (self.budget.spent(), level.order, &self.search.space);
         if order == FIRST_ORDER {
             for n in WHOLE {
                 let plan = space.on(&[], n);
                 self.run(n, &plan)?;
-                level.tally.add(n, self.run(n, &plan)?.tasks());
+                level.times.add(n, self.run(n, &plan)?.tasks());
             }
             let empty = self.empty_call(&space.on(&[], 1))?;
-            self.gaps.flow.push(empty);
+            self.overheads.flow.push(empty);
         }
         let sizes = &self.search.grid.calibrated;
         let finest = (order / (48 + space.cores / 2)).min(sizes[sizes.len() - 1]);
@@ -119,23 +116,19 @@ impl Calibration<'_> {
             if std::mem::take(&mut is_first) && order <= 5 * FIRST_ORDER {
                 self.run(order, &space.on(&[], nb))?;
             }
-            let before = self.clock.spent();
+            let before = self.budget.spent();
             let trace = self.run(order, &space.on(&[], nb))?;
-            least = least.min(self.clock.spent() - before);
-            level.tally.add(nb, trace.tasks());
-            self.gaps.add(&trace);
+            least = least.min(self.budget.spent() - before);
+            level.times.add(nb, trace.tasks());
+            self.overheads.add(&trace);
         }
-        level.cost = self.clock.spent() - start;
+        level.cost = self.budget.spent() - start;
         Ok(least)
     }
 
     fn run(&mut self, n: usize, plan: &Plan) -> Result<Trace, Stop> {
-        self.clock.announce(Step {
-            activity: Activity::Calibrating,
-            n,
-            nb: plan.tile_size,
-            taken: 0,
-        })?;
+        let step = Step { activity: Activity::Calibrating, n, nb: plan.tile_size, taken: 0 };
+        self.budget.announce(step)?;
         let (start, trace) = (Instant::now(), Arc::new(Mutex::new(Trace::default())));
         let kept = Arc::clone(&trace);
         let engine = self.host.engine(plan)?.recording(Arc::new(move |trace| {
@@ -143,7 +136,7 @@ impl Calibration<'_> {
             Ok(())
         }));
         self.workload.time(n, &engine)?;
-        self.clock.charge(start.elapsed().as_secs_f64());
+        self.budget.charge(start.elapsed().as_secs_f64());
         Ok(std::mem::take(&mut trace.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 

@@ -10,7 +10,7 @@ use crate::measure::median;
 
 /// Several measurements of each overhead, in seconds.
 #[derive(Default)]
-pub(super) struct Gaps {
+pub(super) struct OverheadSamples {
     pub flow: Vec<f64>,
     pub gpu: Vec<f64>,
     submit: Vec<f64>,
@@ -18,7 +18,7 @@ pub(super) struct Gaps {
     wake: Vec<f64>,
 }
 
-impl Gaps {
+impl OverheadSamples {
     /// In a trace of this many tasks, the caller submits them all before it runs one.
     const TASKS: std::ops::Range<usize> = 30..2000;
 
@@ -41,18 +41,10 @@ impl Gaps {
         self.task.push(typical(successive.map(gap).collect()));
     }
 
-    pub fn overheads(&self) -> Overheads {
-        let mut overheads = Overheads::default();
-        let Overheads { flow, submit, task, wake, gpu, .. } = &mut overheads;
-        let pairs = [
-            (flow, &self.flow),
-            (submit, &self.submit),
-            (task, &self.task),
-            (wake, &self.wake),
-            (gpu, &self.gpu),
-        ];
-        pairs.into_iter().for_each(|(overhead, seconds)| *overhead = typical(seconds.clone()));
-        overheads
+    pub fn medians(self) -> Overheads {
+        let [flow, submit, task, wake, gpu] =
+            [self.flow, self.submit, self.task, self.wake, self.gpu].map(typical);
+        Overheads { flow, submit, task, wake, gpu }
     }
 }
 

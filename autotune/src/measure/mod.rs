@@ -1,11 +1,11 @@
 //! The measuring functions: real runs, and the simulator.
 
-mod oracle;
+mod predictor;
 mod stopwatch;
 
 use tilework_models::Plan;
 
-pub(crate) use self::oracle::Oracle;
+pub(crate) use self::predictor::Predictor;
 pub(crate) use self::stopwatch::{Host, Workload, real_cost};
 use crate::TuneError;
 

@@ -1,26 +1,24 @@
 //! The exhaustive and the pruned search over a grid. They see only a measuring function.
 
-mod climb;
-mod contest;
-mod meter;
-mod race;
-mod record;
+mod comparison;
+mod local;
 pub(crate) mod refine;
+mod results;
+mod sampler;
 pub(crate) mod subsets;
 #[cfg(test)]
 mod tests;
 
-use tilework_models::tuning::{Baseline, Point, Table};
+use tilework_models::tuning::{Baseline, Conditions, PointRecord, SearchRecord, Table};
+use tilework_models::tuning::{look_up, new_point};
 use tilework_models::{Plan, Precision, Routine};
 
-use self::climb::climb;
-pub(crate) use self::contest::Contest;
-pub(crate) use self::meter::Meter;
-pub(crate) use self::race::Race;
+pub(crate) use self::comparison::Comparison;
 use self::refine::refine;
-use crate::grid::Grid;
+pub(crate) use self::sampler::Sampler;
+use crate::grid::SearchGrid;
 use crate::space::Space;
-use crate::{Activity, Stop, Strategy, gpu_tile_size};
+use crate::{Stop, Strategy, gpu_tile_size};
 
 /// The untuned default is not timed where it has more tiles a side than this.
 const MOST_UNTUNED_TILES: usize = 256;
@@ -31,9 +29,12 @@ pub(crate) struct Search {
     pub routine: Routine,
     pub precision: Precision,
     pub strategy: Strategy,
-    pub grid: Grid,
+    pub grid: SearchGrid,
     pub space: Space,
+    pub conditions: Conditions,
     pub repeats: usize,
+    /// Whether it makes no real run.
+    pub is_simulated: bool,
     /// Whether tile sizes off the grid are tried.
     pub refines: bool,
     /// Whether devices, policies and kernel sets are.
@@ -45,16 +46,6 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    pub fn table(&self) -> Table {
-        Table::new(
-            self.routine,
-            self.precision,
-            self.space.cores,
-            &self.space.gpus,
-            self.strategy.name(),
-        )
-    }
-
     /// About how many samples a size takes, at the least.
     pub fn samples_per_size(&self) -> usize {
         let tile_sizes = self.grid.tile_sizes.len();
@@ -67,17 +58,17 @@ impl Search {
     }
 
     /// Adds each size to `table` as it is finished.
-    pub fn fill(&self, table: &mut Table, meter: &mut Meter<'_>) -> Result<(), Stop> {
+    pub fn fill(&self, table: &mut Table, sampler: &mut Sampler<'_>) -> Result<(), Stop> {
         let mut start = 0;
         for &n in &self.grid.sizes {
-            let best = self.settle(n, start, table, meter)?;
+            let best = self.tune_size(n, start, table, sampler)?;
             // One tile, or one and a part, wins by sparing the runtime. That says nothing of
             // larger matrices.
             if self.is_pruned() && 2 * best <= n {
                 start = best;
                 let is_last = self.grid.tile_sizes.last() == Some(&best);
                 if is_last && !self.refines && !self.tries_subsets {
-                    self.carry(table);
+                    self.carry_last_point(table);
                     break;
                 }
             }
@@ -85,53 +76,54 @@ impl Search {
         Ok(())
     }
 
-    /// Races the plans at order `n`, records the outcome, and returns the grid's best tile size.
-    fn settle(
+    /// Searches at order `n` from the tile size `start`, records the outcome, and returns the best
+    /// tile size before refinement.
+    fn tune_size(
         &self,
         n: usize,
         start: usize,
         table: &mut Table,
-        meter: &mut Meter<'_>,
+        sampler: &mut Sampler<'_>,
     ) -> Result<usize, Stop> {
         let usable = self.grid.usable(n);
-        let open = &usable[usable.partition_point(|&nb| nb < start)..];
+        let open = &usable[usable.partition_point(|&nb| nb < start).min(usable.len() - 1)..];
         let plans: Vec<Plan> = open.iter().map(|&nb| self.space.on_every_device(nb)).collect();
-        meter.admit(n, &plans[0], self.samples_per_size())?;
-        let (mut race, untuned) = (Race::new(n), self.yardstick(n));
-        untuned.iter().for_each(|plan| race.enter(plan, self.repeats));
-        let is_simulated = meter.activity() == Activity::Simulating;
+        sampler.admit(n, &plans[0], self.samples_per_size())?;
+        let comparison = &mut Comparison::new(n, self.grid.distinct(n), self.repeats, sampler);
+        let untuned = self.baseline(n);
+        untuned.iter().for_each(|plan| comparison.request(plan, self.repeats));
 
-        let ladder = self.grid.ladder(n);
-        let mut contest = Contest { race: &mut race, meter, repeats: self.repeats, ladder };
-        let earlier = self.earlier.as_ref().and_then(|table| table.plan(n, self.space.cores));
+        let earlier = self.earlier.as_ref().and_then(|table| look_up(table, n, self.space.cores));
         let coarse = match (earlier, self.tries_subsets, self.is_pruned()) {
             (Some((plan, _)), ..) => plan,
             (None, true, true) => {
-                let devices = subsets::guided(&mut contest, &self.space, start)?;
-                subsets::adjust_software(&mut contest, &self.space, devices)?
+                let devices = subsets::guided(comparison, &self.space, start)?;
+                subsets::adjust_software(comparison, &self.space, devices)?
             }
-            (None, true, false) => subsets::exhaustive(&mut contest, &self.space)?,
-            (None, false, _) => {
-                let best = self.race_tile_sizes(&mut contest, &plans)?;
-                self.cross_valley(&mut contest, best, untuned.as_ref())?
+            (None, true, false) => subsets::exhaustive(comparison, &self.space)?,
+            (None, false, true) => self.pruned(comparison, plans, untuned.as_ref())?,
+            (None, false, false) => {
+                comparison.run(&plans)?;
+                self.choose(comparison, &plans[..comparison.tile_sizes.len()])
             }
         };
-        let chosen = if self.refines { refine(&mut contest, &coarse)? } else { coarse.clone() };
+        let chosen = if self.refines { refine(comparison, &coarse)? } else { coarse.clone() };
 
-        let mut trials: Vec<_> =
-            race.rivals().map(|plan| self.trial(n, plan, race.seconds(plan))).collect();
-        trials.iter_mut().for_each(|trial| trial.simulated = is_simulated);
-        let gflops = |plan: &Plan| self.gflops(n, race.seconds(plan));
-        let mut point = Point::new(n, chosen.clone(), gflops(&chosen));
-        point.untuned = untuned.map(|plan| Baseline::new(plan.tile_size, gflops(&plan)));
-        (point.simulated, point.every_device) = (is_simulated, self.every_device(&trials));
-        table.points.push(point);
-        table.trials.extend(record::thinned(trials, &chosen));
+        let (candidates, trial) =
+            (comparison.candidates(), |plan: &Plan| self.trial(n, plan, comparison.seconds(plan)));
+        let record = PointRecord {
+            every_device: self.every_device(n, &candidates),
+            untuned: untuned.map(|it| Baseline { nb: it.tile_size, gflops: trial(&it).gflops }),
+            ..PointRecord::default()
+        };
+        table.points.push(new_point(trial(&chosen), record));
+        let trials = candidates.iter().map(|(plan, _)| trial(plan)).collect();
+        SearchRecord::of_mut(table).trials.extend(results::thinned(trials, &chosen));
         Ok(coarse.tile_size)
     }
 
     /// The untuned default, which is timed to give the gain.
-    fn yardstick(&self, n: usize) -> Option<Plan> {
+    fn baseline(&self, n: usize) -> Option<Plan> {
         let plan = if self.tries_subsets || self.space.gpus.is_empty() {
             self.space.untuned(self.routine, self.precision, n)
         } else {
@@ -140,59 +132,53 @@ impl Search {
         (n.div_ceil(plan.tile_size) <= MOST_UNTUNED_TILES).then_some(plan)
     }
 
-    fn race_tile_sizes(&self, contest: &mut Contest<'_, '_>, plans: &[Plan]) -> Result<Plan, Stop> {
-        let Contest { race, meter, .. } = contest;
-        let n = race.n();
-        let ladder =
-            &plans[..plans.len().min(plans.partition_point(|plan| plan.tile_size < n) + 1)];
-        let mut tried = plans.to_vec();
-        if self.is_pruned() {
-            // A single tile is tried however far the climb gets, since no slope leads to it.
-            let single_tile = ladder.last().filter(|plan| plan.tile_size >= n);
-            single_tile.into_iter().for_each(|plan| race.enter(plan, self.repeats));
-            let height = climb(race, meter, n, ladder, self.repeats)?;
-            let beyond = single_tile.filter(|_| height < ladder.len());
-            tried = ladder[..height].iter().chain(beyond).cloned().collect();
-        }
-        race.run(meter, &tried, if self.is_pruned() { 0 } else { self.repeats })?;
-        tried.retain(|plan| ladder.contains(plan));
-        Ok(self.break_tie(&race.contenders(&tried)).clone())
-    }
-
-    /// Beside GPUs the rate has two hills, one where the cores do the work and one where the GPUs
-    /// do. A climb that ends well below the default was on the wrong one.
-    fn cross_valley(
+    fn pruned(
         &self,
-        contest: &mut Contest<'_, '_>,
-        best: Plan,
+        comparison: &mut Comparison,
+        mut plans: Vec<Plan>,
         untuned: Option<&Plan>,
     ) -> Result<Plan, Stop> {
-        let seconds = |plan| contest.race.seconds(plan);
-        match untuned.filter(|plan| {
-            self.is_pruned() && !plan.gpus.is_empty() && 1.05 * seconds(plan) < seconds(&best)
-        }) {
-            Some(untuned) => contest.walk(untuned).and_then(|other| contest.best(&best, &[other])),
+        plans.truncate(plans.partition_point(|plan| plan.tile_size < comparison.n) + 1);
+        // A single tile is tried however far the climb gets, since no slope leads to it.
+        let single_tile = plans.last().filter(|plan| plan.tile_size >= comparison.n);
+        single_tile.into_iter().for_each(|plan| comparison.request(plan, self.repeats));
+        let count = comparison.hill_climb(&plans)?;
+        let beyond = single_tile.filter(|_| count < plans.len());
+        let tried: Vec<Plan> = plans[..count].iter().chain(beyond).cloned().collect();
+        comparison.run(&tried)?;
+        let best = self.choose(comparison, &tried);
+
+        // Beside GPUs the rate has two peaks, one where the cores do the work and one where the
+        // GPUs do. A climb that ends well below the default has found the wrong one.
+        let is_far_better = |plan| 1.05 * comparison.seconds(plan) < comparison.seconds(&best);
+        match untuned.filter(|plan| !plan.gpus.is_empty() && is_far_better(plan)) {
+            Some(untuned) => {
+                let other = comparison.line_search(untuned)?;
+                comparison.best(&best, &[other])
+            }
             None => Ok(best),
         }
     }
 
-    /// The middle of a tie, which suits the sizes around it best. Of two middles it is the one
-    /// nearer the middle of the grid.
-    fn break_tie<'p>(&self, tied: &[&'p Plan]) -> &'p Plan {
+    /// The middle of the plans that tie for the best time, which suits the sizes around it best. Of
+    /// two middles it is the one nearer the middle of the grid.
+    fn choose(&self, comparison: &Comparison, plans: &[Plan]) -> Plan {
+        let tied = comparison.tied(plans);
         let (low, high) = (tied[(tied.len() - 1) / 2], tied[tied.len() / 2]);
         let below = self.grid.tile_sizes.iter().filter(|&&nb| nb < low.tile_size).count();
         let above = self.grid.tile_sizes.iter().filter(|&&nb| nb > high.tile_size).count();
-        if below < above { high } else { low }
+        if below < above { high } else { low }.clone()
     }
 
     /// The largest tile size has won, and serves the remaining sizes unmeasured.
-    fn carry(&self, table: &mut Table) {
+    fn carry_last_point(&self, table: &mut Table) {
         let done = table.points.len();
-        let last = table.points[done - 1].clone();
+        let mut point = table.points[done - 1].clone();
+        *PointRecord::of_mut(&mut point) =
+            PointRecord { carried_from: Some(point.n), ..PointRecord::default() };
         for &n in &self.grid.sizes[done..] {
-            let mut point = Point::new(n, last.plan.clone(), last.gflops);
-            (point.carried_from, point.simulated) = (Some(last.n), last.simulated);
-            table.points.push(point);
+            point.n = n;
+            table.points.push(point.clone());
         }
     }
 }

@@ -3,7 +3,7 @@
 use tilework_models::Plan;
 use tilework_models::tuning::MAX_TILE_SIZE;
 
-use super::Contest;
+use super::Comparison;
 use crate::Stop;
 use crate::grid::MAX_TILES_A_SIDE;
 
@@ -21,7 +21,7 @@ pub(crate) fn neighbours(n: usize, plan: &Plan) -> Vec<Plan> {
 }
 
 /// About a fifth less and a quarter more, where a slope shows through the jags of the rate.
-pub(crate) fn leaps(n: usize, plan: &Plan) -> Vec<Plan> {
+pub(crate) fn far_neighbours(n: usize, plan: &Plan) -> Vec<Plan> {
     let steps = |part: usize| (plan.tile_size / part / step(n)).max(4) as isize;
     at_steps(n, plan, [-steps(5), steps(4)])
 }
@@ -38,17 +38,18 @@ fn at_steps<const N: usize>(n: usize, plan: &Plan, steps: [isize; N]) -> Vec<Pla
 }
 
 /// Moves to the best neighbour for as long as that gains more than the noise.
-pub(crate) fn refine(contest: &mut Contest<'_, '_>, from: &Plan) -> Result<Plan, Stop> {
-    let (n, ladder, mut centre) = (contest.race.n(), contest.ladder, from.clone());
+pub(crate) fn refine(comparison: &mut Comparison, from: &Plan) -> Result<Plan, Stop> {
+    let (n, grid, mut centre) = (comparison.n, comparison.tile_sizes, from.clone());
     loop {
-        let mut rivals = neighbours(n, &centre);
-        if centre.tile_size <= ladder[0] || centre.tile_size >= ladder[ladder.len() - 1] {
-            rivals.extend(leaps(n, &centre));
+        let mut plans = neighbours(n, &centre);
+        if centre.tile_size <= grid[0] || centre.tile_size >= grid[grid.len() - 1] {
+            plans.extend(far_neighbours(n, &centre));
         }
-        let met: Vec<Plan> = contest.race.rivals().cloned().collect();
-        let best = contest.best(&centre, &rivals)?;
+        let tried = comparison.candidates();
+        let is_new = |plan: &Plan| tried.iter().all(|(other, _)| other != plan);
+        let best = comparison.best(&centre, &plans)?;
         // Noise could lead round in a circle among the plans that have been tried.
-        if best == centre || rivals.iter().all(|rival| met.contains(rival)) {
+        if best == centre || !plans.iter().any(is_new) {
             return Ok(best);
         }
         centre = best;

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
+use tilework_models::tuning::Point;
+
 use super::*;
-use crate::clock::Clock;
+use crate::budget::Budget;
 use crate::grid::tests::desktop;
 use crate::measure::Sample;
-use crate::{Options, default_tile_size};
+use crate::{Activity, Options, default_tile_size};
 
 const PAPER_SIZES: [usize; 8] = [2000, 4000, 8000, 12000, 16000, 20000, 24000, 28000];
 const PAPER_TILES: [usize; 8] = [208, 256, 288, 320, 384, 448, 512, 576];
@@ -19,9 +21,9 @@ fn search(strategy: Strategy, sizes: &[usize], tile_sizes: &[usize], repeats: us
         routine,
         precision,
         strategy,
-        grid: Grid {
+        grid: SearchGrid {
             tile_sizes: tile_sizes.to_vec(),
-            ..Grid::new(&options, routine, precision, &desktop()).unwrap()
+            ..SearchGrid::new(&options, routine, precision, &desktop()).unwrap()
         },
         space: Space {
             has_batches: false,
@@ -30,7 +32,9 @@ fn search(strategy: Strategy, sizes: &[usize], tile_sizes: &[usize], repeats: us
             policy: None,
             kernel_sets: vec!["faer".into()],
         },
+        conditions: Conditions::default(),
         repeats,
+        is_simulated: false,
         refines: false,
         tries_subsets: false,
         earlier: None,
@@ -48,10 +52,12 @@ fn run(search: &Search, mut rate: impl FnMut(usize, usize, usize) -> f64) -> Tab
         *count += 1;
         Ok(Sample { seconds, cost: seconds, growing: seconds })
     };
-    let (clock, mut table) =
-        (Clock::new(f64::INFINITY, &|_, _| ControlFlow::Continue(())), search.table());
-    search.fill(&mut table, &mut Meter::new(Box::new(measure), Activity::Running, &clock)).unwrap();
-    table.seconds = clock.spent();
+    let (budget, mut table) =
+        (Budget::new(f64::INFINITY, &|_, _| ControlFlow::Continue(())), search.table());
+    search
+        .fill(&mut table, &mut Sampler::new(Box::new(measure), Activity::Running, &budget))
+        .unwrap();
+    table.seconds = budget.spent();
     table
 }
 
@@ -65,7 +71,12 @@ fn choices(table: &Table) -> Vec<usize> {
 }
 
 fn tried(table: &Table, n: usize) -> Vec<usize> {
-    table.trials.iter().filter(|trial| trial.n == n).map(|trial| trial.plan.tile_size).collect()
+    SearchRecord::of(table)
+        .trials
+        .iter()
+        .filter(|trial| trial.n == n)
+        .map(|trial| trial.plan.tile_size)
+        .collect()
 }
 
 /// The paper gives its choices and not its rates, so these peak off the grid, near its choices.
@@ -80,7 +91,7 @@ fn both_searches_give_the_papers_two_tables() {
         let table = run(&search(strategy, &PAPER_SIZES, &PAPER_TILES, 3), paper_rate);
         assert_eq!(choices(&table), [208, 256, 448, 576, 576, 576, 576, 576]);
         let between =
-            [3000, 6000, 10000, 14000, 26000].map(|n| table.plan(n, 2).unwrap().0.tile_size);
+            [3000, 6000, 10000, 14000, 26000].map(|n| look_up(&table, n, 2).unwrap().0.tile_size);
         assert_eq!(between, [232, 352, 512, 576, 576]);
     }
 }
@@ -92,9 +103,9 @@ fn the_exhaustive_search_times_every_pair_in_turn() {
         order.extend([(n, nb)].into_iter().filter(|_| [40, 200, 400].contains(&nb)));
         hill(nb, 400.0)
     });
-    let laps = |n| [40, 200, 400, 40, 200, 400].map(|nb| (n, nb));
-    assert_eq!(order, [laps(100), laps(2000)].concat());
-    assert_eq!((table.trials.len(), choices(&table)), (6, vec![200, 400]));
+    let rounds = |n| [40, 200, 400, 40, 200, 400].map(|nb| (n, nb));
+    assert_eq!(order, [rounds(100), rounds(2000)].concat());
+    assert_eq!((SearchRecord::of(&table).trials.len(), choices(&table)), (6, vec![200, 400]));
 }
 
 #[test]
@@ -109,7 +120,9 @@ fn the_pruned_search_climbs_from_the_last_choice_and_stops_at_the_largest() {
     assert_eq!(tried(&table, 8000), [256, 288, 320, 384, 448, 512]);
     assert_eq!(tried(&table, 12000), [448, 512, 576]);
     assert_eq!(largest_timed, 12000);
-    assert!(table.points[4..].iter().all(|point| point.carried_from == Some(12000)));
+    assert!(
+        table.points[4..].iter().all(|point| PointRecord::of(point).carried_from == Some(12000))
+    );
 }
 
 #[test]
@@ -140,11 +153,11 @@ fn one_slow_sample_anywhere_does_not_end_a_climb() {
 }
 
 #[test]
-fn a_climb_passes_the_rung_that_the_untuned_default_has_timed() {
+fn a_climb_passes_the_tile_size_that_the_untuned_default_has_timed() {
     let default = default_tile_size(Routine::Cholesky, Precision::F64, 8000, 2);
-    let ladder = [default - 40, default - 32, default - 24, default - 16, default, 2 * default];
+    let tile_sizes = [default - 40, default - 32, default - 24, default - 16, default, 2 * default];
     for repeats in 1..=3 {
-        let table = run(&search(Strategy::S2, &[8000], &ladder, repeats), |_, nb, _| nb as f64);
+        let table = run(&search(Strategy::S2, &[8000], &tile_sizes, repeats), |_, nb, _| nb as f64);
         assert_eq!(choices(&table), [2 * default], "{repeats}");
     }
 }
@@ -190,7 +203,10 @@ fn the_untuned_default_is_timed_and_not_chosen() {
     let rate = |_, nb, _| if nb == default { 80.0 } else { nb as f64 };
     let table = run(&search, rate);
     assert_eq!((choices(&table), tried(&table, 2000)), (vec![11], vec![7, 11]));
-    assert_eq!(table.points[0].untuned, Some(Baseline::new(default, 80.0)));
+    assert_eq!(
+        PointRecord::of(&table.points[0]).untuned,
+        Some(Baseline { nb: default, gflops: 80.0 })
+    );
 }
 
 #[test]
@@ -221,8 +237,8 @@ fn refinement_finds_an_optimum_outside_the_grid_through_noise() {
 
 #[test]
 fn on_noisy_rates_pruning_halves_the_time_and_loses_little() {
-    let grid =
-        Grid::new(&Options::default(), Routine::Cholesky, Precision::F64, &desktop()).unwrap();
+    let grid = SearchGrid::new(&Options::default(), Routine::Cholesky, Precision::F64, &desktop())
+        .unwrap();
     let truth = |n: usize, nb: usize| hill(nb.min(n), 3.2 * (n as f64).sqrt());
     let (mut ratios, mut losses) = (Vec::new(), Vec::new());
     for seed in 0..200 {

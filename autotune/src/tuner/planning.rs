@@ -1,200 +1,170 @@
 //! From options and a machine to a list of searches.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tilework_kernels_cpu::KernelChoice;
-use tilework_kernels_gpu::Gpu;
 use tilework_models::platform::{InstalledGpu, PlatformModel, Specification};
-use tilework_models::tuning::{Conditions, Fingerprint, Table};
+use tilework_models::tuning::{Fingerprint, Table, have_same_key};
 use tilework_models::{Plan, Precision, Routine};
 use tilework_runtime::{Machine, PolicyChoice, available_memory};
 
 use super::Tuner;
-use crate::grid::{Grid, saturating_size};
+use crate::grid::{SearchGrid, saturating_size};
 use crate::options::invalid;
 use crate::search::Search;
 use crate::space::Space;
-use crate::{Options, Strategy, TuneError};
+use crate::{Options, Setup, Strategy, TuneError};
 
 /// Without GPUs, and with.
 const DEFAULT_BUDGETS: [Duration; 2] = [Duration::from_secs(120), Duration::from_secs(300)];
 const DEFAULT_REPEATS: usize = 3;
 
 impl Tuner {
-    /// Plans a run on this machine's cores, or on the platform of `options`. It refuses options
-    /// that are out of range or too large for memory.
+    /// Plans a run with no GPU and no conditions.
     #[doc(hidden)]
     pub fn new(options: &Options, machine: &Machine) -> Result<Self, TuneError> {
-        Self::with_gpus(options, machine, Vec::new())
+        Setup { options: options.clone(), ..Setup::default() }.into_tuner(machine)
     }
+}
 
-    /// The same, with these of this machine's GPUs.
-    #[doc(hidden)]
-    pub fn with_gpus(
-        options: &Options,
-        machine: &Machine,
-        mut gpus: Vec<Arc<Gpu>>,
-    ) -> Result<Self, TuneError> {
-        if let Some(platform) = &options.platform {
-            return Self::elsewhere(options, platform);
-        }
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        options.check(threads.max(machine.usable_cores()))?;
-        let fingerprint = Fingerprint::new(machine.cpu(), machine.cores());
-        let mut target =
-            Specification::new(fingerprint, options.cores.unwrap_or(machine.usable_cores()));
-        (target.l2_bytes, target.memory_bytes) = (machine.l2_bytes(), available_memory());
-        gpus.sort_by(|a, b| {
+/// The machine that is to be tuned, and its kernel sets, the default first.
+type Target = (Specification, Vec<String>);
+
+impl Setup {
+    /// Plans a run on this machine, or on the platform of the options. It refuses options that are
+    /// out of range or too large for memory.
+    pub fn into_tuner(mut self, machine: &Machine) -> Result<Tuner, TuneError> {
+        self.gpus.sort_by(|a, b| {
             b.flops_per_second().total_cmp(&a.flops_per_second()).then(a.name().cmp(b.name()))
         });
-        target.gpus = gpus.iter().map(|gpu| InstalledGpu::new(gpu.number(), gpu.name())).collect();
+        let (target, kernel_sets) = match &self.options.platform {
+            Some(platform) => self.modelled_target(platform)?,
+            None => self.local_target(machine)?,
+        };
+        let searches = self.searches(&target, kernel_sets)?;
+        let has_budget = self.options.strategy == Strategy::Auto && !self.is_simulated();
+        let default_budget = DEFAULT_BUDGETS[usize::from(!target.gpus.is_empty())];
+        let budget = self.options.budget.or(has_budget.then_some(default_budget));
+        Ok(Tuner { setup: self, target, searches, budget })
+    }
 
-        let named = options.kernels.as_deref().map(str::parse::<KernelChoice>).transpose();
-        let named = named.map_err(|error| invalid("kernels", error))?;
-        let sets = named.map_or_else(KernelChoice::available, |set| vec![set]);
+    fn is_simulated(&self) -> bool {
+        !self.options.strategy.makes_real_runs()
+            || self.options.platform.is_some() && !self.emulates_runs
+    }
+
+    fn local_target(&self, machine: &Machine) -> Result<Target, TuneError> {
+        let Self { options, gpus, .. } = self;
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        options.check(threads.max(machine.usable_cores()))?;
+        let sets = match &options.kernels {
+            Some(name) => vec![name.parse().map_err(|error| invalid("kernels", error))?],
+            None => KernelChoice::available(),
+        };
         let sets: Vec<String> = sets.iter().map(|set| set.name().to_owned()).collect();
+
+        let cores = options.cores.unwrap_or(machine.usable_cores());
+        let mut target =
+            Specification::new(Fingerprint::new(machine.cpu(), machine.cores()), cores);
+        (target.l2_bytes, target.memory_bytes) = (machine.l2_bytes(), available_memory());
+        target.gpus = gpus.iter().map(|gpu| InstalledGpu::new(gpu.number(), gpu.name())).collect();
         target.kernels = Some(sets[0].clone());
         target.source = "Calibrated on this machine by tilework.".to_owned();
-        Ok(Self { gpus, ..Self::planned(options, target, &sets)? })
+        Ok((target, sets))
     }
 
-    fn elsewhere(options: &Options, platform: &PlatformModel) -> Result<Self, TuneError> {
-        options.check(platform.cores)?;
-        if matches!(options.strategy, Strategy::S1 | Strategy::S2) && !options.pretends {
-            let cause = format!(
-                "{} runs on this machine; for a platform file, use s3, s4 or auto",
-                options.strategy
-            );
-            return Err(invalid("strategy", cause));
+    fn modelled_target(&self, platform: &PlatformModel) -> Result<Target, TuneError> {
+        let Options { strategy, cores, gpus, kernels, .. } = &self.options;
+        self.options.check(platform.cores)?;
+        if matches!(strategy, Strategy::S1 | Strategy::S2) && !self.emulates_runs {
+            let help = "for a platform file, use s3, s4 or auto";
+            return Err(invalid("strategy", format!("{strategy} runs on this machine; {help}")));
+        }
+        for &number in gpus.iter().flatten() {
+            platform.gpu(number).map_err(|cause| invalid("gpus", cause))?;
         }
         let mut target = Specification::clone(platform);
-        target.cores = options.cores.unwrap_or(target.cores);
-        if let Some(numbers) = &options.gpus {
-            numbers
-                .iter()
-                .try_for_each(|&number| platform.gpu(number).map(drop))
-                .map_err(|cause| invalid("gpus", cause))?;
-            target.gpus.retain(|gpu| numbers.contains(&gpu.number));
-        }
-        let kernels = options.kernels.as_ref().or(platform.kernels.as_ref());
-        Self::planned(
-            options,
-            target,
-            &[kernels.map_or(Plan::BEST_KERNELS, String::as_str).to_owned()],
-        )
+        target.cores = cores.unwrap_or(target.cores);
+        target.gpus.retain(|gpu| gpus.as_ref().is_none_or(|named| named.contains(&gpu.number)));
+        let kernels = kernels.as_deref().or(platform.kernels.as_deref());
+        Ok((target, vec![kernels.unwrap_or(Plan::BEST_KERNELS).to_owned()]))
     }
 
-    pub(super) fn planned(
-        options: &Options,
-        target: Specification,
-        kernel_sets: &[String],
-    ) -> Result<Self, TuneError> {
-        let named = options
-            .policy
-            .as_deref()
-            .map(|name| PolicyChoice::named(name, options.own_policy.as_ref()));
-        let policy = named
-            .transpose()
-            .map_err(|error| invalid("policy", error))?
-            .or(options.own_policy.clone());
-        let (is_auto, is_real) =
-            (options.strategy == Strategy::Auto, options.platform.is_none() || options.pretends);
-        let is_simulated = !is_real || matches!(options.strategy, Strategy::S3 | Strategy::S4);
-        let is_free = is_auto && options.tile_sizes.is_empty();
+    fn searches(
+        &self,
+        target: &Specification,
+        mut kernel_sets: Vec<String>,
+    ) -> Result<Vec<Search>, TuneError> {
+        let (options, is_simulated) = (&self.options, self.is_simulated());
+        let own_policy = options.own_policy.as_ref();
+        let named = options.policy.as_deref().map(|name| PolicyChoice::named(name, own_policy));
+        let named = named.transpose().map_err(|error| invalid("policy", error))?;
+        let policy = named.as_ref().or(own_policy).map(|policy| policy.name().to_owned());
+        if is_simulated {
+            kernel_sets.truncate(1);
+        }
+        let repeats = if is_simulated { 1 } else { options.repeats.unwrap_or(DEFAULT_REPEATS) };
+        let is_free = options.strategy == Strategy::Auto && options.tile_sizes.is_empty();
+        // A grid that the user has chosen is taken at its word, if it is finished.
+        let given_size = options.sizes.iter().max().copied().filter(|_| !is_free);
+        let is_asked = |it: &&Routine| options.routines.is_empty() || options.routines.contains(it);
+
         let mut searches = Vec::new();
         for precision in precisions(options) {
             let space = Space {
                 cores: target.cores,
-                gpus: by_power(&target, precision),
-                policy: policy.as_ref().map(|policy| policy.name().to_owned()),
-                kernel_sets: kernel_sets[..if is_simulated { 1 } else { kernel_sets.len() }]
-                    .to_vec(),
+                gpus: by_power(target, precision),
+                policy: policy.clone(),
+                kernel_sets: kernel_sets.clone(),
                 has_batches: !is_simulated && options.platform.is_none(),
             };
-            let asked = |routine: &&Routine| {
-                options.routines.is_empty() || options.routines.contains(routine)
-            };
-            for &routine in Routine::ALL.iter().filter(asked) {
-                // A grid that the user has chosen is taken at its word, if it is finished.
-                let sufficient_size = match options.sizes.iter().max() {
-                    Some(&largest) if !is_free => largest,
-                    _ => saturating_size(precision, &target),
-                };
+            for &routine in Routine::ALL.iter().filter(is_asked) {
                 searches.push(Search {
                     routine,
                     precision,
                     strategy: options.strategy,
-                    grid: Grid::new(options, routine, precision, &target)?,
+                    grid: SearchGrid::new(options, routine, precision, target)?,
                     space: space.clone(),
-                    repeats: if is_simulated {
-                        1
-                    } else {
-                        options.repeats.unwrap_or(DEFAULT_REPEATS)
-                    },
+                    conditions: self.conditions.clone(),
+                    repeats,
+                    is_simulated,
                     refines: options.refine || is_free,
                     tries_subsets: options.subsets || is_free,
                     earlier: None,
-                    sufficient_size,
+                    sufficient_size: given_size.unwrap_or(saturating_size(precision, target)),
                 });
             }
         }
-        let default_budget = DEFAULT_BUDGETS[usize::from(!target.gpus.is_empty())];
-        let budget = options.budget.or((is_auto && is_real).then_some(default_budget));
-        Ok(Self {
-            options: options.clone(),
-            target,
-            gpus: Vec::new(),
-            searches,
-            budget,
-            conditions: Conditions::default(),
-        })
+        Ok(searches)
     }
+}
 
-    /// Gives the tuner the tables that are stored already. `auto` with [`Options::refine`] and
-    /// [`Options::sizes`], and nothing else to search, then only refines their plans.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn after(mut self, stored: &[Table]) -> Self {
-        let Options { strategy, refine, subsets, sizes, tile_sizes, .. } = &self.options;
-        if *strategy == Strategy::Auto
-            && *refine
-            && !subsets
-            && !sizes.is_empty()
-            && tile_sizes.is_empty()
-        {
-            for search in &mut self.searches {
-                let mut new = search.table();
-                new.conditions = self.conditions.clone();
-                let Space { policy, kernel_sets, .. } = &search.space;
-                let can_run = |plan: &Plan| {
-                    kernel_sets.contains(&plan.kernels)
-                        && policy
-                            .as_ref()
-                            .map_or(plan.policy.parse::<PolicyChoice>().is_ok(), |only| {
-                                *only == plan.policy
-                            })
-                };
-                let is_usable = |old: &&Table| {
-                    old.rivals(&new) && old.points.iter().all(|point| can_run(&point.plan))
-                };
-                search.earlier = stored.iter().find(is_usable).cloned();
-                search.tries_subsets &= search.earlier.is_none();
-            }
-        }
-        self
+/// Gives a tuner the tables that are stored already. `auto` with [`Options::refine`] and
+/// [`Options::sizes`], and nothing else to search, then only refines their plans.
+pub fn warm_start(tuner: &mut Tuner, stored: &[Table]) {
+    let Options { strategy, refine, subsets, sizes, tile_sizes, .. } = &tuner.setup.options;
+    let only_refines = *refine && !subsets && !sizes.is_empty() && tile_sizes.is_empty();
+    if *strategy != Strategy::Auto || !only_refines {
+        return;
+    }
+    for search in &mut tuner.searches {
+        let is_usable = |old: &&Table| {
+            have_same_key(old, &search.table())
+                && old.points.iter().all(|point| search.space.can_run(&point.plan))
+        };
+        search.earlier = stored.iter().find(is_usable).cloned();
+        search.tries_subsets &= search.earlier.is_none();
     }
 }
 
 /// The models of the GPUs, the most powerful first. Without timings, they are in that order already.
 fn by_power(target: &Specification, precision: Precision) -> Vec<String> {
     let mut names: Vec<String> = target.gpus.iter().map(|gpu| gpu.model.clone()).collect();
-    let rate =
-        |name: &str| target.gpu_model(name).and_then(|model| model.timings.rate(Some(precision)));
+    let rate = |name: &str| {
+        target.gpu_model(name).and_then(|model| model.timings.rate(Some(precision))).unwrap_or(0.0)
+    };
     if !target.gpu_models.is_empty() {
-        names.sort_by(|a, b| {
-            rate(b).unwrap_or(0.0).total_cmp(&rate(a).unwrap_or(0.0)).then(a.cmp(b))
-        });
+        names.sort_by(|a, b| rate(b).total_cmp(&rate(a)).then(a.cmp(b)));
     }
     names
 }

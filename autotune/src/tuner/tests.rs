@@ -2,7 +2,7 @@
 
 use tilework_models::Plan;
 use tilework_models::platform::{Curve, Sample};
-use tilework_models::tuning::Point;
+use tilework_models::tuning::{Point, SearchRecord, look_up, size_limit};
 use tilework_runtime::Machine;
 
 use super::*;
@@ -34,13 +34,19 @@ fn cholesky() -> Options {
     }
 }
 
-fn pretending(options: Options, cores: usize, gflops: f64) -> Tuner {
-    let options = Options { platform: Some(made_up(cores, gflops)), pretends: true, ..options };
-    Tuner::new(&options, &Machine::detect()).unwrap()
+fn emulating(options: Options, cores: usize, gflops: f64) -> Tuner {
+    let options = Options { platform: Some(made_up(cores, gflops)), ..options };
+    Setup { options, emulates_runs: true, ..Setup::default() }
+        .into_tuner(&Machine::detect())
+        .unwrap()
+}
+
+fn tuner(options: Options) -> Tuner {
+    Setup { options, ..Setup::default() }.into_tuner(&Machine::detect()).unwrap()
 }
 
 fn tuned(options: &Options) -> Table {
-    Tuner::new(options, &Machine::detect()).unwrap().run(carry_on).tables.remove(0)
+    tuner(options.clone()).run(carry_on).tables.remove(0)
 }
 
 fn carry_on(_: Progress) -> ControlFlow<()> {
@@ -61,7 +67,7 @@ fn auto_keeps_its_budget_and_plans_for_all_that_fits_in_memory() {
         [(1, 2.0, 1000..4000), (2, 50.0, 4000..8001), (32, 80.0, 16000..32001)]
     {
         let outcome =
-            pretending(Options { budget: within(40), ..cholesky() }, cores, gflops).run(carry_on);
+            emulating(Options { budget: within(40), ..cholesky() }, cores, gflops).run(carry_on);
         let [table] = &outcome.tables[..] else { panic!("{outcome:?}") };
         assert!(table.seconds <= 40.0 && table.complete && outcome.stop.is_none());
         let largest_timed = table.points.iter().rfind(|point| !point.simulated).unwrap().n;
@@ -71,14 +77,14 @@ fn auto_keeps_its_budget_and_plans_for_all_that_fits_in_memory() {
             last.n == 93_000
                 && last.simulated
                 && last.plan.tile_size >= 384
-                && table.reach().is_none()
+                && size_limit(table).is_none()
         );
     }
 }
 
 #[test]
 fn auto_finds_the_size_below_which_the_runtime_is_skipped() {
-    let points = pretending(cholesky(), 4, 50.0).run(carry_on).tables.remove(0).points;
+    let points = emulating(cholesky(), 4, 50.0).run(carry_on).tables.remove(0).points;
     let (whole, tiled) = points.split_at(points.partition_point(Point::is_one_tile));
     assert!(!tiled.iter().any(Point::is_one_tile));
     let (below, above) = (whole.last().unwrap().n, tiled[0].n);
@@ -92,7 +98,7 @@ fn a_size_that_the_budget_cannot_run_is_left_out_or_only_simulated() {
         [(Strategy::S2, &[(3000, false)][..]), (Strategy::Auto, &[(3000, false), (30_000, true)])]
     {
         let outcome =
-            pretending(Options { budget: within(8), ..sized(strategy, &[3000, 30_000]) }, 2, 50.0)
+            emulating(Options { budget: within(8), ..sized(strategy, &[3000, 30_000]) }, 2, 50.0)
                 .run(carry_on);
         let table = &outcome.tables[0];
         assert!(
@@ -109,7 +115,8 @@ fn a_size_that_the_budget_cannot_run_is_left_out_or_only_simulated() {
 
 #[test]
 fn only_a_large_size_or_the_end_of_the_users_own_grid_serves_larger_ones() {
-    let reach = |options: Options| pretending(options, 2, 100.0).run(carry_on).tables[0].reach();
+    let reach =
+        |options: Options| size_limit(&emulating(options, 2, 100.0).run(carry_on).tables[0]);
     assert_eq!(reach(sized(Strategy::Auto, &[1000, 2000])), Some(2000));
     assert_eq!(reach(sized(Strategy::S2, &[1000, 2000])), None);
     assert_eq!(
@@ -120,8 +127,7 @@ fn only_a_large_size_or_the_end_of_the_users_own_grid_serves_larger_ones() {
 
 #[test]
 fn a_strategy_asked_for_by_name_has_no_budget() {
-    let outcome =
-        pretending(Options { strategy: Strategy::S2, ..cholesky() }, 2, 0.5).run(carry_on);
+    let outcome = emulating(Options { strategy: Strategy::S2, ..cholesky() }, 2, 0.5).run(carry_on);
     assert!(outcome.tables[0].seconds > 1000.0 && outcome.stop.is_none());
     assert_eq!(outcome.tables[0].points.last().unwrap().n, 8000);
 }
@@ -129,7 +135,7 @@ fn a_strategy_asked_for_by_name_has_no_budget() {
 #[test]
 fn an_interrupted_run_keeps_its_finished_sizes() {
     let (precisions, mut done) = (vec![Precision::F64, Precision::F32], Vec::new());
-    let outcome = pretending(Options { strategy: Strategy::S2, precisions, ..cholesky() }, 2, 40.0)
+    let outcome = emulating(Options { strategy: Strategy::S2, precisions, ..cholesky() }, 2, 40.0)
         .run(|at| {
             done.push(at.done);
             if (at.precision, at.n) == (Precision::F32, 1000) {
@@ -156,14 +162,15 @@ fn the_guided_subset_search_comes_near_the_exhaustive_one() {
     });
     for (ours, best) in guided.points.iter().zip(&exhaustive.points) {
         assert!(
-            ours.gflops >= 0.98 * best.gflops && Some(ours.gflops) > best.every_device,
+            ours.gflops >= 0.98 * best.gflops
+                && Some(ours.gflops) > PointRecord::of(best).every_device,
             "{ours:?} {best:?}"
         );
     }
     let gpus: Vec<_> = guided.points.iter().map(|point| &point.plan.gpus[..]).collect();
     assert!(gpus[0].is_empty() && gpus[1][..2] == ["fast GPU"; 2] && gpus[1].len() < 6, "{gpus:?}");
     let subsets: std::collections::HashSet<_> =
-        exhaustive.trials.iter().map(|trial| &trial.plan.gpus).collect();
+        SearchRecord::of(&exhaustive).trials.iter().map(|trial| &trial.plan.gpus).collect();
     assert_eq!(subsets.len(), 3 * 5);
 }
 
@@ -175,22 +182,37 @@ fn refining_a_stored_table_starts_from_its_interpolated_plan() {
         strategy: Strategy::S3,
         ..shipped("mirage")
     });
-    let start: Plan = coarse.plan(6000, 12).unwrap().0;
-    let tuner = Tuner::new(
-        &Options { sizes: vec![6000], refine: true, ..shipped("mirage") },
-        &Machine::detect(),
-    );
-    let refined = tuner.unwrap().after(&[coarse]).run(carry_on).tables.remove(0);
-    let tried: Vec<usize> = refined.trials.iter().map(|trial| trial.plan.tile_size).collect();
+    let start: Plan = look_up(&coarse, 6000, 12).unwrap().0;
+    let mut tuner = tuner(Options { sizes: vec![6000], refine: true, ..shipped("mirage") });
+    warm_start(&mut tuner, &[coarse]);
+    let refined = tuner.run(carry_on).tables.remove(0);
+    let tried: Vec<usize> =
+        SearchRecord::of(&refined).trials.iter().map(|trial| trial.plan.tile_size).collect();
     assert!((0..7).all(|steps| tried.contains(&(start.tile_size - 48 + 16 * steps))), "{tried:?}");
-    assert!(refined.trials.iter().all(|trial| trial.plan.with_tile_size(start.tile_size) == start));
+    assert!(
+        SearchRecord::of(&refined)
+            .trials
+            .iter()
+            .all(|trial| trial.plan.with_tile_size(start.tile_size) == start)
+    );
+}
+
+#[test]
+fn stored_tile_sizes_beyond_the_grid_are_refined_at_every_size() {
+    let sizes = vec![6000, 9000];
+    let options = Options { sizes, platform: Some(made_up(2, 50.0)), ..cholesky() };
+    let stored =
+        tuned(&Options { strategy: Strategy::S3, tile_sizes: vec![1000], ..options.clone() });
+    let mut tuner = tuner(Options { refine: true, ..options });
+    warm_start(&mut tuner, &[stored]);
+    assert_eq!(tuner.run(carry_on).tables[0].points.len(), 2);
 }
 
 #[test]
 fn real_calls_of_every_routine_are_timed_and_calibrated_in_every_precision() {
     let (sizes, tile_sizes, precisions) = (vec![1, 70], vec![24], Precision::ALL.to_vec());
     let options = Options { sizes, tile_sizes, precisions, repeats: Some(1), ..Options::default() };
-    let outcome = Tuner::new(&options, &Machine::detect()).unwrap().run(carry_on);
+    let outcome = tuner(options).run(carry_on);
     assert!(outcome.stop.is_none() && outcome.tables.len() == 12, "{outcome:?}");
     let curves = &outcome.platform.as_ref().unwrap().timings.0;
     for table in &outcome.tables {
@@ -218,6 +240,6 @@ fn a_pruned_search_beside_gpus_does_not_stop_on_the_cores_hill() {
         ..shipped("mirage")
     };
     for point in tuned(&options).points {
-        assert!(point.gflops > 0.95 * point.untuned.unwrap().gflops, "{point:?}");
+        assert!(point.gflops > 0.95 * PointRecord::of(&point).untuned.unwrap().gflops, "{point:?}");
     }
 }

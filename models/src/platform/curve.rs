@@ -4,8 +4,7 @@ use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 
 use super::regression::Regression;
-use super::within;
-use crate::tuning::MAX_ORDER;
+use crate::limits::{MAX_ORDER, within};
 use crate::{Precision, Routine, Shape};
 
 /// A shape's three sizes, and the seconds that it took.
@@ -14,7 +13,6 @@ pub struct Sample(pub usize, pub usize, pub usize, pub f64);
 
 /// Stands for samples: the kernel takes `factor` times as long as another of the same shape.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Like {
     /// The other kernel, which has samples.
     pub kernel: String,
@@ -23,24 +21,24 @@ pub struct Like {
 }
 
 /// The times of one kernel.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Curve {
     /// The kernel's name.
     pub kernel: String,
     /// Its precision, if it has one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub precision: Option<Precision>,
     /// The routine that it was timed in, which decides what it found in the caches.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub routine: Option<Routine>,
     /// The order of that routine's matrix.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub order: Option<usize>,
     /// Why the times are not measurements, if they are not.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated: Option<String>,
     /// What stands for samples, if there are none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub like: Option<Like>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     samples: Vec<Sample>,
@@ -61,16 +59,7 @@ impl Curve {
 
     /// A kernel's measured times.
     pub fn new(kernel: &str, precision: Option<Precision>, samples: Vec<Sample>) -> Self {
-        Self {
-            kernel: kernel.to_owned(),
-            precision,
-            routine: None,
-            order: None,
-            estimated: None,
-            like: None,
-            samples,
-            regression: OnceBox::new(),
-        }
+        Self { kernel: kernel.to_owned(), precision, samples, ..Self::default() }
     }
 
     /// What was timed.
@@ -91,12 +80,12 @@ impl Curve {
         if self.samples.is_empty() == self.like.is_none() {
             return Err("a kernel has either `samples` or `like`".to_owned());
         }
-        within("the number of samples", self.samples.len() as f64, 0.0, Self::MAX_SAMPLES as f64)?;
-        within("order", self.order.unwrap_or(1) as f64, 1.0, MAX_ORDER as f64)?;
-        within("factor", self.like.as_ref().map_or(1.0, |like| like.factor), 1e-6, 1e6)?;
+        within("the number of samples", self.samples.len(), 0..=Self::MAX_SAMPLES)?;
+        within("order", self.order.unwrap_or(1), 1..=MAX_ORDER)?;
+        within("factor", self.like.as_ref().map_or(1.0, |like| like.factor), 1e-6..=1e6)?;
         for (index, &Sample(m, n, k, seconds)) in self.samples.iter().enumerate() {
-            within("a size", m.max(n).max(k) as f64, 0.0, MAX_ORDER as f64)
-                .and(within("the time", seconds, 1e-10, 1e5))
+            within("a size", m.max(n).max(k), 0..=MAX_ORDER)
+                .and(within("the time", seconds, 1e-10..=1e5))
                 .map_err(|cause| format!("samples[{index}]: {cause}"))?;
         }
         Ok(())

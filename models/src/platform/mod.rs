@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use curve::{Curve, Like, Sample};
+pub use regression::volume;
 use serde::{Deserialize, Serialize};
 pub use specification::{Cluster, GpuModel, InstalledGpu, Link, Overheads, Specification};
 pub use timings::{Basis, Prediction, Setting, Timings, Work};
@@ -38,39 +39,35 @@ impl PlatformModel {
 
     /// Writes a file, atomically. It replaces nothing but a platform file of this format.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
-        store::rewrite(path.as_ref(), |_| Ok(self.clone())).map(drop)
+        store::rewrite::<Self>(path.as_ref(), &|_| Ok(serde_json::json!(*self.0))).map(drop)
     }
+}
 
-    /// The same machine, but each kernel of each kind of worker is slower or faster by the fraction
-    /// `error`, at most a half. `seed` decides which.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn perturbed(&self, error: f64, seed: u64) -> Self {
-        let (mut other, error) = (Specification::clone(self), error.abs().min(0.5));
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let gpus = other.gpu_models.iter_mut().map(|model| &mut model.timings);
-        for timings in [&mut other.timings].into_iter().chain(gpus) {
-            timings.scale(|| if rng.bool() { 1.0 + error } else { 1.0 - error });
-        }
-        other.made_up = true;
-        Self(Arc::new(other))
+/// The same machine, but each kernel of each kind of worker is slower or faster by the fraction
+/// `error`, at most a half. `seed` decides which.
+pub fn perturb(platform: &PlatformModel, error: f64, seed: u64) -> PlatformModel {
+    let (mut other, error) = (Specification::clone(platform), error.abs().min(0.5));
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let gpus = other.gpu_models.iter_mut().map(|model| &mut model.timings);
+    for timings in [&mut other.timings].into_iter().chain(gpus) {
+        timings.scale(|| if rng.bool() { 1.0 + error } else { 1.0 - error });
     }
+    other.made_up = true;
+    PlatformModel(Arc::new(other))
+}
 
-    /// Keeps what an earlier calibration of the same machine knew and this one does not.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn over(&self, old: &Self) -> Self {
-        let mut new = Specification::clone(self);
-        if new.kernels == old.kernels {
-            new.timings.inherit(&old.timings);
-        }
-        for model in &mut new.gpu_models {
-            old.gpu_model(&model.name)
-                .into_iter()
-                .for_each(|old| model.timings.inherit(&old.timings));
-        }
-        Self(Arc::new(new))
+/// A new calibration, with what only an old one of the same machine knew.
+pub fn merge(new: &PlatformModel, old: &PlatformModel) -> PlatformModel {
+    let mut merged = Specification::clone(new);
+    if new.kernels == old.kernels {
+        merged.timings.inherit(&old.timings);
     }
+    for model in &mut merged.gpu_models {
+        if let Some(old) = old.gpu_model(&model.name) {
+            model.timings.inherit(&old.timings);
+        }
+    }
+    PlatformModel(Arc::new(merged))
 }
 
 impl Document for PlatformModel {
@@ -83,9 +80,7 @@ impl Document for PlatformModel {
             ignored.push(printable(&field.to_string().replace(".?", "")))
         });
         if ignored.iter().any(|field| field == "machines") {
-            return Err(
-                "it is a tuning file; `tilework calibrate` writes a platform file".to_owned()
-            );
+            return Err("it is a tuning file; `tilework calibrate` writes a platform file".into());
         }
         let mut specification: Specification = read.map_err(|error| error.to_string())?;
         specification.ignored = ignored;
@@ -123,14 +118,5 @@ impl std::str::FromStr for PlatformModel {
 
     fn from_str(text: &str) -> Result<Self, FileProblem> {
         store::parse(text)
-    }
-}
-
-/// Says what is wrong with a figure outside its range.
-fn within(name: &str, value: f64, least: f64, most: f64) -> Result<(), String> {
-    if (least..=most).contains(&value) {
-        Ok(())
-    } else {
-        Err(format!("{name} is {value}, and must be from {least} to {most}"))
     }
 }

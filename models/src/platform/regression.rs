@@ -1,7 +1,7 @@
 //! The time of any shape, from those of a few.
 //!
 //! The trend is a sum of a constant and of terms in the shape's sides, faces and volume, none of
-//! them negative. Each sample's departure from it fades with distance, so that a sampled shape has
+//! them negative. Each sample's residual fades with distance, so that a sampled shape has
 //! exactly its sampled time.
 
 use super::Sample;
@@ -13,7 +13,7 @@ const TERMS: usize = 4;
 pub(super) struct Regression {
     weights: [f64; TERMS],
     /// For each sample: the logarithms of its sizes, and its time over the trend's.
-    departures: Vec<([f64; 3], f64)>,
+    residuals: Vec<([f64; 3], f64)>,
     /// The least and the greatest of each size.
     range: [(usize, usize); 3],
     /// The least time for a unit of volume.
@@ -23,6 +23,11 @@ pub(super) struct Regression {
 fn terms(shape: Shape) -> [f64; TERMS] {
     let [m, n, k] = shape.map(|size| size.max(1) as f64);
     [1.0, m + n + k, m * n + m * k + n * k, m * n * k]
+}
+
+/// The product of the sizes that a shape uses.
+pub fn volume(shape: Shape) -> f64 {
+    terms(shape)[TERMS - 1]
 }
 
 fn position(shape: Shape) -> [f64; 3] {
@@ -37,16 +42,16 @@ impl Regression {
     /// There is at least one sample, and every time is positive.
     pub fn fit(samples: &[Sample]) -> Self {
         let weights = least_relative_squares(samples);
-        let departure = |sample: &Sample| {
+        let residual = |sample: &Sample| {
             (position(sample.shape()), sample.3 / dot(&weights, &terms(sample.shape())))
         };
         let range = [0, 1, 2].map(|axis| {
             let sizes = samples.iter().map(|sample| sample.shape()[axis]);
             (sizes.clone().min().unwrap_or(0), sizes.max().unwrap_or(0))
         });
-        let per_volume = samples.iter().map(|sample| sample.3 / terms(sample.shape())[TERMS - 1]);
+        let per_volume = samples.iter().map(|sample| sample.3 / volume(sample.shape()));
         let fastest = per_volume.fold(f64::INFINITY, f64::min);
-        Self { weights, departures: samples.iter().map(departure).collect(), range, fastest }
+        Self { weights, residuals: samples.iter().map(residual).collect(), range, fastest }
     }
 
     pub fn covers(&self, shape: Shape) -> bool {
@@ -57,10 +62,10 @@ impl Regression {
     pub fn seconds(&self, shape: Shape) -> f64 {
         let (here, terms) = (position(shape), terms(shape));
         let (mut sum, mut total) = (0.0, 0.0);
-        for (there, departure) in &self.departures {
+        for (there, residual) in &self.residuals {
             let distance: f64 = here.iter().zip(there).map(|(a, b)| (a - b) * (a - b)).sum();
             let weight = (distance + 1e-20).powi(-2);
-            (sum, total) = (sum + weight * departure, total + weight);
+            (sum, total) = (sum + weight * residual, total + weight);
         }
         (dot(&self.weights, &terms) * sum / total).max(self.fastest * terms[TERMS - 1])
     }

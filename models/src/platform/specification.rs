@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Timings, within};
-use crate::tuning::Fingerprint;
+use super::Timings;
+use crate::fingerprint::Fingerprint;
+use crate::limits::{MAX_GPUS, within};
 
 /// What a platform file says of a machine.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Specification {
     format: u64,
     /// Where the figures come from.
@@ -21,13 +21,13 @@ pub struct Specification {
     /// The cores that a process has there, those that drive GPUs included.
     pub cores: usize,
     /// The host's memory.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
     /// A core's L2 cache.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub l2_bytes: Option<usize>,
     /// The kernel set that was timed, if it is one of ours.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub kernels: Option<String>,
     /// What the runtime adds to the kernels.
     #[serde(default)]
@@ -39,7 +39,7 @@ pub struct Specification {
     #[serde(default)]
     pub gpu_models: Vec<GpuModel>,
     /// Makes this machine one node of several.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Cluster>,
     /// A core's kernels.
     pub timings: Timings,
@@ -50,7 +50,6 @@ pub struct Specification {
 
 /// Machines that are all alike, each with one rank, and the network between them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Cluster {
     /// How many there are.
     pub nodes: usize,
@@ -59,8 +58,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// The most nodes that a platform has.
-    pub const MAX_NODES: usize = 4096;
+    const MAX_NODES: usize = 4096;
 
     /// This many nodes on such links.
     pub fn new(nodes: usize, network: Link) -> Self {
@@ -71,7 +69,6 @@ impl Cluster {
 /// The runtime's own costs, in seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Overheads {
     /// To start and end a flow.
     pub flow: f64,
@@ -87,20 +84,18 @@ pub struct Overheads {
 
 /// One GPU of a machine.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct InstalledGpu {
     /// Its number, as the driver counts.
     pub number: usize,
     /// The name of its [`GpuModel`].
     pub model: String,
     /// GPUs that name the same bus share one link to the host.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub bus: Option<usize>,
 }
 
 /// What GPUs of one model have in common.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct GpuModel {
     /// The name that the driver gives.
     pub name: String,
@@ -111,7 +106,7 @@ pub struct GpuModel {
     /// To the host.
     pub download: Link,
     /// From another GPU that has such a link. Without one, data goes through the host.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub peer: Option<Link>,
     /// Its kernels.
     pub timings: Timings,
@@ -134,12 +129,8 @@ impl Link {
     }
 
     fn check(&self) -> Result<(), String> {
-        within("bytes_per_second", self.bytes_per_second, 1e3, 1e15).and(within(
-            "latency",
-            self.latency,
-            0.0,
-            10.0,
-        ))
+        within("bytes_per_second", self.bytes_per_second, 1e3..=1e15)?;
+        within("latency", self.latency, 0.0..=10.0)
     }
 }
 
@@ -151,19 +142,11 @@ impl InstalledGpu {
 }
 
 impl GpuModel {
-    /// A model with no link to its peers, and no timings yet.
-    pub fn new(name: &str, memory_bytes: usize, [upload, download]: [Link; 2]) -> Self {
-        let (name, timings) = (name.to_owned(), Timings::default());
-        Self { name, memory_bytes, upload, download, peer: None, timings }
-    }
-
     fn check(&self) -> Result<(), String> {
-        let links =
-            [("upload", Some(self.upload)), ("download", Some(self.download)), ("peer", self.peer)];
-        for (name, link) in links.into_iter().filter_map(|(name, link)| Some((name, link?))) {
-            link.check().map_err(|cause| format!("{name}: {cause}"))?;
-        }
-        within("memory_bytes", self.memory_bytes as f64, 1.0, 1e18)?;
+        self.upload.check().map_err(|cause| format!("upload: {cause}"))?;
+        self.download.check().map_err(|cause| format!("download: {cause}"))?;
+        self.peer.iter().try_for_each(Link::check).map_err(|cause| format!("peer: {cause}"))?;
+        within("memory_bytes", self.memory_bytes as f64, 1.0..=1e18)?;
         self.timings.check()
     }
 }
@@ -173,27 +156,10 @@ impl Specification {
     pub const FORMAT: u64 = 1;
     /// The most cores that a platform has.
     pub const MAX_CORES: usize = 1024;
-    /// The most GPUs.
-    pub const MAX_GPUS: usize = 64;
 
     /// A machine with no GPU and no timings yet.
     pub fn new(fingerprint: Fingerprint, cores: usize) -> Self {
-        Self {
-            format: Self::FORMAT,
-            source: String::new(),
-            made_up: false,
-            fingerprint,
-            cores,
-            memory_bytes: None,
-            l2_bytes: None,
-            kernels: None,
-            overheads: Overheads::default(),
-            gpus: Vec::new(),
-            gpu_models: Vec::new(),
-            cluster: None,
-            timings: Timings::default(),
-            ignored: Vec::new(),
-        }
+        Self { format: Self::FORMAT, fingerprint, cores, ..Self::default() }
     }
 
     /// The model of this name.
@@ -214,19 +180,19 @@ impl Specification {
         if self.format != Self::FORMAT {
             return Err(format!("its format is {}, not {}", self.format, Self::FORMAT));
         }
-        within("cores", self.cores as f64, 1.0, Self::MAX_CORES as f64)?;
+        within("cores", self.cores, 1..=Self::MAX_CORES)?;
         if let Some(Cluster { nodes, network }) = self.cluster {
-            within("nodes", nodes as f64, 1.0, Cluster::MAX_NODES as f64)
+            within("nodes", nodes, 1..=Cluster::MAX_NODES)
                 .and(network.check())
                 .map_err(|cause| format!("cluster: {cause}"))?;
         }
         let most = self.gpus.len().max(self.gpu_models.len());
-        within("the number of GPUs", most as f64, 0.0, Self::MAX_GPUS as f64)?;
+        within("the number of GPUs", most, 0..=MAX_GPUS)?;
         let Overheads { flow, submit, task, wake, gpu } = self.overheads;
         for (name, seconds) in
             [("flow", flow), ("submit", submit), ("task", task), ("wake", wake), ("gpu", gpu)]
         {
-            within(name, seconds, 0.0, 10.0).map_err(|cause| format!("overheads: {cause}"))?;
+            within(name, seconds, 0.0..=10.0).map_err(|cause| format!("overheads: {cause}"))?;
         }
         for (index, InstalledGpu { number, model, .. }) in self.gpus.iter().enumerate() {
             if self.gpu_model(model).is_none() {

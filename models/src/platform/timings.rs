@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Curve;
+use super::{Curve, Like, volume};
 use crate::{Precision, Routine, Shape};
 
 /// The times of kernels on one kind of worker.
@@ -55,7 +55,7 @@ pub struct Prediction {
 }
 
 /// The kernel whose rate an unknown one is taken to have.
-const PRODUCT: &str = "gemm";
+const GEMM: &str = "gemm";
 
 /// What a multiply-add costs, beside one in single precision.
 fn cost(precision: Option<Precision>) -> f64 {
@@ -76,12 +76,10 @@ impl Timings {
 
     /// The floating-point operations that the best sample of `gemm` does in a second.
     pub fn rate(&self, precision: Option<Precision>) -> Option<f64> {
-        let curves = self.nearest(PRODUCT, precision, None);
+        let curves = self.nearest(GEMM, precision, None);
         let weight = precision.map_or(1.0, Precision::flop_weight);
         let rates = curves.iter().flat_map(|curve| {
             let scale = 2.0 * weight * cost(curve.precision) / cost(precision.or(curve.precision));
-            let volume =
-                |shape: Shape| shape.iter().map(|&size| size.max(1) as f64).product::<f64>();
             curve.samples().iter().map(move |sample| scale * volume(sample.shape()) / sample.3)
         });
         rates.reduce(f64::max)
@@ -90,11 +88,8 @@ impl Timings {
     fn known(&self, work: Work<'_>, setting: Option<Setting>) -> Option<Prediction> {
         let mut curves = self.nearest(work.kernel, work.precision, setting.map(|of| of.routine));
         if let Some(like) = &curves.first()?.like {
-            let other = self.known(Work { kernel: &like.kernel, ..work }, setting)?;
-            return Some(Prediction {
-                seconds: like.factor * other.seconds,
-                basis: Basis::Estimated,
-            });
+            let seconds = self.known(Work { kernel: &like.kernel, ..work }, setting)?.seconds;
+            return Some(Prediction { seconds: like.factor * seconds, basis: Basis::Estimated });
         }
         curves.retain(|curve| curve.like.is_none());
         let covers = |curve: &&Curve| curve.regression().covers(work.shape);
@@ -174,19 +169,14 @@ impl Timings {
         for (index, curve) in self.0.iter().enumerate() {
             let place = |cause| format!("timings[{index}] ({}): {cause}", curve.kernel);
             curve.check().map_err(place)?;
-            if let Some(like) = &curve.like {
-                let mut others =
-                    self.0.iter().filter(|other| other.kernel == like.kernel).peekable();
-                if others.peek().is_none() || others.any(|other| other.like.is_some()) {
-                    return Err(place(format!(
-                        "it is like `{}`, which must have samples",
-                        like.kernel
-                    )));
-                }
+            let Some(Like { kernel, .. }) = &curve.like else { continue };
+            let mut others = self.0.iter().filter(|other| other.kernel == *kernel).peekable();
+            if others.peek().is_none() || others.any(|other| other.like.is_some()) {
+                return Err(place(format!("it is like `{kernel}`, which must have samples")));
             }
         }
         let missing =
-            || format!("timings: `{PRODUCT}` needs samples, since other kernels fall back on it");
+            || format!("timings: `{GEMM}` needs samples, since other kernels fall back on it");
         self.rate(None).map(drop).ok_or_else(missing)
     }
 }

@@ -8,7 +8,6 @@ use crate::{Distribution, Precision, Routine};
 
 /// What a search found for one size.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct TunedDistribution {
     /// The call's routine.
     pub routine: Routine,
@@ -36,15 +35,14 @@ impl TunedDistribution {
     }
 
     /// The calls that it is for.
-    #[doc(hidden)]
     pub fn key(&self) -> (Routine, Precision, usize) {
         (self.routine, self.precision, self.distribution.grid.ranks())
     }
 
     /// Reads an entry, which may be damaged or a later version's.
-    pub(super) fn typed(raw: &Value) -> Result<Self, String> {
+    pub(super) fn from_json(json: &Value) -> Result<Self, String> {
         let refusal = |cause: String| printable(&format!("a distribution is passed over: {cause}"));
-        let tuned = Self::deserialize(raw).map_err(|error| refusal(error.to_string()))?;
+        let tuned = Self::deserialize(json).map_err(|error| refusal(error.to_string()))?;
         if (1..=Distribution::MAX_TILE_SIZE).contains(&tuned.distribution.tile_size) {
             return Ok(tuned);
         }

@@ -37,25 +37,26 @@ impl TunedGrain {
     }
 
     /// Reads an entry, which may be damaged or a later version's.
-    pub(super) fn typed(raw: &Value) -> Result<Self, String> {
-        let refusal = |cause: String| {
-            printable(&format!("the grain {} is passed over: {cause}", raw["name"]))
-        };
-        let grain = Self::deserialize(raw).map_err(|error| refusal(error.to_string()))?;
-        let (known, Granularity { cut_off, merge, .. }) =
-            (serde_json::json!(grain), &grain.granularity);
-        let mut fields = raw.as_object().into_iter().flatten();
+    pub(super) fn from_json(json: &Value) -> Result<Self, String> {
+        let grain = Self::deserialize(json).map_err(|error| error.to_string());
+        let refusal = |cause| format!("the grain {} is passed over: {cause}", json["name"]);
+        grain.and_then(|grain| grain.validated(json)).map_err(|cause| printable(&refusal(cause)))
+    }
+
+    fn validated(self, json: &Value) -> Result<Self, String> {
+        let known = serde_json::json!(self);
+        let mut fields = json.as_object().into_iter().flatten();
         let unknown = fields.find(|(name, value)| !value.is_null() && known.get(name).is_none());
-        match (cut_off.map(|cut_off| cut_off.leaf), unknown) {
+        match (self.granularity.cut_off.map(|cut_off| cut_off.leaf), unknown) {
             // Beside a choice, it is a later version's addition.
-            (_, Some((name, _))) if grain.granularity == Granularity::default() => {
-                Err(refusal(format!("unknown field `{name}`")))
+            (_, Some((name, _))) if self.granularity == Granularity::default() => {
+                Err(format!("unknown field `{name}`"))
             }
             (Some(Leaf::Inlined(levels)), _) if !(1..=Leaf::MOST_INLINED).contains(&levels) => {
-                Err(refusal(format!("`inlined` must be from 1 to {}", Leaf::MOST_INLINED)))
+                Err(format!("`inlined` must be from 1 to {}", Leaf::MOST_INLINED))
             }
-            _ if *merge == Some(0) => Err(refusal("`merge` must be at least 1".to_owned())),
-            _ => Ok(grain),
+            _ if self.granularity.merge == Some(0) => Err("`merge` must be at least 1".to_owned()),
+            _ => Ok(self),
         }
     }
 }

@@ -1,19 +1,24 @@
 //! The tuning file: its content, and the plans that it gives.
+//!
+//! `tilework` shows [`Table`] and [`Point`] to its users. So what only our own crates may do with
+//! them is in free functions, and in [`SearchRecord`] and [`PointRecord`].
 
-mod choices;
 mod conditions;
 mod distributions;
+mod entry;
 mod file;
 mod grains;
-mod interpolation;
+mod lookup;
+mod point;
 mod table;
 
-pub use choices::{Choices, MachineChoices, UnreadModels};
+pub use crate::fingerprint::Fingerprint;
+pub use crate::limits::{MAX_BATCH, MAX_ORDER, MAX_TILE_SIZE};
 pub use conditions::Conditions;
 pub use distributions::TunedDistribution;
-pub use file::{Fingerprint, TuningFile};
+pub use entry::{LazyPlatform, MachineEntry, read_entries};
+pub use file::TuningFile;
 pub use grains::TunedGrain;
-pub use interpolation::Fit;
-pub use table::{
-    Baseline, MAX_BATCH, MAX_ORDER, MAX_TILE_SIZE, Point, Table, Trial, nearest_in_cores,
-};
+pub use lookup::{Source, look_up, nearest_in_cores, size_limit};
+pub use point::{Baseline, Point, PointRecord, Trial, new_point};
+pub use table::{SearchRecord, Table, have_same_key, new_table};

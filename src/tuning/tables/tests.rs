@@ -4,8 +4,10 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tilework_autotune::default_tile_size;
 
 use super::*;
+use crate::tuning::{Choice, Source};
 
 fn table(precision: &str, cores: usize, nb: usize) -> Value {
     let point = |n, nb| json!({"n": n, "nb": nb, "cores": cores, "gpus": [], "policy": "prio", "kernels": "faer"});
@@ -29,17 +31,18 @@ fn load_under(texts: &[String], conditions: &Conditions) -> Tables {
         (0..texts.len()).map(|i| folder.path().join(format!("{i}.json"))).collect();
     paths.iter().zip(texts).for_each(|(path, text)| fs::write(path, text).unwrap());
     paths.insert(1, folder.path().join("absent.json"));
-    let client = Client {
+    let process = Process {
         machine: &Fingerprint::new("Test CPU", 8),
         conditions: conditions.clone(),
         own_policy: None,
+        best_kernels: KernelChoice::best().name(),
         kernel_sets: Some(vec![KernelChoice::best().name(), "faer"]),
     };
-    Tables::from_files(Some(&paths[0]), &paths[1..], &client)
+    Tables::from_files(&paths, &process)
 }
 
 fn choose(tables: &Tables, n: usize, cores: usize) -> Choice {
-    tables.choose(Routine::Cholesky, Precision::F64, n, cores)
+    tables.set(Routine::Cholesky, Precision::F64).on_cores(n, cores)
 }
 
 #[test]
@@ -64,7 +67,7 @@ fn each_table_comes_from_the_first_file_that_has_it() {
         file(&[table("f64", 8, 144)]).to_string(),
     ]);
     let [single, double, complex] = [Precision::F32, Precision::F64, Precision::C64]
-        .map(|precision| tables.choose(Routine::Cholesky, precision, 1000, 8));
+        .map(|precision| tables.set(Routine::Cholesky, precision).on_cores(1000, 8));
     assert_eq!((single.plan.tile_size, single.notes.len()), (48, 0));
     assert_eq!((double.plan.tile_size, double.notes.len()), (120, 1));
     assert!(double.notes[0].contains("1.json"));
@@ -130,7 +133,7 @@ fn a_file_of_many_faults_gives_few_notes() {
     grains["machines"][0]["grains"] = (0..100).map(|name| json!({"name": name})).collect();
     for faulty in [policies, grains] {
         let Choice { plan, notes, .. } = choose(&load(&[faulty.to_string()]), 1000, 8);
-        assert_eq!((plan.tile_size, notes.len()), (96, Shelf::MOST_NOTES));
+        assert_eq!((plan.tile_size, notes.len()), (96, TableSet::MOST_NOTES));
     }
 }
 

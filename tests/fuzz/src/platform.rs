@@ -1,6 +1,6 @@
 //! The platform file, and the times that are predicted from it.
 
-use tilework_models::platform::{PlatformModel, Setting, Timings, Work};
+use tilework_models::platform::{PlatformModel, Setting, Timings, Work, merge, perturb};
 use tilework_models::tuning::MAX_ORDER;
 use tilework_models::{Precision, Routine};
 
@@ -12,11 +12,11 @@ pub fn check(content: &[u8]) {
     platform.ignored.iter().for_each(|field| assert_one_line(format!("`{field}`")));
     assert_predicts(&platform);
 
-    let other = platform.perturbed(0.5, content.len() as u64);
+    let other = perturb(&platform, 0.5, content.len() as u64);
     assert_predicts(&other);
 
     // A calibration over an earlier one can be saved, and reads back the same.
-    let (derived, copy) = (platform.over(&other), path("copy.json"));
+    let (derived, copy) = (merge(&platform, &other), path("copy.json"));
     derived.save(&copy).unwrap();
     let back = PlatformModel::read(&copy).unwrap();
     std::fs::remove_file(copy).unwrap();

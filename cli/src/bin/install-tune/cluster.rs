@@ -33,16 +33,12 @@ pub fn run(
     let root = (platform.cluster.map_or(1, |cluster| cluster.nodes) as f64).sqrt();
     let sizes =
         or(&options.sizes, &ORDERS_A_NODE.map(|n| 1000 * (n as f64 * root / 1000.0) as usize));
+    let (machine, routines) = (&platform.fingerprint, or(&options.routines, Routine::ALL));
     for precision in or(&options.precisions, &[Precision::F64]) {
-        for (routine, &n) in or(&options.routines, Routine::ALL)
-            .into_iter()
-            .flat_map(|routine| sizes.iter().map(move |n| (routine, n)))
-        {
-            let tuned = context
-                .tune_distribution(routine, precision, n, &options.tile_sizes)
-                .map_err(refusal)?;
-            destinations
-                .save(|path| TuningFile::save_distributions(path, &platform.fingerprint, &[tuned]));
+        for (routine, &n) in routines.iter().flat_map(|&it| sizes.iter().map(move |n| (it, n))) {
+            let tuned = context.tune_distribution(routine, precision, n, &options.tile_sizes);
+            let tuned = tuned.map_err(refusal)?;
+            destinations.save(|path| TuningFile::save_distribution(path, machine, &tuned));
             let TunedDistribution { distribution, gflops, .. } = tuned;
             let line = format!(
                 "{routine} {precision}, n = {n}: {distribution}, {gflops:.0} GF/s simulated"
@@ -53,13 +49,13 @@ pub fn run(
                 print(line)?
             }
             if destinations.content().is_none() {
-                return destinations.verdict();
+                return destinations.result();
             }
         }
     }
     destinations.announce();
     destinations.content().filter(|_| as_json).map_or(Ok(()), print_json)?;
-    destinations.verdict()
+    destinations.result()
 }
 
 fn or<T: Clone>(given: &[T], default: &[T]) -> Vec<T> {

@@ -67,7 +67,7 @@ impl Destinations {
             }
         }
         if self.files.is_empty() {
-            self.files.extend(rescue(write));
+            self.files.extend(write_temporary(write));
         }
     }
 
@@ -93,7 +93,7 @@ impl Destinations {
     }
 
     /// A failure, unless every file was written.
-    pub fn verdict(self) -> Result<(), Failure> {
+    pub fn result(self) -> Result<(), Failure> {
         if self.failed.is_empty() {
             return Ok(());
         }
@@ -120,7 +120,9 @@ fn installed_file() -> Result<PathBuf, String> {
 }
 
 /// The temporary folder is often on another disk. If it fails too, there is nothing new to report.
-fn rescue(write: impl Fn(&Path) -> Result<TuningFile, FileError>) -> Option<(PathBuf, TuningFile)> {
+fn write_temporary(
+    write: impl Fn(&Path) -> Result<TuningFile, FileError>,
+) -> Option<(PathBuf, TuningFile)> {
     let file = tempfile::Builder::new().prefix("install-tuning-").suffix(".json").tempfile();
     let path = file.ok()?.into_temp_path();
     let content = write(&path).ok()?;

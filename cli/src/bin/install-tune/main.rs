@@ -13,8 +13,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use tilework::internal::{Fingerprint, Machine, TuningFile};
-use tilework::tuning::{self, Stop};
+use tilework::internal::{Fingerprint, Machine, TuningFile, warm_start};
+use tilework::tuning::{self, Options, Stop};
 use tilework_cli::progress::ProgressLine;
 use tilework_cli::scope::refusal;
 use tilework_cli::{Failure, finish, note, print, print_json, warn};
@@ -27,40 +27,26 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (options, machine) = (arguments.options()?, Machine::detect());
-    let here = Fingerprint::new(machine.cpu(), machine.cores());
-    let is_what_if = options
-        .platform
-        .as_ref()
-        .is_some_and(|platform| platform.made_up && platform.fingerprint == here);
-    let cluster = options.platform.as_ref().filter(|platform| platform.cluster.is_some());
-    let tuner =
-        cluster.is_none().then(|| tuning::tuner(options.clone())).transpose().map_err(refusal)?;
-    let mut destinations = match &arguments.output {
-        Some(path) => Destinations::only(path)?,
-        // Installed, it would serve this machine's real calls.
-        None if is_what_if => Destinations::only(tilework::internal::TUNING_FILE_NAME.as_ref())?,
-        None => Destinations::usual()?,
-    };
-    let Some(tuner) = tuner else {
-        return cluster.map_or(Ok(()), |platform| {
-            cluster::run(&options, platform, destinations, arguments.json)
-        });
-    };
-    let earlier = destinations.tables(tuner.machine());
-    let tuner = tuner.after(&earlier);
-
+    let options = arguments.options()?;
+    if let Some(platform) = options.platform.as_ref().filter(|it| it.cluster.is_some()) {
+        return cluster::run(
+            &options,
+            platform,
+            destinations(arguments, &options)?,
+            arguments.json,
+        );
+    }
+    let mut tuner = tuning::tuner(options.clone()).map_err(refusal)?;
+    let mut destinations = destinations(arguments, &options)?;
+    let machine = tuner.machine().clone();
+    warm_start(&mut tuner, &destinations.tables(&machine));
     if !tuner.conditions().is_empty() {
         warn(format_args!("this tuning will serve only under {}", tuner.conditions()));
     }
 
     let interrupted = catch_interrupts()?;
     let limit = tuner.budget().map(|budget| format!(", for at most {} s", budget.as_secs_f64()));
-    let mut line = ProgressLine::start(format_args!(
-        "tuning {}{}",
-        tuner.machine(),
-        limit.unwrap_or_default()
-    ));
+    let mut line = ProgressLine::start(format!("tuning {machine}{}", limit.unwrap_or_default()));
     let outcome = tuner.run(|progress| {
         if interrupted.load(Ordering::Relaxed) {
             return ControlFlow::Break(());
@@ -84,7 +70,7 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     destinations.announce();
     if outcome.platform.is_some() {
-        for path in destinations.without_models(tuner.machine()) {
+        for path in destinations.without_models(&machine) {
             warn(format_args!(
                 "{}: this version cannot read its `platform`, and leaves it as it is; \
                  remove that field for a run to store its kernel models",
@@ -92,7 +78,7 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
             ));
         }
     }
-    summary::remarks(tables, &destinations.tables(tuner.machine())).into_iter().for_each(note);
+    summary::remarks(tables, &destinations.tables(&machine)).into_iter().for_each(note);
     match outcome.stop {
         None => {}
         Some(Stop::Failed(error)) => return Err(error.into()),
@@ -102,7 +88,20 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         Some(_) if destinations.content().is_none() => warn("interrupted"),
         Some(_) => warn("interrupted; the finished sizes are kept"),
     }
-    destinations.verdict()
+    destinations.result()
+}
+
+fn destinations(arguments: &Arguments, options: &Options) -> Result<Destinations, Failure> {
+    let machine = Machine::detect();
+    let here = Fingerprint::new(machine.cpu(), machine.cores());
+    let is_what_if =
+        options.platform.as_ref().is_some_and(|it| it.made_up && it.fingerprint == here);
+    match &arguments.output {
+        Some(path) => Destinations::only(path),
+        // Installed, it would serve this machine's real calls.
+        None if is_what_if => Destinations::only(tilework::internal::TUNING_FILE_NAME.as_ref()),
+        None => Destinations::usual(),
+    }
 }
 
 /// The first signal asks the run to stop after its sample; a second ends the program at once.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use tilework::internal::{PointRecord, SearchRecord, have_same_key, size_limit};
 use tilework::tuning::{Point, Table, TunedGrain};
 use tilework_cli::devices;
 
@@ -16,9 +17,9 @@ pub fn of(tables: &[Table], grains: &[TunedGrain]) -> String {
 
 /// What else decides plans, now that the `tuned` tables are among the `stored` ones.
 pub fn remarks(tuned: &[Table], stored: &[Table]) -> Vec<String> {
-    let (mut remarks, mut reaches) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    let (mut remarks, mut limits) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for new in tuned {
-        let Some(table) = stored.iter().find(|table| table.rivals(new)) else { continue };
+        let Some(table) = stored.iter().find(|table| have_same_key(table, new)) else { continue };
         let name = format!("{} {}", table.routine, table.precision);
         let is_old = |point: &&Point| new.points.iter().all(|new| new.n != point.n);
         let kept: Vec<_> =
@@ -26,15 +27,16 @@ pub fn remarks(tuned: &[Table], stored: &[Table]) -> Vec<String> {
         if !kept.is_empty() {
             remarks.push(format!("{name} keeps its earlier tuning at n = {}", kept.join(", ")));
         }
-        if !new.estimated.is_empty() {
-            let kernels = Vec::from_iter(new.estimated.iter().map(String::as_str)).join(", ");
+        let estimated = &SearchRecord::of(new).estimated;
+        if !estimated.is_empty() {
+            let kernels = Vec::from_iter(estimated.iter().map(String::as_str)).join(", ");
             remarks.push(format!("{name} rests on estimated times for {kernels}"));
         }
-        if let Some(n) = table.reach() {
-            reaches.entry(n).or_default().push(name);
+        if let Some(n) = size_limit(table) {
+            limits.entry(n).or_default().push(name);
         }
     }
-    for (n, names) in reaches.iter().rev() {
+    for (n, names) in limits.iter().rev() {
         remarks
             .push(format!("the untuned tile size serves above n = {n} for {}", names.join(", ")));
     }
@@ -45,7 +47,8 @@ fn section(table: &Table) -> String {
     let Table { routine, precision, strategy, seconds, .. } = table;
     let gpus: Vec<String> = table.gpus().into_iter().map(str::to_owned).collect();
     let state = if table.complete { "" } else { ", incomplete" };
-    let has_subsets = table.points.iter().any(|point| point.every_device.is_some());
+    let has_subsets =
+        table.points.iter().any(|point| PointRecord::of(point).every_device.is_some());
     let every_device = if has_subsets { "  every device     gain" } else { "" };
     let mut lines = vec![
         format!(
@@ -63,18 +66,18 @@ fn section(table: &Table) -> String {
 
 fn row(point: &Point, every_device_width: usize) -> String {
     let Point { n, plan, gflops, .. } = point;
-    if let Some(from) = point.carried_from {
+    let PointRecord { carried_from, untuned, every_device, .. } = *PointRecord::of(point);
+    if let Some(from) = carried_from {
         return format!(
             "{n:7} {:6}     not measured: the largest tile size won at n = {from}",
             plan.tile_size
         );
     }
     let gain = |over: f64| format!("{over:8.1} {:+7.1}%", 100.0 * (gflops / over - 1.0));
-    let untuned = point
-        .untuned
+    let untuned = untuned
         .map(|untuned| format!("{:12} {}", untuned.nb, gain(untuned.gflops)))
         .unwrap_or_default();
-    let every_device = point.every_device.map(gain).unwrap_or_default();
+    let every_device = every_device.map(gain).unwrap_or_default();
     let how = if point.is_one_tile() {
         "one tile".to_owned()
     } else {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tilework_models::platform::{Curve, Sample};
-use tilework_models::{Precision, Routine, Shape, rounded};
+use tilework_models::platform::{Curve, Sample, volume};
+use tilework_models::{Shape, rounded};
 use tilework_runtime::TracedTask;
 
 use crate::measure::median;
+use crate::search::Search;
 
 /// Tasks of one run are merged if they have the same kernel and their volumes are within a factor
 /// of four.
@@ -14,7 +15,7 @@ type Bin = (&'static str, usize, u32);
 
 /// The runs of one routine on one kind of worker, at any tile sizes.
 #[derive(Default)]
-pub(super) struct Tally(BTreeMap<Bin, Entry>);
+pub(super) struct KernelTimes(BTreeMap<Bin, Entry>);
 
 struct Entry {
     shape: Shape,
@@ -24,18 +25,13 @@ struct Entry {
     seconds: Vec<f64>,
 }
 
-fn volume(shape: Shape) -> f64 {
-    shape.iter().map(|&size| size.max(1) as f64).product()
-}
-
-impl Tally {
+impl KernelTimes {
     /// Adds a run with tiles of `nb`. It gives means, since the task that packs a tile pays for the
     /// others that read it.
     pub fn add<'t>(&mut self, nb: usize, tasks: impl Iterator<Item = &'t TracedTask>) {
         let mut bins = BTreeMap::<Bin, Vec<(Shape, f64)>>::new();
-        for TracedTask { description, cost, .. } in
-            tasks.filter(|task| task.description.flops > 0.0)
-        {
+        for task in tasks.filter(|task| task.description.flops > 0.0) {
+            let TracedTask { description, cost, .. } = task;
             let level = (1.0001 * volume(description.shape) / volume([nb; 3])).log(4.0);
             let bin = bins.entry((description.kernel, nb, (level + 64.0) as u32)).or_default();
             bin.extend(cost.map(|cost| (description.shape, cost.as_secs_f64())));
@@ -43,44 +39,32 @@ impl Tally {
         for (bin, mut tasks) in bins.into_iter().filter(|(_, tasks)| !tasks.is_empty()) {
             tasks.sort_by(|a, b| volume(a.0).total_cmp(&volume(b.0)));
             let shape = tasks[tasks.len() / 2].0;
-            let entry = self.0.entry(bin).or_insert(Entry {
-                shape,
-                tasks: tasks.len(),
-                seconds: Vec::new(),
-            });
-            let (work, time) = tasks
-                .iter()
-                .fold((0.0, 0.0), |sums, task| (sums.0 + volume(task.0), sums.1 + task.1));
+            let new = Entry { shape, tasks: tasks.len(), seconds: Vec::new() };
+            let entry = self.0.entry(bin).or_insert(new);
+            let work: f64 = tasks.iter().map(|task| volume(task.0)).sum();
+            let time: f64 = tasks.iter().map(|task| task.1).sum();
             entry.seconds.push(time / work * volume(entry.shape));
         }
     }
 
     /// A curve for each kernel. Of each tile size it keeps the few bins that took most time.
-    pub fn curves(
-        &self,
-        routine: Routine,
-        precision: Precision,
-        order: Option<usize>,
-    ) -> Vec<Curve> {
+    pub fn curves(&self, search: &Search, order: Option<usize>) -> Vec<Curve> {
         const KEPT: usize = 3;
         let mut runs = BTreeMap::<(&str, usize), Vec<(f64, Sample)>>::new();
         for (&(kernel, nb, _), &Entry { shape: [m, n, k], tasks, ref seconds }) in &self.0 {
             let seconds = rounded(median(seconds.clone())).clamp(1e-9, 1e5);
-            runs.entry((kernel, nb))
-                .or_default()
-                .push((tasks as f64 * seconds, Sample(m, n, k, seconds)));
+            let total = tasks as f64 * seconds;
+            runs.entry((kernel, nb)).or_default().push((total, Sample(m, n, k, seconds)));
         }
         let mut kernels = BTreeMap::<&str, Vec<Sample>>::new();
         for ((kernel, _), mut samples) in runs {
             samples.sort_by(|a, b| b.0.total_cmp(&a.0));
-            kernels
-                .entry(kernel)
-                .or_default()
-                .extend(samples.iter().take(KEPT).map(|sample| sample.1));
+            let kept = samples.iter().take(KEPT).map(|(_, sample)| sample);
+            kernels.entry(kernel).or_default().extend(kept);
         }
         let curve = |(kernel, samples)| {
-            let mut curve = Curve::new(kernel, Some(precision), samples);
-            (curve.routine, curve.order) = (Some(routine), order);
+            let mut curve = Curve::new(kernel, Some(search.precision), samples);
+            (curve.routine, curve.order) = (Some(search.routine), order);
             curve
         };
         kernels.into_iter().map(curve).collect()

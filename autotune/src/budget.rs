@@ -32,16 +32,16 @@ pub(crate) struct Step {
 /// Is told of each sample, and of the seconds spent before it. It may end the search.
 pub(crate) type Watch<'a> = dyn Fn(Step, f64) -> ControlFlow<()> + 'a;
 
-pub(crate) struct Clock<'a> {
+pub(crate) struct Budget<'a> {
     watch: &'a Watch<'a>,
-    budget: f64,
+    seconds: f64,
     spent: Cell<f64>,
 }
 
-impl<'a> Clock<'a> {
-    /// `budget` is in seconds, and may be infinite.
-    pub fn new(budget: f64, watch: &'a Watch<'a>) -> Self {
-        Self { watch, budget, spent: Cell::new(0.0) }
+impl<'a> Budget<'a> {
+    /// `seconds` may be infinite.
+    pub fn new(seconds: f64, watch: &'a Watch<'a>) -> Self {
+        Self { watch, seconds, spent: Cell::new(0.0) }
     }
 
     pub fn spent(&self) -> f64 {
@@ -49,7 +49,7 @@ impl<'a> Clock<'a> {
     }
 
     pub fn left(&self) -> f64 {
-        self.budget - self.spent()
+        self.seconds - self.spent()
     }
 
     pub fn charge(&self, seconds: f64) {

@@ -3,7 +3,7 @@
 use tilework_models::Plan;
 
 use crate::Stop;
-use crate::clock::{Activity, Clock, Step};
+use crate::budget::{Activity, Budget, Step};
 use crate::measure::{Measure, Sample, median};
 
 /// A sample starts only if it could take this many times its prediction.
@@ -14,28 +14,24 @@ const FIRST_PILOT: usize = 256;
 const RELIABLE_SECONDS: f64 = 0.2;
 
 /// A search's only way to the measuring function.
-pub(crate) struct Meter<'a> {
+pub(crate) struct Sampler<'a> {
     measure: Box<Measure<'a>>,
     activity: Activity,
-    clock: &'a Clock<'a>,
+    budget: &'a Budget<'a>,
     /// The latest size, and its samples.
     n: usize,
     samples: Vec<Sample>,
 }
 
-impl<'a> Meter<'a> {
-    pub fn new(measure: Box<Measure<'a>>, activity: Activity, clock: &'a Clock<'a>) -> Self {
-        Self { measure, activity, clock, n: 0, samples: Vec::new() }
-    }
-
-    pub fn activity(&self) -> Activity {
-        self.activity
+impl<'a> Sampler<'a> {
+    pub fn new(measure: Box<Measure<'a>>, activity: Activity, budget: &'a Budget<'a>) -> Self {
+        Self { measure, activity, budget, n: 0, samples: Vec::new() }
     }
 
     /// The time of one call.
     pub fn sample(&mut self, n: usize, plan: &Plan) -> Result<f64, Stop> {
         let taken = if n == self.n { self.samples.len() } else { 0 };
-        self.clock.announce(Step { activity: self.activity, n, nb: plan.tile_size, taken })?;
+        self.budget.announce(Step { activity: self.activity, n, nb: plan.tile_size, taken })?;
         if !self.affords(n, 1) {
             return Err(Stop::OutOfTime);
         }
@@ -43,19 +39,19 @@ impl<'a> Meter<'a> {
         self.samples.truncate(taken);
         self.samples.push(sample);
         self.n = n;
-        self.clock.charge(sample.cost);
+        self.budget.charge(sample.cost);
         Ok(sample.seconds)
     }
 
     /// Whether `count` more samples at order `n` are expected to fit in the budget.
     pub fn affords(&self, n: usize, count: usize) -> bool {
-        (count as f64 - 1.0 + MARGIN) * self.expected_cost(n) <= self.clock.left()
+        (count as f64 - 1.0 + MARGIN) * self.expected_cost(n) <= self.budget.left()
     }
 
     /// Stops the search unless `count` samples at order `n` fit. A prediction from a much smaller
     /// size is too gloomy, so pilot runs of `plan` double that size until the answer is known.
     pub fn admit(&mut self, n: usize, plan: &Plan, count: usize) -> Result<(), Stop> {
-        if self.samples.is_empty() && self.clock.left().is_finite() && n > FIRST_PILOT {
+        if self.samples.is_empty() && self.budget.left().is_finite() && n > FIRST_PILOT {
             self.sample(FIRST_PILOT, plan)?;
         }
         while !self.affords(n, count) {
@@ -70,7 +66,7 @@ impl<'a> Meter<'a> {
 
     /// The latest size's cost, grown as n³.
     fn expected_cost(&self, n: usize) -> f64 {
-        if self.samples.is_empty() || self.clock.left().is_infinite() {
+        if self.samples.is_empty() || self.budget.left().is_infinite() {
             return 0.0;
         }
         let growth = (n as f64 / self.n as f64).powi(3);

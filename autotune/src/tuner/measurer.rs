@@ -1,0 +1,119 @@
+//! Runs each search with the models and the measuring functions that its strategy needs.
+
+use std::cell::RefCell;
+
+use tilework_linalg::{Call, Grains, OwnGrain};
+use tilework_models::platform::{self, PlatformModel, Specification};
+use tilework_models::tuning::{SearchRecord, Table, TunedGrain};
+use tilework_models::{Plan, Precision, Routine, rounded};
+use tilework_runtime::Grain;
+
+use crate::auto::Auto;
+use crate::budget::{Activity, Budget};
+use crate::calibration::calibrate;
+use crate::grains::tune_own;
+use crate::measure::{Host, Predictor};
+use crate::search::{Sampler, Search};
+use crate::{Setup, Stop, Strategy, TuneError};
+
+/// The part of a search's budget that its calibration may take.
+const CALIBRATING: f64 = 0.3;
+
+pub(super) struct Measurer<'a> {
+    setup: &'a Setup,
+    target: &'a Specification,
+    host: Host,
+    /// All that has been calibrated.
+    pub models: Option<PlatformModel>,
+}
+
+impl<'a> Measurer<'a> {
+    pub fn new(setup: &'a Setup, target: &'a Specification) -> Self {
+        let host = Host::new(target.cores, setup.gpus.clone(), setup.options.own_policy.clone());
+        Self { setup, target, host, models: setup.options.platform.clone() }
+    }
+
+    /// Tunes one of our own grains, which later searches then run with.
+    pub fn tune_own(&mut self, own: OwnGrain, plan: &Plan) -> Result<TunedGrain, TuneError> {
+        let tuned = tune_own(own, &self.host.engine(plan)?, plan.cores)?;
+        let grain = Grain::in_flow(tuned.granularity.clone());
+        self.host.grains = Grains::clone(&self.host.grains).with(own, grain).into();
+        Ok(tuned)
+    }
+
+    pub fn calibrate(
+        &mut self,
+        search: &Search,
+        budget: &Budget<'_>,
+        seconds: f64,
+    ) -> Result<PlatformModel, Stop> {
+        if let Some(platform) = &self.setup.options.platform {
+            budget.charge(if self.setup.emulates_runs { seconds } else { 0.0 });
+            return Ok(platform.clone());
+        }
+        let new = calibrate(&self.host, search, self.target.clone(), budget, seconds)?;
+        let merged = self.models.as_ref().map(|old| platform::merge(&new, old));
+        self.models = merged.or_else(|| Some(new.clone()));
+        self.host.models = Some(new.clone());
+        Ok(new)
+    }
+
+    /// Adds each size to `table` as it is finished.
+    pub fn fill(
+        &mut self,
+        search: &Search,
+        table: &mut Table,
+        budget: &Budget<'_>,
+    ) -> Result<(), Stop> {
+        let Search { routine, precision, .. } = *search;
+        let has_shortlists = search.strategy == Strategy::Auto && search.earlier.is_none();
+        let needs_models = has_shortlists || search.is_simulated;
+        let most_seconds: f64 = match (needs_models, precision) {
+            // A search of real runs does not use the models, but their policies may.
+            (false, _) => 1.0,
+            (true, Precision::F64) => 9.0,
+            (true, _) => 3.0,
+        };
+        let seconds = most_seconds.min(CALIBRATING * budget.left());
+        let platform = self.calibrate(search, budget, seconds)?;
+        let start = if needs_models { 0.0 } else { budget.spent() };
+
+        let estimated = RefCell::default();
+        let exact = Predictor {
+            platform: &platform,
+            routine,
+            precision,
+            own_policy: self.setup.options.own_policy.as_ref(),
+            most_tiles: Call::MAX_TILES_A_SIDE,
+            estimated: &estimated,
+        };
+        let real_runs = match (search.is_simulated, self.setup.emulates_runs) {
+            (true, _) => None,
+            (false, true) => Some(exact.emulate_runs()),
+            (false, false) => Some(self.host.stopwatch(routine, precision)?),
+        };
+        let outcome = if has_shortlists {
+            let quick = Predictor { most_tiles: most_tiles(search, budget.left()), ..exact };
+            let simulator = Sampler::new(quick.measure(), Activity::Simulating, budget);
+            Auto::new(search, budget, simulator, real_runs).fill(table)
+        } else if let Some(real_runs) = real_runs {
+            search.fill(table, &mut Sampler::new(real_runs, Activity::Running, budget))
+        } else {
+            search.fill(table, &mut Sampler::new(exact.measure(), Activity::Simulating, budget))
+        };
+        SearchRecord::of_mut(table).estimated = estimated.take();
+        table.seconds = rounded(budget.spent() - start);
+        outcome
+    }
+}
+
+/// The finest tiling that `auto` simulates whole, so that its shortlists take about a fifth of `seconds`.
+fn most_tiles(search: &Search, seconds: f64) -> usize {
+    const LARGE_SIMULATIONS: f64 = 200.0;
+    let (per_task, least, most) =
+        if search.space.gpus.is_empty() { (1e-6, 18.0, 48.0) } else { (5e-6, 27.0, 32.0) };
+    let tasks = seconds / 5.0 / LARGE_SIMULATIONS / per_task;
+    let per_cube =
+        search.routine.flops(Precision::F64, 1) / Routine::Cholesky.flops(Precision::F64, 1) / 6.0;
+    (tasks / per_cube).cbrt().clamp(least, most) as usize
+}

@@ -1,0 +1,119 @@
+//! The plan for any size, from those of a table's sizes.
+
+use std::fmt;
+
+use super::{Point, PointRecord, Table};
+use crate::Plan;
+
+/// An interpolated tile size is a multiple of this.
+const TILE_MULTIPLE: usize = 8;
+
+/// Where a plan comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Source {
+    /// The tuner measured this size.
+    Measured,
+    /// The tuner simulated this size.
+    Simulated,
+    /// The size lies between two tuned sizes.
+    Interpolated,
+    /// The size lies outside the measured sizes, and has the plan of the nearest.
+    Clamped,
+    /// No table serves this size, and the plan comes from a formula.
+    Default,
+    /// A setting or the context's builder gives the tile size.
+    Override,
+}
+
+impl Source {
+    /// The name in the programs' output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Measured => "measured",
+            Self::Simulated => "simulated",
+            Self::Interpolated => "interpolated",
+            Self::Clamped => "clamped",
+            Self::Default => "default",
+            Self::Override => "override",
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The plan for order `n` on at most `cores` cores, unless the table says nothing of that size.
+///
+/// Between two points the tile size is linear in `n`, rounded to a multiple of 8, and the rest of
+/// the plan is the nearer point's. Outside the points, the plan is the nearest one's, up to the
+/// table's [`size_limit`].
+pub fn look_up(table: &Table, n: usize, cores: usize) -> Option<(Plan, Source)> {
+    if size_limit(table).is_some_and(|limit| n > limit) {
+        return None;
+    }
+    let (below, rest) = table.points.split_at(table.points.partition_point(|point| point.n < n));
+    let (mut plan, source) = match (below.last(), rest.first()) {
+        (None, None) => return None,
+        (_, Some(point)) if point.n == n => {
+            let tuned = if point.simulated { Source::Simulated } else { Source::Measured };
+            let is_carried = PointRecord::of(point).carried_from.is_some();
+            (point.plan.clone(), if is_carried { Source::Clamped } else { tuned })
+        }
+        (Some(low), Some(high)) => (interpolate(low, high, n), Source::Interpolated),
+        (Some(end), None) | (None, Some(end)) => (end.plan.clone(), Source::Clamped),
+    };
+    plan.cores = plan.cores.min(cores.saturating_sub(plan.gpus.len()).max(1));
+    Some((plan, source))
+}
+
+/// A table's last size, if its plan does not suit larger ones: it is one tile, or stops short.
+pub fn size_limit(table: &Table) -> Option<usize> {
+    let last = table.points.last()?;
+    (PointRecord::of(last).stops_short || last.is_one_tile()).then_some(last.n)
+}
+
+/// The first of those tuned on the number of cores nearest to `cores`, by ratio. Of two numbers that
+/// are equally near it takes the larger, whose plans can be capped.
+pub fn nearest_in_cores<'a, T>(
+    choices: impl IntoIterator<Item = &'a T>,
+    tuned_on: impl Fn(&T) -> usize,
+    cores: usize,
+) -> Option<&'a T> {
+    let ratio = |tuned: usize| tuned.max(cores) as f64 / tuned.min(cores) as f64;
+    choices.into_iter().min_by(|a, b| {
+        let (a, b) = (tuned_on(a), tuned_on(b));
+        ratio(a).total_cmp(&ratio(b)).then(b.cmp(&a))
+    })
+}
+
+/// No line is drawn to a point of one tile: it would cut a matrix into a tile and a thin rest,
+/// which pays for the runtime and has no parallelism.
+fn interpolate(low: &Point, high: &Point, n: usize) -> Plan {
+    let (from_low, to_high) = (n - low.n, high.n - n);
+    let is_nearer_low = from_low < to_high;
+    let nb = match (low.is_one_tile(), high.is_one_tile()) {
+        (false, false) => nearest_multiple(
+            low.plan.tile_size * to_high + high.plan.tile_size * from_low,
+            high.n - low.n,
+        ),
+        (true, _) if is_nearer_low && n <= low.plan.tile_size => low.plan.tile_size,
+        // The best tile size grows about as √n.
+        (true, false) => nearest_multiple(
+            (high.plan.tile_size as f64 * (n as f64 / high.n as f64).sqrt()) as usize,
+            1,
+        ),
+        (false, true) if is_nearer_low => low.plan.tile_size,
+        (_, true) => high.plan.tile_size,
+    };
+    Plan { tile_size: nb, ..if is_nearer_low { low } else { high }.plan.clone() }
+}
+
+/// The positive multiple of 8 that is nearest to a quotient.
+fn nearest_multiple(dividend: usize, divisor: usize) -> usize {
+    let unit = divisor * TILE_MULTIPLE;
+    ((dividend + unit / 2) / unit).max(1) * TILE_MULTIPLE
+}

@@ -1,0 +1,175 @@
+//! The tables of one routine in one precision, and the plans that they give.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use tilework_autotune::default_tile_size;
+use tilework_linalg::Call;
+use tilework_models::tuning::{
+    Conditions, Fingerprint, SearchRecord, Table, look_up, nearest_in_cores, size_limit,
+};
+use tilework_models::{Plan, Precision, Routine};
+use tilework_runtime::PolicyChoice;
+
+use crate::tuning::{Choice, Source};
+
+/// The process that tables are to serve.
+pub(super) struct Process<'a> {
+    pub machine: &'a Fingerprint,
+    pub conditions: Conditions,
+    pub own_policy: Option<&'a PolicyChoice>,
+    pub best_kernels: &'a str,
+    /// The kernel sets that it can run. Any will do if it is only simulated.
+    pub kernel_sets: Option<Vec<&'static str>>,
+}
+
+/// There is a table for each set of devices that was tuned on.
+#[derive(Debug)]
+pub(crate) struct TableSet {
+    pub routine: Routine,
+    pub precision: Precision,
+    pub notes: Vec<String>,
+    tables: Vec<Table>,
+    /// Those of an untuned plan.
+    kernels: String,
+}
+
+impl TableSet {
+    /// Each call copies the notes, and a file may have a million faults.
+    pub(super) const MOST_NOTES: usize = 16;
+
+    pub fn new(routine: Routine, precision: Precision, kernels: &str) -> Self {
+        Self { routine, precision, notes: vec![], tables: vec![], kernels: kernels.to_owned() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tables.is_empty()
+    }
+
+    pub fn note(&mut self, path: &Path, text: &str) {
+        if self.notes.len() < Self::MOST_NOTES {
+            let note = format!("{}: {text}", path.display());
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+    }
+
+    /// Takes those of a file's tables that are its own, and that can serve the process.
+    pub(super) fn fill(&mut self, tables: &[Table], path: &Path, process: &Process<'_>) {
+        let key = (self.routine, self.precision);
+        for table in tables.iter().filter(|table| (table.routine, table.precision) == key) {
+            let conditions = &SearchRecord::of(table).conditions;
+            if !conditions.are_met_by(&process.conditions) {
+                self.note(path, &format!("a table serves only under {conditions}"));
+            } else if !table.points.is_empty() {
+                let mut table = table.clone();
+                for point in &mut table.points {
+                    make_runnable(&mut point.plan, process, |text| self.note(path, &text));
+                }
+                self.tables.push(table);
+            }
+        }
+        // Of tables for the same cores the first is taken, which is the one made for these settings.
+        self.tables.sort_by_key(|table| {
+            let Conditions { kernels, policy, .. } = &SearchRecord::of(table).conditions;
+            (kernels.is_none(), policy.is_none())
+        });
+    }
+
+    /// The plan for order `n` on at most `cores` cores, and no GPU.
+    pub fn on_cores(&self, n: usize, cores: usize) -> Choice {
+        let tables = self.tables.iter().filter(|table| table.gpus().is_empty());
+        let mut notes = self.notes.clone();
+        let table = nearest_in_cores(tables, Table::cores, cores);
+        let tuned = table.and_then(|table| consult(table, n, cores, &mut notes));
+        let (plan, source) = tuned.unwrap_or_else(|| {
+            let nb = default_tile_size(self.routine, self.precision, n, cores);
+            (Plan::new(nb, cores, PolicyChoice::default().name(), &self.kernels), Source::Default)
+        });
+        Choice { plan, source, notes }
+    }
+
+    /// The plans of the tables that were tuned with GPUs, those with the most first.
+    pub fn beside_gpus(&self, n: usize, cores: usize) -> impl Iterator<Item = Choice> {
+        let mut by_gpus = BTreeMap::<_, Vec<_>>::new();
+        for table in self.tables.iter().filter(|table| !table.gpus().is_empty()) {
+            let gpus = table.gpus();
+            by_gpus.entry((Reverse(gpus.len()), gpus)).or_default().push(table);
+        }
+        by_gpus.into_values().filter_map(move |tables| {
+            let table = nearest_in_cores(tables, Table::cores, cores)?;
+            let mut notes = self.notes.clone();
+            let (plan, source) = consult(table, n, cores, &mut notes)?;
+            // That GPUs pay at the first tuned size says nothing of much smaller ones.
+            let is_reached = n >= table.points.first()?.n.div_ceil(2);
+            (is_reached || plan.gpus.is_empty()).then_some(Choice { plan, source, notes })
+        })
+    }
+}
+
+/// A table's plan for a call, if it has one that can run. Whatever is amiss is noted.
+fn consult(
+    table: &Table,
+    n: usize,
+    cores: usize,
+    notes: &mut Vec<String>,
+) -> Option<(Plan, Source)> {
+    notes.extend(shortfall(table, n, cores));
+    let (plan, source) = look_up(table, n, cores)?;
+    let nb = plan.tile_size;
+    if is_too_fine(n, nb, || default_tile_size(table.routine, table.precision, n, cores)) {
+        notes.push(format!("the tuned tile size {nb} cuts n = {n} into too many tiles"));
+        return None;
+    }
+    Some((plan, source))
+}
+
+/// Whether a tile size gives more tiles than a search tries, and than the untuned one does. A call
+/// would refuse so many, or spend its time on their tasks.
+pub(crate) fn is_too_fine(n: usize, nb: usize, untuned: impl FnOnce() -> usize) -> bool {
+    // A small order may stand for a thin matrix of millions of rows.
+    let most = if nb < 8 { 32 } else { Call::MAX_TILES_A_SIDE };
+    n.div_ceil(nb) > most && nb < untuned()
+}
+
+/// How a table falls short of a call, if it does.
+fn shortfall(table: &Table, n: usize, cores: usize) -> Option<String> {
+    let (Table { routine, precision, .. }, last) = (table, table.points.last()?);
+    if size_limit(table).is_some_and(|limit| n > limit) {
+        return Some(format!(
+            "the tuning ends at n = {}, whose plan does not suit larger sizes; \
+             install-tune --routine {routine} --precision {precision} --sizes {n} adds this one",
+            last.n
+        ));
+    }
+    if last.simulated && n > 4 * last.n {
+        return Some(format!(
+            "the tuning ends at n = {}, whose plan may not suit this size",
+            last.n
+        ));
+    }
+    let tuned = table.cores();
+    (tuned < cores).then(|| {
+        format!("the tuning is for {tuned} of this process's {cores} cores; run install-tune again")
+    })
+}
+
+/// Another build may have tuned with a kernel set or a policy that this one lacks. Its tile
+/// sizes are still a better guess than the formula's.
+fn make_runnable(plan: &mut Plan, process: &Process<'_>, mut note: impl FnMut(String)) {
+    if process.kernel_sets.as_ref().is_some_and(|sets| !sets.contains(&&*plan.kernels)) {
+        let instead = process.best_kernels;
+        if plan.kernels != Plan::BEST_KERNELS {
+            note(format!("the kernel set `{}` cannot run here; using {instead}", plan.kernels));
+        }
+        plan.kernels = instead.to_owned();
+    }
+    if PolicyChoice::named(&plan.policy, process.own_policy).is_err() {
+        let instead =
+            if plan.gpus.is_empty() { PolicyChoice::default().name() } else { PolicyChoice::MIXED };
+        note(format!("the policy `{}` is unknown; using {instead}", plan.policy));
+        plan.policy = instead.to_owned();
+    }
+}
