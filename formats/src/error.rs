@@ -5,7 +5,8 @@ use std::{fmt, io};
 
 use tilework_dense::AllocationError;
 
-use crate::{Bytes, Doubt};
+use crate::bytes::Bytes;
+use crate::doubt::Doubt;
 
 /// A file that cannot be read or written.
 #[derive(Debug)]
@@ -17,12 +18,6 @@ pub struct Error {
     pub line: Option<u64>,
     /// What is wrong.
     pub cause: Cause,
-}
-
-impl Error {
-    pub(crate) fn new(path: &Path, line: Option<u64>, cause: impl Into<Cause>) -> Self {
-        Self { path: path.to_owned(), line, cause: cause.into() }
-    }
 }
 
 impl fmt::Display for Error {
@@ -37,6 +32,43 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+impl Error {
+    /// The readers of the formats leave the path empty, since they see only bytes.
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        Self { path: path.to_owned(), ..self }
+    }
+}
+
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Self { path: PathBuf::new(), line: None, cause }
+    }
+}
+
+/// A part of a table that has two meanings.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Question {
+    /// Its line.
+    pub line: u64,
+    /// The start of the row or cell.
+    pub text: String,
+    /// The two meanings.
+    pub doubt: Doubt,
+}
+
+impl Question {
+    /// The error for the table at `path`, if nothing outside it gives the answer.
+    pub fn error(&self, path: &Path) -> Error {
+        Error::from(self.clone()).in_file(path)
+    }
+}
+
+impl From<Question> for Error {
+    fn from(Question { line, text, doubt }: Question) -> Self {
+        Cause::Ambiguous { text, doubt }.on_line(line)
+    }
+}
+
 /// The cause of an [`Error`]. Rows and columns count from 1, as files do.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -49,7 +81,7 @@ pub enum Cause {
     #[error("the compressed data is damaged or cut short: {0}")]
     Gzip(io::Error),
     #[error("a .{extension} file cannot be written; use .mtx, .npy, .csv or .tsv")]
-    OtherFormat { extension: &'static str },
+    OtherFormat { extension: String },
     #[error("this is a zip archive, as .npz and .xlsx files are; save the matrix as .npy or CSV")]
     Archive,
     #[error("a layout is given, but it is for tables, and this is a {format} file")]
@@ -91,14 +123,8 @@ pub enum Cause {
     #[error("expected {expected}, but the line is `{found}`")]
     Fields { expected: &'static str, found: String },
 
-    #[error("`{found}` is not a valid {what}")]
-    Count { what: &'static str, found: String },
-    #[error("`{found}` is not a number")]
-    Number { found: String },
-    #[error("`{found}` is not a number; write decimals with a point, and no other comma")]
-    Comma { found: String },
-    #[error("`{found}` is not an integer; if it is right, the banner should say `real`")]
-    NotInteger { found: String },
+    #[error("`{found}` is not {expected}")]
+    Word { found: String, expected: &'static str },
     #[error("the entry in row {row}, column {col} is NaN, infinite or too large for an f64")]
     NotFinite { row: usize, col: usize },
     #[error("{what} `{found}` is not between 1 and {last}")]
@@ -120,7 +146,7 @@ pub enum Cause {
     #[error("the array's type is {found}; convert it with `astype(float)` or `astype(complex)`")]
     NpyType { found: String },
     #[error("the array has {} dimensions, {shape:?}, and a matrix has at most two", shape.len())]
-    NpyShape { shape: Vec<u64> },
+    NpyShape { shape: Vec<usize> },
     #[error("the header calls for {declared} bytes of data, but the file has {found}")]
     NpyLength { declared: u64, found: u64 },
 
@@ -131,21 +157,16 @@ pub enum Cause {
     NoNumbers { found: String },
     #[error("the quote that opens on line {line} is never closed")]
     OpenQuote { line: u64 },
-    #[error("the cell in row {row}, column {col} is empty{}", corner_cure(*row, *col))]
-    EmptyCell { row: usize, col: usize },
+    #[error("the cell in row {row}, column {col} is empty{advice}")]
+    EmptyCell { row: usize, col: usize, advice: &'static str },
     #[error("`{found}` in row {row}, column {col} is not a number{advice}")]
     Cell { row: usize, col: usize, found: String, advice: &'static str },
     #[error("row {row} ends at column {found}, but the table ends at column {cols}{advice}")]
     Ragged { row: usize, found: usize, cols: usize, advice: &'static str },
     #[error("the last {what}, `{name}`, is the sum of the others; delete it or rename it")]
     Totals { what: &'static str, name: String },
-    #[error(
-        "the table is ambiguous: `{found}` may be a comment or a row; \
-         delete it, or put its name in quotes"
-    )]
-    CommentOrRow { found: String },
-    #[error("the table is ambiguous: {0}")]
-    Ambiguous(#[from] Doubt),
+    #[error("the table is ambiguous: `{text}` {doubt}")]
+    Ambiguous { text: String, doubt: Doubt },
     #[error("a table cannot hold a {rows} × {cols} matrix; use .mtx or .npy")]
     EmptyTable { rows: usize, cols: usize },
 }
@@ -153,10 +174,18 @@ pub enum Cause {
 impl Cause {
     /// Whether the message offers a word of a [`Layout`](crate::Layout) as a cure.
     pub fn names_layout(&self) -> bool {
-        match self {
-            Self::Cell { advice, .. } | Self::Ragged { advice, .. } => advice.contains("layout"),
-            cause => matches!(cause, Self::Ambiguous(_)),
-        }
+        self.to_string().contains("the layout `")
+    }
+
+    pub(crate) fn on_line(self, line: u64) -> Error {
+        Error { line: Some(line), ..self.into() }
+    }
+}
+
+impl From<io::Error> for Cause {
+    /// Of all that reads a file, only the decompressor has errors that are not the system's.
+    fn from(error: io::Error) -> Self {
+        if error.raw_os_error().is_some() { Self::Read(error) } else { Self::Gzip(error) }
     }
 }
 
@@ -174,13 +203,4 @@ pub fn excerpt(text: &str) -> String {
     }
     shown.extend(characters.next().map(|_| '…'));
     shown
-}
-
-/// An empty first cell is also what stands above row names.
-fn corner_cure(row: usize, col: usize) -> &'static str {
-    if (row, col) == (1, 1) {
-        "; if that row labels the columns, give the layout `header`"
-    } else {
-        ""
-    }
 }

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+pub(crate) fn is_gzipped(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
 }
 
-/// Whether the name ends in `extension`, with or without a further `.gz`.
-pub(crate) fn is_named(path: &Path, extension: &str) -> bool {
-    let name = if has_extension(path, "gz") { &path.with_extension("") } else { path };
-    has_extension(name, extension)
+/// The extension before any `.gz`, in lower case.
+pub(crate) fn format(path: &Path) -> String {
+    let name = if is_gzipped(path) { &path.with_extension("") } else { path };
+    name.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }

@@ -2,31 +2,30 @@
 
 use tilework_dense::c64;
 
-use crate::Cause;
-use crate::error::excerpt;
-
 /// The nearest `f64`. The whole word must be the number.
-pub(crate) fn real(word: &str) -> Result<f64, Cause> {
-    parse(word).ok_or_else(|| match excerpt(word) {
-        found if word.contains(',') => Cause::Comma { found },
-        found => Cause::Number { found },
-    })
-}
-
-/// [`real`], without the cost of a message.
-pub(crate) fn parse(word: &str) -> Option<f64> {
+pub(crate) fn real(word: &str) -> Option<f64> {
     word.parse().ok().or_else(|| fortran(word)).or_else(|| typeset(word))
 }
 
+/// A real or a complex number.
+pub(crate) fn any(word: &str) -> Option<c64> {
+    real(word).map(c64::from).or_else(|| complex(word))
+}
+
+/// Whether a number is written as a complex one, even if its imaginary part is zero.
+pub(crate) fn is_complex(word: &str) -> bool {
+    word.ends_with(['j', 'i', 'm', ')'])
+}
+
 /// A complex number as Python, NumPy, R, MATLAB and Julia print it: `(1+2j)`, `2j`, `1 - 2im`.
-pub(crate) fn complex(word: &str) -> Option<c64> {
+fn complex(word: &str) -> Option<c64> {
     let bare = word.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(word);
     let parts = bare.strip_suffix(['j', 'i']).or_else(|| bare.strip_suffix("im"))?;
     let is_joint = |&at: &usize| !parts[..at].ends_with(['e', 'E', '+']);
     match parts.rmatch_indices(['+', '-']).map(|(at, _)| at).find(is_joint) {
-        None | Some(0) => Some(c64::new(0.0, parse(parts)?)),
+        None | Some(0) => Some(c64::new(0.0, real(parts)?)),
         Some(at) => {
-            let (re, im) = (parse(parts[..at].trim())?, parse(parts[at + 1..].trim())?);
+            let (re, im) = (real(parts[..at].trim())?, real(parts[at + 1..].trim())?);
             Some(c64::new(re, if parts[at..].starts_with('-') { -im } else { im }))
         }
     }
@@ -50,7 +49,7 @@ fn fortran(word: &str) -> Option<f64> {
 pub(crate) fn whole(word: &str) -> Option<usize> {
     const EXACT: std::ops::Range<f64> = 0.0..(1u64 << f64::MANTISSA_DIGITS) as f64;
     word.parse().ok().or_else(|| {
-        let value = real(word).ok()?;
+        let value = real(word)?;
         (value.fract() == 0.0 && EXACT.contains(&value)).then_some(value as usize)
     })
 }

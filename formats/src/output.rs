@@ -10,15 +10,14 @@ use tempfile::NamedTempFile;
 use tilework_dense::{MatrixRef, Scalar};
 use tilework_models::{draft, output};
 
-use crate::name::{has_extension, is_named};
-use crate::{Cause, Dimensions, Error, market, npy, table};
+use crate::{Cause, Dimensions, Error, market, name, npy, table};
 
 /// Writes `.npy`, `.csv` or `.tsv` if the name ends so, and otherwise a Matrix Market array; a
 /// further `.gz` compresses it. [`read`](crate::read) gives the same bits back, so entries that
 /// are not finite are refused.
 ///
-/// An existing file is replaced in one step and keeps its owner and permissions; after an error it is as it
-/// was. A link is followed, and a pipe or a device is written directly.
+/// An existing file is replaced in one step and keeps its owner and permissions; after an error
+/// it is as it was. A link is followed, and a pipe or a device is written directly.
 pub fn write<T: Scalar<Real = f64>>(
     path: impl AsRef<Path>,
     a: MatrixRef<'_, T>,
@@ -32,63 +31,40 @@ pub fn write_with<T: Scalar<Real = f64>>(
     a: MatrixRef<'_, T>,
     dimensions: Dimensions,
 ) -> Result<(), Error> {
-    let path = path.as_ref();
-    let mut places = (0..a.cols()).flat_map(|j| (0..a.rows()).map(move |i| (i, j)));
+    let (path, rows, cols) = (path.as_ref(), a.rows(), a.cols());
+    let mut places = (0..cols).flat_map(|j| (0..rows).map(move |i| (i, j)));
     if let Some((i, j)) = places.find(|&place| !a[place].all_finite()) {
-        return Err(Error::new(path, None, Cause::NotFinite { row: i + 1, col: j + 1 }));
+        return Err(Error::from(Cause::NotFinite { row: i + 1, col: j + 1 }).in_file(path));
     }
-    let (format, rows, cols) = (Format::of(path, dimensions)?, a.rows(), a.cols());
-    if matches!(format, Format::Table { .. }) && rows.min(cols) == 0 {
-        return Err(Error::new(path, None, Cause::EmptyTable { rows, cols }));
+    let format = name::format(path);
+    if matches!(format.as_str(), "csv" | "tsv") && rows.min(cols) == 0 {
+        return Err(Error::from(Cause::EmptyTable { rows, cols }).in_file(path));
     }
-    let written = Destination::prepare(path)?.fill(|file| {
-        if has_extension(path, "gz") {
-            format.encode(GzEncoder::new(file, Compression::default()), a)?.finish().map(drop)
-        } else {
-            format.encode(file, a).map(drop)
+    let encode = |out: &mut dyn Write| {
+        let mut out = BufWriter::new(out);
+        match format.as_str() {
+            "npy" => npy::write(&mut out, a, dimensions)?,
+            "csv" => table::write(&mut out, a, ",")?,
+            "tsv" => table::write(&mut out, a, "\t")?,
+            _ => market::write(&mut out, a)?,
         }
+        out.flush()
+    };
+    let written = Destination::prepare(path)?.fill(|mut file| {
+        if !name::is_gzipped(path) {
+            return encode(&mut file);
+        }
+        let mut gzip = GzEncoder::new(file, Compression::default());
+        encode(&mut gzip)?;
+        gzip.try_finish()
     });
-    written.map_err(|error| Error::new(path, None, Cause::Write(error)))
+    written.map_err(|error| Error::from(Cause::Write(error)).in_file(path))
 }
 
 /// Gives the error that [`write()`] would give for this name and folder, and changes nothing. It
 /// lets a program fail before a long computation instead of after it.
 pub fn check_writable(path: impl AsRef<Path>) -> Result<(), Error> {
-    Format::of(path.as_ref(), Dimensions::Two)?;
     Destination::prepare(path.as_ref()).map(drop)
-}
-
-#[derive(Clone, Copy)]
-enum Format {
-    Market,
-    Npy(Dimensions),
-    Table { separator: u8 },
-}
-
-impl Format {
-    fn of(path: &Path, dimensions: Dimensions) -> Result<Self, Error> {
-        let other = ["npz", "mat", "xlsx", "xls", "ods", "zip"];
-        if let Some(extension) = other.into_iter().find(|other| is_named(path, other)) {
-            return Err(Error::new(path, None, Cause::OtherFormat { extension }));
-        }
-        let known = [
-            ("npy", Self::Npy(dimensions)),
-            ("csv", Self::Table { separator: b',' }),
-            ("tsv", Self::Table { separator: b'\t' }),
-        ];
-        let named = known.into_iter().find(|(extension, _)| is_named(path, extension));
-        Ok(named.map_or(Self::Market, |(_, format)| format))
-    }
-
-    fn encode<W: Write, T: Scalar<Real = f64>>(self, out: W, a: MatrixRef<'_, T>) -> io::Result<W> {
-        let mut buffered = BufWriter::new(out);
-        match self {
-            Self::Market => market::write(&mut buffered, a)?,
-            Self::Npy(dimensions) => npy::write(&mut buffered, a, dimensions)?,
-            Self::Table { separator } => table::write(&mut buffered, a, separator)?,
-        }
-        Ok(buffered.into_inner()?)
-    }
 }
 
 enum Destination {
@@ -100,7 +76,11 @@ enum Destination {
 
 impl Destination {
     fn prepare(path: &Path) -> Result<Self, Error> {
-        Self::open(path).map_err(|error| Error::new(path, None, Cause::Write(error)))
+        let extension = name::format(path);
+        if ["npz", "mat", "xlsx", "xls", "ods", "zip"].contains(&extension.as_str()) {
+            return Err(Error::from(Cause::OtherFormat { extension }).in_file(path));
+        }
+        Self::open(path).map_err(|error| Error::from(Cause::Write(error)).in_file(path))
     }
 
     fn open(path: &Path) -> io::Result<Self> {

@@ -1,6 +1,5 @@
 //! The banner and the size line.
 
-use super::{COMMENT, words};
 use crate::error::excerpt;
 use crate::lines::Lines;
 use crate::{Cause, number};
@@ -64,21 +63,23 @@ pub(super) struct Header {
 
 impl Header {
     pub(super) fn read(lines: &mut Lines) -> Result<Self, Cause> {
-        let line = lines.next(None)?.ok_or(Cause::Missing { what: "%%MatrixMarket banner" })?;
-        let (format, field, symmetry) = banner(line)?;
+        let line = lines.find(|line| !line.trim().is_empty())?;
+        let line = line.ok_or(Cause::Missing { what: "%%MatrixMarket banner" })?;
+        let (format, field, symmetry) = banner(line.trim())?;
 
-        let line = lines.next(COMMENT)?.ok_or(Cause::Missing { what: "size line" })?;
+        let line = next_line(lines)?.ok_or(Cause::Missing { what: "size line" })?;
         let [rows, cols, listed, ..] = match format {
             Format::Array => words(line, 2, "an array's size, `rows columns`")?,
             Format::Coordinate => words(line, 3, "the size, `rows columns entries`")?,
         };
-        let (rows, cols) = (count("number of rows", rows)?, count("number of columns", cols)?);
+        let rows = count("a valid number of rows", rows)?;
+        let cols = count("a valid number of columns", cols)?;
         if symmetry != Symmetry::General && rows != cols {
             return Err(Cause::NotSquare { symmetry: symmetry.name(), rows, cols });
         }
         // A size that saturates here is past any memory, and is refused before an entry is read.
         let entries = match (format, symmetry) {
-            (Format::Coordinate, _) => count("number of entries", listed)?,
+            (Format::Coordinate, _) => count("a valid number of entries", listed)?,
             (Format::Array, Symmetry::General) => rows.saturating_mul(cols),
             (Format::Array, Symmetry::Skew) => rows.saturating_mul(rows.saturating_sub(1)) / 2,
             (Format::Array, _) => rows.saturating_mul(rows.saturating_add(1)) / 2,
@@ -123,6 +124,29 @@ fn choose<T: Copy>(
     })
 }
 
-fn count(what: &'static str, word: &str) -> Result<usize, Cause> {
-    number::whole(word).ok_or_else(|| Cause::Count { what, found: excerpt(word) })
+fn count(expected: &'static str, word: &str) -> Result<usize, Cause> {
+    number::whole(word).ok_or_else(|| Cause::Word { found: excerpt(word), expected })
+}
+
+/// The next line that has more than a comment, without its comment.
+pub(super) fn next_line(lines: &mut Lines) -> Result<Option<&str>, Cause> {
+    fn content(line: &str) -> &str {
+        line.split_once('%').map_or(line, |(content, _)| content).trim()
+    }
+    Ok(lines.find(|line| !content(line).is_empty())?.map(content))
+}
+
+/// The words of a line that must have exactly `count`, followed by empty ones.
+pub(super) fn words<'a>(
+    line: &'a str,
+    count: usize,
+    expected: &'static str,
+) -> Result<[&'a str; 5], Cause> {
+    let mut rest = line.split_whitespace();
+    let mut words = [""; 5];
+    words[..count].fill_with(|| rest.next().unwrap_or(""));
+    if words[count - 1].is_empty() || rest.next().is_some() {
+        return Err(Cause::Fields { expected, found: excerpt(line) });
+    }
+    Ok(words)
 }

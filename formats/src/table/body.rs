@@ -2,58 +2,51 @@
 
 use tilework_dense::{Matrix, Scalar, c64};
 
-use super::cell::{self, Value};
-use super::extras::is_sum;
-use super::frame::Frame;
-use super::marks::Marks;
+use super::decimal_mark::DecimalMark;
+use super::frame::{FirstRow, Frame};
+use super::layout::Decimal;
 use super::records::Record;
-use crate::error::excerpt;
-use crate::memory::Wanted;
-use crate::{AnyMatrix, Bytes, Cause};
+use super::totals::{self, Totals};
+use super::{cell, one_column};
+use crate::share::Share;
+use crate::{AnyMatrix, Bytes, Cause, Doubt, Error, Note, Reading, excerpt, number};
 
-pub(super) struct Body {
-    pub rows: usize,
-    pub cols: usize,
-    /// Whether the last cell of each row is the sum of the others, in their real parts.
-    pub rows_end_in_sums: bool,
-    /// The real parts of the first column, in every row, if there are several columns.
-    pub first_column: Vec<f64>,
-    /// The cells that are kept, row after row. `im` ends with the last that is complex.
+/// The bytes of row names that are kept under any memory limit.
+const NAMES_ALWAYS_KEPT: u64 = 1 << 20;
+
+pub(super) struct Body<'a> {
+    frame: &'a Frame<'a>,
+    share: Share,
+    rows: usize,
+    /// The cells of the share, row after row. `im` is empty until one of the table's is complex.
     re: Vec<f64>,
     im: Vec<f64>,
     is_complex: bool,
-    wanted: Wanted,
-    /// Of real parts, in rows and columns that need not be kept.
-    tallies: Vec<Tally>,
-    /// What only the advice in errors depends on.
-    has_headings: bool,
-    separator: char,
+    first_column: Vec<f64>,
+    row_names: String,
+    last_line: u64,
+    blank_rows: u64,
+    may_be_one_column: bool,
+    mark: DecimalMark,
+    totals: Totals,
 }
 
-/// What it takes to tell whether a column ends with its total.
-#[derive(Clone, Default)]
-struct Tally {
-    first: f64,
-    last: f64,
-    /// The sum of the cells between those, and that of their sizes.
-    between: [f64; 2],
-}
-
-impl Body {
-    pub fn new(frame: &Frame, separator: char, wanted: Wanted) -> Self {
-        let (cols, has_headings) = (frame.width - usize::from(frame.has_names), frame.top > 0);
+impl<'a> Body<'a> {
+    pub fn new(frame: &'a Frame, share: Share) -> Self {
         Self {
+            frame,
+            share,
             rows: 0,
-            cols,
-            rows_end_in_sums: true,
-            first_column: Vec::new(),
             re: Vec::new(),
             im: Vec::new(),
             is_complex: false,
-            wanted,
-            tallies: vec![Tally::default(); cols],
-            has_headings,
-            separator,
+            first_column: Vec::new(),
+            row_names: String::new(),
+            last_line: 0,
+            blank_rows: 0,
+            may_be_one_column: true,
+            mark: DecimalMark::new(frame.layout.decimal, frame.sample.separator),
+            totals: Totals::new(frame.cols()),
         }
     }
 
@@ -62,7 +55,7 @@ impl Body {
     pub fn check_length(&self, length: u64, sample: &[Record]) -> Result<(), Cause> {
         const FULL_CELL: usize = "-1.234567890123456789e+00,".len();
         let longest = sample.iter().map(|record| record.text.len() + 1).max().unwrap_or(0);
-        let (cols, limit) = (self.cols, self.wanted.limit);
+        let (cols, limit) = (self.frame.cols(), self.share.memory_limit);
         let rows = length as usize / (2 * longest).max(FULL_CELL * cols);
         let needed = self.bytes(rows);
         if needed > limit { Err(Cause::LongTable { rows, cols, needed, limit }) } else { Ok(()) }
@@ -70,131 +63,147 @@ impl Body {
 
     /// What the share of so many rows takes. One without columns must come to an end too.
     fn bytes(&self, rows: usize) -> Bytes {
-        let of_matrix =
-            if self.is_complex { Bytes::of_matrix::<c64> } else { Bytes::of_matrix::<f64> };
-        of_matrix(self.wanted.share[0].count(rows), self.wanted.share[1].count(self.cols).max(1))
+        let parts = self.share.cols.count(self.frame.cols()).max(1) << usize::from(self.is_complex);
+        Bytes::of_matrix::<f64>(self.share.rows.count(rows), parts)
     }
 
-    /// Whether the first row is a header is known only at the end, so rows are kept for either case.
-    fn keeps(&self, row: usize) -> bool {
-        [row, row.saturating_sub(1)].iter().any(|&row| self.wanted.share[0].local(row).is_some())
+    pub fn push(&mut self, record: &Record, cells: &[&str]) -> Result<(), Error> {
+        let (margin, cells) = cells.split_at(self.frame.sample.margin.min(cells.len()));
+        if !cell::filled(margin).is_empty() {
+            let (expected, found) = ("an empty cell first", excerpt(&record.text));
+            return Err(Cause::Fields { expected, found }.on_line(record.line));
+        }
+        self.blank_rows += if self.rows > 0 { record.blanks_before } else { 0 };
+        self.may_be_one_column = self.may_be_one_column && one_column::is_one_number(&record.text);
+        (self.rows, self.last_line) = (self.rows + 1, record.line);
+        let (name, cells) = cells.split_at(usize::from(self.frame.has_names).min(cells.len()));
+        let stored = self.parse(cells).and_then(|values| self.store(name.first(), &values));
+        stored.map_err(|cause| cause.on_line(record.line))
     }
 
-    /// The sum of a column from row `first` to the last but one, that of the sizes, and the last.
-    pub fn above_last(&self, col: usize, first: usize) -> ([f64; 2], f64) {
-        let Tally { first: top, last, between: [sum, scale] } = self.tallies[col];
-        let top = if first == 0 { top } else { 0.0 };
-        ([sum + top, scale + top.abs()], last)
-    }
-
-    /// Whether the first column counts from 0 or from 1, in the rows from `first` on.
-    pub fn counts_rows(&self, first: usize) -> bool {
-        let counts_from = |start| {
-            self.first_column[first..].iter().zip(start..).all(|(&x, k): (_, u64)| x == k as f64)
-        };
-        counts_from(0) || counts_from(1)
-    }
-
-    /// Adds the row on `line`, from its cells after the name.
-    pub fn push(&mut self, line: u64, cells: &[&str], marks: &mut Marks) -> Result<(), Cause> {
-        let (row, cols) = (self.rows + 1, self.cols);
-        let is_kept = self.keeps(self.rows);
-        self.re.try_reserve(cols).map_err(|_| Cause::NoRoom { row })?;
-        self.first_column.try_reserve(1).map_err(|_| Cause::NoRoom { row })?;
+    fn parse(&mut self, cells: &[&str]) -> Result<Vec<c64>, Cause> {
+        let (row, cols) = (self.rows, self.frame.cols());
+        let mut values = Vec::with_capacity(cols);
         for (col, &text) in (1..=cols).zip(cells) {
+            let advice = || advice(row, col, text, self.frame);
             let not_a_number = |advice| Cause::Cell { row, col, found: excerpt(text), advice };
-            let value = match cell::value(text) {
-                _ if text.is_empty() => return Err(Cause::EmptyCell { row, col }),
-                None => return Err(not_a_number(advice(row, col, text, self.has_headings))),
-                Some(_) if !marks.admit(line, text) => {
+            values.push(match cell::value(text) {
+                None if text.is_empty() => {
+                    return Err(Cause::EmptyCell { row, col, advice: advice() });
+                }
+                None => return Err(not_a_number(advice())),
+                Some(_) if !self.mark.admit(self.last_line, text) => {
                     return Err(not_a_number(" with the table's decimal mark"));
                 }
-                Some(Value::Real(x)) => c64::from(x),
-                Some(Value::Complex(z)) => {
-                    self.is_complex = true;
-                    z
-                }
-            };
-            if !value.all_finite() {
-                return Err(Cause::NotFinite { row, col });
-            }
-            self.note(col - 1, value.re);
-            if !is_kept || self.wanted.share[1].local(col - 1).is_none() {
-                continue;
-            }
-            if value.im.to_bits() != 0 {
-                let more = self.re.len() + 1 - self.im.len();
-                self.im.try_reserve(more).map_err(|_| Cause::NoRoom { row })?;
-                self.im.resize(self.re.len(), 0.0);
-                self.im.push(value.im);
-            }
-            self.re.push(value.re);
+                Some(value) if !value.all_finite() => return Err(Cause::NotFinite { row, col }),
+                Some(value) => value,
+            });
+            self.is_complex |= number::is_complex(text);
         }
-        let found = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
-        if found != cols {
-            let advice = match (self.separator, found, cols) {
-                (',', 1, 2) | (',', 2, 1) => {
-                    "; one column with decimal commas needs the layout `decimal-comma`"
-                }
-                _ => "",
-            };
-            return Err(Cause::Ragged { row, found, cols, advice });
-        }
-        self.rows_end_in_sums = self.rows_end_in_sums && self.ends_in_sum();
-        self.rows = row;
-        let (needed, limit) = (self.bytes(row), self.wanted.limit);
+        let found = cell::filled(cells).len();
+        let advice = match (self.frame.sample.separator, found, cols) {
+            (',', 1, 2) | (',', 2, 1) => {
+                "; one column with decimal commas needs the layout `decimal-comma`"
+            }
+            _ => "",
+        };
+        if found == cols { Ok(values) } else { Err(Cause::Ragged { row, found, cols, advice }) }
+    }
+
+    fn store(&mut self, name: Option<&&str>, values: &[c64]) -> Result<(), Cause> {
+        let (rows, cols, limit) = (self.rows, values.len(), self.share.memory_limit);
+        let (needed, no_room) = (self.bytes(rows), |_| Cause::NoRoom { row: rows });
         if needed > limit {
-            return Err(Cause::TooLarge { rows: row, cols, needed, limit });
+            return Err(Cause::TooLarge { rows, cols, needed, limit });
         }
+        if self.row_names.len() as u64 > limit.0.max(NAMES_ALWAYS_KEPT) {
+            return Err(Cause::LongNames { limit });
+        }
+        if let Some(name) = name {
+            self.row_names.try_reserve(name.len() + 1).map_err(no_room)?;
+            self.row_names.extend([name, "\n"]);
+        }
+        if cols > 1 {
+            self.first_column.try_reserve(1).map_err(no_room)?;
+            self.first_column.push(values[0].re);
+        }
+        self.totals.add(values);
+        let kept = (0..cols).filter(|&j| self.share.place((rows - 1, j)).is_some());
+        if self.is_complex {
+            self.im.try_reserve(self.re.len() + cols - self.im.len()).map_err(no_room)?;
+            self.im.resize(self.re.len(), 0.0);
+            self.im.extend(kept.clone().map(|j| values[j].im));
+        }
+        self.re.try_reserve(cols).map_err(no_room)?;
+        self.re.extend(kept.map(|j| values[j].re));
         Ok(())
     }
 
-    /// Whether the latest row does.
-    fn ends_in_sum(&self) -> bool {
-        self.tallies.split_last().is_some_and(|(total, terms)| {
-            let add =
-                |[sum, scale]: [f64; 2], term: &Tally| [sum + term.last, scale + term.last.abs()];
-            is_sum(terms.iter().fold([0.0; 2], add), total.last)
+    /// Judges what only the whole table shows.
+    pub fn finish(mut self) -> Result<Reading, Error> {
+        let (frame, rows, cols) = (self.frame, self.rows, self.frame.cols());
+        let (first, mut notes) = (frame.body[0].record, frame.notes());
+        let may_have_header = match &frame.first_row {
+            FirstRow::Numbers => None,
+            FirstRow::NumbersIfSquare if rows == cols => {
+                notes.push(Note::NotAHeader { line: first.line, text: excerpt(&first.text) });
+                None
+            }
+            FirstRow::NumbersIfSquare => return Err(first.question(Doubt::Header).into()),
+            FirstRow::Open(doubt) => Some(first.question(doubt.clone())),
+        };
+        if frame.has_index()? && self.first_column.is_sorted_by(|x, next| x + 1.0 == *next) {
+            if cols == rows + 1 {
+                return Err(first.question(Doubt::Index).into());
+            }
+            notes.push(Note::Counter);
+        }
+        let header = frame.header().into_iter().flat_map(|row| row.cells());
+        let column_names = Vec::from_iter(header.skip(frame.has_names.into())).join("\n");
+        for (what, names, is_sum, line) in [
+            ("row", &self.row_names, rows > 2 && self.totals.last_row_is_sum, self.last_line),
+            ("column", &column_names, cols > 2 && self.totals.last_column_is_sum, first.line),
+        ] {
+            if let Some(name) =
+                names.lines().next_back().filter(|it| is_sum && totals::is_label(it))
+            {
+                return Err(Cause::Totals { what, name: excerpt(name) }.on_line(line));
+            }
+        }
+        if let Some(question) = self.mark.unproven.take() {
+            return Err(question.into());
+        }
+        notes.extend((self.mark.known == Some(Decimal::Comma)).then_some(Note::DecimalCommas));
+        notes.extend((self.blank_rows > 0).then_some(Note::BlankRows { count: self.blank_rows }));
+        let one_column = frame.one_column_doubt().filter(|_| self.may_be_one_column);
+        let matrix = match self.is_complex {
+            true => AnyMatrix::Complex(self.matrix()?),
+            false => AnyMatrix::Real(self.matrix()?),
+        };
+        Ok(Reading {
+            notes,
+            row_names: self.row_names,
+            column_names,
+            first_column: self.first_column,
+            may_be_one_column: one_column.map(|doubt| first.question(doubt)),
+            may_have_header,
+            has_semicolons: frame.sample.separator == ';' && first.text.contains(';'),
+            matrix,
+            shape: (rows, cols),
+            ..Reading::default()
         })
     }
 
-    fn note(&mut self, col: usize, x: f64) {
-        let Tally { first, last, between } = &mut self.tallies[col];
-        match self.rows {
-            0 => *first = x,
-            1 => {}
-            _ => *between = [between[0] + *last, between[1] + last.abs()],
-        }
-        *last = x;
-        if col == 0 && self.cols > 1 {
-            self.first_column.push(x);
-        }
-    }
-
-    /// The matrix of the rows from `first` on.
-    pub fn into_matrix(self, first: usize) -> Result<AnyMatrix, Cause> {
-        if self.is_complex {
-            self.transposed(first).map(AnyMatrix::Complex)
-        } else {
-            self.transposed(first).map(AnyMatrix::Real)
-        }
-    }
-
-    fn transposed<T: Scalar<Real = f64>>(&self, first: usize) -> Result<Matrix<T>, Cause> {
+    fn matrix<T: Scalar<Real = f64>>(&self) -> Result<Matrix<T>, Cause> {
         // A few rows at a time, so that both sides use the whole of each cache line.
         const STRIP: usize = 32;
-        let mut a = self.wanted.zeros(self.rows - first, self.cols)?;
-        let (kept, cols) = ((0..self.rows).filter(|&row| self.keeps(row)).enumerate(), a.cols());
-        let place = |(stored, row): (usize, usize)| {
-            Some((stored, self.wanted.share[0].local(row.checked_sub(first)?)?))
-        };
-        let mut places = kept.filter_map(place).peekable();
-        while places.peek().is_some() {
-            let strip = Vec::from_iter(places.by_ref().take(STRIP));
+        let mut a = self.share.zeros(self.rows, self.frame.cols())?;
+        let (rows, cols) = (a.rows(), a.cols());
+        for top in (0..rows).step_by(STRIP) {
             for j in 0..cols {
-                for &(stored, i) in &strip {
-                    let at = stored * cols + j;
-                    a[(i, j)] = T::from_parts(self.re[at], self.im.get(at).copied().unwrap_or(0.0));
+                for i in top..rows.min(top + STRIP) {
+                    let im = if T::IS_COMPLEX { self.im[i * cols + j] } else { 0.0 };
+                    a[(i, j)] = T::from_parts(self.re[i * cols + j], im);
                 }
             }
         }
@@ -203,12 +212,16 @@ impl Body {
 }
 
 /// The likely cure for a cell that is no number.
-fn advice(row: usize, col: usize, text: &str, has_headings: bool) -> &'static str {
-    let is_grouped =
-        cell::is_digits(&text.replace([',', '.', '-', '\'', ' ', '\u{a0}', '\u{202f}'], ""))
-            && !text.ends_with('-');
+fn advice(row: usize, col: usize, text: &str, frame: &Frame) -> &'static str {
+    let digits = text.replace([',', '.', '-', '\'', ' ', '\u{a0}', '\u{202f}'], "");
+    let has_headings = !frame.headings.is_empty();
     match (row, col) {
-        _ if is_grouped => "; save the numbers without thousands separators",
+        // That is also what stands above row names.
+        (1, 1) if text.is_empty() => "; if that row labels the columns, give the layout `header`",
+        _ if text.is_empty() => "",
+        _ if cell::is_digits(&digits) && !text.ends_with('-') => {
+            "; save the numbers without thousands separators"
+        }
         (1, 1) if has_headings => {
             "; if it is a name or a unit, give the layout `row-names` or `skip=N`"
         }

@@ -4,36 +4,21 @@ use tilework_dense::c64;
 
 use crate::number;
 
-#[derive(Clone, Copy)]
-pub(super) enum Value {
-    Real(f64),
-    Complex(c64),
-}
-
 /// The number in a cell, with either decimal mark.
-pub(super) fn value(cell: &str) -> Option<Value> {
-    let with_point = |text: &str| {
-        number::parse(text).map(Value::Real).or_else(|| number::complex(text).map(Value::Complex))
-    };
+pub(super) fn value(cell: &str) -> Option<c64> {
     if !cell.contains(',') {
-        return with_point(cell);
+        return number::any(cell);
     }
     let digit = |c: char| c.is_ascii_digit();
     let between_digits =
         |(at, _): (usize, &str)| cell[..at].ends_with(digit) && cell[at + 1..].starts_with(digit);
     let is_decimal = !cell.contains('.') && cell.match_indices(',').all(between_digits);
-    is_decimal.then(|| with_point(&cell.replace(',', ".")))?
+    is_decimal.then(|| number::any(&cell.replace(',', ".")))?
 }
 
 /// Whether `mark` stands where a thousands separator would, as in `12,345`.
 pub(super) fn may_group(cell: &str, mark: char) -> bool {
-    cell.trim_start_matches(['-', '+']).split_once(mark).is_some_and(|(high, low)| {
-        is_digits(high)
-            && is_digits(low)
-            && high.len() <= 3
-            && low.len() == 3
-            && !high.starts_with('0')
-    })
+    cell.matches(['.', ',']).count() == 1 && cell.contains(mark) && is_grouped(cell, mark)
 }
 
 /// Whether `text` is a number with `mark` between its thousands, as `1,234,567.5` is.
@@ -61,6 +46,18 @@ pub(super) fn is_year(cell: &str) -> bool {
 
 pub(super) fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The first of some cells, if they are whole numbers that count up by one.
+pub(super) fn counts_from<'a>(cells: impl Iterator<Item = &'a str>) -> Option<u64> {
+    let mut numbers = cells.map(|cell| cell.parse::<u32>().ok().map(u64::from));
+    let start = numbers.next()??;
+    numbers.zip(start + 1..).all(|(number, k)| number == Some(k)).then_some(start)
+}
+
+/// The cells up to the last one that is filled.
+pub(super) fn filled<'a>(cells: &'a [&'a str]) -> &'a [&'a str] {
+    &cells[..cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

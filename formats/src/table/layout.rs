@@ -33,20 +33,16 @@ pub enum Decimal {
 /// Text that is no [`Layout`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "`{word}` is unknown or contradicts another word; the choices are header, no-header, \
+    "`{0}` is unknown or contradicts another word; the choices are header, no-header, \
      row-names, no-row-names, ignore-names, decimal-point, decimal-comma and skip=N"
 )]
-#[non_exhaustive]
-pub struct LayoutError {
-    /// The word at fault.
-    pub word: String,
-}
+pub struct LayoutError(String);
 
 impl FromStr for Layout {
     type Err = LayoutError;
 
     fn from_str(text: &str) -> Result<Self, LayoutError> {
-        let (mut layout, mut skip) = (Self::default(), None);
+        let (mut layout, mut skip, mut ignores_names) = (Self::default(), None, None);
         for word in text.split(',').map(str::trim) {
             let lines = word.strip_prefix("skip=").and_then(|lines| lines.parse().ok());
             let is_good = match word {
@@ -54,19 +50,16 @@ impl FromStr for Layout {
                 "no-header" => settle(&mut layout.header, false),
                 "row-names" => settle(&mut layout.row_names, true),
                 "no-row-names" => settle(&mut layout.row_names, false),
-                "ignore-names" => {
-                    layout.ignores_names = true;
-                    true
-                }
+                "ignore-names" => settle(&mut ignores_names, true),
                 "decimal-point" => settle(&mut layout.decimal, Decimal::Point),
                 "decimal-comma" => settle(&mut layout.decimal, Decimal::Comma),
                 _ => lines.is_some_and(|lines| settle(&mut skip, lines)),
             };
             if !is_good {
-                return Err(LayoutError { word: word.to_owned() });
+                return Err(LayoutError(word.to_owned()));
             }
         }
-        Ok(Self { skip: skip.unwrap_or(0), ..layout })
+        Ok(Self { skip: skip.unwrap_or(0), ignores_names: ignores_names.is_some(), ..layout })
     }
 }
 

@@ -5,8 +5,8 @@ use std::io::{Cursor, SeekFrom};
 use csv::{Position, StringRecord};
 
 use super::cell::is_spreadsheet_error;
-use crate::Cause;
 use crate::lines::{LONGEST_LINE, Lines};
+use crate::{Cause, Doubt, Error, Question, excerpt};
 
 /// In the order that breaks a tie: a cell may hold a later one, as `1,5` and `row 1` do.
 pub(super) const SEPARATORS: [char; 4] = [';', '\t', ',', ' '];
@@ -23,48 +23,50 @@ pub(super) struct Record {
     pub blanks_before: u64,
 }
 
+impl Record {
+    pub fn question(&self, doubt: Doubt) -> Question {
+        Question { line: self.line, text: excerpt(&self.text), doubt }
+    }
+}
+
 pub(super) struct Records {
     lines: Lines,
+    /// The number of the last line to pass over unread.
     skip: u64,
     pub comments: u64,
     /// The first comments that begin as a row's name may.
-    pub like_rows: Vec<Record>,
+    pub named_comments: Vec<Record>,
 }
 
 impl Records {
     pub fn new(lines: Lines, skip: u64) -> Self {
-        Self { lines, skip, comments: 0, like_rows: Vec::new() }
+        Self { lines, skip, comments: 0, named_comments: Vec::new() }
     }
 
-    /// The last line that was read.
-    pub fn line(&self) -> Option<u64> {
-        self.lines.number()
+    pub fn next(&mut self) -> Result<Option<Record>, Error> {
+        self.read().map_err(|cause| self.lines.fault(cause))
     }
 
-    pub fn next(&mut self) -> Result<Option<Record>, Cause> {
-        let (mut blanks_before, mut number) = (0, self.line().unwrap_or(0));
-        let wanted = |line: &str| {
-            number += 1;
-            if self.skip > 0 {
-                self.skip -= 1;
-            } else if is_blank(line) {
-                blanks_before += 1;
-            } else if is_comment(line) {
-                self.comments += 1;
-                if self.like_rows.len() < MOST_COMMENTS_KEPT && may_be_named(line) {
-                    self.like_rows.push(Record {
-                        line: number,
-                        text: line.to_owned(),
-                        blanks_before,
-                    });
+    fn read(&mut self) -> Result<Option<Record>, Cause> {
+        let (mut line, mut blanks_before) = (self.lines.number, 0);
+        let is_record = |text: &str| {
+            line += 1;
+            match text {
+                _ if line <= self.skip => {}
+                _ if is_blank(text) => blanks_before += 1,
+                _ if !is_comment(text) => return true,
+                _ => {
+                    self.comments += 1;
+                    if self.named_comments.len() < MOST_COMMENTS_KEPT && may_be_named(text) {
+                        self.named_comments.push(Record { line, text: text.into(), blanks_before });
+                    }
                 }
-            } else {
-                return true;
             }
             false
         };
-        let Some(mut text) = self.lines.find(wanted)?.map(str::to_owned) else { return Ok(None) };
-        let line = self.line().unwrap_or(0);
+        let Some(mut text) = self.lines.find(is_record)?.map(str::to_owned) else {
+            return Ok(None);
+        };
         let mut is_open = ends_in_quotes(&text);
         while is_open {
             let has_room = text.len() as u64 <= LONGEST_LINE.0;
@@ -106,7 +108,7 @@ fn ends_in_quotes(line: &str) -> bool {
 
 /// Cuts records into cells. A space as the separator stands for any run of white space.
 pub(super) struct Splitter {
-    pub separator: char,
+    separator: char,
     /// Building a reader costs more than reading a line, so one serves every record.
     reader: csv::Reader<Cursor<Vec<u8>>>,
     fields: StringRecord,
@@ -121,18 +123,21 @@ impl Splitter {
     }
 
     /// The cells, without their quotes and the white space around them.
-    pub fn cells(&mut self, text: &str) -> Result<Vec<&str>, Cause> {
+    pub fn cells(&mut self, record: &Record) -> Result<Vec<&str>, Error> {
         let by_spaces = self.separator == ' ';
-        let unreadable = |error: csv::Error| Cause::Read(error.into());
+        let unreadable = |error: csv::Error| Cause::Read(error.into()).on_line(record.line);
         self.reader.seek_raw(SeekFrom::Start(0), Position::new()).map_err(unreadable)?;
         let input = self.reader.get_mut().get_mut();
         input.clear();
-        input.extend(text.bytes().map(|byte| if by_spaces && byte == b'\t' { b' ' } else { byte }));
+        let untabbed = |byte| if by_spaces && byte == b'\t' { b' ' } else { byte };
+        input.extend(record.text.bytes().map(untabbed));
         self.reader.read_record(&mut self.fields).map_err(unreadable)?;
         let cells = self.fields.iter().map(|field| unquoted(field.trim()).trim());
         let mut cells = cells.filter(|cell| !(by_spaces && cell.is_empty()));
         let most = cells.by_ref().take(MOST_CELLS).collect();
-        cells.next().map_or(Ok(most), |_| Err(Cause::ManyCells { limit: MOST_CELLS }))
+        cells
+            .next()
+            .map_or(Ok(most), |_| Err(Cause::ManyCells { limit: MOST_CELLS }.on_line(record.line)))
     }
 }
 

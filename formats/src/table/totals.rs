@@ -1,0 +1,52 @@
+//! Whether the last row or column of a table is the sum of the others.
+
+use tilework_dense::c64;
+
+/// A spreadsheet saves its cells as they are displayed.
+const ROUNDING: f64 = 1e-3;
+
+/// Of real parts, in all rows and columns whatever the share.
+pub(super) struct Totals {
+    /// For each column, the sum of the rows so far.
+    columns: Vec<Sum>,
+    pub last_row_is_sum: bool,
+    pub last_column_is_sum: bool,
+}
+
+impl Totals {
+    pub fn new(cols: usize) -> Self {
+        let columns = vec![Sum::default(); cols];
+        Self { columns, last_row_is_sum: false, last_column_is_sum: true }
+    }
+
+    pub fn add(&mut self, row: &[c64]) {
+        let (last, others) = row.split_last().expect("a table has columns");
+        self.last_column_is_sum =
+            self.last_column_is_sum && others.iter().fold(Sum::default(), Sum::plus).is(last);
+        self.last_row_is_sum = self.columns.iter().zip(row).all(|(sum, cell)| sum.is(cell));
+        self.columns.iter_mut().zip(row).for_each(|(sum, cell)| *sum = sum.plus(cell));
+    }
+}
+
+/// Whether a name calls its row or column a total. That alone may be the name of an equation.
+pub(super) fn is_label(name: &str) -> bool {
+    let is_total = |word: &str| ["total", "totals", "sum", "all"].contains(&&*word.to_lowercase());
+    name.split(|c: char| !c.is_alphabetic()).any(is_total)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    value: f64,
+    /// The sum of the terms' sizes.
+    scale: f64,
+}
+
+impl Sum {
+    fn plus(self, term: &c64) -> Self {
+        Self { value: self.value + term.re, scale: self.scale + term.re.abs() }
+    }
+
+    fn is(self, cell: &c64) -> bool {
+        (cell.re - self.value).abs() <= ROUNDING * self.scale
+    }
+}
