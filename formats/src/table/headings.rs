@@ -38,8 +38,9 @@ impl Frame<'_> {
 
     /// Whether any heading names the columns. Above two, a single cell is more often a title.
     fn has_header(&self) -> bool {
-        let is_from_r = |row: &Row| self.width > 2 && row.spans_all_but_first(self.width);
-        self.headings.iter().any(|row| row.spans(self.width) || is_from_r(row))
+        let is_from_r =
+            |row: &Row| row.spans_all_but_first(self.width) && row.starts_with(Kind::Word);
+        self.headings.iter().any(|row| row.spans(self.width) || (self.width > 2 && is_from_r(row)))
     }
 
     /// Whether the first row is a header of numbers with nothing above the row names: `,0,1,2`
@@ -86,7 +87,7 @@ impl Frame<'_> {
     /// Judges a first row that counts up, as the labels of pandas do, or that has years.
     pub fn settle_first_row(&mut self) {
         let (from, rows, cols) = (usize::from(self.has_names), self.body.len(), self.cols());
-        if self.layout.header.is_some() || rows < 2 {
+        if self.layout.header.is_some() || rows < 2 || !self.body[0].spans(self.width) {
             return;
         }
         let (first, rest) = (&self.body[0], &self.body[1..]);

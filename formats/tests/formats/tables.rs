@@ -162,6 +162,7 @@ fn a_fault_in_any_one_cell_is_placed_and_never_makes_a_header_or_a_name() {
 fn a_ragged_row_is_placed_however_late_it_comes() {
     refused("1,2 / 3,4,5 / 6,7,8", 1, "row 1 ends at column 2, but the table ends at column 3");
     refused("x y / 1 2 / 3 4 5 / 6 7", 3, "row 2 ends at column 3, but the table ends at column 2");
+    refused("0,1 / 3.0,4.0,5.0 / 6.0,7.0,8.0", 1, "row 1 ends at column 2");
     refused("a,1 / b,2,3 / c,4,5", 1, "row 1 ends at column 1");
     refused(&("1,2 / ".repeat(500) + "3"), 501, "row 501 ends at column 1");
     refused(&(",1,2 / ".repeat(500) + "3,4,5"), 501, "an empty cell first");
@@ -218,6 +219,17 @@ fn an_ambiguous_table_stops_until_a_layout_settles_it() {
     gives("7,7 / \" / 4,1 / 1,3", "skip=2", &square);
     let notes = gives("0,1 / 1,0", "", &real(&[[0.0, 1.0], [1.0, 0.0]]));
     assert!(notes.contains("read line 1 as numbers"), "{notes}");
+}
+
+#[test]
+fn the_labels_of_pandas_are_skipped_however_long_the_table() {
+    for (rows, cols) in [(3, 3), (250, 3), (250, 200), (199, 300)] {
+        let a = Matrix::from_fn(rows, cols, |i, j| (i * j) as f64 + 0.5);
+        let labels = Vec::from_iter((0..cols).map(|j| j.to_string())).join(",");
+        let row = |i| Vec::from_iter((0..cols).map(|j| a[(i, j)].to_string())).join(",");
+        let lines = format!("{labels} / {}", Vec::from_iter((0..rows).map(row)).join(" / "));
+        assert!(gives(&lines, "", &AnyMatrix::Real(a.clone())).contains("skipped line 1"));
+    }
 }
 
 #[test]
