@@ -9,12 +9,9 @@ use crate::{Failure, warn};
 
 /// Reads a platform file, and warns of each field that it passes over.
 pub fn read_platform(path: impl AsRef<Path>) -> Result<PlatformModel, Failure> {
-    let platform = PlatformModel::read(&path)?;
+    let (platform, path) = (PlatformModel::read(&path)?, path.as_ref().display());
     for field in &platform.ignored {
-        warn(format_args!(
-            "{}: the field `{field}` is unknown, and is ignored",
-            path.as_ref().display()
-        ));
+        warn(format_args!("{path}: the field `{field}` is unknown, and is ignored"));
     }
     Ok(platform)
 }

@@ -80,11 +80,10 @@ pub fn silence() {
 }
 
 fn tell(label: &str, message: impl Display) {
-    if IS_SILENT.load(Relaxed) {
-        return;
+    if !IS_SILENT.load(Relaxed) {
+        // With standard error closed there is nowhere left to complain.
+        let _ = writeln!(io::stderr(), "{label}: {message}");
     }
-    // With standard error closed there is nowhere left to complain.
-    let _ = writeln!(io::stderr(), "{label}: {message}");
 }
 
 /// Writes `text` and a newline on standard output. A reader that has left, as `head` does, is

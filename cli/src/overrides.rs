@@ -3,9 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use crate::{Failure, GpuList};
 use tilework::runtime::PolicyChoice;
 use tilework::{Context, ContextBuilder, Error};
+
+use crate::{Failure, GpuList};
 
 #[derive(clap::Args)]
 pub struct Overrides {
@@ -56,6 +57,7 @@ impl Overrides {
             Error::Setting { name: "tile size", cause } if self.nb.is_some() => ("--nb", cause),
             Error::Setting { name: "gpus", cause } if self.gpus.is_some() => ("--gpus", cause),
             Error::Setting { name: "threads", cause } => ("--cores", cause),
+            Error::Setting { name: "grid", cause } => ("--grid", cause),
             Error::Setting { name: "trace", cause } => ("--trace", cause),
             _ => return error.into(),
         };

@@ -40,11 +40,8 @@ impl ProgressLine {
             note(format_args!("{:3.0}% {stage}", 100.0 * done));
         }
         self.bar.set_position((done * STEPS as f64) as u64);
-        self.bar.set_message(if activity == Activity::Simulating {
-            format!("{stage} n = {n}")
-        } else {
-            stage
-        });
+        let size = (activity == Activity::Simulating).then(|| format!(" n = {n}"));
+        self.bar.set_message(stage + &size.unwrap_or_default());
     }
 
     /// Clears the bar.

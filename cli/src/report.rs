@@ -1,6 +1,6 @@
 //! A command's result, as text or as JSON, under the same names.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 use serde_json::{Map, Value, json};
 use tilework::Plan;
@@ -23,9 +23,9 @@ impl Report {
 
     /// Adds a field that people see as `text`, in place of any of that name.
     pub fn field_as(&mut self, name: &str, value: impl Into<Value>, text: impl Display) {
-        let (label, is_new) =
-            (format!("{name:<16}"), self.object.insert(name.to_owned(), value.into()).is_none());
-        self.lines.retain(|line| is_new || !line.starts_with(&label));
+        let label = format!("{name:<16}");
+        self.object.insert(name.to_owned(), value.into());
+        self.lines.retain(|line| !line.starts_with(&label));
         self.lines.push(format!("{label}{text}"));
     }
 
@@ -71,11 +71,8 @@ impl Report {
 
     /// Adds how many tasks ran where.
     pub fn tasks(&mut self, on_cores: u64, on_gpus: u64) {
-        self.field_as(
-            "tasks",
-            json!({"cpu": on_cores, "gpu": on_gpus}),
-            format!("{on_cores} on cores, {on_gpus} on GPUs"),
-        );
+        let text = format!("{on_cores} on cores, {on_gpus} on GPUs");
+        self.field_as("tasks", json!({"cpu": on_cores, "gpu": on_gpus}), text);
     }
 
     /// Adds a paragraph that only people see.
@@ -85,12 +82,6 @@ impl Report {
 
     /// Writes it on standard output.
     pub fn print(&self, as_json: bool) -> Result<(), Failure> {
-        if as_json { crate::print_json(&self.object) } else { crate::print(self) }
-    }
-}
-
-impl Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.lines.join("\n"))
+        if as_json { crate::print_json(&self.object) } else { crate::print(self.lines.join("\n")) }
     }
 }

@@ -6,13 +6,14 @@ use std::time::Duration;
 use tilework::tuning::{Options, TuneError};
 use tilework::{Precision, Routine};
 
+use crate::problem::routines;
 use crate::{Failure, GpuList};
 
 /// What is timed, where, and for how long.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Scope {
-    /// The routines: cholesky, lu, qr [default: all]
+    #[arg(help = routines("The routines", " [default: all]"))]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     routine: Vec<Routine>,
     /// The precisions: f32, f64, c32, c64 [default: all; f64 to tune given sizes or by a fixed search]

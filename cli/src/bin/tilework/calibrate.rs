@@ -31,48 +31,38 @@ pub fn run(Options { output, scope }: &Options) -> Result<Report, Failure> {
         old.fingerprint != *tuner.machine() || old.made_up || old.cluster.is_some()
     };
     if let Some(old) = PlatformModel::read(output).ok().filter(is_another) {
-        return Err(Failure::usage(format_args!(
-            "invalid --output: {} would replace a file that is not a calibration of this machine \
-             alone: it describes {}",
-            output.display(),
-            old.fingerprint
-        ))
-        .help(LEFT_AS_IT_IS));
+        let (path, machine) = (output.display(), &old.fingerprint);
+        let message = format!(
+            "invalid --output: {path} would replace a file that is not a calibration of this \
+             machine alone: it describes {machine}"
+        );
+        return Err(Failure::usage(message).help(LEFT_AS_IT_IS));
     }
 
-    let (start, mut line) =
-        (Instant::now(), ProgressLine::start(format_args!("calibrating {}", tuner.machine())));
+    let start = Instant::now();
+    let mut line = ProgressLine::start(format_args!("calibrating {}", tuner.machine()));
     let outcome = tuner.calibrate(|progress| {
         line.show(progress);
         ControlFlow::Continue(())
     });
     line.finish();
-    let platform = match (outcome.platform, outcome.stop) {
-        (_, Some(Stop::Failed(error))) => return Err(error.into()),
-        (None, _) => {
-            return Err(Failure::data("no kernel can be timed within the budget")
-                .help("give a larger --budget"));
-        }
-        (Some(platform), stop) => {
-            stop.inspect(|_| {
-                warn("some routines did not fit in the budget; their times will be estimated")
-            });
-            platform
-        }
-    };
+    if let Some(Stop::Failed(error)) = outcome.stop {
+        return Err(error.into());
+    }
+    let too_short = Failure::data("no kernel can be timed within the budget");
+    let platform = outcome.platform.ok_or(too_short.help("give a larger --budget"))?;
+    if outcome.stop.is_some() {
+        warn("some routines did not fit in the budget; their times will be estimated");
+    }
     platform.save(output).map_err(unwritable)?;
 
-    let timings = [&platform.timings]
-        .into_iter()
-        .chain(platform.gpu_models.iter().map(|model| &model.timings));
+    let of_gpus = platform.gpu_models.iter().flat_map(|model| &model.timings.0);
+    let samples = platform.timings.0.iter().chain(of_gpus).map(|curve| curve.samples().len());
     let mut report = Report::default();
     report.field("output", output.display().to_string());
     report.field("cores", platform.cores);
-    report.list("gpus", &platform.gpus.iter().map(|gpu| gpu.model.clone()).collect::<Vec<_>>());
-    report.field(
-        "samples",
-        timings.flat_map(|timings| &timings.0).map(|curve| curve.samples().len()).sum::<usize>(),
-    );
+    report.list("gpus", &Vec::from_iter(platform.gpus.iter().map(|gpu| gpu.model.clone())));
+    report.field("samples", samples.sum::<usize>());
     report.figure("seconds", start.elapsed().as_secs_f64());
     Ok(report)
 }

@@ -6,7 +6,6 @@ use tilework::Context;
 use tilework_cli::Failure;
 use tilework_cli::files::read_platform;
 use tilework_cli::problem::Problem;
-
 use tilework_cli::report::Report;
 
 #[derive(clap::Args)]
@@ -20,17 +19,17 @@ pub struct Options {
 
 pub fn run(Options { problem, platform }: &Options) -> Result<Report, Failure> {
     let Problem { n, routine, precision } = *problem;
-    let (mut spread, mut report) = (None, problem.report());
+    let (mut distributed, mut report) = (None, problem.report());
     let mut choice = match platform.as_ref().map(read_platform).transpose()? {
         Some(platform) => {
             let context = Context::builder().build_for(&platform)?;
-            spread = platform.cluster.map(|_| context.distribution(routine, precision, n));
+            distributed = platform.cluster.map(|_| context.distribution(routine, precision, n));
             context.plan(routine, precision, n)
         }
         None => Context::builder().build()?.plan(routine, precision, n),
     };
     report.plan(&choice.plan);
-    if let Some((distribution, source)) = spread {
+    if let Some((distribution, source)) = distributed {
         report.distribution(distribution);
         choice.source = source;
     }

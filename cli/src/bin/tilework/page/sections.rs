@@ -1,5 +1,6 @@
 //! The parts of the page that come from the tuning's tables.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use tilework::internal::Trial;
@@ -7,56 +8,44 @@ use tilework::tuning::{Point, Table};
 use tilework::{Precision, Routine};
 use tilework_cli::devices;
 
-use super::Subject;
-use super::chart::{Dot, Scale, Series, chart};
-use super::html::{colour, heading, table, text};
+use super::chart::{Dot, Series, chart};
+use super::html::{self, heading, paragraph, text};
+use super::subject::Subject;
+use super::svg::Scale::{Linear, Logarithmic};
+use super::svg::colour;
 
 /// A chart has lines for at most this many tile sizes: those that were tried at most sizes.
 const MOST_LINES: usize = 9;
+const NO_TUNING: &str = "<p>This machine has no tuning yet. \
+    Run <code>install-tune</code>, and then this report again.</p>\n";
+const OF_PLANS: &str = "The rate at each tile size, and the plan that was chosen. \
+    Hollow dots are simulated. The gain is over the untuned default.";
+const OF_COSTS: &str =
+    "The time of the latest search by each strategy that has been run into this file.";
 
-pub fn all(subject: &Subject) -> String {
-    let tables = &subject.tables;
+pub fn all(subject @ Subject { tables, platform, .. }: &Subject) -> String {
     if tables.is_empty() {
-        return "<p>This machine has no tuning yet. Run <code>install-tune</code>, and then this report again.</p>\n".into();
+        return NO_TUNING.to_owned();
     }
-    let explanation = "The rate at each tile size, and the plan that was chosen. Hollow dots are simulated. \
-                       The gain is over the untuned default.";
-    let is_open = |table: &Table| tables.len() <= 3 || table.precision == Precision::F64;
-    let plans = tables.iter().map(|table| {
-        let (open, title) = (
-            if is_open(table) { " open" } else { "" },
-            text(format_args!("{}, by {}", name(table), table.strategy)),
-        );
-        format!(
-            "<details{open}><summary>{title}</summary>{}<div class=\"pair\">\n{}{}</div></details>\n",
-            estimates(table),
-            rates(table),
-            choices(table)
-        )
-    });
-    let source =
-        subject.platform.as_ref().map(|platform| format!("<p>{}</p>\n", text(&platform.source)));
-    [
-        source.unwrap_or_default(),
-        heading("Rates and plans", explanation),
-        plans.collect(),
-        costs(tables),
-        accuracy(subject),
-    ]
-    .concat()
+    let mut page = String::from_iter(platform.iter().map(|platform| paragraph(&platform.source)));
+    page += &heading("Rates and plans", OF_PLANS);
+    for table in tables {
+        let open =
+            if tables.len() <= 3 || table.precision == Precision::F64 { " open" } else { "" };
+        let title = text(format_args!("{}, by {}", name(table), table.strategy));
+        page += &format!("<details{open}><summary>{title}</summary>");
+        if !table.estimated.is_empty() {
+            let kernels = Vec::from_iter(table.estimated.iter().cloned()).join(", ");
+            page += &paragraph(format_args!("The simulator's times for {kernels} are estimated."));
+        }
+        page += &format!("<div class='pair'>\n{}{}</div></details>\n", rates(table), plans(table));
+    }
+    page + &heading("Cost of each strategy", OF_COSTS) + &costs(tables) + &accuracy(subject)
 }
 
 fn name(table: &Table) -> String {
     let gpus: Vec<String> = table.gpus().into_iter().map(str::to_owned).collect();
     format!("{} {} on {}", table.routine, table.precision, devices(table.cores(), &gpus))
-}
-
-fn estimates(table: &Table) -> String {
-    if table.estimated.is_empty() {
-        return String::new();
-    }
-    let kernels = Vec::from_iter(table.estimated.iter().map(String::as_str)).join(", ");
-    format!("<p>The simulator's times for {} are estimated.</p>", text(kernels))
 }
 
 fn rates(table: &Table) -> String {
@@ -68,172 +57,119 @@ fn rates(table: &Table) -> String {
             *kept = trial;
         }
     }
-    let mut lines: Vec<_> = best.into_iter().collect();
-    lines.sort_by_key(|(_, trials)| std::cmp::Reverse(trials.len()));
+    let mut lines = Vec::from_iter(best);
+    lines.sort_by_key(|(_, trials)| Reverse(trials.len()));
     lines.truncate(MOST_LINES);
     lines.sort_by_key(|&(nb, _)| nb);
-    let dot = |n: usize, nb: usize, gflops: f64, is_hollow| Dot {
-        at: [n as f64, gflops],
-        is_hollow,
-        tip: format!("n = {n}, nb = {nb}: {gflops} GF/s"),
+    let dot = |n: usize, nb: usize, gflops: f64, is_hollow| {
+        let tip = format!("n = {n}, nb = {nb}: {gflops} GF/s");
+        Dot { at: [n as f64, gflops], is_hollow, tip }
     };
-    let line = |(index, (nb, trials)): (usize, &(usize, BTreeMap<usize, &Trial>))| Series {
-        name: format!("nb {nb}"),
-        colour: colour(index, lines.len()),
-        line_width: 1.0,
-        dots: trials
-            .values()
-            .map(|trial| dot(trial.n, *nb, trial.gflops, trial.simulated))
-            .collect(),
-    };
-    let dots = table
-        .points
-        .iter()
-        .map(|point| dot(point.n, point.plan.tile_size, point.gflops, point.simulated))
-        .collect();
-    let chosen =
-        Series { name: "chosen".into(), colour: "var(--ink)".into(), line_width: 2.0, dots };
-    chart(
-        [("order n", Scale::Logarithmic), ("GF/s", Scale::Linear)],
-        lines.iter().enumerate().map(line).chain([chosen]).collect(),
-    )
+    let mut series = Vec::new();
+    for (index, (nb, trials)) in lines.iter().enumerate() {
+        let dots = trials.values().map(|it| dot(it.n, *nb, it.gflops, it.simulated)).collect();
+        let colour = colour(index, lines.len());
+        series.push(Series { name: format!("nb {nb}"), colour, line_width: 1.0, dots });
+    }
+    let chosen = |point: &Point| dot(point.n, point.plan.tile_size, point.gflops, point.simulated);
+    let (colour, dots) = ("var(--ink)".into(), table.points.iter().map(chosen).collect());
+    series.push(Series { name: "chosen".into(), colour, line_width: 2.0, dots });
+    chart([("order n", Logarithmic), ("GF/s", Linear)], series)
 }
 
-fn choices(tuned: &Table) -> String {
-    let has_subsets = tuned.points.iter().any(|point| point.every_device.is_some());
-    let row = |point: &Point| {
-        let Point { n, plan, gflops, .. } = point;
-        let gain = |over: Option<f64>| {
-            over.map(|over| format!("{:+.1}%", 100.0 * (gflops / over - 1.0))).unwrap_or_default()
-        };
+fn plans(table: &Table) -> String {
+    let has_subsets = table.points.iter().any(|point| point.every_device.is_some());
+    let mut headings = vec!["n", "nb", "devices", "policy", "kernels", "GF/s", "gain", "source"];
+    headings.extend(has_subsets.then_some("over every device"));
+    let row = |point @ Point { n, plan, gflops, .. }: &Point| {
+        let gain = |over: f64| format!("{:+.1}%", 100.0 * (gflops / over - 1.0));
         let source = match (point.carried_from, point.simulated) {
             (Some(_), _) => "carried",
             (None, true) => "simulated",
             (None, false) => "measured",
         };
-        let [nb, devices, policy] = match point.is_one_tile() {
-            true => ["whole", "the caller", ""].map(str::to_owned),
-            false => {
-                [plan.tile_size.to_string(), devices(plan.cores, &plan.gpus), plan.policy.clone()]
-            }
-        };
-        let mut cells = vec![
-            n.to_string(),
-            nb,
-            devices,
-            policy,
-            plan.kernels.clone(),
-            format!("{gflops:.1}"),
-            gain(point.untuned.map(|untuned| untuned.gflops)),
-            source.to_owned(),
-        ];
-        cells.extend(has_subsets.then(|| gain(point.every_device)));
+        let mut cells = vec![n.to_string()];
+        cells.extend(if point.is_one_tile() {
+            ["whole", "the caller", ""].map(str::to_owned)
+        } else {
+            [plan.tile_size.to_string(), devices(plan.cores, &plan.gpus), plan.policy.clone()]
+        });
+        let over_untuned = point.untuned.map(|untuned| gain(untuned.gflops)).unwrap_or_default();
+        cells.extend([plan.kernels.clone(), format!("{gflops:.1}"), over_untuned, source.into()]);
+        cells.extend(has_subsets.then(|| point.every_device.map(gain).unwrap_or_default()));
         cells
     };
-    table(
-        &["n", "nb", "devices", "policy", "kernels", "GF/s", "gain", "source", "over every device"]
-            [..8 + usize::from(has_subsets)],
-        tuned.points.iter().map(row),
-    )
+    html::table(headings, table.points.iter().map(row))
 }
 
 fn costs(tables: &[Table]) -> String {
     let searches = |table: &Table| {
         let latest = (table.strategy.clone(), table.seconds);
-        table.earlier_searches.clone().into_iter().chain([latest]).collect::<BTreeMap<_, _>>()
+        BTreeMap::from_iter(table.earlier_searches.clone().into_iter().chain([latest]))
     };
-    let strategies: BTreeSet<String> =
-        tables.iter().flat_map(|table| searches(table).into_keys()).collect();
+    let strategies = BTreeSet::from_iter(tables.iter().flat_map(|it| searches(it).into_keys()));
     let row = |table: &Table| {
         let seconds = searches(table);
-        let cells = strategies.iter().map(|strategy| {
-            seconds.get(strategy).map(|seconds| format!("{seconds:.2} s")).unwrap_or_default()
-        });
-        [name(table)].into_iter().chain(cells).collect()
+        let cell =
+            |strategy| seconds.get(strategy).map(|s| format!("{s:.2} s")).unwrap_or_default();
+        [name(table)].into_iter().chain(strategies.iter().map(cell)).collect()
     };
-    let headings: Vec<&str> =
-        [""].into_iter().chain(strategies.iter().map(String::as_str)).collect();
-    let explanation =
-        "The time of the latest search by each strategy that has been run into this file.";
-    heading("Cost of each strategy", explanation) + &table(&headings, tables.iter().map(row))
+    let headings = [""].into_iter().chain(strategies.iter().map(String::as_str));
+    html::table(headings.collect(), tables.iter().map(row))
 }
 
 fn accuracy(subject: &Subject) -> String {
     const TITLE: &str = "Simulated against measured";
-    let (mut series, mut errors) = (Vec::new(), Vec::new());
+    let mut series = Vec::new();
     for (index, routine) in Routine::ALL.iter().enumerate() {
-        let mut dots = Vec::new();
-        for table in subject.tables.iter().filter(|table| table.routine == *routine) {
-            for trial in table.trials.iter().filter(|trial| {
-                !trial.simulated && trial.plan.tile_size < trial.n && trial.seconds > 0.0
-            }) {
-                let Some(simulated) =
-                    trial.simulated_seconds.or_else(|| simulate(subject, table, trial))
-                else {
-                    continue;
-                };
-                let error = 100.0 * (simulated / trial.seconds - 1.0);
-                let tip = format!(
-                    "{}, n = {}, nb = {}: {error:+.1}%",
-                    table.precision, trial.n, trial.plan.tile_size
-                );
-                dots.push(Dot { at: [trial.seconds, simulated], is_hollow: false, tip });
-                errors.push((error.abs(), trial.seconds));
-            }
-        }
-        if !dots.is_empty() {
-            series.push(Series {
-                name: routine.to_string(),
-                colour: colour(index, Routine::ALL.len()),
-                line_width: 0.0,
-                dots,
-            });
-        }
+        let tables = subject.tables.iter().filter(|table| table.routine == *routine);
+        let trials = tables.flat_map(|table| table.trials.iter().map(move |trial| (table, trial)));
+        let dots = trials.filter_map(|(table, trial)| compared(subject, table, trial)).collect();
+        let colour = colour(index, Routine::ALL.len());
+        series.push(Series { name: routine.to_string(), colour, line_width: 0.0, dots });
     }
-    if errors.is_empty() {
+    series.retain(|series| !series.dots.is_empty());
+    let times = series.iter().flat_map(|series| &series.dots).map(|dot| dot.at);
+    let mut errors = Vec::from_iter(times.clone().map(|times| error_percent(times).abs()));
+    errors.sort_by(f64::total_cmp);
+    let (count, Some(median)) = (errors.len(), errors.get(errors.len() / 2)) else {
         return heading(TITLE, "No plan of this tuning has been both simulated and run.");
-    }
-    errors.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let ends =
-        [f64::min, f64::max].map(|pick| errors.iter().map(|error| error.1).fold(errors[0].1, pick));
+    };
+    let ends = [f64::min, f64::max].map(|pick| times.clone().map(|at| at[0]).fold(f64::NAN, pick));
     let dots = ends.map(|end| Dot { at: [end, end], is_hollow: false, tip: String::new() }).into();
-    series.insert(
-        0,
-        Series { name: "equal".into(), colour: "var(--faint)".into(), line_width: 1.0, dots },
+    let colour = "var(--faint)".into();
+    series.insert(0, Series { name: "equal".into(), colour, line_width: 1.0, dots });
+    let about = format!(
+        "Each dot is a plan that was run. The median error of these {count} is {median:.1}%."
     );
-    let explanation = format!(
-        "Each dot is a plan that was run. The median error of these {} is {:.1}%.",
-        errors.len(),
-        errors[errors.len() / 2].0
-    );
-    let axes =
-        [("measured seconds", Scale::Logarithmic), ("simulated seconds", Scale::Logarithmic)];
-    format!(
-        "{}<div class=\"pair\">{}<div></div></div>\n",
-        heading(TITLE, explanation),
-        chart(axes, series)
-    )
+    let chart =
+        chart([("measured seconds", Logarithmic), ("simulated seconds", Logarithmic)], series);
+    format!("{}<div class='pair'>{chart}<div></div></div>\n", heading(TITLE, about))
+}
+
+fn error_percent([measured, simulated]: [f64; 2]) -> f64 {
+    100.0 * (simulated / measured - 1.0)
+}
+
+/// The measured and the simulated time of a tiled plan that was run.
+fn compared(subject: &Subject, table: &Table, trial: &Trial) -> Option<Dot> {
+    let (n, nb) = (trial.n, trial.plan.tile_size);
+    if trial.simulated || nb >= n || trial.seconds <= 0.0 {
+        return None;
+    }
+    let at = [trial.seconds, trial.simulated_seconds.or_else(|| simulate(subject, table, trial))?];
+    let tip = format!("{}, n = {n}, nb = {nb}: {:+.1}%", table.precision, error_percent(at));
+    Some(Dot { at, is_hollow: false, tip })
 }
 
 /// For a search that did not use the simulator, if the models have the trial's kernel set.
 fn simulate(subject: &Subject, table: &Table, Trial { n, plan, .. }: &Trial) -> Option<f64> {
     const MOST_TILES: usize = 64;
-    let platform = subject
-        .platform
-        .as_ref()
-        .filter(|platform| platform.kernels.as_ref() == Some(&plan.kernels))?;
     let is_quick = table.strategy != "auto" && *n <= MOST_TILES.saturating_mul(plan.tile_size);
-    let gpus = plan
-        .pick_gpus(platform.gpus.iter().map(|gpu| (gpu.model.as_str(), gpu.number)))
-        .ok()
-        .filter(|_| is_quick)?;
-    let context = subject
-        .builder()
-        .tile_size(plan.tile_size)
-        .threads(plan.cores)
-        .gpus(gpus)
-        .policy(&plan.policy);
-    let run =
-        context.build_for(platform).ok()?.simulate(table.routine, table.precision, *n).ok()?;
-    Some(run.time.as_secs_f64())
+    let platform = subject.platform.as_ref().filter(|_| is_quick)?;
+    platform.kernels.as_ref().filter(|timed| **timed == plan.kernels)?;
+    let gpus = plan.pick_gpus(platform.gpus.iter().map(|gpu| (&*gpu.model, gpu.number))).ok()?;
+    let builder = subject.builder().tile_size(plan.tile_size).threads(plan.cores).gpus(gpus);
+    let context = builder.policy(&plan.policy).build_for(platform).ok()?;
+    Some(context.simulate(table.routine, table.precision, *n).ok()?.time.as_secs_f64())
 }

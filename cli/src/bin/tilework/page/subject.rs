@@ -1,0 +1,58 @@
+//! The machine that a page is about, and its tuning.
+
+use std::path::{Path, PathBuf};
+
+use tilework::internal::{Fingerprint, Machine, TUNING_FILE_NAME, TuningFile, tuning_files};
+use tilework::tuning::Table;
+use tilework::{Context, ContextBuilder, PlatformModel};
+use tilework_cli::Failure;
+
+pub struct Subject {
+    pub machine: Fingerprint,
+    /// Whether it is this machine, so that a run can be made.
+    pub is_here: bool,
+    file: Option<PathBuf>,
+    pub tables: Vec<Table>,
+    pub platform: Option<PlatformModel>,
+}
+
+impl Subject {
+    /// The machine of the `given` platform; without one this machine, or else the tuning's first.
+    pub fn find(tuning: Option<&Path>, given: Option<PlatformModel>) -> Result<Self, Failure> {
+        let (machine, is_here) = (Machine::detect(), given.is_none());
+        let here = Fingerprint::new(machine.cpu(), machine.cores());
+        let wanted = given.as_ref().map_or(here, |platform| platform.fingerprint.clone());
+        let usual = tuning_files()?.into_iter().chain([TUNING_FILE_NAME.into()]);
+        let usual = usual.filter(|path| path.exists());
+        let mut first = None;
+        for path in tuning.map_or_else(|| usual.collect(), |path| vec![path.to_owned()]) {
+            let file = TuningFile::read(&path)?;
+            let subject = |machine: &Fingerprint| Self {
+                machine: machine.clone(),
+                is_here: is_here && *machine == wanted,
+                file: Some(path.clone()),
+                tables: file
+                    .tables(machine)
+                    .into_iter()
+                    .filter(|it| !it.points.is_empty())
+                    .collect(),
+                platform: given.clone().or_else(|| file.platform(machine)),
+            };
+            if file.machines().any(|machine| *machine == wanted) {
+                return Ok(subject(&wanted));
+            }
+            first = first.or(file.machines().next().filter(|_| is_here).map(subject));
+        }
+        Ok(first.unwrap_or(Self {
+            machine: wanted,
+            is_here,
+            file: None,
+            tables: vec![],
+            platform: given,
+        }))
+    }
+
+    pub fn builder(&self) -> ContextBuilder {
+        self.file.iter().fold(Context::builder(), |builder, file| builder.tuning(file))
+    }
+}
