@@ -22,17 +22,25 @@ pub(super) struct Body<'a> {
     re: Vec<f64>,
     im: Vec<f64>,
     is_complex: bool,
-    first_column: Vec<f64>,
-    row_names: String,
+    /// What is known of it before the end.
+    reading: Reading,
     last_line: u64,
     blank_rows: u64,
-    may_be_one_column: bool,
     mark: DecimalMark,
     totals: Totals,
 }
 
 impl<'a> Body<'a> {
     pub fn new(frame: &'a Frame, share: Share) -> Self {
+        let (first, separator) = (frame.body[0].record, frame.sample.separator);
+        let header = frame.header().into_iter().flat_map(|row| row.cells());
+        let reading = Reading {
+            notes: frame.notes(),
+            column_names: Vec::from_iter(header.skip(frame.has_names.into())).join("\n"),
+            may_be_one_column: frame.one_column_doubt().map(|doubt| first.question(doubt)),
+            has_semicolons: separator == ';' && first.text.contains(';'),
+            ..Reading::default()
+        };
         Self {
             frame,
             share,
@@ -40,12 +48,10 @@ impl<'a> Body<'a> {
             re: Vec::new(),
             im: Vec::new(),
             is_complex: false,
-            first_column: Vec::new(),
-            row_names: String::new(),
+            reading,
             last_line: 0,
             blank_rows: 0,
-            may_be_one_column: true,
-            mark: DecimalMark::new(frame.layout.decimal, frame.sample.separator),
+            mark: DecimalMark::new(frame.layout.decimal, separator),
             totals: Totals::new(frame.cols()),
         }
     }
@@ -74,7 +80,7 @@ impl<'a> Body<'a> {
             return Err(Cause::Fields { expected, found }.on_line(record.line));
         }
         self.blank_rows += if self.rows > 0 { record.blanks_before } else { 0 };
-        self.may_be_one_column = self.may_be_one_column && one_column::is_one_number(&record.text);
+        self.reading.may_be_one_column.take_if(|_| !one_column::is_one_number(&record.text));
         (self.rows, self.last_line) = (self.rows + 1, record.line);
         let (name, cells) = cells.split_at(usize::from(self.frame.has_names).min(cells.len()));
         let stored = self.parse(cells).and_then(|values| self.store(name.first(), &values));
@@ -116,16 +122,17 @@ impl<'a> Body<'a> {
         if needed > limit {
             return Err(Cause::TooLarge { rows, cols, needed, limit });
         }
-        if self.row_names.len() as u64 > limit.0.max(NAMES_ALWAYS_KEPT) {
+        let Reading { row_names, first_column, .. } = &mut self.reading;
+        if row_names.len() as u64 > limit.0.max(NAMES_ALWAYS_KEPT) {
             return Err(Cause::LongNames { limit });
         }
         if let Some(name) = name {
-            self.row_names.try_reserve(name.len() + 1).map_err(no_room)?;
-            self.row_names.extend([name, "\n"]);
+            row_names.try_reserve(name.len() + 1).map_err(no_room)?;
+            row_names.extend([name, "\n"]);
         }
         if cols > 1 {
-            self.first_column.try_reserve(1).map_err(no_room)?;
-            self.first_column.push(values[0].re);
+            first_column.try_reserve(1).map_err(no_room)?;
+            first_column.push(values[0].re);
         }
         self.totals.add(values);
         let kept = (0..cols).filter(|&j| self.share.place((rows - 1, j)).is_some());
@@ -142,56 +149,38 @@ impl<'a> Body<'a> {
     /// Judges what only the whole table shows.
     pub fn finish(mut self) -> Result<Reading, Error> {
         let (frame, rows, cols) = (self.frame, self.rows, self.frame.cols());
-        let (first, mut notes) = (frame.body[0].record, frame.notes());
-        let may_have_header = match &frame.first_row {
-            FirstRow::Numbers => None,
+        let (first, mut reading) = (frame.body[0].record, std::mem::take(&mut self.reading));
+        let Reading { notes, row_names, column_names, first_column, may_have_header, .. } =
+            &mut reading;
+        match &frame.first_row {
+            FirstRow::Numbers => {}
             FirstRow::NumbersIfSquare if rows == cols => {
                 notes.push(Note::NotAHeader { line: first.line, text: excerpt(&first.text) });
-                None
             }
             FirstRow::NumbersIfSquare => return Err(first.question(Doubt::Header).into()),
-            FirstRow::Open(doubt) => Some(first.question(doubt.clone())),
-        };
-        if frame.has_index()? && self.first_column.is_sorted_by(|x, next| x + 1.0 == *next) {
+            FirstRow::Open(doubt) => *may_have_header = Some(first.question(doubt.clone())),
+        }
+        if frame.has_index()? && first_column.is_sorted_by(|x, next| x + 1.0 == *next) {
             if cols == rows + 1 {
                 return Err(first.question(Doubt::Index).into());
             }
             notes.push(Note::Counter);
         }
-        let header = frame.header().into_iter().flat_map(|row| row.cells());
-        let column_names = Vec::from_iter(header.skip(frame.has_names.into())).join("\n");
-        for (what, names, is_sum, line) in [
-            ("row", &self.row_names, rows > 2 && self.totals.last_row_is_sum, self.last_line),
-            ("column", &column_names, cols > 2 && self.totals.last_column_is_sum, first.line),
-        ] {
-            if let Some(name) =
-                names.lines().next_back().filter(|it| is_sum && totals::is_label(it))
-            {
-                return Err(Cause::Totals { what, name: excerpt(name) }.on_line(line));
-            }
+        if rows > 2 && self.totals.last_row_is_sum {
+            totals::check_name("row", row_names).map_err(|cause| cause.on_line(self.last_line))?;
         }
-        if let Some(question) = self.mark.unproven.take() {
-            return Err(question.into());
+        if cols > 2 && self.totals.last_column_is_sum {
+            totals::check_name("column", column_names)
+                .map_err(|cause| cause.on_line(first.line))?;
         }
+        self.mark.unproven.take().map_or(Ok(()), Err)?;
         notes.extend((self.mark.known == Some(Decimal::Comma)).then_some(Note::DecimalCommas));
         notes.extend((self.blank_rows > 0).then_some(Note::BlankRows { count: self.blank_rows }));
-        let one_column = frame.one_column_doubt().filter(|_| self.may_be_one_column);
         let matrix = match self.is_complex {
             true => AnyMatrix::Complex(self.matrix()?),
             false => AnyMatrix::Real(self.matrix()?),
         };
-        Ok(Reading {
-            notes,
-            row_names: self.row_names,
-            column_names,
-            first_column: self.first_column,
-            may_be_one_column: one_column.map(|doubt| first.question(doubt)),
-            may_have_header,
-            has_semicolons: frame.sample.separator == ';' && first.text.contains(';'),
-            matrix,
-            shape: (rows, cols),
-            ..Reading::default()
-        })
+        Ok(Reading { matrix, shape: (rows, cols), ..reading })
     }
 
     fn matrix<T: Scalar<Real = f64>>(&self) -> Result<Matrix<T>, Cause> {

@@ -13,7 +13,8 @@ impl Frame<'_> {
     pub fn skip_headings(&mut self) -> Result<(), Question> {
         // A row without a filled cell is a gap if a heading follows, and else a missing number.
         let above = self.body.iter().take_while(|row| row.width() == 0 || self.is_text(row));
-        self.skip(above.zip(1..).filter(|(row, _)| row.width() > 0).last().map_or(0, |(_, k)| k));
+        let last = self.body[..above.count()].iter().rposition(|row| row.width() > 0);
+        self.skip(last.map_or(0, |last| last + 1));
         let is_header = |row: &Row| row.spans(self.width) || row.spans_all_but_first(self.width);
         let has_header_of_numbers = match self.layout.header {
             Some(true) if self.headings.iter().any(is_header) => {
@@ -92,26 +93,26 @@ impl Frame<'_> {
         }
         let (first, rest) = (&self.body[0], &self.body[1..]);
         let start = counts_from(first.cells().skip(from)).filter(|_| !self.has_header());
-        let are_years = self.has_names && cols > 1 && matches!(start, Some(1900..2100));
-        let are_usual_labels = start == Some(0) || are_years;
-        // Labels stand out above rows without integers, and more so above `4.0`, as from pandas.
+        // Labels count from 0, or through years if the rows have names.
+        let counts_years = self.has_names && cols > 1 && matches!(start, Some(1900..2100));
+        let are_labels = start == Some(0) || counts_years;
+        // They stand out above rows without integers, and more so above `4.0`, as from pandas.
         let stands_out = start.is_some() && !has_integers(rest, from);
         let mut cells = rest.iter().flat_map(|row| row.cells().skip(from));
         let has_point_zero = cells.any(|cell| cell.ends_with(".0") || cell.ends_with(",0"));
         // Many a vector starts with 0, and a vector one row too long does not go unnoticed.
-        let is_likely = are_usual_labels && stands_out && cols > 1;
-        let is_square = self.sample.is_whole && rows == cols;
-        let leaves_a_matrix = (cols > 2 && !is_square) || rows == cols + 1;
-        if (are_usual_labels && stands_out && has_point_zero) || (is_likely && leaves_a_matrix) {
-            self.skip(1);
-        } else if is_likely && is_square && self.width > 2 {
-            self.first_row = FirstRow::Open(Doubt::Header);
-        } else if !is_likely && self.has_years() {
+        if are_labels && stands_out && (cols > 1 || has_point_zero) {
+            let is_square = self.sample.is_whole && rows == cols;
+            match (is_square, self.width) {
+                _ if has_point_zero || rows == cols + 1 => self.skip(1),
+                (false, _) if cols > 2 => self.skip(1),
+                (true, 3..) => self.first_row = FirstRow::Open(Doubt::Header),
+                _ => self.first_row = FirstRow::NumbersIfSquare,
+            }
+        } else if self.has_years() {
             let second = self.header().map(|_| Doubt::SecondHeader(first.record.line));
             self.first_row = FirstRow::Open(second.unwrap_or(Doubt::Header));
-        } else if (are_usual_labels && cols > 1)
-            || (start > Some(0) && stands_out && self.width > 2)
-        {
+        } else if (are_labels && cols > 1) || (stands_out && self.width > 2) {
             self.first_row = FirstRow::NumbersIfSquare;
         }
     }

@@ -135,9 +135,8 @@ impl Splitter {
         let cells = self.fields.iter().map(|field| unquoted(field.trim()).trim());
         let mut cells = cells.filter(|cell| !(by_spaces && cell.is_empty()));
         let most = cells.by_ref().take(MOST_CELLS).collect();
-        cells
-            .next()
-            .map_or(Ok(most), |_| Err(Cause::ManyCells { limit: MOST_CELLS }.on_line(record.line)))
+        let too_many = |_| Err(Cause::ManyCells { limit: MOST_CELLS }.on_line(record.line));
+        cells.next().map_or(Ok(most), too_many)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use tilework_dense::c64;
 
+use crate::{Cause, excerpt};
+
 /// A spreadsheet saves its cells as they are displayed.
 const ROUNDING: f64 = 1e-3;
 
@@ -28,10 +30,12 @@ impl Totals {
     }
 }
 
-/// Whether a name calls its row or column a total. That alone may be the name of an equation.
-pub(super) fn is_label(name: &str) -> bool {
+/// Refuses a sum if the last of `names` calls it one. A name alone may be that of an equation.
+pub(super) fn check_name(what: &'static str, names: &str) -> Result<(), Cause> {
+    let name = names.lines().next_back().unwrap_or_default();
     let is_total = |word: &str| ["total", "totals", "sum", "all"].contains(&&*word.to_lowercase());
-    name.split(|c: char| !c.is_alphabetic()).any(is_total)
+    let is_called_total = name.split(|c: char| !c.is_alphabetic()).any(is_total);
+    if is_called_total { Err(Cause::Totals { what, name: excerpt(name) }) } else { Ok(()) }
 }
 
 #[derive(Clone, Copy, Default)]
