@@ -14,7 +14,7 @@ pub(crate) fn any(word: &str) -> Option<c64> {
 
 /// Whether a number is written as a complex one, even if its imaginary part is zero.
 pub(crate) fn is_complex(word: &str) -> bool {
-    word.ends_with(['j', 'i', 'm', ')'])
+    matches!(word.as_bytes().last(), Some(b'j' | b'i' | b'm' | b')'))
 }
 
 /// A complex number as Python, NumPy, R, MATLAB and Julia print it: `(1+2j)`, `2j`, `1 - 2im`.

@@ -135,7 +135,8 @@ impl<'a> Body<'a> {
             first_column.push(values[0].re);
         }
         self.totals.add(values);
-        let kept = (0..cols).filter(|&j| self.share.place((rows - 1, j)).is_some());
+        let is_kept = self.share.rows.local(rows - 1).is_some();
+        let kept = (0..cols).filter(|&j| is_kept && self.share.cols.local(j).is_some());
         if self.is_complex {
             self.im.try_reserve(self.re.len() + cols - self.im.len()).map_err(no_room)?;
             self.im.resize(self.re.len(), 0.0);

@@ -87,10 +87,10 @@ fn is_blank(line: &str) -> bool {
 
 fn is_comment(line: &str) -> bool {
     let line = line.trim_start();
-    let first_cell = line.split(SEPARATORS).next().unwrap_or(line);
+    let first_cell = || line.split(SEPARATORS).next().unwrap_or(line);
     // A lone `#` before a separator heads a column of row numbers.
     let is_header = line.starts_with("#,") || line.starts_with("#;");
-    line.starts_with(['#', '%']) && !is_header && !is_spreadsheet_error(first_cell)
+    line.starts_with(['#', '%']) && !is_header && !is_spreadsheet_error(first_cell())
 }
 
 /// Whether a comment begins with what may be a name: `% fat`, `#3` or `# of cars`.

@@ -1,5 +1,7 @@
 //! The first records of a table, cut by the separator that makes most sense of them.
 
+use std::cmp::Reverse;
+
 use super::cell::{self, Kind};
 use super::layout::{Decimal, Layout};
 use super::records::{Record, Records, SEPARATORS, Splitter};
@@ -93,14 +95,9 @@ pub(super) struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     pub fn new(records: &'a [Record], layout: Layout) -> Result<Self, Error> {
-        let mut best = Self::cut(records, SEPARATORS[0])?;
-        for &separator in &SEPARATORS[1..] {
-            let other = Self::cut(records, separator)?;
-            if other.score(layout) > best.score(layout) {
-                best = other;
-            }
-        }
-        Ok(best)
+        let cuts = SEPARATORS.iter().map(|&separator| Self::cut(records, separator));
+        let cuts = cuts.collect::<Result<Vec<_>, _>>()?.into_iter();
+        Ok(cuts.min_by_key(|cut| Reverse(cut.score(layout))).expect("there are separators"))
     }
 
     fn cut(records: &'a [Record], separator: char) -> Result<Self, Error> {
