@@ -5,13 +5,12 @@ use std::str::FromStr;
 
 use tilework_dense::{Scalar, c32, c64};
 
-use crate::Kernels;
+use crate::kernels::Kernels;
 #[cfg(feature = "openblas")]
 use crate::openblas::OpenBlas;
-use crate::sharing::streaming_pays;
-#[cfg(target_arch = "x86_64")]
-use crate::vector::{Avx2, Avx512};
-use crate::vector::{Portable, Vectorised};
+use crate::streaming::{Stores, streaming_pays};
+use crate::vector::set::Vectorised;
+use crate::vector::simd::portable::Portable;
 
 /// A set's kernels in each precision.
 #[derive(Clone, Copy)]
@@ -33,55 +32,46 @@ impl Set {
     }
 }
 
-/// Opens a set, in the builds that have it.
-macro_rules! when {
-    ($condition:meta, $set:expr) => {
-        |_streams| {
-            #[cfg($condition)]
-            return $set(_streams);
-            #[cfg(not($condition))]
-            return None;
-        }
-    };
-}
+/// A set's name, what it needs, and the set if that is here.
+type Entry = (&'static str, &'static str, fn(Stores) -> Option<Set>);
 
-#[cfg(target_arch = "x86_64")]
-macro_rules! vectorised {
-    ($simd:ident) => {
-        |streams| {
-            let (single, double) = ($simd::<f32>::detect()?, $simd::<f64>::detect()?);
-            match streams {
-                true => Set::new(Vectorised::<_, true>(single), Vectorised::<_, true>(double)),
-                false => Set::new(Vectorised::<_, false>(single), Vectorised::<_, false>(double)),
+/// Opens the set of one of x86-64's instruction sets.
+macro_rules! x86 {
+    ($module:ident::$simd:ident) => {
+        |_stores| {
+            #[cfg(target_arch = "x86_64")]
+            {
+                use crate::vector::simd::$module::$simd;
+                let (single, double) = ($simd::<f32>::detect()?, $simd::<f64>::detect()?);
+                if _stores == Stores::Streamed {
+                    return Set::new(Vectorised::<_, true>(single), Vectorised::<_, true>(double));
+                }
+                Set::new(Vectorised::<_>(single), Vectorised::<_>(double))
             }
+            #[cfg(not(target_arch = "x86_64"))]
+            None
         }
     };
 }
 
-/// A set's name, what it needs, and the set if that is here: as it is, or one that streams.
-type Entry = (&'static str, &'static str, fn(bool) -> Option<Set>);
+const SINGLE: Vectorised<Portable<f32>> = Vectorised(Portable::NEW);
+const DOUBLE: Vectorised<Portable<f64>> = Vectorised(Portable::NEW);
 
 /// The fastest first. The third runs everywhere, so the last is used only by name.
 const SETS: [Entry; 4] = [
-    ("avx512", "a processor with AVX-512", when!(target_arch = "x86_64", vectorised!(Avx512))),
-    ("avx2", "a processor with AVX2 and FMA", when!(target_arch = "x86_64", vectorised!(Avx2))),
-    ("portable", "nothing", portable),
-    (
-        "openblas",
-        "a build with the feature `openblas`",
-        when!(feature = "openblas", |_| Set::new(OpenBlas(PORTABLE.0), OpenBlas(PORTABLE.1))),
-    ),
+    ("avx512", "a processor with AVX-512", x86!(avx512::Avx512)),
+    ("avx2", "a processor with AVX2 and FMA", x86!(avx2::Avx2)),
+    ("portable", "nothing", |_| Set::new(SINGLE, DOUBLE)),
+    ("openblas", "a build with the feature `openblas`", |_| {
+        #[cfg(feature = "openblas")]
+        return Set::new(OpenBlas(SINGLE), OpenBlas(DOUBLE));
+        #[cfg(not(feature = "openblas"))]
+        None
+    }),
 ];
 
 /// Further names, which are taken but not listed.
-const ALIASES: [Entry; 1] = [("faer", "nothing", portable)];
-
-const PORTABLE: (Vectorised<Portable<f32>>, Vectorised<Portable<f64>>) =
-    (Vectorised(Portable::NEW), Vectorised(Portable::NEW));
-
-fn portable(_streams: bool) -> Option<Set> {
-    Set::new(PORTABLE.0, PORTABLE.1)
-}
+const ALIASES: [Entry; 1] = [("faer", "nothing", |_| Set::new(SINGLE, DOUBLE))];
 
 /// A kernel set that can run here: `avx512`, `avx2`, `portable` or `openblas`. Parse one from its name.
 #[derive(Clone, Copy)]
@@ -128,7 +118,7 @@ impl KernelChoice {
     #[must_use]
     pub fn streaming(self) -> Self {
         let entry = SETS.iter().find(|entry| entry.0 == self.name);
-        Self { set: entry.and_then(|entry| entry.2(true)).unwrap_or(self.set), ..self }
+        Self { set: entry.and_then(|entry| entry.2(Stores::Streamed)).unwrap_or(self.set), ..self }
     }
 
     /// The set's name.
@@ -143,7 +133,7 @@ impl KernelChoice {
     }
 
     fn open(&(name, needs, set): &Entry) -> Result<Self, KernelChoiceError> {
-        set(false)
+        set(Stores::Cached)
             .map(|set| Self { name, set })
             .ok_or(KernelChoiceError::Unavailable { name, needs })
     }
@@ -167,7 +157,7 @@ impl fmt::Debug for KernelChoice {
 
 /// The scalars that have kernels, which is all four.
 pub trait HasKernels: Scalar {
-    #[doc(hidden)]
+    /// Those of this set.
     fn select(choice: &KernelChoice) -> &'static dyn Kernels<Self>;
 }
 

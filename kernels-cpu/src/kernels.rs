@@ -5,7 +5,10 @@
 use num_traits::{Float, Zero};
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 
-use crate::{level1, narrow, plain};
+use crate::band::Band;
+
+/// The most columns that [`Kernels::narrow_lu`] and [`Kernels::narrow_qr`] take.
+pub const NARROW: usize = 8;
 
 /// The kernels of one set, in one precision. Each runs on the calling thread.
 ///
@@ -21,27 +24,19 @@ pub trait Kernels<T: Scalar>: Send + Sync {
 
     /// The same product, where A is triangular or a trapezoid, and all of C is written. Nothing
     /// outside the triangle is read, nor is a unit diagonal.
-    fn trmm(&self, product: Product<'_, T>, shape: (Triangle, Diagonal), c: MatrixMut<'_, T>) {
-        plain::trmm(self, product, shape, c);
-    }
+    fn trmm(&self, product: Product<'_, T>, shape: (Triangle, Diagonal), c: MatrixMut<'_, T>);
 
-    /// LU with partial pivoting of at most [`NARROW`](crate::NARROW) contiguous columns, and no
+    /// LU with partial pivoting of at most [`NARROW`] contiguous columns, and no
     /// fewer rows. Sets a swap for each. A zero pivot leaves its column as it is.
-    fn narrow_lu(&self, a: MatrixMut<'_, T>, swaps: &mut [usize]) {
-        narrow::lu(self, a, swaps);
-    }
+    fn narrow_lu(&self, a: MatrixMut<'_, T>, swaps: &mut [usize]);
 
     /// QR of such a matrix. Replaces it with V, ones and zeros included, and sets the upper
     /// triangles of R and of the T of Q = I − V·T·Vᴴ.
-    fn narrow_qr(&self, a: MatrixMut<'_, T>, r: MatrixMut<'_, T>, t: MatrixMut<'_, T>) {
-        narrow::qr(self, a, r, t);
-    }
+    fn narrow_qr(&self, a: MatrixMut<'_, T>, r: MatrixMut<'_, T>, t: MatrixMut<'_, T>);
 
     /// C ← Qᴴ·C, with the V and T that [`Kernels::narrow_qr`] gives for its most columns. T has
     /// zeros below its diagonal, and all columns are contiguous.
-    fn narrow_reflect(&self, v: MatrixRef<'_, T>, t: MatrixRef<'_, T>, c: MatrixMut<'_, T>) {
-        narrow::reflect(self, v, t, c);
-    }
+    fn narrow_reflect(&self, v: MatrixRef<'_, T>, t: MatrixRef<'_, T>, c: MatrixMut<'_, T>);
 
     /// X ← X·L⁻ᵀ, for a triangular matrix L. For a lower one, also packs the result into `keep`.
     fn trsm(&self, l: Triangular<Operand<'_, T>>, x: MatrixMut<'_, T>, keep: Option<&mut [T]>);
@@ -52,42 +47,25 @@ pub trait Kernels<T: Scalar>: Send + Sync {
     fn potrf(&self, a: MatrixMut<'_, T>, keep: Option<&mut [T]>) -> Result<(), Breakdown>;
 
     /// y ← y + A·x, where the columns of A are contiguous.
-    fn add_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {
-        let x = Operand::new(MatrixRef::from_column(x).transposed());
-        self.gemm(Product::add(T::one(), Operand::new(a), x), MatrixMut::from_column(y));
-    }
+    fn add_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
 
     /// y ← Aᴴ·x, where the columns of A are contiguous.
-    fn dot_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {
-        let (a, x) =
-            (Operand::new(a.transposed()), Operand::new(MatrixRef::from_column(x).transposed()));
-        self.gemm(Product::assign(T::one(), a.conjugated(), x), MatrixMut::from_column(y));
-    }
+    fn dot_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
 
     /// The index of the first entry with the largest |re| + |im|. NaN is the largest of all.
-    fn largest(&self, x: &[T]) -> usize {
-        level1::largest(x)
-    }
+    fn largest(&self, x: &[T]) -> usize;
 
     /// x ← α·x.
-    fn scale(&self, alpha: T, x: &mut [T]) {
-        level1::scale(alpha, x);
-    }
+    fn scale(&self, alpha: T, x: &mut [T]);
 
     /// (x, y) ← (c·x + s̄·y, c·y − s·x), for the cosine c and the sine s.
-    fn rotate(&self, cosine: T::Real, sine: T, x: &mut [T], y: &mut [T]) {
-        level1::rotate(cosine, sine, x, y);
-    }
+    fn rotate(&self, cosine: T::Real, sine: T, x: &mut [T], y: &mut [T]);
 
     /// The Euclidean norm, with no overflow or underflow on the way.
-    fn norm(&self, x: &[T]) -> T::Real {
-        level1::norm(x)
-    }
+    fn norm(&self, x: &[T]) -> T::Real;
 
     /// Row `i` of a matrix with contiguous columns becomes what row `sources[i]` was.
-    fn permute(&self, a: MatrixMut<'_, T>, sources: &[usize]) {
-        plain::permute(a, sources);
-    }
+    fn permute(&self, a: MatrixMut<'_, T>, sources: &[usize]);
 
     /// The length of the packed form of an operand, if this set has one.
     fn packed_len(&self, _rows: usize, _cols: usize) -> Option<usize> {
@@ -128,6 +106,11 @@ impl<'a, T: Scalar> Operand<'a, T> {
         Self { view, is_conjugated: false, packed: None }
     }
 
+    /// These entries, as one row.
+    pub(crate) fn row(x: &'a [T]) -> Self {
+        Self::new(MatrixRef::from_column(x).transposed())
+    }
+
     /// The complex conjugate.
     #[inline]
     #[must_use]
@@ -160,6 +143,13 @@ impl<'a, T: Scalar> Operand<'a, T> {
     pub fn at(&self, i: usize, j: usize) -> T {
         if self.is_conjugated { self.view[(i, j)].conjugate() } else { self.view[(i, j)] }
     }
+}
+
+/// Which operands of a product are conjugated.
+#[derive(Clone, Copy)]
+pub(crate) struct Conjugation {
+    pub a: bool,
+    pub b: bool,
 }
 
 /// α·A·Bᵀ, and what becomes of it. A and B have the same number of columns.
@@ -203,6 +193,13 @@ impl<'a, T: Scalar> Product<'a, T> {
         Self { a: self.b, b: self.a, triangle: self.triangle.map(Triangle::transposed), ..self }
     }
 
+    /// What it does if its sums have no terms.
+    pub(crate) fn without_terms(self, mut c: MatrixMut<'_, T>) {
+        if self.overwrites {
+            Band::of(self.triangle).entries(c.rows(), c.cols()).for_each(|at| c[at] = T::zero());
+        }
+    }
+
     /// The rows and columns of C, and the number of terms in each sum.
     #[track_caller]
     pub(crate) fn shape(&self, c: &MatrixMut<'_, T>) -> [usize; 3] {
@@ -221,11 +218,22 @@ pub(crate) fn order<T: Scalar>(l: Triangular<Operand<'_, T>>, x: &MatrixMut<'_, 
     x.cols()
 }
 
-/// Whether multiplying by the diagonal's reciprocals is as good as dividing.
+/// Whether its reciprocal is a normal number, and so as good as a division.
+#[inline(always)]
+fn is_safe<T: Scalar>(pivot: T) -> bool {
+    let least = T::Real::min_positive_value();
+    (least..=least.recip()).contains(&pivot.re().abs().max(pivot.im().abs()))
+}
+
+/// That of a pivot, if it is safe.
+#[inline(always)]
+pub(crate) fn reciprocal<T: Scalar>(pivot: T) -> Option<T> {
+    is_safe(pivot).then(|| T::one().divided(pivot))
+}
+
 pub(crate) fn has_safe_reciprocals<T: Scalar>(l: Triangular<Operand<'_, T>>) -> bool {
-    let (square, least) = (l.square.view, T::Real::min_positive_value());
-    let is_safe = |d: T| (least..=least.recip()).contains(&d.re().abs().max(d.im().abs()));
-    l.diagonal == Diagonal::Unit || (0..square.rows()).all(|j| is_safe(square[(j, j)]))
+    l.diagonal == Diagonal::Unit
+        || (0..l.square.view.rows()).all(|j| is_safe(l.square.view[(j, j)]))
 }
 
 /// The pivot at which a Cholesky factorisation stops.

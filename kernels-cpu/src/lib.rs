@@ -4,24 +4,25 @@
 
 mod band;
 mod choice;
+mod fallback;
+mod householder;
 mod kernels;
-mod level1;
-mod narrow;
 #[cfg(feature = "openblas")]
 #[allow(unsafe_code)]
 mod openblas;
-mod plain;
+#[allow(unsafe_code)]
+mod prefetch;
 mod scratch;
 #[allow(unsafe_code)]
-mod sharing;
+mod streaming;
 mod strides;
 mod summation;
 mod vector;
 
 pub use choice::{HasKernels, KernelChoice, KernelChoiceError};
-pub use kernels::{Breakdown, Kernels, Operand, Product};
-pub use narrow::{NARROW, householder};
-pub use scratch::with_scratch;
-pub use sharing::claim_line;
-pub use strides::{column, with_columns, with_matrix};
+pub use householder::householder;
+pub use kernels::{Breakdown, Kernels, NARROW, Operand, Product};
+pub use prefetch::claim_line;
+pub use scratch::{with_matrix, with_scratch};
+pub use strides::{column, with_columns};
 pub use summation::CompensatedSum;

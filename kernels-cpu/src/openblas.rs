@@ -4,14 +4,15 @@
 
 use std::ffi::{c_int, c_void};
 
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle, Triangular};
+use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 
 use crate::band::Band;
-use crate::kernels::{has_safe_reciprocals, order};
+use crate::fallback;
+use crate::kernels::{Breakdown, Kernels, Operand, Product, has_safe_reciprocals, order};
+use crate::scratch::with_matrix;
 use crate::strides::in_copy;
-use crate::{Breakdown, Kernels, Operand, Product, plain, with_matrix, with_scratch};
 
-/// Small Cholesky factorisations are left to the set that it holds.
+/// Products and solves are OpenBLAS's. Work on a few columns is left to the set that this holds.
 pub struct OpenBlas<K>(pub K);
 
 type In = *const c_void;
@@ -57,50 +58,48 @@ fn leading<T: Scalar>(a: MatrixRef<'_, T>) -> Option<c_int> {
 /// An operand as BLAS takes it.
 struct Passed {
     entries: In,
-    leading: c_int,
-    /// Whether the matrix in memory is the operand's transpose.
-    is_transposed: bool,
-    is_conjugated: bool,
+    ld: c_int,
+    /// What makes the operand of the matrix in memory.
+    op: Op,
 }
 
 impl Passed {
     /// Lends `work` the entries of `a` in `band`, in a copy if BLAS cannot take its strides.
     fn lend<T: Scalar>(a: Operand<'_, T>, band: Band, work: impl FnOnce(Self)) {
-        let Operand { view, is_conjugated, .. } = a;
-        let transposed = || leading(view.transposed()).map(|leading| (leading, true));
-        if let Some((leading, is_transposed)) =
-            leading(view).map(|l| (l, false)).or_else(transposed)
-        {
-            return work(Self {
-                entries: view.as_ptr().cast(),
-                leading,
-                is_transposed,
-                is_conjugated,
-            });
+        let (view, conjugates) = (a.view, a.is_conjugated);
+        let passed = |entries: *const T, ld, transposes| {
+            work(Self { entries: entries.cast(), ld, op: Op { transposes, conjugates } })
+        };
+        match (leading(view), leading(view.transposed())) {
+            (Some(ld), _) => passed(view.as_ptr(), ld, false),
+            (_, Some(ld)) => passed(view.as_ptr(), ld, true),
+            _ => with_matrix(view.rows(), view.cols(), |mut copy| {
+                band.entries(view.rows(), view.cols()).for_each(|at| copy[at] = view[at]);
+                passed(copy.view().as_ptr(), int(view.rows()), false);
+            }),
         }
-        let (m, n) = (view.rows(), view.cols());
-        with_scratch(m * n, |copy: &mut [T]| {
-            band.entries(m, n).for_each(|(i, j)| copy[i + j * m] = view[(i, j)]);
-            work(Self {
-                entries: copy.as_ptr().cast(),
-                leading: int(m),
-                is_transposed: false,
-                is_conjugated,
-            });
-        });
     }
+}
 
-    /// The letter that gives the operand, or its transpose. `R` is OpenBLAS's own.
-    fn letter(&self, transpose: bool) -> u8 {
-        b"NTRC"[usize::from(self.is_transposed != transpose) + 2 * usize::from(self.is_conjugated)]
-    }
+/// `R` is OpenBLAS's own.
+fn letter(op: Op) -> &'static u8 {
+    &b"NTRC"[usize::from(op.transposes) + 2 * usize::from(op.conjugates)]
+}
+
+/// Writes the methods that the inner set serves.
+macro_rules! forward {
+    ($($name:ident($($argument:ident: $kind:ty),+) $(-> $result:ty)?;)+) => {$(
+        fn $name(&self, $($argument: $kind),+) $(-> $result)? {
+            self.0.$name($($argument),+)
+        }
+    )+};
 }
 
 impl<T: Scalar, K: Kernels<T>> Kernels<T> for OpenBlas<K> {
     fn gemm(&self, product: Product<'_, T>, mut c: MatrixMut<'_, T>) {
         let [m, n, k] = product.shape(&c);
         if m == 0 || n == 0 || k == 0 {
-            return plain::empty_product(product, c);
+            return product.without_terms(c);
         } else if let Some(triangle) = product.triangle {
             // BLAS has such a product only for equal operands.
             return triangle_product(self, product, triangle, c);
@@ -113,63 +112,43 @@ impl<T: Scalar, K: Kernels<T>> Kernels<T> for OpenBlas<K> {
         };
         let gemm = routine::<T, _>([sgemm_, dgemm_, cgemm_, zgemm_]);
         let (alpha, beta) = (product.alpha, if product.overwrites { T::zero() } else { T::one() });
-        let (alpha, beta, c) =
-            ((&raw const alpha).cast(), (&raw const beta).cast(), c.as_mut_ptr());
-        Passed::lend(product.a, Band::ALL, |a| {
-            Passed::lend(product.b, Band::ALL, |b| {
+        let (alpha, beta) = ((&raw const alpha).cast(), (&raw const beta).cast());
+        let (m, n, k, c) = (&int(m), &int(n), &int(k), c.as_mut_ptr().cast());
+        Passed::lend(product.a, Band::ALL, |Passed { entries: a, ld: lda, op }| {
+            Passed::lend(product.b, Band::ALL, |Passed { entries: b, ld: ldb, op: op_b }| {
+                let (op_a, op_b) = (letter(op), letter(op_b.then(Op::TRANSPOSE)));
                 // SAFETY: the arguments describe the three views, whose shapes were checked.
-                unsafe {
-                    gemm(
-                        &a.letter(false),
-                        &b.letter(true),
-                        &int(m),
-                        &int(n),
-                        &int(k),
-                        alpha,
-                        a.entries,
-                        &a.leading,
-                        b.entries,
-                        &b.leading,
-                        beta,
-                        c.cast(),
-                        &ldc,
-                    );
-                }
+                unsafe { gemm(op_a, op_b, m, n, k, alpha, a, &lda, b, &ldb, beta, c, &ldc) };
             });
         });
     }
 
+    fn trmm(&self, product: Product<'_, T>, shape: (Triangle, Diagonal), c: MatrixMut<'_, T>) {
+        fallback::trmm(self, product, shape, c);
+    }
+
+    fn narrow_reflect(&self, v: MatrixRef<'_, T>, t: MatrixRef<'_, T>, c: MatrixMut<'_, T>) {
+        fallback::reflect(self, [v, t], c);
+    }
+
     fn trsm(&self, l: Triangular<Operand<'_, T>>, mut x: MatrixMut<'_, T>, _: Option<&mut [T]>) {
         if order(l, &x) == 0 || x.rows() == 0 || !has_safe_reciprocals(l) {
-            return plain::trsm(self, l, x);
+            return fallback::trsm(self, l, x);
         }
         // X·L⁻ᵀ is the transpose of L⁻¹·Xᵀ.
-        let (side, m, n, ldx) = match (leading(x.view()), leading(x.view().transposed())) {
-            (Some(ldx), _) => (b'R', x.rows(), x.cols(), ldx),
-            (_, Some(ldx)) => (b'L', x.cols(), x.rows(), ldx),
+        let (side, op, [m, n], ldx) = match (leading(x.view()), leading(x.view().transposed())) {
+            (Some(ldx), _) => (&b'R', Op::TRANSPOSE, [x.rows(), x.cols()], ldx),
+            (_, Some(ldx)) => (&b'L', Op::NONE, [x.cols(), x.rows()], ldx),
             _ => return in_copy(x, Band::ALL, |x| self.trsm(l, x, None)),
         };
         let (trsm, one) = (routine::<T, _>([strsm_, dtrsm_, ctrsm_, ztrsm_]), T::one());
-        let diagonal = if l.diagonal == Diagonal::Unit { b'U' } else { b'N' };
+        let (m, n, one, x) = (&int(m), &int(n), (&raw const one).cast(), x.as_mut_ptr().cast());
+        let diagonal = if l.diagonal == Diagonal::Unit { &b'U' } else { &b'N' };
         Passed::lend(l.square, Band::of(Some(l.triangle)), |a| {
-            let is_lower = (l.triangle == Triangle::Lower) != a.is_transposed;
-            let (triangle, op) = (if is_lower { b'L' } else { b'U' }, a.letter(side == b'R'));
+            let is_lower = (l.triangle == Triangle::Lower) != a.op.transposes;
+            let (triangle, op) = (if is_lower { &b'L' } else { &b'U' }, letter(a.op.then(op)));
             // SAFETY: the arguments describe the two views, whose shapes were checked.
-            unsafe {
-                trsm(
-                    &side,
-                    &triangle,
-                    &op,
-                    &diagonal,
-                    &int(m),
-                    &int(n),
-                    (&raw const one).cast(),
-                    a.entries,
-                    &a.leading,
-                    x.as_mut_ptr().cast(),
-                    &ldx,
-                );
-            }
+            unsafe { trsm(side, triangle, op, diagonal, m, n, one, a.entries, &a.ld, x, &ldx) };
         });
     }
 
@@ -195,6 +174,18 @@ impl<T: Scalar, K: Kernels<T>> Kernels<T> for OpenBlas<K> {
             rest.view_mut(),
         );
         self.potrf(rest, None).map_err(|at| Breakdown { column: half + at.column, ..at })
+    }
+
+    forward! {
+        narrow_lu(a: MatrixMut<'_, T>, swaps: &mut [usize]);
+        narrow_qr(a: MatrixMut<'_, T>, r: MatrixMut<'_, T>, t: MatrixMut<'_, T>);
+        add_columns(a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
+        dot_columns(a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
+        largest(x: &[T]) -> usize;
+        scale(alpha: T, x: &mut [T]);
+        rotate(cosine: T::Real, sine: T, x: &mut [T], y: &mut [T]);
+        norm(x: &[T]) -> T::Real;
+        permute(a: MatrixMut<'_, T>, sources: &[usize]);
     }
 }
 

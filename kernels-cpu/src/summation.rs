@@ -5,7 +5,8 @@
 
 use tilework_dense::{MatrixMut, Scalar};
 
-use crate::{Product, with_matrix};
+use crate::kernels::Product;
+use crate::scratch::with_matrix;
 
 /// The most terms that one lane of a vector adds in turn.
 pub(crate) const LANE_TERMS: usize = 32;
@@ -50,8 +51,9 @@ pub(crate) fn pairwise<T: Scalar>(
     kernel: impl Fn(Product<'_, T>, MatrixMut<'_, T>),
 ) {
     // Packed operands and triangles belong to tiles, whose sums are as short as they are.
-    let is_plain = || product.triangle.is_none() && product.a.packed.or(product.b.packed).is_none();
-    if product.a.view.cols() > PRODUCT_TERMS && is_plain() {
+    let is_unpacked =
+        || product.triangle.is_none() && product.a.packed.or(product.b.packed).is_none();
+    if product.a.view.cols() > PRODUCT_TERMS && is_unpacked() {
         in_halves(product, c, &kernel);
     } else {
         kernel(product, c);

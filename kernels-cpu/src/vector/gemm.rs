@@ -2,176 +2,139 @@
 
 use std::ops::Range;
 
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Scalar, Triangle};
+use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle};
 
+use super::blocking::{HEIGHT, blocks, strips};
 use super::dots::dots;
-use super::parts;
-use super::simd::{Simd, lanes};
-use super::slivers::{Slivers, pack, pack_filled, packed_len};
-use super::sums::{Conjugation, HEIGHT, next_height, round_len};
-use super::thin::add_columns;
-use super::update::{Operands, Update, update};
+use super::gemv::gemv;
+use super::macro_kernel::{Form, Update};
+use super::micro_kernel::round_len;
+use super::packing::{Packed, Packing, pack};
+use super::simd::SimdOf;
 use crate::band::Band;
-use crate::strides::{by_columns, has_contiguous_columns};
-use crate::{Operand, Product, plain, with_scratch};
+use crate::kernels::{Operand, Product};
+use crate::scratch::with_scratch;
+use crate::strides::{has_contiguous_columns, has_contiguous_rows, in_copy};
 
 /// Up to this many vectors are multiplied or solved one by one.
-pub const THIN: usize = 3;
+pub const FEW_VECTORS: usize = 3;
 /// Up to this order, a product of long contiguous rows is quicker than packing them.
-const NARROW: usize = 32;
+const SMALL: usize = 32;
 /// A is not packed for up to this many columns of C, nor B for up to this many rows.
 const FEW_COLUMNS: usize = 64;
 const FEW_ROWS: usize = 384;
 
-pub fn gemm<S: Simd, T: Scalar<Real = S::Real>>(
-    s: S,
-    product: Product<'_, T>,
-    c: MatrixMut<'_, T>,
-) {
-    let [m, n, depth] = product.shape(&c);
-    let band = Band::of(product.triangle);
-    let has_rows = |a: Operand<'_, T>| has_contiguous_columns(a.view.transposed());
-    let is_narrow = m.max(n) <= NARROW && depth >= 2 * NARROW;
-    let is_dots = band == Band::ALL && is_narrow && has_rows(product.a) && has_rows(product.b);
-    let is_direct = |a: Operand<'_, T>| has_contiguous_columns(a.view) || has_rows(a);
+pub fn gemm<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, c: MatrixMut<'_, T>) {
+    let ([m, n, depth], a, b) = (product.shape(&c), product.a.view, product.b.view);
+    let is_whole = product.triangle.is_none();
+    let is_long = m.max(n) <= SMALL && depth >= 2 * SMALL;
+    let has_lines = |a| has_contiguous_columns(a) || has_contiguous_rows(a);
     if m == 0 || n == 0 || depth == 0 {
-        plain::empty_product(product, c);
-    } else if is_dots {
+        product.without_terms(c);
+    } else if is_whole && is_long && has_contiguous_rows(a) && has_contiguous_rows(b) {
         dots(s, product, c);
-    } else if band == Band::ALL && n <= THIN.min(m) && is_direct(product.a) {
-        thin(s, product, c);
-    } else if band == Band::ALL && m <= THIN && is_direct(product.b) {
-        thin(s, product.transposed(), c.transposed());
-    } else if !has_contiguous_columns(c.view()) && has_contiguous_columns(c.view().transposed()) {
-        blocked(s, product.transposed(), c.transposed());
+    } else if is_whole && n <= FEW_VECTORS.min(m) && has_lines(a) {
+        by_vectors(s, product, c);
+    } else if is_whole && m <= FEW_VECTORS && has_lines(b) {
+        by_vectors(s, product.transposed(), c.transposed());
+    } else if has_contiguous_columns(c.view()) {
+        by_blocks(s, product, c);
+    } else if has_contiguous_rows(c.view()) {
+        by_blocks(s, product.transposed(), c.transposed());
     } else {
-        by_columns(c, band, |c| blocked(s, product, c));
+        in_copy(c, Band::of(product.triangle), |c| by_blocks(s, product, c));
     }
 }
 
-fn blocked<S: Simd, T: Scalar<Real = S::Real>>(
-    s: S,
-    product: Product<'_, T>,
-    mut c: MatrixMut<'_, T>,
-) {
-    let Product { alpha, a, b, .. } = product;
-    let [m, n, depth] = product.shape(&c);
-    let conjugation = Conjugation { a: a.is_conjugated, b: b.is_conjugated };
-    let panel = HEIGHT * lanes::<S, T>();
-    let is_b_plain = b.packed.is_none() && has_contiguous_columns(b.view.transposed());
-    let is_a_plain = S::HAS_MASKS
-        && is_b_plain
-        && a.packed.is_none()
-        && has_contiguous_columns(a.view)
-        && n <= FEW_COLUMNS;
-    for terms in parts(depth, S::DEPTH, round_len::<S>()) {
+fn by_blocks<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: MatrixMut<'_, T>) {
+    let ([m, n, depth], Product { a, b, .. }) = (product.shape(&c), product);
+    let can_leave_b = b.packed.is_none() && has_contiguous_rows(b.view);
+    let can_leave_a = S::HAS_MASKS && a.packed.is_none() && has_contiguous_columns(a.view);
+    for terms in blocks(depth, S::DEPTH, round_len::<S>()) {
         let overwrites = product.overwrites && terms.start == 0;
-        let how = Update { alpha, conjugation, overwrites, band: Band::of(product.triangle) };
-        let plain_b = b.view.block(0..n, terms.clone());
-        if is_a_plain {
-            update(s, how, Operands::Plain(a.view.block(0..m, terms), plain_b), c.view_mut());
+        let update = Update { overwrites, ..Update::of(&product) };
+        let b_in_place = Form::InPlace(b.view.block(0..n, terms.clone()));
+        if can_leave_a && can_leave_b && n <= FEW_COLUMNS {
+            let a = Form::InPlace(a.view.block(0..m, terms.clone()));
+            update.apply(s, [a, b_in_place], terms.len(), c.view_mut());
             continue;
         }
         // What has to be packed here is packed in parts that stay in cache until they are used.
-        let panels = (S::BLOCK_BYTES / (terms.len() * panel * size_of::<T>())).max(1);
-        let most_rows = if a.packed.is_some() { m } else { panels * panel };
-        let mut by_blocks = |b: Option<Slivers<'_, T>>| {
-            for rows in parts(m, most_rows, panel) {
-                let how = Update { band: how.band.from(rows.start, 0), ..how };
+        let strip = HEIGHT * S::ENTRIES;
+        let strips = (S::BLOCK_BYTES / (terms.len() * strip * size_of::<T>())).max(1);
+        let most_rows = if a.packed.is_some() { m } else { strips * strip };
+        let mut by_rows = |b: Form<'_, T>| {
+            for rows in blocks(m, most_rows, strip) {
+                let update = Update { band: update.band.from(rows.start, 0), ..update };
                 let c = c.view_mut().block(rows.clone(), 0..n);
-                with_slivers(s, a, rows, terms.clone(), |a| {
-                    update(
-                        s,
-                        how,
-                        b.map_or(Operands::PlainB(a, plain_b), |b| Operands::Packed(a, b)),
-                        c,
-                    );
+                with_packed(s, a, [rows, terms.clone()], |a| {
+                    update.apply(s, [a, b], terms.len(), c)
                 });
             }
         };
-        if is_b_plain && m <= FEW_ROWS {
-            by_blocks(None);
+        if can_leave_b && m <= FEW_ROWS {
+            by_rows(b_in_place);
         } else {
-            with_slivers(s, b, 0..n, terms.clone(), |b| by_blocks(Some(b)));
+            with_packed(s, b, [0..n, terms.clone()], by_rows);
         }
     }
 }
 
-/// Each panel of A is packed with its zeros and ones, as far as it has entries. The columns of C and
+/// Lends `work` a block of an operand in packed form, which is made if the caller gave none.
+fn with_packed<S: SimdOf<T>, T: Scalar>(
+    s: S,
+    a: Operand<'_, T>,
+    [rows, cols]: [Range<usize>; 2],
+    work: impl FnOnce(Form<'_, T>),
+) {
+    let len = if a.packed.is_some() { 0 } else { S::packed_len(rows.len(), cols.len()) };
+    with_scratch(len, |scratch| {
+        let given = |packed| Packed::new::<S>(packed, a.view.rows(), a.view.cols());
+        work(Form::Packed(match a.packed.map(given) {
+            Some(packed) => packed.block(rows, cols),
+            None => pack(s, a.view.block(rows, cols), Packing::Whole, scratch),
+        }))
+    });
+}
+
+/// Each strip of A is packed with its zeros and ones, as far as it has entries. The columns of C and
 /// the rows of B are contiguous.
-pub fn trmm<S: Simd, T: Scalar<Real = S::Real>>(
+pub fn trmm<S: SimdOf<T>, T: Scalar>(
     s: S,
     product: Product<'_, T>,
     (triangle, diagonal): (Triangle, Diagonal),
     mut c: MatrixMut<'_, T>,
 ) {
-    let Product { alpha, a, b, overwrites, .. } = product;
-    let ([m, n, depth], height) = (product.shape(&c), lanes::<S, T>());
-    let conjugation = Conjugation { a: a.is_conjugated, b: b.is_conjugated };
-    let how = Update { alpha, conjugation, overwrites, band: Band::ALL };
-    let band = Band::of_triangle(triangle, diagonal);
+    let ([m, n, depth], height) = (product.shape(&c), S::ENTRIES);
+    let update = Update { band: Band::ALL, ..Update::of(&product) };
     with_scratch(HEIGHT * height * depth, |scratch: &mut [T]| {
-        let mut top = 0;
-        while top < m {
-            let rows = top..m.min(top + next_height((m - top).div_ceil(height)) * height);
-            let terms = if triangle == Triangle::Lower {
-                0..depth.min(rows.end)
-            } else {
-                top.min(depth)..depth
-            };
-            let packed = &mut scratch[..packed_len::<S, T>(rows.len(), terms.len())];
-            pack_filled(
+        for rows in strips(0..m, height) {
+            let (top, square) = (rows.start, rows.start.min(depth)..rows.end.min(depth));
+            let terms =
+                if triangle == Triangle::Lower { 0..square.end } else { square.start..depth };
+            let band = Band::of_triangle(triangle, diagonal).from(top, terms.start);
+            let packed = &mut scratch[..S::packed_len(rows.len(), terms.len())];
+            pack(
                 s,
-                a.view.block(rows.clone(), terms.clone()),
-                band.from(top, terms.start),
+                product.a.view.block(rows.clone(), terms.clone()),
+                Packing::Filled(band),
                 packed,
             );
-            for i in
-                (0..depth.min(rows.end).saturating_sub(top)).filter(|_| diagonal == Diagonal::Unit)
-            {
-                packed[(i / height * terms.len() + top + i - terms.start) * height + i % height] =
-                    T::one();
+            for i in (0..square.len()).filter(|_| diagonal == Diagonal::Unit) {
+                let vector = i / height * terms.len() + top + i - terms.start;
+                packed[vector * height + i % height] = T::one();
             }
-            let a = Slivers::new::<S>(packed, rows.len(), terms.len());
-            update(
-                s,
-                how,
-                Operands::PlainB(a, b.view.block(0..n, terms)),
-                c.view_mut().block(rows.clone(), 0..n),
-            );
-            top = rows.end;
+            let a = Form::Packed(Packed::new::<S>(packed, rows.len(), terms.len()));
+            let b = Form::InPlace(product.b.view.block(0..n, terms.clone()));
+            update.apply(s, [a, b], terms.len(), c.view_mut().block(rows, 0..n));
         }
     });
 }
 
-/// Lends `work` a block of an operand in packed form, which is made if the caller gave none.
-fn with_slivers<S: Simd, T: Scalar<Real = S::Real>>(
-    s: S,
-    a: Operand<'_, T>,
-    rows: Range<usize>,
-    cols: Range<usize>,
-    work: impl FnOnce(Slivers<'_, T>),
-) {
-    match a.packed {
-        Some(packed) => {
-            work(Slivers::new::<S>(packed, a.view.rows(), a.view.cols()).block(rows, cols))
-        }
-        None => with_scratch(packed_len::<S, T>(rows.len(), cols.len()), |scratch| {
-            work(pack(s, a.view.block(rows, cols), Band::ALL, scratch));
-        }),
-    }
-}
-
 /// Column by column of C. The rows or the columns of A are contiguous.
-fn thin<S: Simd, T: Scalar<Real = S::Real>>(
-    s: S,
-    product: Product<'_, T>,
-    mut c: MatrixMut<'_, T>,
-) {
-    let Product { alpha, a, b, overwrites, .. } = product;
-    let [m, n, depth] = product.shape(&c);
-    let is_by_rows =
-        has_contiguous_columns(a.view.transposed()) && (m == 1 || a.view.row_stride() != 1);
+fn by_vectors<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: MatrixMut<'_, T>) {
+    let ([m, n, depth], Product { alpha, a, b, overwrites, .. }) = (product.shape(&c), product);
+    let is_by_rows = has_contiguous_rows(a.view) && (m == 1 || a.view.row_stride() != 1);
     // The conjugate of A times x is the conjugate of A times the conjugate of x.
     let flipped = |x: T| if a.is_conjugated { x.conjugate() } else { x };
     with_scratch(m + depth, |scratch: &mut [T]| {
@@ -179,15 +142,11 @@ fn thin<S: Simd, T: Scalar<Real = S::Real>>(
         for j in 0..n {
             x.iter_mut().enumerate().for_each(|(p, x)| *x = flipped(b.at(j, p)));
             if is_by_rows {
-                let x = Operand::new(MatrixRef::from_column(x).transposed());
-                dots(
-                    s,
-                    Product::assign(T::one(), Operand::new(a.view), x),
-                    MatrixMut::from_column(y),
-                );
+                let product = Product::assign(T::one(), Operand::new(a.view), Operand::row(x));
+                dots(s, product, MatrixMut::from_column(y));
             } else {
                 y.fill(T::zero());
-                add_columns(s, a.view, x, y);
+                gemv(s, a.view, x, y);
             }
             for (i, &y) in y.iter().enumerate() {
                 let before = if overwrites { T::zero() } else { c[(i, j)] };

@@ -2,9 +2,9 @@
 
 use std::arch::x86_64::*;
 use std::marker::PhantomData;
-use std::ops::Range;
 
-use super::{Simd, instructions};
+use super::Simd;
+use super::x86::{instructions, shared_methods};
 
 #[derive(Clone, Copy)]
 pub struct Avx2<R>(PhantomData<R>);
@@ -29,22 +29,21 @@ impl<R> Avx2<R> {
         }
     }
 
+    /// Each lane's bit, moved to the signs of its words.
     #[inline(always)]
-    fn mask(self, lanes: Range<usize>) -> __m256i {
-        let word = |lane: usize| (lane * size_of::<R>() / 4) as i32;
+    fn mask(self, lanes: u32) -> __m256i {
+        let shifts: [u32; 8] = match size_of::<R>() {
+            4 => [31, 30, 29, 28, 27, 26, 25, 24],
+            _ => [31, 31, 30, 30, 29, 29, 28, 28],
+        };
         // SAFETY: `self` proves that the processor has the instructions.
-        unsafe {
-            let words = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-            let before = _mm256_cmpgt_epi32(_mm256_set1_epi32(word(lanes.start)), words);
-            let within = _mm256_cmpgt_epi32(_mm256_set1_epi32(word(lanes.end)), words);
-            _mm256_andnot_si256(before, within)
-        }
+        unsafe { _mm256_sllv_epi32(_mm256_set1_epi32(lanes as i32), bytemuck::cast(shifts)) }
     }
 }
 
 macro_rules! avx2 {
     ($real:ty, $vector:ty, $swap:expr, $and_not:ident $compare:ident $blend:ident $signs:ident
-     $load_lanes:ident $store_lanes:ident $($plain:ident)+) => {
+     $load_lanes:ident $store_lanes:ident $splat:ident $($shared:ident)+) => {
         impl Simd for Avx2<$real> {
             type Real = $real;
             type Vector = $vector;
@@ -52,25 +51,20 @@ macro_rules! avx2 {
             const DEPTH: usize = 256;
             const BLOCK_BYTES: usize = 128 << 10;
 
-            instructions!("avx2,fma": $($plain)+);
-            instructions!(@safe swap_pairs(a: $vector) = $swap(a));
-            instructions!(@safe if_greater(a_b: [$vector; 2], x: $vector, y: $vector) =
-                $blend(y, x, $compare::<_CMP_GT_OQ>(a_b[0], a_b[1])));
-
-            #[inline(always)]
-            fn abs(self, a: $vector) -> $vector {
-                // SAFETY: `self` proves that the processor has the instructions.
-                unsafe { $and_not(self.splat(-0.0), a) }
+            shared_methods!("avx2,fma", $vector, $swap, $splat $($shared)+);
+            instructions! {
+                [fn] abs(self, a: $vector) -> $vector = $and_not($splat(-0.0), a);
+                [fn] equal_lanes(self, a: $vector, b: $vector) -> u32 = $signs($compare::<_CMP_EQ_OQ>(a, b)) as u32;
+                [fn] if_greater(self, a_b: [$vector; 2], x: $vector, y: $vector) -> $vector =
+                    $blend(y, x, $compare::<_CMP_GT_OQ>(a_b[0], a_b[1]));
+                [unsafe fn] load_lanes(self, from: *const $real, lanes: u32) -> $vector =
+                    $load_lanes(from, self.mask(lanes));
+                [unsafe fn] store_lanes(self, to: *mut $real, lanes: u32, value: $vector) =
+                    $store_lanes(to, self.mask(lanes), value);
             }
 
             #[inline(always)]
-            fn equal_lanes(self, a: $vector, b: $vector) -> u32 {
-                // SAFETY: as above.
-                unsafe { $signs($compare::<_CMP_EQ_OQ>(a, b)) as u32 }
-            }
-
-            #[inline(always)]
-            fn settled(self, sum: $vector) -> $vector {
+            fn in_register(self, sum: $vector) -> $vector {
                 #[inline]
                 #[target_feature(enable = "avx")]
                 fn held(mut sum: $vector) -> $vector {
@@ -81,23 +75,6 @@ macro_rules! avx2 {
                 // SAFETY: `self` proves that the processor has the instructions.
                 unsafe { held(sum) }
             }
-
-            #[inline(always)]
-            fn zip<Piece>(self, a: $vector, b: $vector) -> [$vector; 2] {
-                bytemuck::cast(self.zip_words(bytemuck::cast(a), bytemuck::cast(b), size_of::<Piece>()))
-            }
-
-            #[inline(always)]
-            unsafe fn load_lanes(self, from: *const $real, lanes: Range<usize>) -> $vector {
-                // SAFETY: `self`, and the caller's promise.
-                unsafe { $load_lanes(from, self.mask(lanes)) }
-            }
-
-            #[inline(always)]
-            unsafe fn store_lanes(self, to: *mut $real, lanes: Range<usize>, value: $vector) {
-                // SAFETY: `self`, and the caller's promise.
-                unsafe { $store_lanes(to, self.mask(lanes), value) }
-            }
         }
     };
 }
@@ -105,10 +82,8 @@ macro_rules! avx2 {
 avx2!(f64, __m256d, _mm256_permute_pd::<0x5>,
     _mm256_andnot_pd _mm256_cmp_pd _mm256_blendv_pd _mm256_movemask_pd
     _mm256_maskload_pd _mm256_maskstore_pd _mm256_set1_pd _mm256_add_pd _mm256_mul_pd
-    _mm256_fmadd_pd _mm256_fnmadd_pd _mm256_loadu_pd _mm256_storeu_pd _mm256_unpacklo_pd
-    _mm256_max_pd _mm256_stream_pd);
+    _mm256_fmadd_pd _mm256_fnmadd_pd _mm256_unpacklo_pd _mm256_max_pd _mm256_stream_pd);
 avx2!(f32, __m256, _mm256_permute_ps::<0xb1>,
     _mm256_andnot_ps _mm256_cmp_ps _mm256_blendv_ps _mm256_movemask_ps
     _mm256_maskload_ps _mm256_maskstore_ps _mm256_set1_ps _mm256_add_ps _mm256_mul_ps
-    _mm256_fmadd_ps _mm256_fnmadd_ps _mm256_loadu_ps _mm256_storeu_ps _mm256_unpacklo_ps
-    _mm256_max_ps _mm256_stream_ps);
+    _mm256_fmadd_ps _mm256_fnmadd_ps _mm256_unpacklo_ps _mm256_max_ps _mm256_stream_ps);

@@ -2,9 +2,9 @@
 
 use std::arch::x86_64::*;
 use std::marker::PhantomData;
-use std::ops::Range;
 
-use super::{Simd, instructions};
+use super::Simd;
+use super::x86::{instructions, shared_methods};
 
 #[derive(Clone, Copy)]
 pub struct Avx512<R>(PhantomData<R>);
@@ -33,14 +33,9 @@ impl<R> Avx512<R> {
     }
 }
 
-#[inline(always)]
-fn mask(lanes: Range<usize>) -> u32 {
-    ((1 << lanes.end) - 1) & (u32::MAX << lanes.start)
-}
-
 macro_rules! avx512 {
     ($real:ty, $vector:ty, $swap:expr, $abs:ident $compare:ident $blend:ident
-     $load_lanes:ident $store_lanes:ident $($plain:ident)+) => {
+     $load_lanes:ident $store_lanes:ident $($shared:ident)+) => {
         impl Simd for Avx512<$real> {
             type Real = $real;
             type Vector = $vector;
@@ -48,33 +43,16 @@ macro_rules! avx512 {
             const DEPTH: usize = 384;
             const BLOCK_BYTES: usize = 300 << 10;
 
-            instructions!("avx512f": $($plain)+);
-            instructions!(@safe swap_pairs(a: $vector) = $swap(a));
-            instructions!(@safe abs(a: $vector) = $abs(a));
-            instructions!(@safe if_greater(a_b: [$vector; 2], x: $vector, y: $vector) =
-                $blend($compare::<_CMP_GT_OQ>(a_b[0], a_b[1]), y, x));
-
-            #[inline(always)]
-            fn equal_lanes(self, a: $vector, b: $vector) -> u32 {
-                // SAFETY: `self` proves that the processor has the instructions.
-                unsafe { $compare::<_CMP_EQ_OQ>(a, b).into() }
-            }
-
-            #[inline(always)]
-            fn zip<Piece>(self, a: $vector, b: $vector) -> [$vector; 2] {
-                bytemuck::cast(self.zip_words(bytemuck::cast(a), bytemuck::cast(b), size_of::<Piece>()))
-            }
-
-            #[inline(always)]
-            unsafe fn load_lanes(self, from: *const $real, lanes: Range<usize>) -> $vector {
-                // SAFETY: `self`, and the caller's promise.
-                unsafe { $load_lanes(mask(lanes) as _, from) }
-            }
-
-            #[inline(always)]
-            unsafe fn store_lanes(self, to: *mut $real, lanes: Range<usize>, value: $vector) {
-                // SAFETY: `self`, and the caller's promise.
-                unsafe { $store_lanes(to, mask(lanes) as _, value) }
+            shared_methods!("avx512f", $vector, $swap, $($shared)+);
+            instructions! {
+                [fn] abs(self, a: $vector) -> $vector = $abs(a);
+                [fn] equal_lanes(self, a: $vector, b: $vector) -> u32 = $compare::<_CMP_EQ_OQ>(a, b).into();
+                [fn] if_greater(self, a_b: [$vector; 2], x: $vector, y: $vector) -> $vector =
+                    $blend($compare::<_CMP_GT_OQ>(a_b[0], a_b[1]), y, x);
+                [unsafe fn] load_lanes(self, from: *const $real, lanes: u32) -> $vector =
+                    $load_lanes(lanes as _, from);
+                [unsafe fn] store_lanes(self, to: *mut $real, lanes: u32, value: $vector) =
+                    $store_lanes(to, lanes as _, value);
             }
         }
     };
@@ -83,10 +61,8 @@ macro_rules! avx512 {
 avx512!(f64, __m512d, _mm512_permute_pd::<0x55>,
     _mm512_abs_pd _mm512_cmp_pd_mask _mm512_mask_blend_pd
     _mm512_maskz_loadu_pd _mm512_mask_storeu_pd _mm512_set1_pd _mm512_add_pd _mm512_mul_pd
-    _mm512_fmadd_pd _mm512_fnmadd_pd _mm512_loadu_pd _mm512_storeu_pd _mm512_unpacklo_pd
-    _mm512_max_pd _mm512_stream_pd);
+    _mm512_fmadd_pd _mm512_fnmadd_pd _mm512_unpacklo_pd _mm512_max_pd _mm512_stream_pd);
 avx512!(f32, __m512, _mm512_permute_ps::<0xb1>,
     _mm512_abs_ps _mm512_cmp_ps_mask _mm512_mask_blend_ps
     _mm512_maskz_loadu_ps _mm512_mask_storeu_ps _mm512_set1_ps _mm512_add_ps _mm512_mul_ps
-    _mm512_fmadd_ps _mm512_fnmadd_ps _mm512_loadu_ps _mm512_storeu_ps _mm512_unpacklo_ps
-    _mm512_max_ps _mm512_stream_ps);
+    _mm512_fmadd_ps _mm512_fnmadd_ps _mm512_unpacklo_ps _mm512_max_ps _mm512_stream_ps);

@@ -5,9 +5,12 @@ pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod avx512;
 pub mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 use std::ops::Range;
 
+use bytemuck::Zeroable;
 use tilework_dense::{Real, Scalar};
 
 /// One instruction set on one real type. A value proves that the processor has the instructions.
@@ -54,6 +57,21 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// Pieces (of 4, 8 or 16 bytes) from `a` and `b` in turns.
     fn zip<Piece>(self, a: Self::Vector, b: Self::Vector) -> [Self::Vector; 2];
 
+    #[inline(always)]
+    fn constant(self, x: f64) -> Self::Vector {
+        self.splat(Real::narrow(x))
+    }
+
+    #[inline(always)]
+    fn zero(self) -> Self::Vector {
+        self.constant(0.0)
+    }
+
+    #[inline(always)]
+    fn is_zero(self, a: Self::Vector) -> bool {
+        self.equal_lanes(a, self.zero()) == (1 << Self::LANES) - 1
+    }
+
     /// The largest of the lanes, in all of them.
     #[inline(always)]
     fn largest(self, mut a: Self::Vector) -> Self::Vector {
@@ -67,84 +85,141 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// `sum`, which the compiler must have finished, in a register, before it loads anything more.
     /// A set with no registers to spare needs that, or the inner loop is reordered until it spills.
     #[inline(always)]
-    fn settled(self, sum: Self::Vector) -> Self::Vector {
+    fn in_register(self, sum: Self::Vector) -> Self::Vector {
         sum
+    }
+
+    /// The vector at the start of a slice.
+    #[inline(always)]
+    fn copy_from(self, from: &[Self::Real]) -> Self::Vector {
+        // SAFETY: the slice is a vector long.
+        unsafe { self.load(from[..Self::LANES].as_ptr()) }
+    }
+
+    /// Writes a vector to the start of a slice.
+    #[inline(always)]
+    fn copy_to<T: Scalar>(self, to: &mut [T], value: Self::Vector) {
+        let to = &mut to[..size_of::<Self::Vector>() / size_of::<T>()];
+        // SAFETY: the slice is a vector long, and any bits are scalars.
+        unsafe { self.store(to.as_mut_ptr().cast(), value) }
+    }
+
+    /// The lanes of a vector, and then zeros.
+    #[inline(always)]
+    fn lanes(self, value: Self::Vector) -> [Self::Real; MOST_LANES] {
+        let mut lanes = [Zeroable::zeroed(); MOST_LANES];
+        self.copy_to(&mut lanes, value);
+        lanes
     }
 
     /// # Safety
     /// Every lane can be read.
-    unsafe fn load(self, from: *const Self::Real) -> Self::Vector;
+    #[inline(always)]
+    unsafe fn load(self, from: *const Self::Real) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        unsafe { from.cast::<Self::Vector>().read_unaligned() }
+    }
+
     /// # Safety
     /// Every lane can be written.
-    unsafe fn store(self, to: *mut Self::Real, value: Self::Vector);
+    #[inline(always)]
+    unsafe fn store(self, to: *mut Self::Real, value: Self::Vector) {
+        // SAFETY: the caller's promise.
+        unsafe { to.cast::<Self::Vector>().write_unaligned(value) }
+    }
+
     /// A store past the caches.
     ///
     /// # Safety
-    /// The vector is aligned and can be written. Nothing touches it before `settle_streams`.
+    /// The vector is aligned and can be written. Nothing touches it before a `Fence`.
     #[inline(always)]
     unsafe fn stream(self, to: *mut Self::Real, value: Self::Vector) {
         // SAFETY: the caller's promise.
         unsafe { self.store(to, value) }
     }
-    /// The other lanes are zero, and their memory is not touched.
+
+    /// Reads the lanes whose bits are set. The others are zero, and their memory is not touched.
     ///
     /// # Safety
-    /// These lanes can be read, and lie within a vector.
-    unsafe fn load_lanes(self, from: *const Self::Real, lanes: Range<usize>) -> Self::Vector;
+    /// These lanes can be read.
+    unsafe fn load_lanes(self, from: *const Self::Real, lanes: u32) -> Self::Vector;
     /// The memory of the other lanes is not touched.
     ///
     /// # Safety
-    /// These lanes can be written, and lie within a vector.
-    unsafe fn store_lanes(self, to: *mut Self::Real, lanes: Range<usize>, value: Self::Vector);
+    /// These lanes can be written.
+    unsafe fn store_lanes(self, to: *mut Self::Real, lanes: u32, value: Self::Vector);
 }
 
 pub const MOST_LANES: usize = 16;
 pub const MOST_COLUMNS: usize = 8;
 
-/// The real numbers in a `T`.
-pub const fn parts<T: Scalar>() -> usize {
-    if T::IS_COMPLEX { 2 } else { 1 }
+/// Which entries of a vector are read or written.
+#[derive(Clone, Copy)]
+pub enum Mask {
+    All,
+    /// A bit for each lane.
+    Lanes(u32),
 }
 
-/// The `T`s in a vector.
-pub const fn lanes<S: Simd, T: Scalar>() -> usize {
-    S::LANES / parts::<T>()
-}
+/// An instruction set, with its vectors seen as entries of type `T`.
+pub trait SimdOf<T: Scalar>: Simd<Real = T::Real> {
+    /// The real numbers in an entry.
+    const PARTS: usize = if T::IS_COMPLEX { 2 } else { 1 };
+    /// The entries in a vector, which are the rows of a micro-panel.
+    const ENTRIES: usize = Self::LANES / Self::PARTS;
+    /// The columns of a micro-tile.
+    const WIDTH: usize = Self::COLUMNS / Self::PARTS;
 
-/// The columns of a micro-tile of `T`s.
-pub const fn columns<S: Simd, T: Scalar>() -> usize {
-    S::COLUMNS / parts::<T>()
-}
+    /// The length of a packed matrix.
+    #[inline(always)]
+    fn packed_len(rows: usize, cols: usize) -> usize {
+        rows.next_multiple_of(Self::ENTRIES) * cols
+    }
 
-/// Reads these of the `T`s in a vector, and gives zero for the others.
-///
-/// # Safety
-/// They can be read, and lie within a vector.
-#[inline(always)]
-pub unsafe fn load_some<S: Simd, T: Scalar>(s: S, from: *const T, some: Range<usize>) -> S::Vector {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if some.start == 0 && some.end == lanes::<S, T>() {
-            return s.load(from.cast());
+    /// A bit for each lane of these entries, which may be those of up to three vectors.
+    #[inline(always)]
+    fn bits(Range { start, end }: Range<usize>) -> u64 {
+        (1 << (end * Self::PARTS)) - (1 << (start * Self::PARTS))
+    }
+
+    /// The mask of entries that may be all of them. Masked stores are slow on some processors.
+    #[inline(always)]
+    fn mask(entries: Range<usize>) -> Mask {
+        if entries == (0..Self::ENTRIES) {
+            Mask::All
+        } else {
+            Mask::Lanes(Self::bits(entries) as u32)
         }
-        s.load_lanes(from.cast(), some.start * parts::<T>()..some.end * parts::<T>())
+    }
+
+    /// Reads some entries, and gives zero for the others.
+    ///
+    /// # Safety
+    /// They can be read.
+    #[inline(always)]
+    unsafe fn read(self, from: *const T, mask: Mask) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let Mask::Lanes(lanes) = mask else { return self.load(from.cast()) };
+            self.load_lanes(from.cast(), lanes)
+        }
+    }
+
+    /// Writes some entries.
+    ///
+    /// # Safety
+    /// They can be written.
+    #[inline(always)]
+    unsafe fn write(self, to: *mut T, mask: Mask, value: Self::Vector) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let Mask::Lanes(lanes) = mask else { return self.store(to.cast(), value) };
+            self.store_lanes(to.cast(), lanes, value);
+        }
     }
 }
 
-/// Writes these of the `T`s in a vector.
-///
-/// # Safety
-/// They can be written, and lie within a vector.
-#[inline(always)]
-pub unsafe fn store_some<S: Simd, T: Scalar>(s: S, to: *mut T, some: Range<usize>, x: S::Vector) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if some.start == 0 && some.end == lanes::<S, T>() {
-            return s.store(to.cast(), x);
-        }
-        s.store_lanes(to.cast(), some.start * parts::<T>()..some.end * parts::<T>(), x);
-    }
-}
+impl<S: Simd, T: Scalar<Real = S::Real>> SimdOf<T> for S {}
 
 /// A scalar, ready to multiply vectors of `T`.
 #[derive(Clone, Copy)]
@@ -182,113 +257,3 @@ impl<S: Simd> Factor<S> {
         if self.is_complex { s.sub_product(re, s.swap_pairs(x), self.im) } else { re }
     }
 }
-
-/// Asks for the cache line at any address to be brought to the L1 cache.
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    prefetch_to::<1>(address.cast());
-}
-
-/// The same, as far as the L2 cache. From main memory, Zen 4 fetches 1.7 times as fast this way.
-#[inline(always)]
-pub fn prefetch_far<T>(address: *const T) {
-    prefetch_to::<2>(address.cast());
-}
-
-#[inline(always)]
-fn prefetch_to<const LEVEL: u8>(_address: *const i8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
-        match LEVEL {
-            1 => _mm_prefetch::<_MM_HINT_T0>(_address),
-            _ => _mm_prefetch::<_MM_HINT_T1>(_address),
-        }
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: as above.
-    unsafe {
-        std::arch::asm!("prfm pldl{}keep, [{}]", const LEVEL, in(reg) _address.addr(), options(nomem, nostack, preserves_flags));
-    }
-}
-
-/// Repeats a block for each index below a constant of at most 8. Arrays stay in registers only if
-/// every index is a constant, which the compiler's own unrolling does not promise.
-macro_rules! unrolled {
-    ($index:ident < $count:expr => $body:block) => {
-        unrolled!($index < $count => $body, 0 1 2 3 4 5 6 7)
-    };
-    ($index:ident < $count:expr => $body:block, $($value:literal)+) => {{
-        $(if const { $count > $value } {
-            let $index: usize = $value;
-            $body
-        })+
-    }};
-}
-pub(super) use unrolled;
-
-/// Writes the methods of [`Simd`] that are one instruction each.
-#[cfg(target_arch = "x86_64")]
-macro_rules! instructions {
-    ($features:literal: $splat:ident $add:ident $mul:ident $fmadd:ident $fnmadd:ident
-     $load:ident $store:ident $unpack:ident $max:ident $stream:ident) => {
-        #[inline(always)]
-        fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
-            #[target_feature(enable = $features)]
-            #[inline(never)]
-            fn compiled<R>(kernel: impl FnOnce() -> R) -> R {
-                kernel()
-            }
-            // SAFETY: `self` proves that the processor has the instructions.
-            unsafe { compiled(kernel) }
-        }
-        instructions!(@safe splat(x: Self::Real) = $splat(x));
-        instructions!(@safe pairs(even: Self::Real, odd: Self::Real) = $unpack($splat(even), $splat(odd)));
-        instructions!(@safe add(a: Self::Vector, b: Self::Vector) = $add(a, b));
-        instructions!(@safe max(a: Self::Vector, b: Self::Vector) = $max(a, b));
-        instructions!(@safe mul(a: Self::Vector, b: Self::Vector) = $mul(a, b));
-        instructions!(@safe add_product(c: Self::Vector, a: Self::Vector, b: Self::Vector) = $fmadd(a, b, c));
-        instructions!(@safe sub_product(c: Self::Vector, a: Self::Vector, b: Self::Vector) = $fnmadd(a, b, c));
-        #[inline(always)]
-        unsafe fn load(self, from: *const Self::Real) -> Self::Vector {
-            // SAFETY: `self`, and the caller's promise.
-            unsafe { $load(from) }
-        }
-        #[inline(always)]
-        unsafe fn store(self, to: *mut Self::Real, value: Self::Vector) {
-            // SAFETY: `self`, and the caller's promise.
-            unsafe { $store(to, value) }
-        }
-        #[inline(always)]
-        unsafe fn stream(self, to: *mut Self::Real, value: Self::Vector) {
-            // SAFETY: `self`, and the caller's promise.
-            unsafe { $stream(to, value) }
-        }
-    };
-    (@safe $name:ident($($argument:ident: $kind:ty),+) = $value:expr) => {
-        #[inline(always)]
-        fn $name(self, $($argument: $kind),+) -> Self::Vector {
-            // SAFETY: `self` proves that the processor has the instructions.
-            unsafe { $value }
-        }
-    };
-}
-#[cfg(target_arch = "x86_64")]
-use instructions;
-
-/// Runs a block on each whole vector of a slice, and then on the rest.
-macro_rules! for_vectors {
-    ($top:ident, $some:ident in $len:expr, $lanes:expr => $body:block) => {{
-        let (len, lanes) = ($len, $lanes);
-        for index in 0..len / lanes {
-            let ($top, $some) = (index * lanes, 0..lanes);
-            $body
-        }
-        if len % lanes > 0 {
-            let ($top, $some) = (len - len % lanes, 0..len % lanes);
-            $body
-        }
-    }};
-}
-pub(super) use for_vectors;

@@ -5,11 +5,10 @@
 //! comparing lanes is plain Rust, which the compiler turns into shuffles.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 
 use bytemuck::cast;
 
-use super::{Simd, unrolled};
+use super::Simd;
 
 #[derive(Clone, Copy)]
 pub struct Portable<R>(PhantomData<R>);
@@ -20,13 +19,13 @@ impl<R> Portable<R> {
 
 /// Writes a method of [`Simd`] that does the same to each register of a vector.
 macro_rules! arithmetic {
-    ($name:ident($first:ident $(, $other:ident)+) = $value:expr) => {
+    ($name:ident($first:ident $(, $other:ident)*) = $value:expr) => {
         #[inline(always)]
         #[allow(unused_unsafe, reason = "arrays need no instructions")]
-        fn $name(self, mut $first: Self::Vector $(, $other: Self::Vector)+) -> Self::Vector {
+        fn $name(self, mut $first: Self::Vector $(, $other: Self::Vector)*) -> Self::Vector {
             unrolled!(k < size_of::<Self::Vector>() / size_of::<Register>() => {
                 // SAFETY: every processor of the family has the instructions.
-                $first[k] = unsafe { $value($first[k] $(, $other[k])+) };
+                $first[k] = unsafe { $value($first[k] $(, $other[k])*) };
             });
             $first
         }
@@ -45,7 +44,7 @@ macro_rules! lanewise {
 
 macro_rules! portable {
     ($real:ty, [$register:ty; $count:literal], $columns:literal, $is_fused:literal,
-     $add:expr, $mul:expr, $add_product:expr, $sub_product:expr) => {
+     $add:expr, $mul:expr, $add_product:expr, $sub_product:expr $(, $in_register:expr)?) => {
         const _: () = {
             type Register = $register;
             type Vector = [Register; $count];
@@ -74,6 +73,7 @@ macro_rules! portable {
                 arithmetic!(mul(a, b) = $mul);
                 arithmetic!(add_product(c, a, b) = $add_product);
                 arithmetic!(sub_product(c, a, b) = $sub_product);
+                $(arithmetic!(in_register(sum) = $in_register);)?
                 lanewise!(splat(x: $real), _ => x);
                 lanewise!(pairs(even: $real, odd: $real), k => [even, odd][k % 2]);
                 lanewise!(abs(a: Vector), k => lane(a, k).abs());
@@ -100,21 +100,9 @@ macro_rules! portable {
                     cast::<[$real; 2 * Self::LANES], _>(std::array::from_fn(zipped))
                 }
 
-                #[inline(always)]
-                unsafe fn load(self, from: *const $real) -> Vector {
-                    // SAFETY: the caller's promise.
-                    unsafe { from.cast::<Vector>().read_unaligned() }
-                }
-
-                #[inline(always)]
-                unsafe fn store(self, to: *mut $real, value: Vector) {
-                    // SAFETY: the caller's promise.
-                    unsafe { to.cast::<Vector>().write_unaligned(value) }
-                }
-
                 #[inline(never)]
-                unsafe fn load_lanes(self, from: *const $real, lanes: Range<usize>) -> Vector {
-                    let read = |k| match lanes.contains(&k) {
+                unsafe fn load_lanes(self, from: *const $real, lanes: u32) -> Vector {
+                    let read = |k: usize| match lanes >> k & 1 == 1 {
                         // SAFETY: the caller's promise.
                         true => unsafe { *from.wrapping_add(k) },
                         false => 0.0,
@@ -123,8 +111,8 @@ macro_rules! portable {
                 }
 
                 #[inline(never)]
-                unsafe fn store_lanes(self, to: *mut $real, lanes: Range<usize>, value: Vector) {
-                    for k in (0..Self::LANES).filter(|k| lanes.contains(k)) {
+                unsafe fn store_lanes(self, to: *mut $real, lanes: u32, value: Vector) {
+                    for k in (0..Self::LANES).filter(|k| lanes >> k & 1 == 1) {
                         // SAFETY: the caller's promise.
                         unsafe { *to.wrapping_add(k) = lane(value, k) };
                     }
@@ -156,8 +144,16 @@ macro_rules! unfused {
 #[cfg(target_arch = "aarch64")]
 const _: () = {
     use std::arch::aarch64::*;
-    portable!(f64, [float64x2_t; 2], 4, true, vaddq_f64, vmulq_f64, vfmaq_f64, vfmsq_f64);
-    portable!(f32, [float32x4_t; 2], 4, true, vaddq_f32, vmulq_f32, vfmaq_f32, vfmsq_f32);
+    macro_rules! neon {
+        ($real:ty, $register:ty, $($instruction:ident)+) => {
+            portable!($real, [$register; 2], 4, true, $($instruction,)+ |mut sum: $register| {
+                std::arch::asm!("/* {:q} */", inout(vreg) sum, options(nostack, preserves_flags));
+                sum
+            });
+        };
+    }
+    neon!(f64, float64x2_t, vaddq_f64 vmulq_f64 vfmaq_f64 vfmsq_f64);
+    neon!(f32, float32x4_t, vaddq_f32 vmulq_f32 vfmaq_f32 vfmsq_f32);
 };
 
 #[cfg(target_arch = "x86_64")]

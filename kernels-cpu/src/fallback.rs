@@ -1,22 +1,14 @@
-//! Triangular solves by recursion on a set's other kernels.
-//!
-//! They divide where faster kernels multiply by a reciprocal, so no pivot is too small for them.
+//! Kernels that are made from a set's `gemm`, for the cases that its own do not take.
 
-use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular};
+use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 
-use crate::band::Band;
-use crate::kernels::order;
-use crate::strides::column;
-use crate::{Kernels, Operand, Product, with_matrix, with_scratch};
+use crate::kernels::{Kernels, NARROW, Operand, Product, order};
+use crate::scratch::with_matrix;
 
 /// The order at which recursion gives way to loops.
 const LEAF: usize = 16;
 
-fn half(n: usize) -> usize {
-    (n / 2).next_multiple_of(LEAF)
-}
-
-/// X ← X·L⁻ᵀ.
+/// X ← X·L⁻ᵀ. It divides where faster kernels multiply by a reciprocal, so no pivot is too small.
 pub fn trsm<T: Scalar>(
     set: &dyn Kernels<T>,
     l: Triangular<Operand<'_, T>>,
@@ -36,8 +28,9 @@ pub fn trsm<T: Scalar>(
         }
         return;
     }
-    let (left, right) = x.split_cols(half(n));
-    let halves = ((0..half(n), left), (half(n)..n, right));
+    let half = (n / 2).next_multiple_of(LEAF);
+    let (left, right) = x.split_cols(half);
+    let halves = ((0..half, left), (half..n, right));
     let ((first, mut solved), (second, mut rest)) =
         if l.triangle == Triangle::Lower { halves } else { (halves.1, halves.0) };
     let block = |rows, cols| l.square.map(|l| l.block(rows, cols));
@@ -49,16 +42,9 @@ pub fn trsm<T: Scalar>(
     trsm(set, Triangular { square: block(second.clone(), second), ..l }, rest);
 }
 
-/// A product with no terms.
-pub fn empty_product<T: Scalar>(product: Product<'_, T>, mut c: MatrixMut<'_, T>) {
-    if product.overwrites {
-        Band::of(product.triangle).entries(c.rows(), c.cols()).for_each(|at| c[at] = T::zero());
-    }
-}
-
 /// A product with a triangular matrix, whose zeros and ones are written out first.
 pub fn trmm<T: Scalar>(
-    set: &(impl Kernels<T> + ?Sized),
+    set: &dyn Kernels<T>,
     product: Product<'_, T>,
     (triangle, diagonal): (Triangle, Diagonal),
     c: MatrixMut<'_, T>,
@@ -74,17 +60,16 @@ pub fn trmm<T: Scalar>(
     });
 }
 
-pub fn permute<T: Scalar>(mut a: MatrixMut<'_, T>, sources: &[usize]) {
-    with_scratch(a.rows(), |old| {
-        for j in 0..a.cols() {
-            let new = column(&mut a, j);
-            old.copy_from_slice(new);
-            gather(old, sources, new);
-        }
+/// C ← C − V·Tᴴ·Vᴴ·C.
+pub fn reflect<T: Scalar>(set: &dyn Kernels<T>, [v, t]: [MatrixRef<T>; 2], c: MatrixMut<T>) {
+    /// Aᴴ·B.
+    fn project<'a, T: Scalar>(a: MatrixRef<'a, T>, b: MatrixRef<'a, T>) -> Product<'a, T> {
+        Product::assign(T::one(), Operand::of(Op::ADJOINT, a), Operand::of(Op::TRANSPOSE, b))
+    }
+    with_matrix(NARROW, 2 * c.cols(), |both| {
+        let (mut dots, mut w) = both.split_cols(c.cols());
+        set.gemm(project(v, c.view()), dots.view_mut());
+        set.gemm(project(t, dots.view()), w.view_mut());
+        set.gemm(Product::subtract(Operand::new(v), Operand::of(Op::TRANSPOSE, w.view())), c);
     });
-}
-
-pub fn gather<T: Copy>(old: &[T], sources: &[usize], new: &mut [T]) {
-    assert_eq!(sources.len(), new.len());
-    new.iter_mut().zip(sources).for_each(|(entry, &row)| *entry = old[row]);
 }

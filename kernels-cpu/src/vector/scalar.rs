@@ -1,11 +1,10 @@
-//! Cholesky and QR of a few rows and columns, whose time is all latency. Scalars pass through memory
-//! sooner than parts of vectors do.
+//! Cholesky and QR of a few rows and columns, in scalars. Their time is all latency, and scalars
+//! pass through memory sooner than parts of vectors do. They need fused multiplication and addition.
 
 use num_traits::{Float, One, Zero};
 use tilework_dense::{MatrixMut, Real, Scalar};
 
-use super::simd::unrolled;
-use crate::narrow::reflector;
+use crate::householder::reflector;
 
 pub const ORDER: usize = 8;
 
@@ -59,6 +58,8 @@ pub fn factor<T: Scalar, const N: usize>(mut a: Block<T>) -> Option<(Block<T>, [
 #[inline(always)]
 pub fn cholesky<T: Scalar>(a: &mut MatrixMut<'_, T>) -> Option<()> {
     let (n, mut block) = (a.rows(), [[T::zero(); ORDER]; ORDER]);
+    // With the shape checked once, no entry needs a check of its own.
+    let mut a = a.view_mut().block(0..n, 0..n);
     unrolled!(j < ORDER => {
         block[j][j] = T::one();
         unrolled!(i < ORDER => { if j <= i && i < n { block[j][i] = a[(i, j)] } });
@@ -70,20 +71,22 @@ pub fn cholesky<T: Scalar>(a: &mut MatrixMut<'_, T>) -> Option<()> {
 
 /// For a square of [`ORDER`], as [`Kernels::narrow_qr`](crate::Kernels::narrow_qr).
 #[inline(always)]
-pub fn qr<T: Scalar>(
-    a: &mut MatrixMut<'_, T>,
-    r: &mut MatrixMut<'_, T>,
-    t: &mut MatrixMut<'_, T>,
-) -> Option<()> {
+pub fn qr<T: Scalar>([a, r, t]: &mut [MatrixMut<'_, T>; 3]) -> Option<()> {
+    let mut a = a.view_mut().block(0..ORDER, 0..ORDER);
+    let mut r = r.view_mut().block(0..ORDER, 0..ORDER);
+    let mut t = t.view_mut().block(0..ORDER, 0..ORDER);
     let mut rows = [[T::zero(); ORDER]; ORDER];
     let (mut triangle, mut diagonal) = (rows, rows[0]);
     unrolled!(j < ORDER => { unrolled!(i < ORDER => { rows[i][j] = a[(i, j)] }) });
     unrolled!(j < ORDER => {
-        let below = rows[j + 1..].iter().fold(T::Real::zero(), |sum, row| sum + row[j].modulus_squared());
+        let mut below = T::Real::zero();
+        for row in &rows[j + 1..] {
+            below += row[j].modulus_squared();
+        }
         let is_finished = j + 1 == ORDER && rows[j][j].im().is_zero();
         let (beta, tau, scale) = match is_finished {
             true => (rows[j][j], T::zero(), T::one()),
-            false => reflector(rows[j][j], below, j + 1 == ORDER)?,
+            false => reflector(rows[j][j], (j + 1 < ORDER).then_some(below))?,
         };
         let (mut v, mut dots) = ([T::one(); ORDER], rows[j]);
         for i in j + 1..ORDER {

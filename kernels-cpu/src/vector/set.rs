@@ -1,0 +1,109 @@
+//! The kernel set of one instruction set.
+
+use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
+
+use super::packing::{Packing, pack};
+use super::simd::SimdOf;
+use super::{dots, gemm, gemv, level1, narrow, substitution, triangular};
+use crate::fallback;
+use crate::kernels::{Breakdown, Kernels, Operand, Product, has_safe_reciprocals, order};
+use crate::streaming::Stores;
+use crate::strides::{has_contiguous_columns, has_contiguous_rows};
+use crate::summation::pairwise;
+
+/// With `STREAMS`, what other cores read is written past the caches. It is part of the type so that
+/// a set has no size, and needs no storage.
+pub struct Vectorised<S, const STREAMS: bool = false>(pub S);
+
+impl<S, const STREAMS: bool> Vectorised<S, STREAMS> {
+    const STORES: Stores = if STREAMS { Stores::Streamed } else { Stores::Cached };
+}
+
+impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, STREAMS> {
+    fn gemm(&self, product: Product<'_, T>, c: MatrixMut<'_, T>) {
+        pairwise(product, c, |product, c| gemm::gemm(self.0, product, c));
+    }
+
+    fn trmm(&self, product: Product<'_, T>, shape: (Triangle, Diagonal), c: MatrixMut<'_, T>) {
+        if has_contiguous_columns(c.view()) && has_contiguous_rows(product.b.view) && c.cols() > 0 {
+            gemm::trmm(self.0, product, shape, c);
+        } else {
+            fallback::trmm(self, product, shape, c);
+        }
+    }
+
+    fn narrow_lu(&self, a: MatrixMut<'_, T>, swaps: &mut [usize]) {
+        narrow::lu::lu(self.0, a, swaps);
+    }
+
+    fn narrow_qr(&self, a: MatrixMut<'_, T>, r: MatrixMut<'_, T>, t: MatrixMut<'_, T>) {
+        narrow::qr::qr(self.0, self, [a, r, t]);
+    }
+
+    fn narrow_reflect(&self, v: MatrixRef<'_, T>, t: MatrixRef<'_, T>, c: MatrixMut<'_, T>) {
+        if narrow::reflect::stays_in_cache(v) {
+            narrow::reflect::reflect(self.0, [v, t], c);
+        } else {
+            fallback::reflect(self, [v, t], c);
+        }
+    }
+
+    fn trsm(&self, l: Triangular<Operand<'_, T>>, mut x: MatrixMut<'_, T>, keep: Option<&mut [T]>) {
+        assert!(keep.is_none() || l.triangle == Triangle::Lower, "only a lower solve keeps X");
+        if order(l, &x) > 0 && x.rows() > gemm::FEW_VECTORS && has_safe_reciprocals(l) {
+            return triangular::trsm(self.0, l, x, keep, Self::STORES);
+        }
+        fallback::trsm(self, l, x.view_mut());
+        keep.map(|keep| pack(self.0, x.view(), Packing::Whole, keep));
+    }
+
+    fn potrf(&self, a: MatrixMut<'_, T>, keep: Option<&mut [T]>) -> Result<(), Breakdown> {
+        triangular::potrf(self.0, a, keep, Self::STORES)
+    }
+
+    fn add_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {
+        gemv::gemv(self.0, a, x, y);
+    }
+
+    fn dot_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {
+        let product = Product::assign(T::one(), Operand::of(Op::ADJOINT, a), Operand::row(x));
+        pairwise(product, MatrixMut::from_column(y), |product, y| dots::dots(self.0, product, y));
+    }
+
+    fn largest(&self, x: &[T]) -> usize {
+        level1::largest(self.0, x)
+    }
+
+    fn scale(&self, alpha: T, x: &mut [T]) {
+        level1::scale(self.0, alpha, x);
+    }
+
+    fn rotate(&self, cosine: T::Real, sine: T, x: &mut [T], y: &mut [T]) {
+        level1::rotate(self.0, cosine, sine, x, y);
+    }
+
+    fn norm(&self, x: &[T]) -> T::Real {
+        level1::norm(self.0, x)
+    }
+
+    fn permute(&self, a: MatrixMut<'_, T>, sources: &[usize]) {
+        level1::permute(a, sources, Self::STORES);
+    }
+
+    fn packed_len(&self, rows: usize, cols: usize) -> Option<usize> {
+        Some(S::packed_len(rows, cols))
+    }
+
+    fn pack(&self, a: MatrixRef<'_, T>, into: &mut [T]) {
+        let packing = if Self::STORES.stream_to(into) { Packing::Streamed } else { Packing::Whole };
+        pack(self.0, a, packing, into);
+    }
+
+    fn packed_triangular_len(&self, order: usize) -> Option<usize> {
+        Some(substitution::triangular_len::<S, T>(order))
+    }
+
+    fn pack_triangular(&self, l: Triangular<Operand<'_, T>>, into: &mut [T]) {
+        triangular::pack_triangular(self.0, l, into, Self::STORES);
+    }
+}

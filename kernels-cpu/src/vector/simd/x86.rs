@@ -1,0 +1,49 @@
+//! What AVX2 and AVX-512 have in common.
+
+/// Writes methods of `Simd` that are an instruction or two each.
+macro_rules! instructions {
+    ($([$($keyword:tt)+] $name:ident($this:ident $(, $argument:ident: $kind:ty)+) $(-> $result:ty)? = $value:expr;)+) => {$(
+        #[inline(always)]
+        $($keyword)+ $name($this $(, $argument: $kind)+) $(-> $result)? {
+            // SAFETY: `self` proves that the processor has the instructions, and the caller of an
+            // unsafe method answers for its addresses.
+            unsafe { $value }
+        }
+    )+};
+}
+pub(super) use instructions;
+
+/// Writes the methods that differ only in the names of their instructions.
+macro_rules! shared_methods {
+    ($features:literal, $vector:ty, $swap:expr,
+     $splat:ident $add:ident $mul:ident $fmadd:ident $fnmadd:ident $unpack:ident $max:ident $stream:ident) => {
+        #[inline(always)]
+        fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+            #[target_feature(enable = $features)]
+            #[inline(never)]
+            fn compiled<R>(kernel: impl FnOnce() -> R) -> R {
+                kernel()
+            }
+            // SAFETY: `self` proves that the processor has the instructions.
+            unsafe { compiled(kernel) }
+        }
+
+        instructions! {
+            [fn] splat(self, x: Self::Real) -> $vector = $splat(x);
+            [fn] pairs(self, even: Self::Real, odd: Self::Real) -> $vector = $unpack($splat(even), $splat(odd));
+            [fn] add(self, a: $vector, b: $vector) -> $vector = $add(a, b);
+            [fn] max(self, a: $vector, b: $vector) -> $vector = $max(a, b);
+            [fn] mul(self, a: $vector, b: $vector) -> $vector = $mul(a, b);
+            [fn] add_product(self, c: $vector, a: $vector, b: $vector) -> $vector = $fmadd(a, b, c);
+            [fn] sub_product(self, c: $vector, a: $vector, b: $vector) -> $vector = $fnmadd(a, b, c);
+            [fn] swap_pairs(self, a: $vector) -> $vector = $swap(a);
+            [unsafe fn] stream(self, to: *mut Self::Real, value: $vector) = $stream(to, value);
+        }
+
+        #[inline(always)]
+        fn zip<Piece>(self, a: $vector, b: $vector) -> [$vector; 2] {
+            bytemuck::cast(self.zip_words(bytemuck::cast(a), bytemuck::cast(b), size_of::<Piece>()))
+        }
+    };
+}
+pub(super) use shared_methods;
