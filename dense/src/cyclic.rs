@@ -1,33 +1,33 @@
-//! Indices that are dealt out in runs, as ScaLAPACK deals rows and columns.
+//! The block-cyclic distribution of ScaLAPACK, along one dimension.
 
-/// Every `period`-th run of indices, from run number `place` on.
+/// Every `period`-th block of indices, from block number `place` on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cyclic {
-    run: usize,
+    block: usize,
     period: usize,
     place: usize,
 }
 
 impl Cyclic {
     /// Every index.
-    pub const ALL: Self = Self { run: 1, period: 1, place: 0 };
+    pub const ALL: Self = Self { block: 1, period: 1, place: 0 };
 
     /// # Panics
-    /// If runs are empty, or `place` is not below `period`.
-    pub fn new(run: usize, period: usize, place: usize) -> Self {
-        assert!(run > 0 && place < period, "there is no such share");
-        Self { run, period, place }
+    /// If blocks are empty, or `place` is not below `period`.
+    pub fn new(block: usize, period: usize, place: usize) -> Self {
+        assert!(block > 0 && place < period, "there is no such share");
+        Self { block, period, place }
     }
 
     /// How many of the first `len` indices it has.
     pub fn count(self, len: usize) -> usize {
-        let runs = len / self.run;
-        let last = match self.place.cmp(&(runs % self.period)) {
-            std::cmp::Ordering::Less => self.run,
-            std::cmp::Ordering::Equal => len % self.run,
+        let blocks = len / self.block;
+        let last = match self.place.cmp(&(blocks % self.period)) {
+            std::cmp::Ordering::Less => self.block,
+            std::cmp::Ordering::Equal => len % self.block,
             std::cmp::Ordering::Greater => 0,
         };
-        runs / self.period * self.run + last
+        blocks / self.period * self.block + last
     }
 
     /// The place of an index among those that it has, if it has that one.
@@ -36,14 +36,15 @@ impl Cyclic {
         if self.period == 1 {
             return Some(index);
         }
-        let run = index / self.run;
-        (run % self.period == self.place).then(|| run / self.period * self.run + index % self.run)
+        let block = index / self.block;
+        (block % self.period == self.place)
+            .then(|| block / self.period * self.block + index % self.block)
     }
 
     /// The index that has this place.
     #[inline]
     pub fn global(self, local: usize) -> usize {
-        (local / self.run * self.period + self.place) * self.run + local % self.run
+        (local / self.block * self.period + self.place) * self.block + local % self.block
     }
 }
 
@@ -53,10 +54,10 @@ mod tests {
 
     #[test]
     fn the_three_views_agree_with_dealing_by_hand() {
-        for (run, period, len) in (0..600).map(|k| (1 + k % 4, 1 + k / 4 % 5, k / 20)) {
+        for (block, period, len) in (0..600).map(|k| (1 + k % 4, 1 + k / 4 % 5, k / 20)) {
             for place in 0..period {
-                let share = Cyclic::new(run, period, place);
-                let dealt = Vec::from_iter((0..len).filter(|i| i / run % period == place));
+                let share = Cyclic::new(block, period, place);
+                let dealt = Vec::from_iter((0..len).filter(|i| i / block % period == place));
                 assert!((0..share.count(len)).map(|i| share.global(i)).eq(dealt.iter().copied()));
                 assert!((0..len).all(|i| share.local(i) == dealt.iter().position(|&it| it == i)));
             }

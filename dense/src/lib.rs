@@ -8,10 +8,10 @@ pub mod fork;
 mod layout;
 mod matrix;
 pub mod memory;
+mod operand;
 mod options;
 #[allow(unsafe_code)]
 mod pages;
-mod reading;
 mod scalar;
 mod storage;
 #[allow(unsafe_code)]
@@ -21,8 +21,8 @@ pub use cyclic::Cyclic;
 pub use layout::{Layout, LayoutError};
 pub use matrix::Matrix;
 pub use memory::AllocationError;
+pub use operand::{Op, Triangular};
 pub use options::{Diagonal, Side, Triangle};
-pub use reading::{Op, Triangular};
 pub use scalar::{Real, Scalar, c32, c64};
 pub use storage::{AsMatrix, AsMatrixMut};
 pub use view::{MatrixMut, MatrixRef};

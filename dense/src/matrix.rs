@@ -124,6 +124,13 @@ impl<T: Scalar> Matrix<T> {
     }
 }
 
+impl<T: Scalar> MatrixRef<'_, T> {
+    /// A column-major copy.
+    pub fn to_matrix(self) -> Matrix<T> {
+        Matrix::from_fn(self.rows(), self.cols(), |i, j| self[(i, j)])
+    }
+}
+
 impl<T: Clone> Clone for Matrix<T> {
     fn clone(&self) -> Self {
         let mut entries = Vec::with_capacity(self.entries.len());

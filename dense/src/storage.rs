@@ -18,9 +18,10 @@ pub trait AsMatrixMut: AsMatrix {
     fn as_matrix_mut(&mut self) -> MatrixMut<'_, Self::Entry>;
 }
 
+/// Implements [`AsMatrix`] by the first expression and [`AsMatrixMut`] by the second.
 macro_rules! storage {
-    ([$($generics:tt)*] $holder:ty, $entry:ty, |$this:ident| $read:expr $(, $write:expr)?) => {
-        impl<$($generics)*> AsMatrix for $holder {
+    ([$($generics:tt)*] $holder:ty, $entry:ty, |$this:ident| $read:expr) => {
+        impl<$($generics)*> $crate::AsMatrix for $holder {
             type Entry = $entry;
             #[inline]
             fn as_matrix(&self) -> MatrixRef<'_, $entry> {
@@ -28,13 +29,15 @@ macro_rules! storage {
                 $read
             }
         }
-        storage!(@write [$($generics)*] $holder, $entry, |$this| $($write)?);
     };
-    (@write [$($generics:tt)*] $holder:ty, $entry:ty, |$this:ident|) => {};
-    (@write [$($generics:tt)*] $holder:ty, $entry:ty, |$this:ident| $write:expr) => {
-        impl<$($generics)*> AsMatrixMut for $holder {
+    ([$($generics:tt)*] $holder:ty, $entry:ty, |$this:ident| $read:expr, $write:expr) => {
+        storage!([$($generics)*] $holder, $entry, |$this| $read);
+        storage!(mut [$($generics)*] $holder, |$this| $write);
+    };
+    (mut [$($generics:tt)*] $holder:ty, |$this:ident| $write:expr) => {
+        impl<$($generics)*> $crate::AsMatrixMut for $holder {
             #[inline]
-            fn as_matrix_mut(&mut self) -> MatrixMut<'_, $entry> {
+            fn as_matrix_mut(&mut self) -> MatrixMut<'_, Self::Entry> {
                 let $this = self;
                 $write
             }
@@ -42,7 +45,7 @@ macro_rules! storage {
     };
 }
 
-#[cfg(feature = "faer")]
+#[cfg(any(feature = "faer", feature = "ndarray"))]
 pub(crate) use storage;
 
 storage!([T: Scalar] Matrix<T>, T, |a| a.view(), a.view_mut());
@@ -52,21 +55,8 @@ storage!([T: Scalar] [T], T, |x| MatrixRef::from_column(x), MatrixMut::from_colu
 storage!([T: Scalar] Vec<T>, T, |x| MatrixRef::from_column(x), MatrixMut::from_column(x));
 storage!([T: Scalar, const N: usize] [T; N], T, |x| x[..].as_matrix(), x[..].as_matrix_mut());
 storage!([M: AsMatrix + ?Sized] &M, M::Entry, |a| (**a).as_matrix());
-
-impl<M: AsMatrix + ?Sized> AsMatrix for &mut M {
-    type Entry = M::Entry;
-    #[inline]
-    fn as_matrix(&self) -> MatrixRef<'_, M::Entry> {
-        (**self).as_matrix()
-    }
-}
-
-impl<M: AsMatrixMut + ?Sized> AsMatrixMut for &mut M {
-    #[inline]
-    fn as_matrix_mut(&mut self) -> MatrixMut<'_, M::Entry> {
-        (**self).as_matrix_mut()
-    }
-}
+storage!([M: AsMatrix + ?Sized] &mut M, M::Entry, |a| (**a).as_matrix());
+storage!(mut [M: AsMatrixMut + ?Sized] &mut M, |a| (**a).as_matrix_mut());
 
 macro_rules! borrowed {
     ($([$bound:path] $holder:ty: $read:expr, $write:expr;)+) => {$(

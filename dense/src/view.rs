@@ -8,7 +8,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 
-use crate::{Layout, LayoutError, Matrix, Scalar};
+use crate::{Layout, LayoutError};
 
 /// A matrix borrowed for reading, with any strides.
 #[derive(Clone, Copy)]
@@ -139,14 +139,6 @@ impl<'a, T: Copy> MatrixRef<'a, T> {
     pub fn column(self, j: usize) -> Option<&'a [T]> {
         // SAFETY: the entries are adjacent, and valid for `'a`.
         self.adjacent(j).map(|first| unsafe { std::slice::from_raw_parts(first, self.rows()) })
-    }
-
-    /// A column-major copy.
-    pub fn to_matrix(self) -> Matrix<T>
-    where
-        T: Scalar,
-    {
-        Matrix::from_fn(self.rows(), self.cols(), |i, j| self[(i, j)])
     }
 
     #[inline(always)]

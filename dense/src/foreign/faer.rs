@@ -3,7 +3,7 @@
 use faer::{Col, ColMut, ColRef, Mat, MatMut, MatRef};
 
 use crate::storage::storage;
-use crate::{AsMatrix, AsMatrixMut, Layout, Matrix, MatrixMut, MatrixRef, Scalar};
+use crate::{Layout, Matrix, MatrixMut, MatrixRef, Scalar};
 
 fn layout<T>(a: MatRef<'_, T>) -> Layout {
     Layout::strided(a.nrows(), a.ncols(), a.row_stride(), a.col_stride())

@@ -5,7 +5,8 @@ use ndarray::{
     ShapeBuilder,
 };
 
-use crate::{AsMatrix, AsMatrixMut, Layout, Matrix, MatrixMut, MatrixRef, Scalar};
+use crate::storage::storage;
+use crate::{Layout, Matrix, MatrixMut, MatrixRef, Scalar};
 
 fn layout<T>(a: &ArrayRef<T, Ix2>) -> Layout {
     Layout::strided(a.nrows(), a.ncols(), a.strides()[0], a.strides()[1])
@@ -25,37 +26,13 @@ impl<'a, T: Scalar> From<ArrayViewMut2<'a, T>> for MatrixMut<'a, T> {
     }
 }
 
-macro_rules! arrays {
-    ($dimension:ty $(, $as_column:ident($axis:expr))?) => {
-        impl<T: Scalar> AsMatrix for ArrayRef<T, $dimension> {
-            type Entry = T;
-            fn as_matrix(&self) -> MatrixRef<'_, T> {
-                self.view()$(.$as_column($axis))?.into()
-            }
-        }
-
-        impl<T: Scalar> AsMatrixMut for ArrayRef<T, $dimension> {
-            fn as_matrix_mut(&mut self) -> MatrixMut<'_, T> {
-                self.view_mut()$(.$as_column($axis))?.into()
-            }
-        }
-
-        impl<T: Scalar, S: Data<Elem = T>> AsMatrix for ArrayBase<S, $dimension> {
-            type Entry = T;
-            fn as_matrix(&self) -> MatrixRef<'_, T> {
-                (**self).as_matrix()
-            }
-        }
-
-        impl<T: Scalar, S: DataMut<Elem = T>> AsMatrixMut for ArrayBase<S, $dimension> {
-            fn as_matrix_mut(&mut self) -> MatrixMut<'_, T> {
-                (**self).as_matrix_mut()
-            }
-        }
-    };
-}
-arrays!(Ix2);
-arrays!(Ix1, insert_axis(Axis(1)));
+storage!([T: Scalar] ArrayRef<T, Ix2>, T, |a| a.view().into(), a.view_mut().into());
+storage!([T: Scalar] ArrayRef<T, Ix1>, T,
+    |x| x.view().insert_axis(Axis(1)).into(), x.view_mut().insert_axis(Axis(1)).into());
+storage!([T: Scalar, S: Data<Elem = T>] ArrayBase<S, Ix2>, T, |a| (**a).as_matrix());
+storage!([T: Scalar, S: Data<Elem = T>] ArrayBase<S, Ix1>, T, |x| (**x).as_matrix());
+storage!(mut [T: Scalar, S: DataMut<Elem = T>] ArrayBase<S, Ix2>, |a| (**a).as_matrix_mut());
+storage!(mut [T: Scalar, S: DataMut<Elem = T>] ArrayBase<S, Ix1>, |x| (**x).as_matrix_mut());
 
 impl<T: Scalar> From<Matrix<T>> for Array2<T> {
     fn from(a: Matrix<T>) -> Self {

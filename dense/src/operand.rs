@@ -5,9 +5,9 @@ use crate::{AllocationError, Diagonal, Matrix, MatrixMut, MatrixRef, Scalar, Tri
 /// What a routine does to a matrix before it uses it. No entry moves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Op {
-    #[doc(hidden)]
+    /// Whether rows and columns are exchanged.
     pub transposes: bool,
-    #[doc(hidden)]
+    /// Whether each entry is conjugated.
     pub conjugates: bool,
 }
 
@@ -21,24 +21,25 @@ impl Op {
     /// Aᴴ, which for real numbers is Aᵀ.
     pub const ADJOINT: Self = Self { transposes: true, conjugates: true };
 
+    /// This, followed by `next`.
     #[inline]
-    #[doc(hidden)]
     pub fn then(self, next: Self) -> Self {
         Self {
             transposes: self.transposes ^ next.transposes,
             conjugates: self.conjugates ^ next.conjugates,
         }
     }
+}
 
+#[doc(hidden)]
+impl Op {
     /// A shape or a position, on the other side of this operation.
     #[inline]
-    #[doc(hidden)]
     pub fn pair(self, [i, j]: [usize; 2]) -> [usize; 2] {
         if self.transposes { [j, i] } else { [i, j] }
     }
 
     /// The result as a matrix of its own.
-    #[doc(hidden)]
     pub fn copy<T: Scalar>(self, a: MatrixRef<'_, T>) -> Result<Matrix<T>, AllocationError> {
         let mut copy = Matrix::try_from_view(if self.transposes { a.transposed() } else { a })?;
         if T::IS_COMPLEX && self.conjugates {
@@ -49,7 +50,6 @@ impl Op {
 
     /// What is written is never conjugated.
     #[inline]
-    #[doc(hidden)]
     pub fn target<T: Scalar>(self, a: MatrixMut<'_, T>) -> MatrixMut<'_, T> {
         debug_assert!(!self.conjugates);
         if self.transposes { a.transposed() } else { a }
@@ -59,11 +59,11 @@ impl Op {
 /// One triangle of a square matrix. The entries outside it are never read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Triangular<A> {
-    #[doc(hidden)]
+    /// The whole matrix.
     pub square: A,
-    #[doc(hidden)]
+    /// The half that is read.
     pub triangle: Triangle,
-    #[doc(hidden)]
+    /// Whether the diagonal is read.
     pub diagonal: Diagonal,
 }
 
@@ -88,16 +88,17 @@ impl<A> Triangular<A> {
     pub fn unit(self) -> Self {
         Self { diagonal: Diagonal::Unit, ..self }
     }
+}
 
+#[doc(hidden)]
+impl<A> Triangular<A> {
     /// The kind of triangle that `op` makes of this one.
-    #[doc(hidden)]
     pub fn after(&self, op: Op) -> Triangular<()> {
         let triangle = if op.transposes { self.triangle.transposed() } else { self.triangle };
         Triangular { triangle, ..self.of(()) }
     }
 
     /// The same triangle of another square.
-    #[doc(hidden)]
     pub fn of<B>(&self, square: B) -> Triangular<B> {
         Triangular { square, triangle: self.triangle, diagonal: self.diagonal }
     }
