@@ -7,37 +7,31 @@ use std::hint::black_box;
 use support::arguments::Arguments;
 use support::report::print_table;
 use support::timing::{median, seconds};
-use tilework::{Context, Error, Matrix, Precision, Routine};
-use tilework_testing::{dominant, random};
+use tilework::{Context, Error, Matrix, MatrixMut, Op, Precision, Routine, internal};
+use tilework_linalg::Description;
 
 /// A turn makes at least so many operations.
 const FLOPS: f64 = 1e6;
 
 #[derive(clap::Args)]
 struct Own {
-    #[arg(long, value_delimiter = ',', default_value = "cholesky,lu,qr")]
+    #[arg(long, value_delimiter = ',', default_values_t = Routine::ALL.to_vec())]
     routine: Vec<Routine>,
     #[arg(long, value_delimiter = ',', default_value = "8,1000,4000")]
     sizes: Vec<usize>,
 }
 
 fn solve(routine: Routine, a: &mut Matrix<f64>, b: &mut [f64], checks: bool) -> Result<(), Error> {
-    macro_rules! with {
-        ($factor:expr) => {{
-            let factor = $factor?;
-            if checks { factor } else { factor.without_pivot_check() }.solve_in_place(b)
-        }};
+    let mut factor = internal::factor(Context::shared()?, Description::of(routine).form(), a)?;
+    if !checks {
+        factor.skip_pivot_check();
     }
-    match routine {
-        Routine::Cholesky => with!(tilework::cholesky(a)),
-        Routine::Lu => with!(tilework::lu(a)),
-        _ => with!(tilework::qr(a)),
-    }
+    factor.solve(Op::NONE, MatrixMut::from_column(b))
 }
 
 /// The median over pairs of turns, which take it in turns to go first.
 fn overhead(routine: Routine, n: usize, rounds: usize) -> f64 {
-    let a = if routine == Routine::Cholesky { dominant(n, 1) } else { random(n, n, 1) };
+    let a = Description::of(routine).test_matrix::<f64>(n).expect("the matrix fits");
     let count = (FLOPS / routine.flops(Precision::F64, n).max(1e4)).ceil() as usize;
     let mut problems = vec![(a.clone(), vec![1.0; n]); count];
     let mut turn = |checks| {

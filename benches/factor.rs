@@ -244,7 +244,7 @@ fn race(track: &Track, peers: &[Setup], problems: &[Problem]) -> Result<(Report,
 impl Track {
     /// In GF/s.
     fn peak(&self, precision: Precision) -> Option<f64> {
-        let real_bytes = precision.bytes() as f64 / precision.flop_weight().sqrt();
+        let real_bytes = precision.bytes() as f64 / tilework_models::flop_weight(precision).sqrt();
         Some(peak::flops_per_second(self.threads, self.is_avx2)? * 8.0 / real_bytes / 1e9)
     }
 }

@@ -7,11 +7,11 @@ mod support;
 use support::arguments::{Arguments, NoOptions};
 use support::report::{OURS, Report};
 use support::timing::{interleaved, seconds};
-use tilework::internal::{Fingerprint, Machine, TuningFile};
+use tilework::internal::{Fingerprint, Machine, TuningFile, new_grain};
 use tilework::runtime::{Axis, CutOff, Fusion, Granularity, Leaf, Stage, Threshold};
-use tilework::tuning::TunedGrain;
-use tilework::{Context, Matrix, Precision, Routine, lapack};
-use tilework_linalg::{OwnGrain, Structure, System};
+use tilework::{Context, Matrix, Precision, Routine};
+use tilework_linalg::mixed::System;
+use tilework_linalg::{Input, OwnGrain, lapack};
 
 const ORDER: usize = 4000;
 
@@ -25,9 +25,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let one_loop = || CutOff::new(Threshold::Depth(0), Leaf::Loop).into();
     let choices =
         [one_loop(), one_loop(), unfused(["convert", "norm"]), unfused(["residual", "terms"])];
-    let grain = |(own, choice): (OwnGrain, _)| {
-        TunedGrain::new(own.name(), with.runtime().workers(), choice)
-    };
+    let grain =
+        |(own, choice): (OwnGrain, _)| new_grain(own.name(), with.runtime().workers(), choice);
     let file = tempfile::NamedTempFile::new()?;
     let grains = Vec::from_iter(OwnGrain::ALL.into_iter().zip(choices).map(grain));
     TuningFile::save_grains(
@@ -55,7 +54,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let pair = [&with, &without];
     let engine = |context: &Context| {
-        lapack::engine(context, Routine::Lu, Precision::F64, [ORDER; 2]).expect("it has no GPU")
+        tilework::internal::engine(context, Routine::Lu, Precision::F64, [ORDER; 2])
+            .expect("it has no GPU")
     };
     race("panel cut-off: lu 20000 × 96", pair, &tall, &|context, a| context.lu(a).is_ok());
     race("panel cut-off: qr 20000 × 96", pair, &tall, &|context, a| context.qr(a).is_ok());
@@ -64,9 +64,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     });
     for own in [OwnGrain::Conversion, OwnGrain::Residual] {
         race(&format!("fusion: {} 4000", own.name()), pair, &square, &|context, a| {
-            System { a: a.view(), structure: Structure::General, b }
-                .pass(&engine(context), own)
-                .is_ok()
+            System { a: a.view(), input: Input::Square, b }.pass(&engine(context), own).is_ok()
         });
     }
     race("fusion: solve_mixed 4000", pair, &square, &|context, a| {

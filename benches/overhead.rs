@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use support::arguments::{Arguments, NoOptions};
 use support::report::{OURS, Report};
 use support::timing::{interleaved, seconds};
-use tilework::runtime::{Flow, PolicyChoice, Runtime, Task};
+use tilework::runtime::{PolicyChoice, Runtime, Task};
+use tilework_runtime::{Placement, Resources};
 
 const TILES: usize = 64;
 const TASKS: usize = TILES * (TILES + 1) * (TILES + 2) / 6;
@@ -30,7 +31,8 @@ fn count() {
 }
 
 /// The accesses, priorities, homes and retirements of the real factorisation.
-fn submit_cholesky<'f>(flow: &Flow<'f, '_>) {
+fn submit_cholesky<'f>(placement: Placement<'f, '_>) {
+    let flow = placement.flow();
     let tiles: Vec<_> = (0..TILES * TILES).map(|_| flow.own(())).collect();
     let a = |i: usize, j: usize| tiles[i + j * TILES];
     for k in 0..TILES {
@@ -41,7 +43,7 @@ fn submit_cholesky<'f>(flow: &Flow<'f, '_>) {
         for i in k + 1..TILES {
             submit(Task::new("trsm", (a(k, k).read(), a(i, k).write()), |_| count()), -2, [i, k]);
         }
-        flow.retire(a(k, k));
+        placement.done(a(k, k));
         for j in k + 1..TILES {
             let rank = if j == k + 1 { 0 } else { 2 };
             submit(Task::new("syrk", (a(j, k).read(), a(j, j).write()), |_| count()), rank, [j, j]);
@@ -49,7 +51,7 @@ fn submit_cholesky<'f>(flow: &Flow<'f, '_>) {
                 let accesses = (a(i, k).read(), a(j, k).read(), a(i, j).write());
                 submit(Task::new("gemm", accesses, |_| count()), rank, [i, j]);
             }
-            flow.retire(a(j, k));
+            placement.done(a(j, k));
         }
     }
 }
@@ -64,7 +66,11 @@ fn main() {
         PolicyChoice::built_in().map(|policy| (policy, vec![0; workers])).collect();
     let times = interleaved(&mut policies, arguments.rounds_or(51), |(policy, shares)| {
         let flow = runtime.flow_builder().policy(policy.clone());
-        let time = seconds(|| flow.run(|flow| submit_cholesky(flow)).expect("no task fails"));
+        let time = seconds(|| {
+            Resources::default()
+                .run(flow, |placement| submit_cholesky(placement))
+                .expect("no task fails")
+        });
         let counts: Vec<u64> =
             COUNTS[..workers].iter().map(|count| count.0.swap(0, Relaxed)).collect();
         assert_eq!(counts.iter().sum::<u64>(), TASKS as u64);

@@ -1,5 +1,5 @@
-//! How a matrix is spread over the nodes of a cluster, for `tilework-distributed` and for
+//! How a matrix is distributed over the nodes of a cluster, for `tilework-distributed` and for
 //! [simulating](crate::SimulatedContext::simulate_cluster) it.
 
-pub use tilework_linalg::spread::ClusterSimulation;
+pub use tilework_linalg::ClusterSimulation;
 pub use tilework_models::{Distribution, Grid, NotAGrid};

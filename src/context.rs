@@ -6,13 +6,14 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 use tilework_dense::fork;
 use tilework_kernels_gpu::Gpus;
-use tilework_linalg::{Engine, Equipment, Grains};
+use tilework_linalg::{Engine, Factorisation, Form, Grains, Resources};
+use tilework_models::square_order;
 use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime};
 
 use crate::settings::{self, Settings};
 use crate::small::SmallEngines;
 use crate::tuning::{Choice, Planner, Source, Tables, Tuned};
-use crate::{Element, Error, MatrixRef, Precision, Routine, SimulatedContext, trace};
+use crate::{AsMatrixMut, Element, Error, MatrixRef, Precision, Routine, SimulatedContext, trace};
 
 /// Runs routines on its own workers, with its own settings. Threads can share one.
 ///
@@ -25,7 +26,7 @@ use crate::{Element, Error, MatrixRef, Precision, Routine, SimulatedContext, tra
 #[derive(Debug)]
 pub struct Context {
     runtime: Runtime,
-    planner: Planner,
+    pub(crate) planner: Planner,
     pub(crate) gpus: Gpus,
     small: SmallEngines,
     grains: Arc<Grains>,
@@ -47,14 +48,14 @@ pub struct ContextBuilder {
     gpu_memory: Option<usize>,
     tuning: Option<PathBuf>,
     trace: Option<PathBuf>,
-    rank: Option<Rank>,
+    pub(crate) rank: Option<Rank>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Rank {
-    number: usize,
+pub(crate) struct Rank {
+    pub number: usize,
     /// Its share of its node's cores.
-    cores: usize,
+    pub cores: usize,
 }
 
 impl Context {
@@ -108,22 +109,23 @@ impl Context {
         self.planner.choose(&self.gpus, routine, precision, n).0
     }
 
-    /// How a matrix is best spread over so many ranks, each with a context like this one.
-    #[doc(hidden)]
-    pub fn distribution(
+    /// Factors `a` in place.
+    #[inline]
+    pub(crate) fn factor<T: Element, M: AsMatrixMut<Entry = T>>(
         &self,
-        problem: (Routine, Precision, usize),
-        ranks: usize,
-    ) -> (crate::cluster::Distribution, Source) {
-        self.planner.distribution(problem, ranks)
+        form: &'static Form,
+        a: M,
+    ) -> Result<Factorisation<M>, Error> {
+        Factorisation::new(self.engine_for(form.routine, a.as_matrix())?, form, a)
     }
 
+    #[inline]
     pub(crate) fn engine_for<T: Element>(
         &self,
         routine: Routine,
         a: MatrixRef<'_, T>,
     ) -> Result<Engine, Error> {
-        self.engine(routine, T::PRECISION, Routine::square_order(a.rows(), a.cols()))
+        self.engine(routine, T::PRECISION, [a.rows(), a.cols()])
     }
 
     #[inline]
@@ -131,8 +133,9 @@ impl Context {
         &self,
         routine: Routine,
         precision: Precision,
-        n: usize,
+        shape: [usize; 2],
     ) -> Result<Engine, Error> {
+        let n = square_order(shape);
         match self.small.place(routine, precision, n).and_then(OnceBox::get) {
             Some(engine) => Ok(engine.clone()),
             None => self.new_engine(routine, precision, n),
@@ -159,20 +162,19 @@ impl Context {
         }
         let gpus =
             gpus?.into_iter().filter_map(|number| self.survey_gpus().gpu(number).ok().cloned());
-        let equipment = Equipment {
+        let recorder = self.settings().trace.clone();
+        let recorder = recorder.map(|path| Arc::new(move |run: &_| trace::write(run, &path)) as _);
+        let resources = Resources {
             runtime: self.runtime.clone(),
             gpus: gpus.collect(),
             needs_gpus: self.settings().gpus.is_some(),
             own_policy: self.settings().policy.clone(),
             models: self.planner.tables.models(&plan),
             grains: Arc::clone(&self.grains),
+            always_tiled: recorder.is_some() || source == Source::Override,
+            recorder,
         };
-        let engine = Engine::new(&plan, equipment)?;
-        let engine = match self.settings().trace.clone() {
-            Some(path) => engine.recording(Arc::new(move |run| trace::write(run, &path))),
-            None if source == Source::Override => engine.always_tiled(),
-            None => engine,
-        };
+        let engine = Engine::new(&plan, resources)?;
         // GPUs may fail or come back, and a verbose call has to print its plan.
         let Settings { gpus, is_verbose, .. } = self.settings();
         if plan.gpus.is_empty() && gpus.as_ref().is_none_or(Vec::is_empty) && !is_verbose {
@@ -180,11 +182,6 @@ impl Context {
         }
         Ok(engine)
     }
-}
-
-#[cfg(feature = "serde")]
-inventory::submit! {
-    tilework_linalg::saved::Engines(|routine, precision, n| Context::shared()?.engine(routine, precision, n))
 }
 
 impl ContextBuilder {
@@ -214,7 +211,7 @@ impl ContextBuilder {
         Self { policy: None, own_policy: Some(policy), ..self }
     }
 
-    /// The kernel set: `avx512`, `avx2`, `faer` or `openblas` (`TILEWORK_KERNELS`).
+    /// The kernel set: `avx512`, `avx2`, `portable` or `openblas` (`TILEWORK_KERNELS`).
     pub fn kernels(self, name: &str) -> Self {
         Self { kernels: Some(name.to_owned()), ..self }
     }
@@ -244,24 +241,12 @@ impl ContextBuilder {
 
     /// Checks the options and reads the tuning. Threads start with the first call that needs them.
     pub fn build(self) -> Result<Context, Error> {
-        tilework_dense::memory::check_spare()?;
+        tilework_dense::memory::check_room(0)?;
         let (rank, mut settings) = (self.rank, self.settings()?);
         if let Some(Rank { cores, .. }) = rank {
             settings.most_threads = Some(settings.most_threads.unwrap_or(cores).min(cores));
         }
         Ok(Context::new(settings))
-    }
-
-    /// Checks the options, and gives the file that the context would trace to.
-    #[doc(hidden)]
-    pub fn trace_file(self) -> Result<Option<PathBuf>, Error> {
-        Ok(self.settings()?.trace)
-    }
-
-    /// For one rank of many, which by default has at most `cores` cores, and traces to its own file.
-    #[doc(hidden)]
-    pub fn for_rank(self, number: usize, cores: usize) -> Self {
-        Self { rank: Some(Rank { number, cores }), ..self }
     }
 
     /// The same for the machine of a platform file, which is only simulated. Its tuning is looked
@@ -273,7 +258,7 @@ impl ContextBuilder {
         SimulatedContext::new(platform, self.settings()?)
     }
 
-    fn settings(self) -> Result<Settings, Error> {
+    pub(crate) fn settings(self) -> Result<Settings, Error> {
         let number = |name, value: Option<usize>| value.map(|value| (name, value.to_string()));
         let trace_name = if self.trace.is_some() { "trace" } else { "TILEWORK_TRACE" };
         let given = Settings {

@@ -12,7 +12,7 @@
 use tilework_kernels_gpu::Gpus;
 pub use tilework_kernels_gpu::{Gpu, GpuError, Library, PinnedMatrix, Survey};
 
-use crate::tuning::{Card, Cards};
+use crate::tuning::{GpuId, GpuInventory};
 use crate::{Context, Error, Matrix, Scalar};
 
 impl Context {
@@ -34,19 +34,19 @@ impl Context {
     pub fn pin<T: Scalar>(&self, matrix: Matrix<T>) -> Result<PinnedMatrix<T>, Error> {
         let number = self.settings().gpus.iter().flatten().copied().next().unwrap_or(0);
         let pinned = self.survey_gpus().gpu(number).and_then(|gpu| PinnedMatrix::new(gpu, matrix));
-        pinned.map_err(|source| Error::gpu(number, source))
+        pinned.map_err(|source| tilework_linalg::gpu_error(number, source))
     }
 }
 
-impl Cards for Gpus {
+impl GpuInventory for Gpus {
     fn working(
         &self,
         named: Option<&[usize]>,
         notes: &mut Vec<String>,
-    ) -> Result<Vec<Card<'_>>, Error> {
+    ) -> Result<Vec<GpuId<'_>>, Error> {
         let survey = self.survey();
         for &number in named.into_iter().flatten() {
-            survey.gpu(number).map_err(|source| Error::gpu(number, source))?;
+            survey.gpu(number).map_err(|source| tilework_linalg::gpu_error(number, source))?;
         }
         // Most machines have no driver, which is not worth a note.
         let is_usual =
@@ -54,15 +54,15 @@ impl Cards for Gpus {
         let problem = survey.problem.as_ref().filter(|problem| !is_usual(problem));
         notes.extend(problem.map(|problem| format!("no GPU: {problem}")));
         let is_wanted = |number| named.is_none_or(|numbers| numbers.contains(&number));
-        let mut cards = Vec::new();
+        let mut gpus = Vec::new();
         for gpu in survey.gpus.iter().filter(|gpu| is_wanted(gpu.number())) {
             match gpu.fault() {
                 Some(fault) => notes.push(format!("GPU {} has failed: {fault}", gpu.number())),
-                None => cards.push((gpu.name(), gpu.number())),
+                None => gpus.push((gpu.name(), gpu.number())),
             }
         }
-        notes.extend(survey.warnings.iter().filter(|_| !cards.is_empty()).cloned());
-        Ok(cards)
+        notes.extend(survey.warnings.iter().filter(|_| !gpus.is_empty()).cloned());
+        Ok(gpus)
     }
 
     fn are_slow_to_start(&self) -> bool {

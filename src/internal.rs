@@ -1,12 +1,73 @@
 //! What our own programs are built on. It is no part of the public surface, and any release may
 //! change it.
 
-pub use tilework_autotune::{Activity, Setup, warm_start};
+use std::path::PathBuf;
+
+pub use tilework_autotune::{
+    Activity, Setup, tune_distribution, tuned_conditions, tuned_machine, warm_start,
+};
+use tilework_linalg::{Engine, Factorisation, Form};
 pub use tilework_models::output;
+pub use tilework_models::platform::check_writable as check_platform_writable;
 pub use tilework_models::tuning::{
     Fingerprint, PointRecord, SearchRecord, Trial, TunedDistribution, TuningFile, have_same_key,
-    size_limit,
+    is_one_tile, new_grain, size_limit,
 };
 pub use tilework_runtime::{Machine, available_memory};
 
+use crate::cluster::Distribution;
+use crate::context::Rank;
+use crate::tuning::Source;
 pub use crate::tuning::places::{FILE_NAME as TUNING_FILE_NAME, tuning_files};
+use crate::{AsMatrixMut, Context, ContextBuilder, Element, Error, Precision, Routine};
+
+/// The engine that a routine has for a matrix of this shape.
+#[inline]
+pub fn engine(
+    context: &Context,
+    routine: Routine,
+    precision: Precision,
+    shape: [usize; 2],
+) -> Result<Engine, Error> {
+    context.engine(routine, precision, shape)
+}
+
+/// Factors `a` in place.
+#[inline]
+pub fn factor<T: Element, M: AsMatrixMut<Entry = T>>(
+    context: &Context,
+    form: &'static Form,
+    a: M,
+) -> Result<Factorisation<M>, Error> {
+    context.factor(form, a)
+}
+
+/// A context that has the installed tuning, and no setting from the environment.
+pub fn context_without_settings() -> Context {
+    Context::new(Default::default())
+}
+
+/// The options of one rank of many, which has at most `cores` cores and traces to its own file.
+pub fn for_rank(mut builder: ContextBuilder, number: usize, cores: usize) -> ContextBuilder {
+    builder.rank = Some(Rank { number, cores });
+    builder
+}
+
+/// The file that a context with these options would trace to.
+pub fn trace_file(builder: ContextBuilder) -> Result<Option<PathBuf>, Error> {
+    Ok(builder.settings()?.trace)
+}
+
+/// How a matrix is best distributed over so many ranks like this one, and where that comes from.
+pub fn distribution(
+    context: &Context,
+    problem: (Routine, Precision, usize),
+    ranks: usize,
+) -> (Distribution, Source) {
+    context.planner.distribution(problem, ranks)
+}
+
+/// The cores of each node that a simulated call may use.
+pub fn simulated_cores(context: &crate::SimulatedContext) -> usize {
+    context.planner.cores
+}

@@ -29,8 +29,6 @@ mod context;
 pub mod gpu;
 #[doc(hidden)]
 pub mod internal;
-#[doc(hidden)]
-pub mod lapack;
 mod routines;
 pub mod runtime;
 mod settings;
@@ -43,12 +41,13 @@ pub use context::{Context, ContextBuilder};
 pub use routines::*;
 pub use simulation::SimulatedContext;
 pub use tilework_dense::{
-    AllocationError, AsMatrix, AsMatrixMut, Layout, LayoutError, Matrix, MatrixMut, MatrixRef, Op,
-    Real, Scalar, Side, Triangle, Triangular, c32, c64,
+    AllocationError, AsMatrix, AsMatrixMut, Diagonal, Layout, LayoutError, Matrix, MatrixMut,
+    MatrixRef, Op, Real, Scalar, Side, Triangle, Triangular, c32, c64,
 };
+pub use tilework_linalg::least_squares::LeastSquares;
+pub use tilework_linalg::mixed::{Double, Refined};
 pub use tilework_linalg::{
-    Cholesky, Determinant, Double, Element, Error, Graph, LeastSquares, Lu, PivotedCholesky, Place,
-    Qr, Refined, TiledFactor, Tiles, TilesMut,
+    Determinant, Element, Error, Graph, Place, TiledFactor, Tiles, TilesMut,
 };
 pub use tilework_models::platform::PlatformModel;
 pub use tilework_models::{Plan, Precision, Routine, UnknownName};

@@ -29,12 +29,12 @@ pub use tilework_runtime::{
 pub use tilework_runtime::{Lane, PolicyChoice, Trace, TracedTask, policy};
 
 // Programs whose task size is tuned: recursions,
-pub use tilework_runtime::{CutOff, Grain, Granularity, Leaf, Recurse, Recursion, Threshold};
+pub use tilework_grains::{CutOff, Grain, Granularity, Leaf, Recurse, Recursion, Threshold};
 
 // chains of loops,
-pub use tilework_runtime::{
+pub use tilework_grains::{
     Array, ArrayMut, Axis, Block, Chain, ChainError, Fusion, Input, Operands, Output, Part, Stage,
 };
 
 // and graphs.
-pub use tilework_runtime::{MergeError, TaskGraph, TaskId};
+pub use tilework_grains::{MergeError, TaskGraph, TaskId};

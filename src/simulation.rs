@@ -1,13 +1,11 @@
 //! Calls on a machine that is only modelled.
 
 use crate::cluster::{ClusterSimulation, Distribution};
-use tilework_autotune::tune_distribution;
-use tilework_linalg::{Call, Staging, spread};
-use tilework_models::tuning::TunedDistribution;
-use tilework_runtime::{PlatformModel, PolicyChoice, Simulation, Trace};
+use tilework_linalg::{Call, SimulatedPlan};
+use tilework_runtime::{PlatformModel, Simulation, Trace, policy_named};
 
 use crate::settings::Settings;
-use crate::tuning::{Card, Cards, Choice, Planner, Source, Tables, TuneError};
+use crate::tuning::{Choice, GpuId, GpuInventory, Planner, Source, Tables};
 use crate::{Error, Precision, Routine};
 
 /// What a [`Context`](crate::Context) would do on the machine of a platform file, and how long that
@@ -25,7 +23,7 @@ use crate::{Error, Precision, Routine};
 #[derive(Debug)]
 pub struct SimulatedContext {
     platform: PlatformModel,
-    planner: Planner,
+    pub(crate) planner: Planner,
 }
 
 impl SimulatedContext {
@@ -55,10 +53,10 @@ impl SimulatedContext {
         let (Choice { plan, source, .. }, gpus) =
             self.planner.choose(&self.platform, routine, precision, n);
         let Settings { policy, trace: path, .. } = &self.planner.settings;
-        let policy = PolicyChoice::named(&plan.policy, policy.as_ref());
+        let policy = policy_named(&plan.policy, policy.as_ref());
         let policy =
             policy.map_err(|error| Error::Setting { name: "policy", cause: error.to_string() })?;
-        let staging = Staging {
+        let simulated = SimulatedPlan {
             platform: &self.platform,
             tile_size: plan.tile_size,
             batch: plan.batch,
@@ -68,7 +66,7 @@ impl SimulatedContext {
         };
         let (call, mut trace) = (Call::square(routine, precision, n), Trace::default());
         let mut simulation =
-            call.simulate(&staging, call.setting(), path.as_ref().map(|_| &mut trace))?;
+            call.simulate(&simulated, call.setting(), path.as_ref().map(|_| &mut trace))?;
         if n <= plan.tile_size && source != Source::Override && plan.gpus.is_empty() {
             // The call skips the runtime.
             simulation.time = simulation.bound();
@@ -76,7 +74,7 @@ impl SimulatedContext {
         path.iter().try_for_each(|path| crate::trace::write(&trace, path)).map(|()| simulation)
     }
 
-    /// How a matrix of order `n` would be spread over all the nodes of a cluster, and why.
+    /// How a matrix of order `n` would be distributed over all the nodes of a cluster, and why.
     pub fn distribution(
         &self,
         routine: Routine,
@@ -99,34 +97,21 @@ impl SimulatedContext {
         distribution: Distribution,
     ) -> Result<ClusterSimulation, Error> {
         let call = Call::square(routine, precision, n);
-        spread::simulate(call, (&self.platform, self.planner.cores), distribution)
-    }
-
-    /// Finds by simulation the fastest distribution over all the nodes, with one of `tile_sizes` if
-    /// any are given.
-    #[doc(hidden)]
-    pub fn tune_distribution(
-        &self,
-        routine: Routine,
-        precision: Precision,
-        n: usize,
-        tile_sizes: &[usize],
-    ) -> Result<TunedDistribution, TuneError> {
-        tune_distribution(&self.platform, (routine, precision, n), (self.planner.cores, tile_sizes))
+        call.simulate_cluster((&self.platform, self.planner.cores), distribution)
     }
 }
 
-impl Cards for PlatformModel {
+impl GpuInventory for PlatformModel {
     fn working(
         &self,
         named: Option<&[usize]>,
         _: &mut Vec<String>,
-    ) -> Result<Vec<Card<'_>>, Error> {
+    ) -> Result<Vec<GpuId<'_>>, Error> {
         for &number in named.into_iter().flatten() {
             self.gpu(number).map_err(|cause| Error::Setting { name: "gpus", cause })?;
         }
-        let cards = self.gpus.iter().map(|gpu| (gpu.model.as_str(), gpu.number));
-        Ok(cards.filter(|card| named.is_none_or(|numbers| numbers.contains(&card.1))).collect())
+        let gpus = self.gpus.iter().map(|gpu| (gpu.model.as_str(), gpu.number));
+        Ok(gpus.filter(|gpu| named.is_none_or(|numbers| numbers.contains(&gpu.1))).collect())
     }
 
     fn are_slow_to_start(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::tuning::places::installed_files;
 
 const TRACE: Kind = Kind {
     name: "a trace of tilework's",
-    is_in: |path| output::begins_with(path, &Trace::BEGINNINGS),
+    is_in: |path| output::begins_with(path, &tilework_runtime::TRACE_BEGINNINGS),
 };
 
 /// `t.1.json` for rank 1 and `t.json`. Ranks share a stream.

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use tilework_linalg::Call;
-use tilework_linalg::spread::{MAX_TILES_A_SIDE, simulate};
+use tilework_linalg::{Call, Description};
 use tilework_models::platform::PlatformModel;
 use tilework_models::tuning::TunedDistribution;
-use tilework_models::{Distribution, Grid, Precision, Routine, rounded};
+use tilework_models::{Distribution, Grid, Precision, Routine, grids, rounded};
 
 use crate::{TuneError, default_tile_size};
 
@@ -21,13 +20,13 @@ pub fn default_distribution(
     cores: usize,
 ) -> Distribution {
     let (grid, cores) = (Grid::squarest(ranks), ranks.saturating_mul(cores));
-    // Ranks cannot take each other's tasks, so wide tiles leave their loads uneven. They also hold
-    // a few panels beside their shares, and QR most.
-    let (per_root, least) = if routine == Routine::Qr { (2.2, 144) } else { (2.7, 192) };
+    // Ranks cannot take each other's tasks, so wide tiles leave their loads uneven.
+    let rule = &Description::of(routine).tiles;
+    let (per_root, least) = rule.on_ranks.unwrap_or((rule.per_root, *rule.usual.start()));
     let widest = (per_root * (n as f64 / ranks.saturating_sub(1) as f64).sqrt()) as usize;
     // Every rank goes through all the tasks, which should take a twentieth of the time.
     let few_tasks = ((62.0 * (cores as f64).cbrt()) as usize).min(n / 8 / grid.cols().max(1));
-    // Tiles from another rank do not join into runs, so narrow ones make short tasks.
+    // Tiles from another rank do not join into ranges, so narrow ones make short tasks.
     let narrowest = if n < 4000 { 96 } else { n.div_ceil(1024).next_multiple_of(48).max(least) };
     let alone = default_tile_size(routine, precision, n, cores);
     let tile_size = alone.min(widest / 48 * 48).max(few_tasks / 48 * 48).max(narrowest);
@@ -49,7 +48,7 @@ pub fn tune_distribution(
         let least = n.div_ceil(MOST_TILES).next_multiple_of(48).max(TILE_SIZES[0]);
         sizes.extend([usual.tile_size].iter().chain(&TILE_SIZES).map(|&nb| nb.max(least)));
     }
-    let usable = n.div_ceil(MAX_TILES_A_SIDE).max(1)..=Distribution::MAX_TILE_SIZE;
+    let usable = n.div_ceil(Call::MAX_TILES_A_SIDE_ON_RANKS).max(1)..=Distribution::MAX_TILE_SIZE;
     sizes.retain(|nb| usable.contains(nb));
     if sizes.is_empty() {
         let (least, most) = usable.into_inner();
@@ -63,10 +62,10 @@ pub fn tune_distribution(
         if let Some(&known) = times.get(&candidate) {
             return Ok(known);
         }
-        let seconds = simulate(call, (platform, cores), candidate)?.time.as_secs_f64();
+        let seconds = call.simulate_cluster((platform, cores), candidate)?.time.as_secs_f64();
         Ok(*times.entry(candidate).or_insert(seconds))
     };
-    let grids = Vec::from_iter(Grid::all(nodes));
+    let grids = Vec::from_iter(grids(nodes));
     let mut at = [
         grids.iter().position(|&grid| grid == usual.grid).unwrap_or(0),
         sizes.partition_point(|&nb| nb < usual.tile_size).min(sizes.len() - 1),

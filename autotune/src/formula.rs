@@ -1,5 +1,6 @@
 //! The tile size of a machine that has not been tuned.
 
+use tilework_linalg::{Description, TileRule};
 use tilework_models::{Precision, Routine};
 
 /// Up to this order any matrix is one tile, which runs on the caller's thread.
@@ -20,13 +21,7 @@ pub fn default_tile_size(routine: Routine, precision: Precision, n: usize, cores
     if routine.flops(precision, n) <= LEAST_SHARED_FLOPS {
         return n.next_multiple_of(8);
     }
-    // Larger tiles run faster, but the critical path must stay short beside each core's work. LU's
-    // panels make that path longer, and QR's extra arithmetic grows with the tile size.
-    let (per_root, tiles_a_side, range) = match routine {
-        Routine::Qr => (2.2, 4.0, 24..=240),
-        Routine::Lu => (4.0, 4.0, 48..=384),
-        _ => (5.0, 2.7, 48..=384),
-    };
+    let TileRule { per_root, tiles_a_side, usual: range, .. } = &Description::of(routine).tiles;
     let efficient = per_root * (n as f64).sqrt();
     let parallel = n as f64 / (tiles_a_side * (cores as f64).powf(0.6));
     let step = tile_step(precision);
@@ -34,16 +29,11 @@ pub fn default_tile_size(routine: Routine, precision: Precision, n: usize, cores
     (steps.max(1) * step).clamp(*range.start(), *range.end())
 }
 
-/// The same beside GPUs, which need large tiles to be busy. Panels hold up LU and QR the more, the
-/// wider they are.
-pub fn gpu_tile_size(routine: Routine, n: usize) -> usize {
-    let per_root = match routine {
-        Routine::Qr => 4.0,
-        Routine::Lu => 6.0,
-        _ => 10.0,
-    };
+/// The same beside GPUs, which need large tiles to be busy, if the routine runs on them.
+pub fn gpu_tile_size(routine: Routine, n: usize) -> Option<usize> {
+    let per_root = Description::of(routine).tiles.on_gpus?;
     let nb = (per_root * (n as f64).sqrt()).min(n as f64 / 4.0);
-    ((nb / SINGLE_TILE as f64).round() as usize).clamp(1, 16) * SINGLE_TILE
+    Some(((nb / SINGLE_TILE as f64).round() as usize).clamp(1, 16) * SINGLE_TILE)
 }
 
 /// Whether a problem is too small for a GPU, even one that is asked for.

@@ -1,11 +1,9 @@
 //! The sizes and tile sizes that a search ranges over, and the ones that suit a machine.
 
-use std::ops::RangeInclusive;
-
-use tilework_linalg::Call;
+use tilework_linalg::{Call, Description};
 use tilework_models::platform::Specification;
 use tilework_models::tuning::MAX_ORDER;
-use tilework_models::{Precision, Routine};
+use tilework_models::{Precision, Routine, flop_weight};
 
 use crate::formula::tile_step;
 use crate::options::invalid;
@@ -16,8 +14,6 @@ use crate::{Options, TuneError};
 const SIZES: [usize; 10] = [60, 125, 250, 500, 1000, 2000, 4000, 8000, 16000, 32000];
 /// Neighbours differ by a fifth or more, since finer steps change the rate by less than noise.
 const TILE_SIZES: [usize; 11] = [48, 72, 96, 144, 192, 240, 288, 384, 480, 576, 768];
-/// QR does extra arithmetic in proportion to its tile size, so it has smaller ones.
-const QR_TILE_SIZES: RangeInclusive<usize> = 24..=288;
 /// GPUs go on to these.
 const GPU_TILE_SIZES: [usize; 8] = [384, 512, 640, 768, 960, 1280, 1600, 2048];
 pub(crate) const MAX_TILES_A_SIDE: usize = Call::MAX_TILES_A_SIDE;
@@ -44,7 +40,7 @@ pub(crate) struct SearchGrid {
 /// matrix has that much work at half the order.
 pub(crate) fn saturating_size(precision: Precision, machine: &Specification) -> usize {
     let cores = if machine.gpus.is_empty() { machine.cores.max(2) } else { 32 };
-    let most = 8000.0 * (cores as f64 / 2.0 / precision.flop_weight()).sqrt();
+    let most = 8000.0 * (cores as f64 / 2.0 / flop_weight(precision)).sqrt();
     SIZES.into_iter().rfind(|&n| n as f64 <= most).unwrap_or(SIZES[0])
 }
 
@@ -145,9 +141,9 @@ fn default_tile_sizes(
     let suits =
         |&nb: &usize| nb % tile_step(precision) == 0 && nb * nb * precision.bytes() <= most_bytes;
     let mut tile_sizes: Vec<usize> = TILE_SIZES.into_iter().filter(suits).collect();
-    if routine == Routine::Qr {
-        tile_sizes.retain(|nb| QR_TILE_SIZES.contains(nb));
-        tile_sizes.insert(0, *QR_TILE_SIZES.start());
+    if let Some(searched) = &Description::of(routine).tiles.searched {
+        tile_sizes.retain(|nb| searched.contains(nb));
+        tile_sizes.insert(0, *searched.start());
     }
     tile_sizes
 }

@@ -24,4 +24,4 @@ pub use error::{Stop, TuneError};
 pub use formula::{default_tile_size, gpu_tile_size, is_small, is_worth_a_gpu};
 pub use grains::tune_grain;
 pub use options::{Options, Setup, Strategy};
-pub use tuner::{Outcome, Progress, Tuner, warm_start};
+pub use tuner::{Outcome, Progress, Tuner, tuned_conditions, tuned_machine, warm_start};

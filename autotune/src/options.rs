@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tilework_kernels_gpu::Gpu;
 use tilework_models::tuning::{Conditions, MAX_ORDER, MAX_TILE_SIZE};
-use tilework_models::{Precision, Routine, UnknownName};
+use tilework_models::{Precision, Routine, UnknownName, choose_by_name};
 use tilework_runtime::{PlatformModel, PolicyChoice};
 
 use crate::TuneError;
@@ -114,7 +114,7 @@ impl FromStr for Strategy {
 
     fn from_str(text: &str) -> Result<Self, UnknownName> {
         let all = [Self::Auto, Self::S1, Self::S2, Self::S3, Self::S4];
-        UnknownName::choose("strategy", text, &all, |strategy| strategy.name())
+        choose_by_name("strategy", text, &all, |strategy| strategy.name())
     }
 }
 

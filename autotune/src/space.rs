@@ -2,7 +2,7 @@
 
 use tilework_models::tuning::MAX_BATCH;
 use tilework_models::{Plan, Precision, Routine};
-use tilework_runtime::PolicyChoice;
+use tilework_runtime::{MIXED_POLICY, PolicyChoice};
 
 use crate::{default_tile_size, gpu_tile_size, is_worth_a_gpu};
 
@@ -23,8 +23,7 @@ pub(crate) struct Space {
 impl Space {
     /// The usual plan for these GPUs: each has a core to drive it, and the other cores compute.
     pub fn on(&self, gpus: &[String], nb: usize) -> Plan {
-        let usual =
-            if gpus.is_empty() { PolicyChoice::default().name() } else { PolicyChoice::MIXED };
+        let usual = if gpus.is_empty() { PolicyChoice::default().name() } else { MIXED_POLICY };
         let (cores, policy) =
             (self.cores.saturating_sub(gpus.len()).max(1), self.policy.as_deref());
         let plan = Plan::new(nb, cores, policy.unwrap_or(usual), &self.kernel_sets[0]);
@@ -37,10 +36,10 @@ impl Space {
 
     /// What the library does without a tuning.
     pub fn untuned(&self, routine: Routine, precision: Precision, n: usize) -> Plan {
-        if !self.gpus.is_empty() && is_worth_a_gpu(routine, precision, n, self.cores) {
-            self.on_every_device(gpu_tile_size(routine, n))
-        } else {
-            self.on(&[], default_tile_size(routine, precision, n, self.cores))
+        let uses_gpus = !self.gpus.is_empty() && is_worth_a_gpu(routine, precision, n, self.cores);
+        match gpu_tile_size(routine, n).filter(|_| uses_gpus) {
+            Some(nb) => self.on_every_device(nb),
+            None => self.on(&[], default_tile_size(routine, precision, n, self.cores)),
         }
     }
 

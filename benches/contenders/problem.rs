@@ -66,12 +66,14 @@ impl Problem {
 
     /// The order of the square matrix that takes as many operations.
     pub fn order(self) -> usize {
-        Routine::square_order(self.n, self.cols())
+        tilework_models::square_order([self.n, self.cols()])
     }
 
     pub fn flops(self) -> f64 {
         if self.job.is_solve() {
-            return 2.0 * self.precision.flop_weight() * (self.n * self.n * self.vectors) as f64;
+            return 2.0
+                * tilework_models::flop_weight(self.precision)
+                * (self.n * self.n * self.vectors) as f64;
         }
         self.job.routine().flops(self.precision, self.order())
     }

@@ -17,7 +17,7 @@ impl Solver<'_> {
             Self::Ours(ref grain) => grain.recurse(problem),
             Self::Rayon(pool, mut cut_off) => {
                 let serial = std::mem::replace(&mut cut_off.serial, Depth(0));
-                let leaves = &Grain::in_flow(cut_off.into());
+                let leaves = &tilework_grains::in_flow(cut_off.into());
                 pool.install(|| OnRayon { serial, leaves, depth: 0 }.call(problem))
             }
         }

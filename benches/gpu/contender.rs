@@ -52,7 +52,10 @@ impl Contender for Tilework<'_> {
                 let lu = self.context.lu(a)?;
                 (start.elapsed(), Extra::Lu { permutation: lu.permutation() })
             }
-            _ => self.context.qr(a).map(|qr| (start.elapsed(), Extra::Qr { tau: qr.tau() }))?,
+            Routine::Qr => {
+                self.context.qr(a).map(|qr| (start.elapsed(), Extra::Qr { tau: qr.tau() }))?
+            }
+            other => return Err(format!("{other} is not raced on GPUs").into()),
         };
         self.tasks = [0, 1].map(|kind| self.tasks_so_far()[kind] - before[kind]);
         self.check_gpus().map(|()| (time.as_secs_f64(), extra))

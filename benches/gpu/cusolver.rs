@@ -150,7 +150,10 @@ impl Cusolver {
                 Routine::Lu => {
                     call!(solver::cusolverDnDgetrf_bufferSize(handle, n, n, a, n, &mut len))
                 }
-                _ => call!(solver::cusolverDnDgeqrf_bufferSize(handle, n, n, a, n, &mut len)),
+                Routine::Qr => {
+                    call!(solver::cusolverDnDgeqrf_bufferSize(handle, n, n, a, n, &mut len))
+                }
+                other => return Err(format!("cuSOLVER is not raced at {other}").into()),
             }
         }?;
         let entries = len.try_into().map_err(|_| "cuSOLVER's workspace exceeds its 32 bits")?;

@@ -3,6 +3,7 @@
 use std::thread;
 
 use tilework::{Matrix, Routine};
+use tilework_linalg::Description;
 use tilework_testing::{cholesky_probe, lu_probe, qr_probe, residual_from_probe};
 
 use crate::Result;
@@ -20,18 +21,9 @@ pub enum Extra {
 }
 
 impl Problem {
-    /// Entries uniform in (−1, 1). For Cholesky they are symmetric, around a dominant diagonal.
+    /// The routine's test matrix.
     pub fn new(routine: Routine, n: usize) -> Result<Self> {
-        let uniform = |i: usize, j: usize| {
-            // Seeds that are neighbours would give numbers that are alike.
-            let seed = ((i + j * n) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            2.0 * fastrand::Rng::with_seed(seed).f64() - 1.0
-        };
-        let entry = |i: usize, j: usize| match routine {
-            Routine::Cholesky if i == j => 1.5 * n as f64,
-            Routine::Cholesky => uniform(i.max(j), i.min(j)),
-            _ => uniform(i, j),
-        };
+        let entry = |i, j| Description::of(routine).test_entry(n, i, j);
         let mut a = Matrix::try_zeros(n, n)?;
         for_each_column(&mut a, |j, column| {
             column.iter_mut().enumerate().for_each(|(i, value)| *value = entry(i, j));

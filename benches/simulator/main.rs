@@ -13,8 +13,8 @@ use support::calls::Calls;
 use support::platforms::shipped;
 use support::report::{OURS, Report, print_table};
 use support::timing::{interleaved, median, seconds};
-use tilework::internal::Machine;
-use tilework::tuning::{Options, Tuner};
+use tilework::internal::{Machine, Setup};
+use tilework::tuning::Options;
 use tilework::{Context, Precision, Routine};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -77,7 +77,7 @@ fn accuracy(sizes: &[usize], rounds: usize, report: &mut Report) -> Outcome {
         (options.routines, options.precisions) = (vec![routine], vec![Precision::F64]);
         options.budget = Some(std::time::Duration::from_secs_f64(5.5));
         let (tuner, mut times) = (
-            Tuner::new(&options, &Machine::detect())?,
+            Setup { options: options.clone(), ..Setup::default() }.into_tuner(&Machine::detect())?,
             vec![[Vec::new(), Vec::new()]; sizes.len()],
         );
         let mut calls: Vec<_> = sizes.iter().map(|&n| Calls::new(routine, n)).collect();

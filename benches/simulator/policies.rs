@@ -53,7 +53,7 @@ fn on_the_real_nodes(report: &mut Report) -> Outcome {
                 .fold(f64::MAX, |least, time| least.min(time.1))
         };
         over_dmda.push(least(&|name| name == "dmda") / ours);
-        over_best.push(least(&|name| name != PolicyChoice::MIXED) / ours);
+        over_best.push(least(&|name| name != tilework_runtime::MIXED_POLICY) / ours);
         let (case, cells) = (
             format!("{node} {tiles}"),
             times.iter().map(|time| format!("{:.0}", 100.0 * time.1 / bound)),
@@ -76,10 +76,10 @@ fn against_dmdas() -> Outcome {
         .map(|name| Ok((name.to_owned(), shipped(name)?)))
         .collect::<Outcome<Vec<_>>>()?;
     for (node, count) in REAL.into_iter().flat_map(|node| [(node, 1), (node, 8)]) {
-        let mut made_up = Specification::from(shipped(node)?);
+        let mut made_up = Specification::clone(&*shipped(node)?);
         made_up.gpus =
             (0..count).map(|number| InstalledGpu::new(number, &made_up.gpus[0].model)).collect();
-        platforms.push((format!("{node} with {count}"), made_up.try_into()?));
+        platforms.push((format!("{node} with {count}"), made_up.validated()?));
     }
     let heading =
         ["default over dmdas".to_owned()].into_iter().chain(TILES.map(|tiles| tiles.to_string()));

@@ -4,9 +4,10 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use tilework::internal::Machine;
-use tilework::tuning::{Options, Strategy, Tuner};
-use tilework::{Context, PlatformModel, Precision, Routine};
+use tilework::internal::{Machine, Setup, tune_distribution};
+use tilework::tuning::{Options, Strategy};
+use tilework::{PlatformModel, Precision, Routine};
+use tilework_linalg::Description;
 use tilework_models::platform::{Cluster, Link, Specification};
 
 use crate::Outcome;
@@ -22,7 +23,9 @@ fn calibrated(routine: Routine) -> Outcome<(Options, PlatformModel)> {
     let mut options = Options::default();
     (options.routines, options.precisions) = (vec![routine], vec![Precision::F64]);
     (options.gpus, options.budget) = (Some(Vec::new()), Some(Duration::from_secs(8)));
-    let found = Tuner::new(&options, &Machine::detect())?.calibrate(|_| ControlFlow::Continue(()));
+    let found = Setup { options: options.clone(), ..Setup::default() }
+        .into_tuner(&Machine::detect())?
+        .calibrate(|_| ControlFlow::Continue(()));
     Ok((options, found.platform.ok_or("calibration failed")?))
 }
 
@@ -38,8 +41,11 @@ pub fn cores(report: &mut Report) -> Outcome {
         for cores in CORES {
             let mut larger = Specification::clone(&here);
             (larger.cores, larger.made_up) = (cores, true);
-            options.platform = Some(larger.try_into()?);
-            let tables = Tuner::new(&options, &machine)?.run(go_on).tables;
+            options.platform = Some(larger.validated()?);
+            let tables = Setup { options: options.clone(), ..Setup::default() }
+                .into_tuner(&machine)?
+                .run(go_on)
+                .tables;
             let point = &tables.first().ok_or("the search failed")?.points[0];
             let (case, rate) = (format!("{routine} {N} on {cores} cores"), point.gflops);
             let percent = format!("{:.1}%", 100.0 * rate / product / cores as f64);
@@ -63,13 +69,16 @@ pub fn nodes(report: &mut Report) -> Outcome {
     let heading = ["simulated", "distribution", "GF/s", "a node, of one alone"];
     let mut lines = vec![heading.map(str::to_owned).to_vec()];
     for &routine in Routine::ALL {
+        if Description::of(routine).check_distributed().is_err() {
+            continue;
+        }
         let ((_, here), mut alone) = (calibrated(routine)?, None);
         for nodes in NODES {
             let (mut larger, n) = (Specification::clone(&here), N * nodes.isqrt());
             (larger.cores, larger.made_up) = (CORES[0], true);
             larger.cluster = Some(Cluster::new(nodes, NETWORK));
-            let context = Context::builder().build_for(&larger.try_into()?)?;
-            let tuned = context.tune_distribution(routine, Precision::F64, n, &[])?;
+            let problem = (routine, Precision::F64, n);
+            let tuned = tune_distribution(&larger.validated()?, problem, (CORES[0], &[]))?;
             let (case, rate) = (format!("{routine} {n} on {nodes} nodes"), tuned.gflops);
             lines.push(vec![
                 case.clone(),

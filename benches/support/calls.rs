@@ -1,7 +1,7 @@
-//! Timed calls in `f64`, through the public API.
+//! Timed calls in `f64`.
 
-use tilework::{Context, Matrix, Routine};
-use tilework_testing::{dominant, random};
+use tilework::{Context, Matrix, Routine, internal};
+use tilework_linalg::Description;
 
 use super::timing::{median, seconds};
 
@@ -16,7 +16,7 @@ pub struct Calls {
 
 impl Calls {
     pub fn new(routine: Routine, n: usize) -> Self {
-        let original = if routine == Routine::Cholesky { dominant(n, 1) } else { random(n, n, 1) };
+        let original = Description::of(routine).test_matrix(n).expect("the matrix fits");
         Self { routine, a: original.clone(), original }
     }
 
@@ -25,11 +25,7 @@ impl Calls {
         let a = &mut self.a;
         a.as_mut_slice().copy_from_slice(self.original.as_slice());
         seconds(|| {
-            let outcome = match self.routine {
-                Routine::Cholesky => context.cholesky(a).map(drop),
-                Routine::Lu => context.lu(a).map(drop),
-                _ => context.qr(a).map(drop),
-            };
+            let outcome = internal::factor(context, Description::of(self.routine).form(), a);
             outcome.expect("the matrix suits the routine");
         })
     }

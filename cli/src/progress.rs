@@ -29,7 +29,9 @@ impl ProgressLine {
     }
 
     /// Shows the sample that is about to start.
-    pub fn show(&mut self, Progress { activity, routine, precision, n, done, .. }: Progress) {
+    pub fn show(&mut self, progress: Progress) {
+        let Progress { routine, precision, n, done, .. } = progress;
+        let activity = Activity::of(progress);
         let stage = match activity {
             Activity::Calibrating => format!("{routine} {precision}, timing kernels"),
             Activity::Simulating => format!("{routine} {precision}, simulating"),

@@ -46,9 +46,9 @@ pub fn check_room(bytes: usize) -> Result<(), AllocationError> {
     reserve(bytes.saturating_add(SPARE)).map(drop)
 }
 
-/// Whether the spare bytes can be had now.
-pub fn check_spare() -> Result<(), AllocationError> {
-    check_room(0)
+/// The same, unless they are few enough to come out of the spare ones.
+pub fn check_if_large(bytes: usize) -> Result<(), AllocationError> {
+    if bytes < SPARE / 8 { Ok(()) } else { check_room(bytes) }
 }
 
 /// Whether there is room for the ordinary vectors that go with a matrix, such as its columns'
@@ -60,7 +60,7 @@ pub fn check_vectors(rows: usize, cols: usize) -> Result<(), AllocationError> {
 pub(crate) fn entries<T: Zeroable>(rows: usize, cols: usize) -> Result<Vec<T>, AllocationError> {
     let zeros = rows.checked_mul(cols).and_then(|len| bytemuck::try_zeroed_vec::<T>(len).ok());
     // A vector is itself what goes with some matrix.
-    let check = || if rows.min(cols) > 1 { check_vectors(rows, cols) } else { check_spare() };
+    let check = || if rows.min(cols) > 1 { check_vectors(rows, cols) } else { check_room(0) };
     let zeros = zeros.filter(|zeros| size_of_val(&zeros[..]) < LARGE || check().is_ok());
     zeros.ok_or(AllocationError(Wanted::Matrix { rows, cols }))
 }
@@ -68,7 +68,7 @@ pub(crate) fn entries<T: Zeroable>(rows: usize, cols: usize) -> Result<Vec<T>, A
 /// A kernel's working space.
 pub fn bytes(bytes: usize) -> Result<Vec<u8>, AllocationError> {
     let zeros =
-        bytemuck::try_zeroed_vec(bytes).ok().filter(|_| bytes < LARGE || check_spare().is_ok());
+        bytemuck::try_zeroed_vec(bytes).ok().filter(|_| bytes < LARGE || check_room(0).is_ok());
     zeros.ok_or(AllocationError(Wanted::Work { bytes: bytes.saturating_add(SPARE) }))
 }
 

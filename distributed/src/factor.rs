@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 use std::fmt;
 
-use tilework::{Element, Matrix, MatrixMut, MatrixRef, Op, Real, Routine};
-use tilework_linalg::spread::{self, Action, Evidence, Factors, Refusal, Share, Site, Trust};
+use tilework::{Element, Matrix, MatrixRef, Op, Real, Routine};
+use tilework_linalg::distributed::{self, ErrorModel, Evidence, Pivots, Rank, Share};
+use tilework_linalg::{Description, Form, Operators, Refusal, Trust};
 
 use crate::matrix::Frame;
 use crate::{DistributedMatrix, Error};
@@ -12,19 +13,15 @@ use crate::{DistributedMatrix, Error};
 /// The factors of a matrix, in its place.
 pub struct Factor<'a, T> {
     frame: Frame<'a>,
+    form: &'static Form,
     local: MatrixRef<'a, T>,
+    /// Its swaps and scalars are whole on every rank.
+    pivots: Pivots<T>,
     /// That of L, U or R.
     diagonal: Vec<T>,
-    kind: Kind<T>,
     /// Whether it can be solved with, once a solve has asked.
     verdict: OnceCell<Result<Trust, tilework::Error>>,
     checks_pivots: bool,
-}
-
-enum Kind<T> {
-    Cholesky,
-    Lu { swaps: Vec<usize> },
-    Qr { t: Matrix<T>, tau: Vec<T> },
 }
 
 /// Replaces the lower triangle of A = L·Lᴴ with L, and touches nothing above it. On cores the bits are
@@ -32,38 +29,45 @@ enum Kind<T> {
 pub fn cholesky<'a, T: Element>(
     a: &'a mut DistributedMatrix<'_, T>,
 ) -> Result<Factor<'a, T>, Error> {
-    a.frame.world.team.enter(format_args!("cholesky of {}", a.frame.described::<T>()))?;
-    spread::check_square(a.frame.shape)?;
-    factorise(Routine::Cholesky, a, |site, a| site.cholesky(a))?;
-    Factor::new(a, Kind::Cholesky)
+    factor(Routine::Cholesky, a)
 }
 
 /// Replaces A = P·L·U with L and U, as `pdgetrf` does. A singular A is no failure until a solve.
 pub fn lu<'a, T: Element>(a: &'a mut DistributedMatrix<'_, T>) -> Result<Factor<'a, T>, Error> {
-    let mut swaps = factorise(Routine::Lu, a, |site, a| site.lu(a))?;
-    a.frame.world.team.merge(&mut swaps)?;
-    Factor::new(a, Kind::Lu { swaps })
+    factor(Routine::Lu, a)
 }
 
 /// Replaces A = Q·R with R and the reflectors of Q, as `pdgeqrf` does.
 pub fn qr<'a, T: Element>(a: &'a mut DistributedMatrix<'_, T>) -> Result<Factor<'a, T>, Error> {
-    let t = factorise(Routine::Qr, a, |site, a| site.qr(a))?;
-    let Frame { world, distribution, shape: [m, n] } = a.frame;
-    let (nb, mut tau) = (distribution.tile_size, vec![T::zero(); m.min(n)]);
-    let own = (0..tau.len()).filter(|j| distribution.grid.owner([j / nb; 2]) == world.rank());
-    own.enumerate().for_each(|(local, j)| tau[j] = t[(j % nb, local)]);
-    world.team.merge(&mut tau)?;
-    Factor::new(a, Kind::Qr { t, tau })
+    factor(Routine::Qr, a)
 }
 
-fn factorise<T: Element, V>(
+/// Any of [`cholesky`], [`lu`] and [`qr`]. A routine that does not run on ranks is an error.
+pub fn factor<'a, T: Element>(
     routine: Routine,
-    a: &mut DistributedMatrix<'_, T>,
-    work: impl FnOnce(Site<'_>, Share<MatrixMut<'_, T>>) -> Result<V, tilework::Error>,
-) -> Result<V, Error> {
-    let frame @ Frame { shape, .. } = a.frame;
-    frame.run::<T, V>((routine.name(), routine), |site| {
-        work(site, Share { shape, local: a.local_mut() })
+    a: &'a mut DistributedMatrix<'_, T>,
+) -> Result<Factor<'a, T>, Error> {
+    let (frame @ Frame { world, shape, .. }, description) = (a.frame, Description::of(routine));
+    let form = description.form();
+    world.team.enter(format_args!("{routine} of {}", frame.described::<T>()))?;
+    description.check_distributed()?;
+    if form.kind.part.is_some() {
+        distributed::check_square(shape)?;
+    }
+    let mut pivots = frame.run::<T, _>((routine.name(), routine), |rank| {
+        rank.factor(form, Share { shape, local: a.local_mut() })
+    })?;
+    world.team.merge(&mut pivots.swaps)?;
+    world.team.merge(&mut pivots.scalars)?;
+    let (local, diagonal) = (a.local(), a.diagonal()?);
+    Ok(Factor {
+        frame,
+        form,
+        local,
+        pivots,
+        diagonal,
+        verdict: OnceCell::new(),
+        checks_pivots: true,
     })
 }
 
@@ -72,28 +76,17 @@ impl Frame<'_> {
     fn run<T: Element, V>(
         self,
         (call, routine): (&str, Routine),
-        work: impl FnOnce(Site<'_>) -> Result<V, tilework::Error>,
+        work: impl FnOnce(Rank<'_>) -> Result<V, tilework::Error>,
     ) -> Result<V, Error> {
         let Self { world, distribution, shape } = self;
-        world.team.exchange(format_args!("{call} of {}", self.described::<T>()), |network| {
-            let engine = tilework::lapack::engine(world.context(), routine, T::PRECISION, shape)?;
-            Ok(work(Site { engine, distribution, rank: world.rank(), network })?)
+        world.team.exchange(format_args!("{call} of {}", self.described::<T>()), |transport| {
+            let engine = tilework::internal::engine(world.context(), routine, T::PRECISION, shape)?;
+            Ok(work(Rank { engine, distribution, transport })?)
         })
     }
 }
 
-impl<'a, T: Element> Factor<'a, T> {
-    fn new(a: &'a DistributedMatrix<'_, T>, kind: Kind<T>) -> Result<Self, Error> {
-        Ok(Self {
-            frame: a.frame,
-            local: a.local(),
-            diagonal: a.diagonal()?,
-            kind,
-            verdict: OnceCell::new(),
-            checks_pivots: true,
-        })
-    }
-
+impl<T: Element> Factor<'_, T> {
     /// Replaces B with the X of A·X = B. B has A's distribution.
     ///
     /// After QR, A may have more rows than columns. The first rows of B then get the X that minimises
@@ -102,12 +95,13 @@ impl<'a, T: Element> Factor<'a, T> {
     /// It refuses what [`tilework::Lu::solve`] does: a pivot that is zero or only rounding error,
     /// growth, and rows that have drowned.
     pub fn solve_in_place(&self, b: &mut DistributedMatrix<'_, T>) -> Result<(), Error> {
-        self.check("a solve", b, self.frame.shape[0])?;
-        if let Kind::Qr { t, .. } = &self.kind {
-            self.apply(Factors::Q(t.view()), Action::Solve, b)?;
+        let [m, n] = self.frame.shape;
+        self.check("a solve", b, m)?;
+        if self.has_q() {
+            self.apply(Operators::OWN.inverse(), m, b)?;
         }
-        self.apply(self.square(), Action::Solve, b)?;
-        check_finite("the solution", b, self.frame.shape[1])?;
+        self.apply(self.square().inverse(), n, b)?;
+        check_finite("the solution", b, n)?;
         self.check_solution(b)
     }
 
@@ -118,10 +112,10 @@ impl<'a, T: Element> Factor<'a, T> {
     pub fn solve_adjoint_in_place(&self, b: &mut DistributedMatrix<'_, T>) -> Result<(), Error> {
         let [m, n] = self.frame.shape;
         self.check("an adjoint solve", b, n)?;
-        self.apply(self.square(), Action::SolveAdjoint, b)?;
-        if let Kind::Qr { t, .. } = &self.kind {
+        self.apply(self.square().inverse().adjoint(), n, b)?;
+        if self.has_q() {
             b.update(|i, _, entry| if i < n { entry } else { T::zero() });
-            self.apply(Factors::Q(t.view()), Action::Multiply, b)?;
+            self.apply(Operators::OWN, m, b)?;
         }
         check_finite("the solution", b, m)
     }
@@ -135,7 +129,7 @@ impl<'a, T: Element> Factor<'a, T> {
     /// ln |det A|, which is −∞ for a singular A. If A is not square, it is that of U's or R's diagonal.
     pub fn log_abs_det(&self) -> f64 {
         let sum: f64 = self.diagonal.iter().map(|x| x.modulus().widen().ln()).sum();
-        if matches!(self.kind, Kind::Cholesky) { 2.0 * sum } else { sum }
+        f64::from(self.power()) * sum
     }
 
     /// An estimate of 1 / (‖A‖₁·‖A⁻¹‖₁). After QR it is that of R with its columns scaled to one length,
@@ -147,18 +141,10 @@ impl<'a, T: Element> Factor<'a, T> {
         if self.diagonal.contains(&T::zero()) {
             return Ok(0.0);
         }
-        let lengths = if matches!(self.kind, Kind::Qr { .. }) {
-            self.column_lengths()?
-        } else {
-            vec![1.0; n]
-        };
+        let lengths = if self.has_q() { self.column_lengths()? } else { vec![1.0; n] };
         let pivots =
             self.diagonal.iter().zip(&lengths).map(|(x, length)| x.modulus().widen() / length);
-        let pivot = pivots.fold(0.0, f64::max).powi(if matches!(self.kind, Kind::Cholesky) {
-            2
-        } else {
-            1
-        });
+        let pivot = pivots.fold(0.0, f64::max).powi(self.power());
         // Each side of R takes half of its scale, so that the vectors stay in range.
         let (least, most) =
             lengths.iter().fold((f64::MAX, 0.0), |(least, most), it| (it.min(least), it.max(most)));
@@ -169,12 +155,12 @@ impl<'a, T: Element> Factor<'a, T> {
                 *x = x.scaled(Real::narrow(scale.powi(power)));
             }
         };
-        spread::estimate_rcond(n, pivot, None, &|action, x: &mut [T]| {
-            let starts_by_column = matches!(action, Action::Multiply | Action::SolveAdjoint);
-            let power = if matches!(action, Action::Solve | Action::SolveAdjoint) { 1 } else { -1 };
+        distributed::estimate_rcond((self.square(), n), pivot, None, &|operators, x: &mut [T]| {
+            let starts_by_column = operators.is_inverse == operators.is_adjoint;
+            let power = if operators.is_inverse { 1 } else { -1 };
             rescale(x, starts_by_column, power);
             let mut vector = DistributedMatrix::from_fn(world, distribution, n, 1, |i, _| x[i])?;
-            self.apply(self.square(), action, &mut vector)?;
+            self.apply(operators, n, &mut vector)?;
             x.copy_from_slice(vector.gather()?.as_slice());
             rescale(x, !starts_by_column, power);
             Ok(())
@@ -184,34 +170,32 @@ impl<'a, T: Element> Factor<'a, T> {
     /// After LU: row i was exchanged with row `swaps()[i]`, which is ScaLAPACK's `ipiv` less one, whole
     /// on every rank. It is empty otherwise.
     pub fn swaps(&self) -> &[usize] {
-        if let Kind::Lu { swaps } = &self.kind { swaps } else { &[] }
+        &self.pivots.swaps
     }
 
     /// After QR: the scalars of the reflectors, whole on every rank. It is empty otherwise.
     pub fn tau(&self) -> &[T] {
-        if let Kind::Qr { tau, .. } = &self.kind { tau } else { &[] }
+        &self.pivots.scalars
     }
 
-    fn routine(&self) -> Routine {
-        match self.kind {
-            Kind::Cholesky => Routine::Cholesky,
-            Kind::Lu { .. } => Routine::Lu,
-            Kind::Qr { .. } => Routine::Qr,
-        }
+    /// Whether A is Q·R, and so may be tall.
+    fn has_q(&self) -> bool {
+        self.form.errors == ErrorModel::Reflection
+    }
+
+    /// How many times the diagonal counts in a pivot.
+    fn power(&self) -> i32 {
+        if self.form.errors == ErrorModel::SquareRoot { 2 } else { 1 }
     }
 
     /// The factors that are in the leading square.
-    fn square(&self) -> Factors<'_, T> {
-        match &self.kind {
-            Kind::Cholesky => Factors::Cholesky,
-            Kind::Lu { swaps } => Factors::Lu(swaps),
-            Kind::Qr { .. } => Factors::R,
-        }
+    fn square(&self) -> Operators {
+        if self.has_q() { self.form.upper } else { self.form.product }
     }
 
     fn check_shape(&self) -> Result<(), Error> {
         match self.frame.shape {
-            [m, n] if self.routine() != Routine::Qr => Ok(spread::check_square([m, n])?),
+            shape if !self.has_q() => Ok(distributed::check_square(shape)?),
             [m, n] if m < n => {
                 let cause = format!(
                     "it is {m} × {n}; factor the adjoint of a wide one, and solve with that"
@@ -232,7 +216,7 @@ impl<'a, T: Element> Factor<'a, T> {
             return Err(Error::Argument { name: "right-hand side", cause });
         }
         self.check_shape()?;
-        spread::check_size("the rows of the right-hand side", b.rows(), shape[0])?;
+        distributed::check_size("the rows of the right-hand side", b.rows(), shape[0])?;
         if self.checks_pivots {
             if self.verdict.get().is_none() {
                 _ = self.verdict.set(match self.judge() {
@@ -242,14 +226,14 @@ impl<'a, T: Element> Factor<'a, T> {
             }
             self.verdict.get().cloned().transpose()?;
         } else if let Some(pivot) = self.diagonal.iter().position(|x| x.is_zero()) {
-            return Err(spread::singular(pivot).into());
+            return Err(distributed::singular(pivot).into());
         }
         check_finite("the right-hand side", b, rows)
     }
 
     fn judge(&self) -> Result<Trust, Error> {
         let may_have_grown =
-            if self.routine() == Routine::Lu { 0..self.frame.shape[1] } else { 0..0 };
+            if self.form.errors == ErrorModel::Elimination { 0..self.frame.shape[1] } else { 0..0 };
         self.ask(|evidence| {
             evidence.judge(&Vec::from_iter(may_have_grown.clone()), Refusal::Rounding)
         })
@@ -276,75 +260,58 @@ impl<'a, T: Element> Factor<'a, T> {
         question: impl Fn(&Evidence<'_, T, Error>) -> Result<R, Error>,
     ) -> Result<R, Error> {
         let Frame { world, distribution, shape: [m, _] } = self.frame;
-        let (kind, t) = match &self.kind {
-            Kind::Cholesky => (spread::Kind::Cholesky(Op::NONE), None),
-            Kind::Lu { .. } => (spread::Kind::Lu, None),
-            Kind::Qr { t, .. } => (spread::Kind::R, Some(t.view())),
+        let &Form { lower, upper, errors, kind, .. } = self.form;
+        let multiply = |operators, x: &mut Matrix<T>| {
+            let (rows, cols) = (x.rows(), x.cols());
+            let mut b =
+                DistributedMatrix::from_fn(world, distribution, rows, cols, |i, j| x[(i, j)])?;
+            self.apply(operators, rows, &mut b)?;
+            b.gather().map(|all| *x = all)
         };
-        let multiply = |factors, action, x: &mut Matrix<T>| {
-            let mut spread =
-                DistributedMatrix::from_fn(world, distribution, x.rows(), x.cols(), |i, j| {
-                    x[(i, j)]
-                })?;
-            self.apply(factors, action, &mut spread)?;
-            spread.gather().map(|all| *x = all)
-        };
-        let apply = |steps, x: &mut Matrix<T>| {
-            multiply(Factors::Triangles(kind, steps), Action::Multiply, x)
-        };
-        let reflect = t.map(|t| {
-            move |op, x: &mut Matrix<T>| {
-                multiply(
-                    Factors::Q(t),
-                    if op == Op::NONE { Action::Multiply } else { Action::Solve },
-                    x,
-                )
-            }
-        });
+        let reflect = |op: Op, x: &mut Matrix<T>| multiply(Operators::OWN.adjoint_if(op), x);
         let is_exact = || {
             let ([rows, cols], local) = (self.frame.share(), self.local);
-            let top = |j| if kind == spread::Kind::Lu { 0 } else { rows.count(cols.global(j)) };
+            let top = |j| if kind.part.is_none() { 0 } else { rows.count(cols.global(j)) };
             let is_short =
-                |j| spread::has_short_entries(local.block(top(j)..local.rows(), j..j + 1));
+                |j| distributed::has_short_entries(local.block(top(j)..local.rows(), j..j + 1));
             let mut long = [f64::from(!(0..local.cols()).all(is_short))];
             world.team.add_up(&mut long).map(|()| long == [0.0])
         };
-        let pivots = &Vec::from_iter(self.diagonal.iter().map(|x| x.modulus().widen()));
-        let lengths = &self.column_lengths()?;
-        let (swaps, reflectors) = (self.swaps(), reflect.as_ref().map(|reflect| (m, reflect as _)));
         question(&Evidence {
-            kind,
-            pivots,
-            lengths,
-            apply: &apply,
+            errors: if self.has_q() { ErrorModel::Triangle } else { errors },
+            lower,
+            upper,
+            pivots: &Vec::from_iter(self.diagonal.iter().map(|x| x.modulus().widen())),
+            lengths: &self.column_lengths()?,
+            apply: &multiply,
             is_exact: &is_exact,
-            swaps,
-            reflectors,
+            swaps: self.swaps(),
+            reflectors: self.has_q().then_some((m, &reflect)),
         })
     }
 
-    /// Applies Q to all of B, or other factors to its first rows.
+    /// Applies some factors to the first rows of B: all of them for Q, and otherwise as many as A has
+    /// columns.
     fn apply(
         &self,
-        factors: Factors<'_, T>,
-        action: Action,
+        operators: Operators,
+        m: usize,
         b: &mut DistributedMatrix<'_, T>,
     ) -> Result<(), Error> {
-        let [m, n] = self.frame.shape;
-        let m = if matches!(factors, Factors::Q(_)) { m } else { n };
-        let (frame, rows, cols) = self.frame.leading([m, n]);
+        let (frame, rows, cols) = self.frame.leading([m, self.frame.shape[1]]);
         let a = Share { shape: frame.shape, local: self.local.block(rows, cols) };
         let (Frame { shape, .. }, rows, cols) = b.frame.leading([m, b.cols()]);
         let b = Share { shape, local: b.local_mut().block(rows, cols) };
-        frame
-            .run::<T, ()>(("a product", self.routine()), |site| site.apply((a, factors), action, b))
+        frame.run::<T, ()>(("a product", self.form.routine), |rank| {
+            rank.apply((self.form, a, &self.pivots), operators, b)
+        })
     }
 
     /// Those of the upper factor: U, R or Lᴴ.
     fn column_lengths(&self) -> Result<Vec<f64>, Error> {
         let ([rows, cols], n) = (self.frame.share(), self.diagonal.len());
-        let (upper, rows, cols) = match self.kind {
-            Kind::Cholesky => (self.local.transposed(), cols, rows),
+        let (upper, rows, cols) = match self.form.kind.part {
+            Some(_) => (self.local.transposed(), cols, rows),
             _ => (self.local, rows, cols),
         };
         // A first sum, of the entries' sizes, gives the scale at which their squares stay in range.
@@ -372,14 +339,13 @@ fn check_finite<T: Element>(
     rows: usize,
 ) -> Result<(), Error> {
     let (frame, rows, cols) = b.frame.leading([rows, b.cols()]);
-    frame
-        .world
-        .team
-        .each(what, || Ok(spread::check_finite(what, b.local().block(rows, cols), frame.share())?))
+    frame.world.team.each(what, || {
+        Ok(distributed::check_finite(what, b.local().block(rows, cols), frame.share())?)
+    })
 }
 
 impl<T: Element> fmt::Debug for Factor<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the {} of {}", self.routine(), self.frame.described::<T>())
+        write!(f, "the {} of {}", self.form.routine, self.frame.described::<T>())
     }
 }

@@ -1,4 +1,4 @@
-//! Cholesky, LU and QR of matrices that are spread over MPI ranks. It needs the feature `mpi`.
+//! Cholesky, LU and QR of matrices that are distributed over MPI ranks. It needs the feature `mpi`.
 //!
 //! ```no_run
 //! # #[cfg(feature = "mpi")]
@@ -26,13 +26,13 @@
 mod error;
 mod factor;
 mod matrix;
-#[allow(unsafe_code)]
-mod post;
 mod team;
+#[allow(unsafe_code)]
+mod transport;
 mod world;
 
 pub use error::Error;
-pub use factor::{Factor, cholesky, lu, qr};
+pub use factor::{Factor, cholesky, factor, lu, qr};
 pub use matrix::DistributedMatrix;
 pub use mpi;
 pub use tilework::cluster::{Distribution, Grid};

@@ -8,12 +8,13 @@ use tilework::cluster::Distribution;
 use tilework::{Element, Matrix, MatrixMut, MatrixRef};
 use tilework_dense::Cyclic;
 use tilework_formats::{AnyMatrix, Bytes, Layout, Reading};
-use tilework_linalg::spread::check_size;
+use tilework_linalg::distributed::check_size;
+use tilework_models::first_tile;
 
-use crate::team::Trouble;
+use crate::team::RankError;
 use crate::{Error, World};
 
-/// A matrix that is spread block-cyclically over the ranks of a [`World`].
+/// A matrix that is distributed block-cyclically over the ranks of a [`World`].
 ///
 /// A rank's tiles lie side by side in one *local* matrix, as in ScaLAPACK.
 pub struct DistributedMatrix<'a, T> {
@@ -86,7 +87,7 @@ impl World {
     /// This rank's rows and columns, in a distribution that has been checked.
     #[doc(hidden)]
     pub fn share(&self, Distribution { grid, tile_size, .. }: Distribution) -> [Cyclic; 2] {
-        let [row, col] = grid.first_tile(self.rank());
+        let [row, col] = first_tile(grid, self.rank());
         [Cyclic::new(tile_size, grid.rows(), row), Cyclic::new(tile_size, grid.cols(), col)]
     }
 }
@@ -94,7 +95,7 @@ impl World {
 impl<'a, T: Element> DistributedMatrix<'a, T> {
     fn new(
         frame: Frame<'a>,
-        local: impl FnOnce() -> Result<Local<'a, T>, Trouble>,
+        local: impl FnOnce() -> Result<Local<'a, T>, RankError>,
     ) -> Result<Self, Error> {
         frame.world.check(frame.distribution)?;
         frame.world.team.each(frame.described::<T>(), || {
@@ -116,7 +117,7 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
         let frame = Frame { world, distribution, shape: [rows, cols] };
         Self::new(frame, || {
             let [rows, cols] = frame.local_shape();
-            let local = Local::Owned(Matrix::try_zeros(rows, cols).map_err(Trouble::other)?);
+            let local = Local::Owned(Matrix::try_zeros(rows, cols).map_err(RankError::other)?);
             let mut matrix = Self { frame, local };
             matrix.update(|i, j, _| entry(i, j));
             Ok(matrix.local)
@@ -164,12 +165,12 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
                 (Bytes(memory / 2 / world.ranks_on_node() as u64), world.share(distribution));
             let reading = tilework_formats::read_share(&path, limit, Layout::default(), share);
             let Reading { matrix, shape, may_have_header, may_be_one_column, .. } =
-                reading.map_err(Trouble::other)?;
+                reading.map_err(RankError::other)?;
             // It may be a right-hand side, so only being square speaks for several columns.
             if let Some(question) =
                 may_have_header.or(may_be_one_column.filter(|_| shape.0 != shape.1))
             {
-                return Err(Trouble::other(question.error(path.as_ref())));
+                return Err(RankError::other(question.error(path.as_ref())));
             }
             let local = match matrix {
                 AnyMatrix::Real(a) => converted(&a),
@@ -180,7 +181,7 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
             };
             Ok((
                 local.map_err(|cause| {
-                    Trouble::Other(format!("{}: {cause}", path.as_ref().display()))
+                    RankError::Other(format!("{}: {cause}", path.as_ref().display()))
                 })?,
                 shape,
             ))
@@ -198,7 +199,7 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
         self.frame.shape[1]
     }
 
-    /// How it is spread.
+    /// How it is distributed.
     pub fn distribution(&self) -> Distribution {
         self.frame.distribution
     }
@@ -246,7 +247,7 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
             return Err(Error::Argument { name: "block", cause: format!("there are no {call}") });
         }
         let mut block = team.each(call, || {
-            let mut block = Matrix::try_zeros(rows.len(), cols.len()).map_err(Trouble::other)?;
+            let mut block = Matrix::try_zeros(rows.len(), cols.len()).map_err(RankError::other)?;
             let ([down, across], local) = (self.frame.share(), self.local());
             for j in across.count(cols.start)..across.count(cols.end) {
                 for i in down.count(rows.start)..down.count(rows.end) {

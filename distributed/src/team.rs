@@ -18,10 +18,10 @@ use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Equivalence, Root};
 use tilework::runtime::FlowError;
-use tilework_linalg::spread::{code_of, error_of};
+use tilework_linalg::distributed::{code_of, error_of};
 
 use crate::Error;
-use crate::post::Post;
+use crate::transport::MpiTransport;
 
 /// In place of the hash of a call.
 const LEAVING: u64 = 0;
@@ -44,14 +44,14 @@ pub(crate) struct Team {
 
 /// What went wrong on one rank, from the most telling.
 #[derive(PartialEq)]
-pub(crate) enum Trouble {
+pub(crate) enum RankError {
     Other(String),
     Numerical([usize; 4]),
     /// Only that another rank failed.
     Cancelled,
 }
 
-impl From<tilework::Error> for Trouble {
+impl From<tilework::Error> for RankError {
     fn from(error: tilework::Error) -> Self {
         match &error {
             tilework::Error::Flow(flow) if matches!(**flow, FlowError::Cancelled) => {
@@ -62,7 +62,7 @@ impl From<tilework::Error> for Trouble {
     }
 }
 
-impl Trouble {
+impl RankError {
     pub fn other(cause: impl Display) -> Self {
         Self::Other(cause.to_string())
     }
@@ -119,7 +119,7 @@ impl Team {
     pub fn each<V>(
         &self,
         call: impl Display,
-        work: impl FnOnce() -> Result<V, Trouble>,
+        work: impl FnOnce() -> Result<V, RankError>,
     ) -> Result<V, Error> {
         self.enter(call)?;
         self.agree(caught(work))
@@ -129,24 +129,24 @@ impl Team {
     pub fn exchange<V>(
         &self,
         call: impl Display,
-        work: impl FnOnce(&mut Post<'_>) -> Result<V, Trouble>,
+        work: impl FnOnce(&mut MpiTransport<'_>) -> Result<V, RankError>,
     ) -> Result<V, Error> {
         self.enter(call)?;
-        let mut post = Post::new(self.communicator());
-        let outcome = caught(|| work(&mut post));
-        if outcome.as_ref().is_err_and(|trouble| *trouble != Trouble::Cancelled) {
-            post.abandon();
+        let mut transport = MpiTransport::new(self.communicator());
+        let outcome = caught(|| work(&mut transport));
+        if outcome.as_ref().is_err_and(|trouble| *trouble != RankError::Cancelled) {
+            transport.abandon();
         }
-        post.close();
+        transport.close();
         self.agree(outcome)
     }
 
     /// Gives every rank the most telling failure, of the lowest rank that has it.
-    fn agree<V>(&self, outcome: Result<V, Trouble>) -> Result<V, Error> {
+    fn agree<V>(&self, outcome: Result<V, RankError>) -> Result<V, Error> {
         let (key, message) = match &outcome {
-            Err(Trouble::Other(message)) => ([0; 5], message.as_str()),
-            &Err(Trouble::Numerical([a, b, c, d])) => ([1, a, b, c, d], ""),
-            Err(Trouble::Cancelled) => ([2, 0, 0, 0, 0], "the flow was cancelled"),
+            Err(RankError::Other(message)) => ([0; 5], message.as_str()),
+            &Err(RankError::Numerical([a, b, c, d])) => ([1, a, b, c, d], ""),
+            Err(RankError::Cancelled) => ([2, 0, 0, 0, 0], "the flow was cancelled"),
             Ok(_) => ([3, 0, 0, 0, 0], ""),
         };
         let keys = self.of_all(key.map(|number| number as u64)).into_iter().zip(0..);
@@ -199,11 +199,11 @@ impl Team {
     }
 }
 
-fn caught<V>(work: impl FnOnce() -> Result<V, Trouble>) -> Result<V, Trouble> {
+fn caught<V>(work: impl FnOnce() -> Result<V, RankError>) -> Result<V, RankError> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text =
             panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        Err(Trouble::Other(format!("a panic: {}", text.unwrap_or("(no message)"))))
+        Err(RankError::Other(format!("a panic: {}", text.unwrap_or("(no message)"))))
     })
 }
 

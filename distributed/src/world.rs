@@ -9,12 +9,12 @@ use std::path::Path;
 use mpi::environment::is_finalized;
 use mpi::traits::Communicator;
 use tilework::cluster::{Distribution, Grid};
-use tilework::internal::Machine;
+use tilework::internal::{self, Machine};
 use tilework::tuning::Source;
 use tilework::{Context, ContextBuilder, Precision, Routine};
 
 use crate::Error;
-use crate::team::{Team, Trouble};
+use crate::team::{RankError, Team};
 
 /// The ranks that share matrices, and this rank's [`Context`].
 ///
@@ -52,8 +52,9 @@ impl World {
 
     fn new(team: Team, options: ContextBuilder) -> Result<Self, Error> {
         let on_node = team.on_node();
-        let options = options.for_rank(team.rank(), (Machine::detect().cores() / on_node).max(1));
-        let context = team.each("the start", || options.build().map_err(Trouble::other))?;
+        let options =
+            internal::for_rank(options, team.rank(), (Machine::detect().cores() / on_node).max(1));
+        let context = team.each("the start", || options.build().map_err(RankError::other))?;
         Ok(Self { context, on_node, team })
     }
 
@@ -94,7 +95,7 @@ impl World {
         let (routine, precision, n) = problem;
         self.team.enter(format_args!("the distribution of {routine} in {precision} at n = {n}"))?;
         let (Distribution { grid, tile_size, .. }, source) =
-            self.context.distribution(problem, self.ranks());
+            internal::distribution(&self.context, problem, self.ranks());
         let first =
             self.team.of_all([grid.rows(), grid.cols(), tile_size].map(|number| number as u64))[0];
         let [rows, cols, tile_size] = first.map(|number| number as usize);
@@ -109,7 +110,7 @@ impl World {
     /// Makes sure that every rank can read the file by itself, and finds the same bytes in it.
     pub fn check_file(&self, path: &Path) -> Result<(), Error> {
         let refusal =
-            |cause: &dyn fmt::Display| Trouble::Other(format!("{}: {cause}", path.display()));
+            |cause: &dyn fmt::Display| RankError::Other(format!("{}: {cause}", path.display()));
         let (len, hash) = self.team.each("a file", || match path.metadata() {
             Ok(file) if file.is_file() => {
                 Ok((file.len(), hash(path).map_err(|error| refusal(&error))?))

@@ -7,7 +7,6 @@
 #[allow(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Doubt {
     #[error("may name the columns or be the first row; give the layout `header` or `no-header`")]
-    #[non_exhaustive]
     Header,
     #[error("may be a second header or the first row; give the layout `skip={0}` or `no-header`")]
     SecondHeader(u64),

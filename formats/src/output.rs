@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 use tilework_dense::{MatrixRef, Scalar};
-use tilework_models::{draft, output};
+use tilework_models::{output, temporary};
 
 use crate::{Cause, Dimensions, Error, market, name, npy, table};
 
@@ -92,16 +92,16 @@ impl Destination {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        let target = draft::link_target(path);
+        let target = temporary::link_target(path);
         target.file_name().ok_or(ErrorKind::NotFound)?;
-        Ok(Self::Draft { draft: draft::create(&target, old.as_ref())?, target })
+        Ok(Self::Draft { draft: temporary::create(&target, old.as_ref())?, target })
     }
 
     fn fill(self, content: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
         match self {
             Self::Stream(path) => content(&output::open(&path)?),
             Self::Draft { draft, target } => {
-                draft::sweep(&target);
+                temporary::sweep(&target);
                 content(draft.as_file())?;
                 draft.as_file().sync_all()?;
                 Ok(draft.persist(target).map(drop)?)

@@ -6,8 +6,8 @@ use std::thread::ThreadId;
 use std::time::Duration;
 
 use tilework_runtime::device::{
-    About, Buffer, Completion, Device, Event as Report, Fault, Movable, Operation, Pitched, Start,
-    Ticket,
+    About, Buffer, Completion, Device, Event as Report, Fault, Movable, Name, Operation, Pitched,
+    Start, Ticket, Urgency,
 };
 
 use crate::cuda::Address;
@@ -48,7 +48,9 @@ fn session(session: &mut Option<Box<Session>>) -> &mut Session {
 }
 
 impl Lease {
-    pub fn new(gpu: Arc<Gpu>, session: Box<Session>, about: About) -> Self {
+    pub fn new(gpu: Arc<Gpu>, mut session: Box<Session>, about: About) -> Self {
+        // A factor may have been dropped since the last flow.
+        session.reclaim();
         Self {
             gpu,
             session: Some(session),
@@ -173,7 +175,7 @@ impl Lease {
         kernel: &Kernel,
         buffers: &[Buffer],
         after: &[Ticket],
-        is_urgent: bool,
+        urgency: Urgency,
     ) -> Result<Start> {
         assert!(
             buffers.iter().map(|buffer| buffer.bytes).eq(kernel.sizes()),
@@ -186,7 +188,8 @@ impl Lease {
             _ => 1 + self.queues[lane].len(),
         };
         let usual = (URGENT + 1..KERNEL_LANES).min_by_key(delay);
-        let lane = usual.filter(|_| !is_urgent && !kernel.is_panel()).unwrap_or(URGENT);
+        let lane =
+            usual.filter(|_| urgency == Urgency::Normal && !kernel.is_panel()).unwrap_or(URGENT);
 
         let Session { solver, pool, context, streams, .. } = session(&mut self.session);
         let layout = routines::Workspace::of(kernel, solver, data[0])?;
@@ -282,6 +285,14 @@ impl Device for Lease {
         self.about.clone()
     }
 
+    fn take_kept(&mut self) -> Vec<(Name, Buffer)> {
+        std::mem::take(&mut session(&mut self.session).kept)
+    }
+
+    unsafe fn keep(&mut self, buffers: &[(Name, Buffer)]) {
+        session(&mut self.session).kept.extend_from_slice(buffers);
+    }
+
     fn allocate(&mut self, bytes: usize) -> std::result::Result<Option<Buffer>, Fault> {
         self.guarded(|lease| {
             let Session { pool, context, .. } = session(&mut lease.session);
@@ -318,9 +329,9 @@ impl Device for Lease {
                         )
                     })?;
                 }
-                Operation::Launch { kernel, buffers, after, is_urgent, .. } => {
+                Operation::Launch { kernel, buffers, after, urgency, .. } => {
                     let kernel = kernel.downcast_ref().expect("a task for a GPU has a `Kernel`");
-                    return lease.launch(ticket, kernel, buffers, after, is_urgent);
+                    return lease.launch(ticket, kernel, buffers, after, urgency);
                 }
             }
             Ok(Start::Started)
@@ -357,7 +368,7 @@ impl Device for Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let mut session = self.session.take();
-        session.iter_mut().for_each(|session| session.pool.reclaim());
+        session.iter_mut().for_each(|session| session.reclaim());
         self.gpu.take_back(session, self.fault.take());
     }
 }

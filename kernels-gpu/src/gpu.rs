@@ -12,8 +12,8 @@ use tilework_runtime::device::{About, Device};
 use crate::GpuError;
 use crate::cuda::libraries::{Driver, Properties};
 use crate::device::Lease;
+use crate::fork::is_forked;
 use crate::session::Session;
-use crate::survey::is_forked;
 
 /// One CUDA device.
 pub struct Gpu {
@@ -24,12 +24,12 @@ pub struct Gpu {
     /// The numbers of those whose memory it can reach.
     peers: Vec<usize>,
     most_bytes: Option<usize>,
-    shelf: Mutex<Shelf>,
+    state: Mutex<State>,
     returned: Condvar,
 }
 
 #[derive(Default)]
-struct Shelf {
+struct State {
     is_lent: bool,
     session: Option<Box<Session>>,
     fault: Option<GpuError>,
@@ -41,9 +41,9 @@ thread_local! {
 
 /// Marks the thread of a flow that has GPUs. A flow inside that one gets none, since it would wait
 /// for them for ever.
-pub struct Hold(PhantomData<*const ()>);
+pub struct LeaseGuard(PhantomData<*const ()>);
 
-impl Drop for Hold {
+impl Drop for LeaseGuard {
     fn drop(&mut self) {
         IS_HOLDING.set(false);
     }
@@ -55,7 +55,7 @@ pub struct Leased {
     /// Each is free for another flow once it is dropped.
     pub devices: Vec<Box<dyn Device>>,
     /// To be kept until they are.
-    pub hold: Option<Hold>,
+    pub guard: Option<LeaseGuard>,
 }
 
 /// Waits for those of `gpus` that have not failed, and starts them if need be.
@@ -66,7 +66,7 @@ pub fn lease(gpus: &[Arc<Gpu>]) -> Result<Leased, (usize, GpuError)> {
     if gpus.is_empty() || is_forked() || IS_HOLDING.replace(true) {
         return Ok(Leased::default());
     }
-    let hold = Hold(PhantomData);
+    let guard = LeaseGuard(PhantomData);
     // Every flow takes them in the same order, so no two wait for each other.
     let mut gpus = gpus.to_vec();
     gpus.sort_by_key(|gpu| gpu.number);
@@ -85,7 +85,12 @@ pub fn lease(gpus: &[Arc<Gpu>]) -> Result<Leased, (usize, GpuError)> {
         leases.insert(index, lease);
     }
     let devices = leases.into_iter().map(|lease| Box::new(lease) as _).collect();
-    Ok(Leased { devices, hold: Some(hold) })
+    Ok(Leased { devices, guard: Some(guard) })
+}
+
+/// Its operations a second in single precision, by its clock and its cores.
+pub fn nominal_rate(gpu: &Gpu) -> f64 {
+    gpu.properties.flops_per_second[0]
 }
 
 impl Gpu {
@@ -109,7 +114,7 @@ impl Gpu {
             kind,
             peers,
             most_bytes,
-            shelf: Mutex::default(),
+            state: Mutex::default(),
             returned: Condvar::new(),
         })
     }
@@ -139,43 +144,37 @@ impl Gpu {
         &self.peers
     }
 
-    /// Its nominal speed in single precision.
-    #[doc(hidden)]
-    pub fn flops_per_second(&self) -> f64 {
-        self.properties.flops_per_second[0]
-    }
-
     /// Why it is no longer used, if it has failed.
     pub fn fault(&self) -> Option<GpuError> {
-        if is_forked() { Some(GpuError::Forked) } else { self.shelf().fault.clone() }
+        if is_forked() { Some(GpuError::Forked) } else { self.state().fault.clone() }
     }
 
     pub(crate) fn release(&self) {
         if !IS_HOLDING.get() {
-            let mut shelf = self.turn();
-            shelf.fault = None;
-            shelf.session.take().into_iter().for_each(Session::close);
+            let mut state = self.turn();
+            state.fault = None;
+            state.session.take().into_iter().for_each(Session::close);
         }
     }
 
     /// Ends a lease. After a fault nothing of the session can be trusted.
     pub(crate) fn take_back(&self, session: Option<Box<Session>>, fault: Option<GpuError>) {
-        let mut shelf = self.shelf();
-        (shelf.is_lent, shelf.session, shelf.fault) = (false, session, fault);
-        if shelf.fault.is_some() {
-            shelf.session.take().into_iter().for_each(Session::close);
+        let mut state = self.state();
+        (state.is_lent, state.session, state.fault) = (false, session, fault);
+        if state.fault.is_some() {
+            state.session.take().into_iter().for_each(Session::close);
         }
         self.returned.notify_all();
     }
 
     fn take(self: &Arc<Self>) -> Result<Option<Lease>, GpuError> {
-        let mut shelf = self.turn();
-        if shelf.fault.is_some() {
+        let mut state = self.turn();
+        if state.fault.is_some() {
             return Ok(None);
         }
-        shelf.is_lent = true;
-        let kept = shelf.session.take();
-        drop(shelf);
+        state.is_lent = true;
+        let kept = state.session.take();
+        drop(state);
         let session =
             kept.map_or_else(|| Session::open(self.driver, &self.properties, self.most_bytes), Ok);
         let session = session.inspect_err(|error| self.take_back(None, Some(error.clone())))?;
@@ -187,20 +186,20 @@ impl Gpu {
         Ok(Some(Lease::new(Arc::clone(self), session, about)))
     }
 
-    fn shelf(&self) -> MutexGuard<'_, Shelf> {
-        self.shelf.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn turn(&self) -> MutexGuard<'_, Shelf> {
+    fn turn(&self) -> MutexGuard<'_, State> {
         self.returned
-            .wait_while(self.shelf(), |shelf| shelf.is_lent)
+            .wait_while(self.state(), |state| state.is_lent)
             .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        let session = self.shelf.get_mut().unwrap_or_else(PoisonError::into_inner).session.take();
+        let session = self.state.get_mut().unwrap_or_else(PoisonError::into_inner).session.take();
         if is_forked() {
             std::mem::forget(session)
         } else {

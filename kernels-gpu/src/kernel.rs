@@ -19,19 +19,19 @@ pub struct Kernel {
 #[allow(missing_docs, reason = "each description says what its fields mean")]
 pub enum Operation {
     /// A, B, C: C ← C + α·A·B, or just the product, on the leading blocks of shape m × n × k.
-    Product { a: Operand, b: Operand, c: Operand, shape: [usize; 3], overwrites: bool },
+    Product { a: StoredTile, b: StoredTile, c: StoredTile, shape: [usize; 3], overwrites: bool },
     /// A, B, C, then A and C of the others: `count` such products with one B, which add to their C.
-    Products { a: Operand, b: Operand, c: Operand, shape: [usize; 3], count: usize },
+    Products { a: StoredTile, b: StoredTile, c: StoredTile, shape: [usize; 3], count: usize },
     /// A, C: C ← C + α·A·Aᴴ, or Aᵀ, in the lower triangle.
-    Gram { a: Operand, c: Operand, is_hermitian: bool },
+    Gram { a: StoredTile, c: StoredTile, is_hermitian: bool },
     /// C: C ← α·C.
     Scale { c: [usize; 2] },
     /// L, X: X ← L⁻¹·X, with the leading square of L.
-    Solve { l: Triangular<Operand>, x: Operand },
+    Solve { l: Triangular<StoredTile>, x: StoredTile },
     /// L, X: X ← L·X.
-    Multiply { l: Triangular<Operand>, x: Operand },
+    Multiply { l: Triangular<StoredTile>, x: StoredTile },
     /// A: Cholesky of its lower triangle. It starts at row `start` of its matrix.
-    Cholesky { a: Operand, start: usize },
+    Cholesky { a: StoredTile, start: usize },
     /// The tiles, then the swaps, as 64-bit rows of the matrix: LU of a panel at row `start`.
     /// NaN or infinity fails it if it `is_checked`.
     Lu { a: Column, start: usize, is_checked: bool },
@@ -40,19 +40,19 @@ pub enum Operation {
     /// The swaps of successive panels, `counts` of each, then the tiles, which are at row `start`.
     Swap { counts: Vec<usize>, a: Column, start: usize, is_backwards: bool },
     /// V, T, C, W: W ← T·(W + Vᴴ·C), or without the first W, then C ← C − V·W. V is unit lower.
-    Reflect { v: [usize; 2], t: Operand, c: [usize; 2], w: [usize; 2], overwrites: bool },
+    Reflect { v: [usize; 2], t: StoredTile, c: [usize; 2], w: [usize; 2], overwrites: bool },
 }
 
 /// A tile as a routine sees it. One that is written is not conjugated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Operand {
+pub struct StoredTile {
     /// Its shape in memory.
     pub stored: [usize; 2],
     /// What is done to that.
     pub op: Op,
 }
 
-impl Operand {
+impl StoredTile {
     pub(crate) fn with(self, op: Op) -> Self {
         Self { op: self.op.then(op), ..self }
     }
@@ -120,7 +120,8 @@ impl Kernel {
                 [a, b, c].into_iter().chain(others).map(|x| bytes(x.stored)).collect()
             }
             Operation::Gram { a, c, .. } => vec![bytes(a.stored), bytes(c.stored)],
-            Operation::Scale { c } | Operation::Cholesky { a: Operand { stored: c, .. }, .. } => {
+            Operation::Scale { c }
+            | Operation::Cholesky { a: StoredTile { stored: c, .. }, .. } => {
                 vec![bytes(c)]
             }
             Operation::Solve { l, x } | Operation::Multiply { l, x } => {

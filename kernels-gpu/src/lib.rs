@@ -8,6 +8,7 @@ mod cuda;
 #[allow(unsafe_code)]
 mod device;
 mod error;
+mod fork;
 mod gpu;
 mod kernel;
 mod memory;
@@ -24,8 +25,8 @@ mod transfers;
 pub use cuda::custom::compile;
 pub use cuda::libraries::Library;
 pub use error::GpuError;
-pub use gpu::{Gpu, Hold, Leased, lease};
-pub use kernel::{Column, Failure, Kernel, Operand, Operation};
+pub use gpu::{Gpu, LeaseGuard, Leased, lease, nominal_rate};
+pub use kernel::{Column, Failure, Kernel, Operation, StoredTile};
 pub use pinned::PinnedMatrix;
 pub use search::Search;
 pub use survey::{Gpus, Survey};

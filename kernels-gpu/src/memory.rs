@@ -1,7 +1,7 @@
 //! The pool of device memory. A matrix has few sizes of tile, so blocks are reused whole, and the
 //! driver is asked for one only when a problem needs more than those before it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use crate::cuda::Address;
@@ -27,9 +27,9 @@ pub(crate) enum Purpose {
 
 /// Blocks by size.
 #[derive(Default)]
-struct Shelves(BTreeMap<usize, Vec<Allocation>>);
+struct FreeList(BTreeMap<usize, Vec<Allocation>>);
 
-impl Shelves {
+impl FreeList {
     fn put(&mut self, block: Allocation) {
         self.0.entry(block.bytes).or_default().push(block);
     }
@@ -48,9 +48,9 @@ pub(crate) struct Pool {
     held: usize,
     lent: HashMap<Address, (Allocation, Purpose)>,
     /// By purpose.
-    idle: [Shelves; 2],
+    idle: [FreeList; 2],
     /// What this flow has not used yet.
-    inherited: Shelves,
+    inherited: FreeList,
 }
 
 impl Pool {
@@ -61,7 +61,7 @@ impl Pool {
             held: 0,
             lent: HashMap::new(),
             idle: Default::default(),
-            inherited: Shelves::default(),
+            inherited: FreeList::default(),
         }
     }
 
@@ -97,14 +97,14 @@ impl Pool {
         }
     }
 
-    /// Takes everything back, for the next flow.
-    pub fn reclaim(&mut self) {
+    /// Takes back all but the `kept` blocks, for the next flow.
+    pub fn reclaim(&mut self, kept: &HashSet<Address>) {
         let idle = std::mem::take(&mut self.idle)
             .into_iter()
-            .flat_map(|shelves| shelves.0.into_values())
+            .flat_map(|list| list.0.into_values())
             .flatten();
         self.lent
-            .drain()
+            .extract_if(|address, _| !kept.contains(address))
             .map(|(_, (block, _))| block)
             .chain(idle)
             .for_each(|block| self.inherited.put(block));
@@ -134,13 +134,13 @@ impl Pool {
         let [tiles, workspaces] = &mut self.idle;
         let (own, other) =
             if purpose == Purpose::Tile { (tiles, workspaces) } else { (workspaces, tiles) };
-        for (shelves, most) in [
+        for (list, most) in [
             (&mut self.inherited, self.held.min(self.limit)),
             (own, self.limit),
             (other, self.limit),
         ] {
             while self.held + bytes > most {
-                let Some(block) = shelves.take(0..=usize::MAX) else { break };
+                let Some(block) = list.take(0..=usize::MAX) else { break };
                 self.held -= block.bytes;
             }
         }

@@ -8,7 +8,7 @@ use tilework_runtime::device::{Lines, Pitched};
 
 use crate::cuda::api::{self, call, driver};
 use crate::cuda::context::Context;
-use crate::survey::is_forked;
+use crate::fork::is_forked;
 use crate::{Gpu, GpuError};
 
 /// The addresses of every pinned matrix.

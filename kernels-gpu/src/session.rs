@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use tilework_models::Precision;
+use tilework_runtime::device::{Buffer, Name};
 
 use crate::Operation;
 use crate::cuda::api::Result;
@@ -36,6 +37,8 @@ pub(crate) struct Session {
     pub blas: Vec<Blas>,
     pub module: Module,
     pub pool: Pool,
+    /// The tiles that outlive their flow, in blocks of the pool.
+    pub kept: Vec<(Name, Buffer)>,
     pub up: Ring,
     pub down: Ring,
     pub spare_events: Vec<Event>,
@@ -66,6 +69,7 @@ impl Session {
             blas,
             module,
             pool: Pool::new(most_bytes.unwrap_or(room).min(room)),
+            kept: Vec::new(),
             up: Ring::default(),
             down: Ring::default(),
             spare_events: Vec::new(),
@@ -83,6 +87,12 @@ impl Session {
         // If the context is lost, so is everything in it, and freeing that does no harm.
         let _bound = context.borrow_thread();
         drop(self);
+    }
+
+    /// Frees, for the next flow, every block but those of tiles that one may ask for.
+    pub fn reclaim(&mut self) {
+        self.kept.retain(|(name, _)| name.is_alive());
+        self.pool.reclaim(&self.kept.iter().map(|(_, buffer)| buffer.address).collect());
     }
 
     pub fn event(&mut self) -> Result<Event> {

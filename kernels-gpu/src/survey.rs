@@ -1,19 +1,11 @@
 //! What there is of CUDA on this machine.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use crate::cuda::libraries::{self, Driver};
+use crate::fork::{is_forked, note_start};
 use crate::{Gpu, GpuError, Library, Search, search};
-
-/// The process that has started CUDA, if one has. It is set before any lock is taken, so a forked
-/// child knows to touch none.
-static STARTED_BY: AtomicU32 = AtomicU32::new(0);
-
-pub(crate) fn is_forked() -> bool {
-    ![0, std::process::id()].contains(&STARTED_BY.load(SeqCst))
-}
 
 /// The GPUs of one context. Nothing is loaded or started until they are surveyed.
 #[derive(Debug)]
@@ -54,7 +46,7 @@ impl Gpus {
             warnings: vec![],
             problem: Some(GpuError::Forked),
         };
-        _ = STARTED_BY.compare_exchange(0, std::process::id(), SeqCst, SeqCst);
+        note_start();
         if is_forked() {
             return &FORKED;
         }

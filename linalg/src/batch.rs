@@ -1,5 +1,6 @@
 //! Many small problems, each on one core.
 
+use tilework_dense::memory;
 use tilework_runtime::Task;
 
 use crate::{Engine, Error};
@@ -21,15 +22,15 @@ pub struct Job<'a, P> {
     pub problem: P,
 }
 
-/// Solves each problem with its engine's arithmetic. `spreader` gives the runtime and the policy.
+/// Solves each problem with its engine's arithmetic. `engine` gives the runtime and the policy.
 pub fn batch<P: Send, R: Send>(
-    spreader: &Engine,
+    engine: &Engine,
     jobs: Vec<Job<'_, P>>,
     solve: impl Fn(Engine, P) -> R + Sync,
 ) -> Result<Vec<R>, Error> {
-    let spreader = spreader.on_cores().on_all_workers();
+    let (runtime, policy) = (&engine.setup.resources.runtime, &engine.setup.policy);
     let cost = |job: &Job<'_, P>| job.flops + OVERHEAD_FLOPS;
-    let share = jobs.iter().map(cost).sum::<f64>() / spreader.workers() as f64;
+    let share = jobs.iter().map(cost).sum::<f64>() / runtime.workers() as f64;
     let grain = (share / TASKS_PER_WORKER).max(LEAST_FLOPS);
     let mut results: Vec<Option<R>> = jobs.iter().map(|_| None).collect();
 
@@ -46,21 +47,22 @@ pub fn batch<P: Send, R: Send>(
         filled += cost(&job);
         groups.last_mut().expect("there is a group").push((job, result));
     }
-    let run = |group: Vec<(Job<'_, P>, &mut Option<R>)>, engine: fn(Engine) -> Engine| {
+    let run = |group: Vec<(Job<'_, P>, &mut Option<R>)>, is_alone| {
         for (job, result) in group {
-            *result = Some(solve(engine(job.engine.clone().for_factor()), job.problem));
+            *result =
+                Some(solve(Engine { is_alone, ..job.engine.clone().for_factor() }, job.problem));
         }
     };
     if groups.len() == 1 {
-        groups.into_iter().for_each(|group| run(group, Engine::alone));
+        groups.into_iter().for_each(|group| run(group, true));
     } else {
-        spreader.run(0, |flow| {
-            groups.into_iter().for_each(|group| {
-                flow.submit(Task::new("batch", (), |()| run(group, Engine::alone)))
-            });
-            Ok(())
+        memory::check_room(0)?;
+        runtime.flow_builder().policy(policy.clone()).run(|flow| {
+            for group in groups {
+                flow.submit(Task::new("batch", (), |()| run(group, true)));
+            }
         })?;
     }
-    run(large, |engine| engine);
+    run(large, false);
     Ok(results.into_iter().flatten().collect())
 }

@@ -5,8 +5,9 @@ use tilework_dense::{MatrixRef, Scalar};
 use crate::{Element, Error, Place};
 
 /// What NaN or infinity in its input does to LU or QR.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum NonFinite {
+    #[default]
     Fails,
     /// It goes through the arithmetic, as in LAPACK.
     Passes,

@@ -9,8 +9,6 @@ use tilework_kernels_cpu::Breakdown;
 use tilework_kernels_gpu::{Failure, GpuError};
 use tilework_runtime::FlowError;
 
-use crate::tasks::{breakdown, not_finite};
-
 /// Why a call fails. Rows, columns and minors are counted from 1 here, as in LAPACK's `info`.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -144,12 +142,26 @@ pub enum Error {
     Flow(Arc<FlowError>),
 }
 
-impl Error {
-    #[doc(hidden)]
-    pub fn gpu(number: usize, source: GpuError) -> Self {
-        Self::Gpu { number, source }
-    }
+/// The error of a GPU that cannot be used.
+pub fn gpu_error(number: usize, source: GpuError) -> Error {
+    Error::Gpu { number, source }
+}
 
+/// The error of Cholesky in a block that starts at row `start`.
+pub(crate) fn breakdown(at: Breakdown, start: usize) -> Error {
+    let minor = start + at.column + 1;
+    if at.is_finite {
+        Error::NotPositiveDefinite { minor }
+    } else {
+        Error::NotFinite { what: "the matrix", place: Place::Minor(minor) }
+    }
+}
+
+pub(crate) fn not_finite(column: usize) -> Error {
+    Error::NotFinite { what: "the matrix", place: Place::Column(column + 1) }
+}
+
+impl Error {
     pub(crate) fn zero_pivot(index: usize) -> Self {
         Self::Singular { index, is_zero: true }
     }

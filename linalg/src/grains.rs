@@ -1,7 +1,7 @@
 //! The granularity of our own recursions and chains.
 
-use tilework_runtime::Threshold::Height;
-use tilework_runtime::{CutOff, Grain, Granularity, Leaf};
+use tilework_grains::Threshold::Height;
+use tilework_grains::{CutOff, Grain, Granularity, Leaf, in_flow};
 
 /// Work that `install-tune` tunes by the methods that users have for theirs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +57,7 @@ impl Grains {
             let tuned = tuned(own.name()).filter(|tuned| *tuned != Granularity::default());
             tuned.unwrap_or_else(|| own.untuned())
         };
-        Self(OwnGrain::ALL.map(|own| Grain::in_flow(granularity(own))))
+        Self(OwnGrain::ALL.map(|own| in_flow(granularity(own))))
     }
 
     /// The same, but for one.

@@ -1,42 +1,48 @@
-//! The tile algorithms and factor objects of tilework.
+//! The tile algorithms of tilework, and what is done with their factors.
 //!
-//! An algorithm submits the tasks of `tasks` on the tiles of `tiles`. An [`Engine`] runs it by a
-//! plan that it is handed: nothing here reads a file or the environment.
+//! A routine is a folder with a [`Description`]. Its algorithm submits the tasks of `tasks` on the
+//! tiles of `tiles`. An [`Engine`] runs it by a plan that it is handed: nothing here reads a file or
+//! the environment.
 
 mod batch;
 pub mod blas;
 mod checks;
-mod cholesky;
+pub mod cholesky;
+mod description;
+pub mod distributed;
 mod element;
 mod engine;
 mod error;
 mod factors;
 mod grains;
 pub mod lapack;
-mod least_squares;
-mod lu;
-mod mixed;
+pub mod least_squares;
+pub mod lu;
+pub mod mixed;
+mod operators;
 mod panel;
-mod qr;
-mod rehearsal;
+pub mod qr;
 #[cfg(feature = "serde")]
 pub mod saved;
-pub mod spread;
+mod simulation;
+mod symmetry;
 mod tasks;
 mod tiles;
 mod transposition;
 mod verdict;
 
 pub use batch::{Job, batch};
-pub use cholesky::{Cholesky, PivotedCholesky};
+pub use description::{Description, Input, TileRule};
 pub use element::Element;
-pub use engine::{Engine, Equipment};
-pub use error::{Error, Place};
-pub use factors::{Determinant, TiledFactor};
+pub use engine::{Engine, Recorder, Resources};
+pub use error::{Error, Place, gpu_error};
+pub use factors::{Determinant, Factorisation, Factors, Form, Kind, TiledFactor, triangle};
 pub use grains::{Grains, OwnGrain};
-pub use least_squares::LeastSquares;
-pub use lu::Lu;
-pub use mixed::{Double, Refined, Structure, System};
-pub use qr::Qr;
-pub use rehearsal::{Call, Staging};
+pub use operators::Operators;
+pub use simulation::{Call, ClusterSimulation, SimulatedPlan};
+pub use symmetry::{Inertia, Symmetry};
 pub use tiles::{Graph, Tiles, TilesMut};
+pub use verdict::{Refusal, Trust};
+
+/// Every routine, in the order of `Routine::ALL`.
+pub const DESCRIPTIONS: &[&Description] = &[&cholesky::ROUTINE, &lu::ROUTINE, &qr::ROUTINE];

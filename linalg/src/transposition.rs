@@ -1,8 +1,8 @@
 //! Copying a matrix into one whose lines run the other way.
 
 use tilework_dense::{MatrixMut, MatrixRef};
+use tilework_grains::{Recurse, Recursion};
 use tilework_runtime::interrupt::checkpoint;
-use tilework_runtime::{Recurse, Recursion};
 
 use crate::Element;
 

@@ -43,16 +43,9 @@ impl Grid {
         Self { shape: [rows, cols], is_by_columns: false, first: [0; 2] }
     }
 
-    /// Every grid of this many ranks, from one row to one column.
-    #[doc(hidden)]
-    pub fn all(ranks: usize) -> impl Iterator<Item = Self> {
-        let rows = (1..=ranks).filter(move |&rows| ranks.is_multiple_of(rows));
-        rows.map(move |rows| Self::new(rows, ranks / rows))
-    }
-
     /// The squarest that has no more rows than columns.
     pub fn squarest(ranks: usize) -> Self {
-        Self::all(ranks).take_while(|it| it.rows() <= it.cols()).last().unwrap_or(Self::new(0, 0))
+        grids(ranks).take_while(|it| it.rows() <= it.cols()).last().unwrap_or(Self::new(0, 0))
     }
 
     /// The same with ranks numbered down the columns, as by BLACS's order `C`.
@@ -81,25 +74,26 @@ impl Grid {
     pub fn ranks(self) -> usize {
         self.rows().saturating_mul(self.cols())
     }
+}
 
-    /// The rank that has a tile.
-    #[doc(hidden)]
-    pub fn owner(self, tile: [usize; 2]) -> usize {
-        let [p, q] = [0, 1].map(|axis| (tile[axis] + self.first[axis]) % self.shape[axis]);
-        if self.is_by_columns { q * self.rows() + p } else { p * self.cols() + q }
-    }
+/// Every grid of this many ranks, from one row to one column.
+pub fn grids(ranks: usize) -> impl Iterator<Item = Grid> {
+    let rows = (1..=ranks).filter(move |&rows| ranks.is_multiple_of(rows));
+    rows.map(move |rows| Grid::new(rows, ranks / rows))
+}
 
-    /// The first tile that a rank has.
-    #[doc(hidden)]
-    pub fn first_tile(self, rank: usize) -> [usize; 2] {
-        let [rows, cols] = self.shape;
-        let place = if self.is_by_columns {
-            [rank % rows, rank / rows]
-        } else {
-            [rank / cols, rank % cols]
-        };
-        [0, 1].map(|axis| (place[axis] + self.shape[axis] - self.first[axis]) % self.shape[axis])
-    }
+/// The rank that has a tile.
+pub fn tile_owner(grid: Grid, tile: [usize; 2]) -> usize {
+    let [p, q] = [0, 1].map(|axis| (tile[axis] + grid.first[axis]) % grid.shape[axis]);
+    if grid.is_by_columns { q * grid.rows() + p } else { p * grid.cols() + q }
+}
+
+/// The first tile that a rank has.
+pub fn first_tile(grid: Grid, rank: usize) -> [usize; 2] {
+    let [rows, cols] = grid.shape;
+    let place =
+        if grid.is_by_columns { [rank % rows, rank / rows] } else { [rank / cols, rank % cols] };
+    [0, 1].map(|axis| (place[axis] + grid.shape[axis] - grid.first[axis]) % grid.shape[axis])
 }
 
 impl From<[usize; 2]> for Grid {

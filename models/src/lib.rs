@@ -2,7 +2,6 @@
 //! and their files.
 
 mod distribution;
-pub mod draft;
 mod fingerprint;
 mod grain;
 mod history;
@@ -13,11 +12,15 @@ pub mod output;
 mod plan;
 pub mod platform;
 mod store;
+pub mod temporary;
 pub mod tuning;
 
-pub use distribution::{Distribution, Grid, NotAGrid};
+pub use distribution::{Distribution, Grid, NotAGrid, first_tile, grids, tile_owner};
 pub use grain::{Axis, CutOff, Fusion, Granularity, Leaf, Stage, Threshold};
 pub use history::{DeviceKind, History, KernelKey, Shape};
 pub use layout::rounded;
-pub use plan::{Plan, Precision, Routine, UnknownName};
+pub use plan::{
+    BEST_KERNELS, Plan, Precision, Routine, UnknownName, choose_by_name, flop_weight, pick_gpus,
+    square_order,
+};
 pub use store::{FileError, FileProblem, MAX_FILE_BYTES};

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::draft::{folder, link_target};
+use crate::temporary::{folder, link_target};
 
 /// Why an output is refused.
 #[derive(Debug, thiserror::Error)]

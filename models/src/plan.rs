@@ -47,31 +47,29 @@ impl Plan {
         plan
     }
 
-    /// Stands for the fastest kernel set, in a plan for a machine whose sets are not known.
-    #[doc(hidden)]
-    pub const BEST_KERNELS: &str = "best";
-
     /// The same plan with another tile size.
     #[must_use]
     #[doc(hidden)]
     pub fn with_tile_size(&self, nb: usize) -> Self {
         Self { tile_size: nb, ..self.clone() }
     }
+}
 
-    /// Gives each of the plan's GPUs the first device of its model that is still free, or else the
-    /// model that has too few.
-    #[doc(hidden)]
-    pub fn pick_gpus<'a, D>(
-        &self,
-        devices: impl Iterator<Item = (&'a str, D)>,
-    ) -> Result<Vec<D>, &str> {
-        let mut free: Vec<_> = devices.collect();
-        let picks = self.gpus.iter().map(|model| {
-            let place = free.iter().position(|device| device.0 == model).ok_or(model.as_str())?;
-            Ok(free.remove(place).1)
-        });
-        picks.collect()
-    }
+/// Stands for the fastest kernel set, in a plan for a machine whose sets are not known.
+pub const BEST_KERNELS: &str = "best";
+
+/// Gives each of a plan's GPUs the first device of its model that is still free, or else the model
+/// that has too few.
+pub fn pick_gpus<'a, D>(
+    plan: &Plan,
+    devices: impl Iterator<Item = (&'a str, D)>,
+) -> Result<Vec<D>, &str> {
+    let mut free: Vec<_> = devices.collect();
+    let picks = plan.gpus.iter().map(|model| {
+        let place = free.iter().position(|device| device.0 == model).ok_or(model.as_str())?;
+        Ok(free.remove(place).1)
+    });
+    picks.collect()
 }
 
 /// A name that is not one of the choices.
@@ -83,22 +81,19 @@ pub struct UnknownName {
     choices: Vec<&'static str>,
 }
 
-impl UnknownName {
-    /// Finds the choice that `text` names, whatever its case and the spaces around it.
-    #[doc(hidden)]
-    pub fn choose<T: Clone>(
-        what: &'static str,
-        text: &str,
-        choices: &[T],
-        name: impl Fn(&T) -> &'static str,
-    ) -> Result<T, Self> {
-        let chosen = choices.iter().find(|choice| name(choice).eq_ignore_ascii_case(text.trim()));
-        chosen.cloned().ok_or_else(|| Self {
-            what,
-            found: text.to_owned(),
-            choices: choices.iter().map(name).collect(),
-        })
-    }
+/// Finds the choice that `text` names, whatever its case and the spaces around it.
+pub fn choose_by_name<T: Clone>(
+    what: &'static str,
+    text: &str,
+    choices: &[T],
+    name: impl Fn(&T) -> &'static str,
+) -> Result<T, UnknownName> {
+    let chosen = choices.iter().find(|choice| name(choice).eq_ignore_ascii_case(text.trim()));
+    chosen.cloned().ok_or_else(|| UnknownName {
+        what,
+        found: text.to_owned(),
+        choices: choices.iter().map(name).collect(),
+    })
 }
 
 /// Defines an enum whose variants are written, in files and on command lines, by name.
@@ -132,25 +127,39 @@ macro_rules! named {
         }
 
         impl std::str::FromStr for $kind {
-            type Err = $crate::UnknownName;
+            type Err = UnknownName;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
-                $crate::UnknownName::choose($what, text, Self::ALL, |choice| choice.name())
+                choose_by_name($what, text, Self::ALL, |choice| choice.name())
             }
         }
     };
 }
 
-named! {
-    /// A factorisation that has its own tuning.
-    Routine, "routine" {
-        /// A = L·Lᴴ.
-        Cholesky = "cholesky",
-        /// A = P·L·U.
-        Lu = "lu",
-        /// A = Q·R.
-        Qr = "qr",
-    }
+/// Defines [`Routine`] from each routine's name and its operations for order n, in units of n³.
+macro_rules! routines {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal, $per_cube:expr;)+) => {
+        named! {
+            /// A factorisation that has its own tuning.
+            Routine, "routine" { $($(#[$doc])* $variant = $name,)+ }
+        }
+
+        impl Routine {
+            /// The real floating-point operations for a square matrix of order `n`, to leading order.
+            pub fn flops(self, precision: Precision, n: usize) -> f64 {
+                [$($per_cube),+][self as usize] * (n as f64).powi(3) * flop_weight(precision)
+            }
+        }
+    };
+}
+
+routines! {
+    /// A = L·Lᴴ.
+    Cholesky = "cholesky", 1.0 / 3.0;
+    /// A = P·L·U.
+    Lu = "lu", 2.0 / 3.0;
+    /// A = Q·R.
+    Qr = "qr", 4.0 / 3.0;
 }
 
 named! {
@@ -167,29 +176,6 @@ named! {
     }
 }
 
-impl Routine {
-    /// The real floating-point operations for a square matrix of order `n`, to leading order.
-    pub fn flops(self, precision: Precision, n: usize) -> f64 {
-        let per_cube = match self {
-            Self::Cholesky => 1.0 / 3.0,
-            Self::Lu => 2.0 / 3.0,
-            Self::Qr => 4.0 / 3.0,
-        };
-        per_cube * (n as f64).powi(3) * precision.flop_weight()
-    }
-
-    /// The order of the square matrix that takes as many operations as one of this shape.
-    #[doc(hidden)]
-    pub fn square_order(rows: usize, cols: usize) -> usize {
-        let (long, short) = (rows.max(cols) as f64, rows.min(cols) as f64);
-        if rows == cols {
-            rows
-        } else {
-            (short * short * (3.0 * long - short) / 2.0).cbrt().round() as usize
-        }
-    }
-}
-
 impl Precision {
     /// The size of one entry.
     pub fn bytes(self) -> usize {
@@ -199,13 +185,24 @@ impl Precision {
             Self::C64 => 16,
         }
     }
+}
 
-    /// How many real multiply-adds make one multiply-add of this type.
-    #[doc(hidden)]
-    pub fn flop_weight(self) -> f64 {
-        match self {
-            Self::F32 | Self::F64 => 1.0,
-            Self::C32 | Self::C64 => 4.0,
-        }
+/// The order of the square matrix that takes as many operations as one of this shape.
+#[inline]
+pub fn square_order([rows, cols]: [usize; 2]) -> usize {
+    let (long, short) = (rows.max(cols) as f64, rows.min(cols) as f64);
+    if rows == cols {
+        rows
+    } else {
+        (short * short * (3.0 * long - short) / 2.0).cbrt().round() as usize
+    }
+}
+
+/// How many real multiply-adds make one multiply-add of this type.
+#[inline]
+pub fn flop_weight(precision: Precision) -> f64 {
+    match precision {
+        Precision::F32 | Precision::F64 => 1.0,
+        Precision::C32 | Precision::C64 => 4.0,
     }
 }

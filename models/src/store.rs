@@ -13,9 +13,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use tilework_dense::fork;
 
-use crate::draft::{self, link_target};
 use crate::layout::laid_out;
 use crate::message::printable;
+use crate::temporary::{self, link_target};
 
 /// The size of the largest tuning or platform file that is read or written.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -124,7 +124,7 @@ pub(crate) fn check_writable<D: Document>(path: &Path) -> Result<(), FileError> 
         if let Some(file) = lock(&target)? {
             content_to_keep::<D>(file.as_file())?;
         }
-        draft::create(&target, None)?;
+        temporary::create(&target, None)?;
         Ok(())
     })
 }
@@ -147,8 +147,8 @@ pub(crate) fn rewrite<D: Document>(
             check_size(text.len() as u64)?;
             // Text that cannot be read back, as that of a NaN cannot, would cost all else in the file.
             let content = D::parse(&text).map_err(unfit)?;
-            draft::sweep(&target);
-            let mut new = draft::create(&target, old)?;
+            temporary::sweep(&target);
+            let mut new = temporary::create(&target, old)?;
             new.as_file_mut().write_all(text.as_bytes())?;
             new.as_file().sync_all()?;
             let path_of_draft = new.path().to_owned();

@@ -5,17 +5,18 @@
 
 use std::any::Any;
 use std::ops::Range;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tilework_models::DeviceKind;
 
-use crate::TaskError;
-pub use crate::links::Links;
+use crate::distributed::Payload;
+use crate::{Task, TaskError};
 
 /// Why a device cannot go on.
 pub type Fault = Box<dyn std::error::Error + Send + Sync>;
 
-/// Data that can be copied to a device, where it is equally long lines of bytes, end to end.
+/// Data that can be copied to a device or another rank, where it is equally long lines of bytes, end to end.
 ///
 /// # Safety
 /// `lines` never changes, and `pitched` tells the truth.
@@ -38,6 +39,68 @@ pub unsafe trait Movable: Send + Sync {
     /// Whether its value is wanted after the flow.
     fn is_result(&self) -> bool {
         true
+    }
+
+    /// Takes memory, on a rank that is about to write it and has none.
+    fn allocate(&mut self) {}
+
+    /// Gives that memory back.
+    fn free(&mut self) {}
+
+    /// Takes its value from another rank.
+    fn arrive(&mut self, payload: Payload) {
+        let lines = self.lines();
+        self.scatter(0..lines.count, &bytemuck::cast_slice(&payload)[..lines.bytes()]);
+    }
+}
+
+/// How soon something is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// The critical path waits for it.
+    Critical,
+    /// Anything else.
+    Normal,
+}
+
+pub(crate) struct DeviceKernel<K: ?Sized = dyn Any + Send> {
+    pub urgency: Urgency,
+    pub kernel: K,
+}
+
+/// Gives a task what a device runs in place of its body.
+pub fn with_kernel(mut task: Task<'_>, kernel: impl Any + Send, urgency: Urgency) -> Task<'_> {
+    task.on_device = Some(Box::new(DeviceKernel { urgency, kernel }));
+    task
+}
+
+/// Lets some data outlive a flow on the devices. They keep their replicas of it, as long as they
+/// have the room and this lasts, and later flows find them there.
+///
+/// It stands for one value of the data: a flow that changes the data must be given a new one.
+#[derive(Clone, Debug, Default)]
+pub struct Residence(Arc<()>);
+
+/// One piece of the data of a [`Residence`].
+#[derive(Clone, Debug)]
+pub struct Name(Weak<()>, usize);
+
+impl Residence {
+    /// The name of one of its pieces.
+    pub fn name(&self, piece: usize) -> Name {
+        Name(Arc::downgrade(&self.0), piece)
+    }
+}
+
+impl Name {
+    /// Whether a flow can still ask for it.
+    pub fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+
+    /// Unique for as long as the name exists.
+    pub(crate) fn key(&self) -> (usize, usize) {
+        (self.0.as_ptr().addr(), self.1)
     }
 }
 
@@ -96,14 +159,14 @@ pub enum Operation<'a> {
     },
     /// Runs a task's kernel.
     Launch {
-        /// What [`Task::on_device`](crate::Task::on_device) was given.
+        /// What [`with_kernel`] was given.
         kernel: &'a dyn Any,
         /// One for each access of the task, in their order.
         buffers: &'a [Buffer],
         /// The operations, not yet reported complete, that it must follow.
         after: &'a [Ticket],
-        /// Whether the task is on the critical path.
-        is_urgent: bool,
+        /// How soon it is wanted.
+        urgency: Urgency,
         /// How long it should take.
         expected: Duration,
     },
@@ -158,10 +221,21 @@ pub struct About {
 
 /// One flow's use of a device. One thread calls it, and no method waits for a kernel.
 ///
-/// Dropping it frees every buffer. That follows [`Device::drain`] of all the flow's devices.
+/// Dropping it frees every buffer that it is not to keep. That follows [`Device::drain`] of all the flow's devices.
 pub trait Device: Send {
     /// What it is.
     fn about(&self) -> About;
+
+    /// The buffers that earlier flows had it keep. They are now this flow's to free.
+    fn take_kept(&mut self) -> Vec<(Name, Buffer)> {
+        Vec::new()
+    }
+
+    /// Keeps some buffers, with their contents, for later flows.
+    ///
+    /// # Safety
+    /// They are this device's, and no operation is using them or will.
+    unsafe fn keep(&mut self, _buffers: &[(Name, Buffer)]) {}
 
     /// A buffer with any contents, unless the memory is full.
     fn allocate(&mut self, bytes: usize) -> Result<Option<Buffer>, Fault>;

@@ -77,7 +77,7 @@ pub(crate) fn discard<T>(value: T) {
 struct OfPart(FlowError);
 
 /// Runs one of the parts that a task is made of, so that a failure has the part's name.
-pub(crate) fn run_part(
+pub fn run_part(
     kernel: &'static str,
     part: impl FnOnce() -> Result<(), TaskError>,
 ) -> Result<(), TaskError> {

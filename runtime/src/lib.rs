@@ -1,52 +1,54 @@
-//! A task runtime for sequential task flows. `tilework::runtime` is its public part, and introduces it.
+//! A task runtime for sequential task flows. `tilework::runtime` is its public part, and introduces
+//! it. The rest serves tile algorithms: [`Placement`] and the modules for each place of a replica.
 
-mod chain;
-mod coarsening;
 mod coherence;
-#[doc(hidden)]
 #[allow(unsafe_code)]
 pub mod device;
+pub mod distributed;
 mod error;
 mod executor;
 #[allow(unsafe_code)]
 mod flow;
-mod grain;
 #[allow(unsafe_code)]
 mod graph;
 pub mod interrupt;
 #[allow(unsafe_code)]
-mod links;
+mod link_times;
 mod machine;
-mod outlook;
+mod placement;
 pub mod policy;
-mod recursion;
+pub mod replica;
+#[allow(unsafe_code)]
 mod runtime;
 mod simulator;
+mod summary;
 mod sync;
 mod task;
 mod trace;
 #[allow(unsafe_code)]
 mod view;
 
-#[doc(hidden)]
-pub use chain::Dependences;
-pub use chain::{Array, ArrayMut, Block, Chain, ChainError, Input, Operands, Output, Part};
-pub use coarsening::{MergeError, TaskGraph, TaskId};
-pub use error::{FlowError, TaskError};
-pub use executor::join;
+pub use error::{FlowError, TaskError, run_part};
+pub use executor::{has_company, is_work_wanted, join};
 pub use flow::Flow;
-#[doc(hidden)]
-pub use flow::Gate;
-pub use grain::Grain;
-#[doc(hidden)]
-pub use grain::Survey;
-pub use graph::{Accesses, Data, Form, Mut, Read, Ref, Write};
+pub use graph::{Accesses, Data, Mode, Mut, Read, Ref, Write};
+pub use link_times::LinkTimes;
 pub use machine::{Machine, available_memory};
+pub use placement::{DryRun, Placement};
 pub use policy::PolicyChoice;
-pub use recursion::{Recurse, Recursion};
-pub use runtime::{FlowBuilder, Runtime};
+pub use runtime::{FlowBuilder, Resources, Runtime};
 pub use simulator::{Simulation, Simulator};
-pub use task::{Description, Task};
+pub use task::{Description, Task, uses};
 pub use tilework_models::platform::PlatformModel;
-pub use tilework_models::{Axis, CutOff, Fusion, Granularity, Leaf, Stage, Threshold};
-pub use trace::{Lane, Trace, TracedTask};
+pub use trace::{Lane, TRACE_BEGINNINGS, Trace, TracedTask};
+
+/// The name of the default policy for flows that have GPUs.
+pub const MIXED_POLICY: &str = "slack";
+
+/// The policy of this name, which is `own` or a built-in one.
+pub fn policy_named(
+    name: &str,
+    own: Option<&PolicyChoice>,
+) -> Result<PolicyChoice, tilework_models::UnknownName> {
+    own.filter(|own| own.name() == name).map_or_else(|| name.parse(), |own| Ok(own.clone()))
+}

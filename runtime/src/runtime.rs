@@ -1,17 +1,20 @@
 //! The handle to a pool of workers, and the options of one flow.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tilework_models::platform::{PlatformModel, Setting};
 
+use crate::coherence::ranks::Rank;
 use crate::device::Device;
-use crate::executor::{Leased, Models, Pool, Pools};
+use crate::distributed::{Layout, Transport};
+use crate::executor::{Devices, Execution, Host, Pool, Pools};
 use crate::flow::default_window;
-use crate::outlook::Outline;
-use crate::view::Rehearsal;
-use crate::{Flow, FlowError, Machine, PolicyChoice, Trace};
+use crate::policy::WorkerId;
+use crate::view::Hardware;
+use crate::{DryRun, Flow, FlowError, Machine, Placement, PolicyChoice, Trace};
 
 /// A persistent pool of workers on which any number of flows run at once.
 ///
@@ -30,15 +33,28 @@ struct Shared {
 /// The options of one flow; see [`Runtime::flow_builder`].
 #[must_use = "a flow starts with `run`"]
 pub struct FlowBuilder<'a> {
-    pub(crate) runtime: &'a Runtime,
-    pub(crate) policy: PolicyChoice,
-    pub(crate) workers: usize,
-    pub(crate) window: usize,
-    pub(crate) replica_bytes: usize,
-    pub(crate) trace: Option<&'a mut Trace>,
-    pub(crate) leased: Option<Leased>,
-    pub(crate) models: Option<Models>,
-    pub(crate) rehearsal: Option<Box<Rehearsal<'a>>>,
+    runtime: &'a Runtime,
+    policy: PolicyChoice,
+    workers: usize,
+    window: usize,
+    trace: Option<&'a mut Trace>,
+}
+
+/// What a flow may have besides its cores.
+#[derive(Default)]
+pub struct Resources<'a> {
+    /// The most memory that its packed replicas take.
+    pub replica_bytes: usize,
+    /// Its GPUs.
+    pub devices: Vec<Box<dyn Device>>,
+    /// How many workers compute beside those. The others only help with copies.
+    pub cores_beside_devices: usize,
+    /// How long kernels take, for the policy, until they have been timed.
+    pub models: Option<(PlatformModel, Option<Setting>)>,
+    /// Lets a policy see past the window.
+    pub dry_run: Option<&'a DryRun<'a>>,
+    /// The other ranks, all of which must submit the same.
+    pub ranks: Option<(Layout, &'a mut dyn Transport)>,
 }
 
 impl Runtime {
@@ -91,19 +107,15 @@ impl Runtime {
             policy: PolicyChoice::default(),
             workers: self.workers(),
             window: default_window(self.workers()),
-            replica_bytes: 32 << 20,
             trace: None,
-            leased: None,
-            models: None,
-            rehearsal: None,
         }
     }
 
-    pub(crate) fn pool(&self) -> Arc<Pool> {
+    fn pool(&self) -> Arc<Pool> {
         Arc::clone(self.0.pools.current(self.workers()))
     }
 
-    pub(crate) fn count_tasks(&self, (tasks, offloaded): (u64, u64)) {
+    fn count_tasks(&self, (tasks, offloaded): (u64, u64)) {
         self.0.tasks_offloaded.fetch_add(offloaded, Relaxed);
         self.0.tasks_run.fetch_add(tasks, Relaxed);
     }
@@ -140,41 +152,6 @@ impl<'a> FlowBuilder<'a> {
         Self { window: tasks.max(1), ..self }
     }
 
-    /// The most memory that the flow's replicas take. The default is 32 MiB.
-    #[doc(hidden)]
-    pub fn replica_bytes(self, replica_bytes: usize) -> Self {
-        Self { replica_bytes, ..self }
-    }
-
-    /// Gives the flow devices, which work beside `cores` cores. There may be no cores, and the
-    /// other [workers](FlowBuilder::workers) only help. `is_urgent` tells from a task's priority
-    /// whether it is on the critical path.
-    #[doc(hidden)]
-    pub fn devices(
-        self,
-        devices: Vec<Box<dyn Device>>,
-        cores: usize,
-        is_urgent: fn(i64) -> bool,
-    ) -> Self {
-        Self {
-            leased: (!devices.is_empty()).then_some(Leased { devices, cores, is_urgent }),
-            ..self
-        }
-    }
-
-    /// Tells the policy how long kernels take until they have been timed.
-    #[doc(hidden)]
-    pub fn models(self, platform: PlatformModel, setting: Option<Setting>) -> Self {
-        Self { models: Some((platform, setting)), ..self }
-    }
-
-    /// Lets a policy see past the window. If it asks, `body` submits the flow's tasks beforehand,
-    /// and none of them runs.
-    #[doc(hidden)]
-    pub fn rehearsal(self, body: impl for<'flow> Fn(&'flow Flow<'flow, 'static>) + 'a) -> Self {
-        Self { rehearsal: Some(Box::new(move || Outline::of(&body))), ..self }
-    }
-
     /// Records the run in `trace`, even if it fails.
     pub fn trace(self, trace: &'a mut Trace) -> Self {
         Self { trace: Some(trace), ..self }
@@ -185,6 +162,60 @@ impl<'a> FlowBuilder<'a> {
         self,
         body: impl for<'flow> FnOnce(&'flow Flow<'flow, 'env>) -> R,
     ) -> Result<R, FlowError> {
-        crate::flow::run(self, body)
+        Resources::default().run_flow(self, body)
+    }
+}
+
+impl<'env> Resources<'env> {
+    /// Runs a flow with these, as [`FlowBuilder::run`] does.
+    pub fn run<R>(
+        mut self,
+        options: FlowBuilder<'_>,
+        body: impl for<'f> FnOnce(Placement<'f, 'env>) -> R,
+    ) -> Result<R, FlowError> {
+        let (has_devices, ranks) = (!self.devices.is_empty(), self.ranks.take());
+        // A rank keeps a window of its own, since it must watch its messages while it waits.
+        let options = if ranks.is_some() { options.window(usize::MAX) } else { options };
+        self.run_flow(options, |flow| {
+            let placement = Placement::new(flow, has_devices);
+            let Some((layout, transport)) = ranks else { return body(placement) };
+            let own = Some(transport.rank());
+            placement.distributed((layout.grid, own), Rank::new(flow, transport, layout), body)
+        })
+    }
+
+    /// Runs `body` in a new flow, then the flow to its end.
+    fn run_flow<R>(
+        self,
+        options: FlowBuilder<'_>,
+        body: impl for<'flow> FnOnce(&'flow Flow<'flow, 'env>) -> R,
+    ) -> Result<R, FlowError> {
+        let Self { replica_bytes, mut devices, cores_beside_devices, models, dry_run, .. } = self;
+        let (is_traced, cores) =
+            (options.trace.is_some(), cores_beside_devices.min(options.workers));
+        let shared = (!devices.is_empty()).then(|| Devices::new(&mut devices, cores));
+        let host = Host::new(options.runtime.pool(), options.workers, shared, models);
+        let execution =
+            Execution::start(host, (&options.policy, dry_run), replica_bytes, is_traced);
+        let drivers = execution.start_drivers(devices);
+        let flow = Flow::new(&*execution, execution.host.flow(), options.window, is_traced);
+        let (submitted, outcome) = execution.as_worker(WorkerId(0), || {
+            // The flow must be closed whatever happens, since its tasks borrow from the caller.
+            let submitted = catch_unwind(AssertUnwindSafe(|| body(&flow)));
+            if submitted.is_err() || catch_unwind(AssertUnwindSafe(|| flow.drain())).is_err() {
+                flow.cancel();
+            }
+            execution.stop_drivers(drivers);
+            let outcome = execution.close(flow.submitted());
+            // SAFETY: the execution is closed.
+            unsafe { flow.clear(&execution.replicas) };
+            (submitted, outcome)
+        });
+        options.runtime.count_tasks(execution.counts());
+        if let Some(trace) = options.trace {
+            *trace = flow.trace(execution.take_spans());
+        }
+        let value = submitted.unwrap_or_else(|panic| resume_unwind(panic));
+        outcome.map(|()| value)
     }
 }

@@ -1,12 +1,12 @@
 //! A task: what it is, what it touches, and what it does.
 
-use std::any::Any;
 use std::marker::PhantomData;
 
 use tilework_models::platform::Work;
 use tilework_models::{DeviceKind, KernelKey, Precision, Shape};
 
 use crate::TaskError;
+use crate::device::DeviceKernel;
 use crate::graph::{Accesses, Body, Brand, Links, Mode, merge};
 
 /// What policies, timings and traces know of a task.
@@ -32,8 +32,7 @@ impl Description {
         Self { kernel, precision: None, shape: [0; 3], flops: 0.0, priority: 0, home: None }
     }
 
-    #[doc(hidden)]
-    pub fn work(&self) -> Work<'static> {
+    pub(crate) fn work(&self) -> Work<'static> {
         Work {
             kernel: self.kernel,
             precision: self.precision,
@@ -76,7 +75,7 @@ pub struct Task<'flow> {
     pub(crate) description: Description,
     pub(crate) links: Links,
     pub(crate) body: Body,
-    pub(crate) on_device: Option<Box<dyn Any + Send>>,
+    pub(crate) on_device: Option<Box<DeviceKernel>>,
     brand: Brand<'flow>,
 }
 
@@ -140,25 +139,6 @@ impl<'flow> Task<'flow> {
         &self.description
     }
 
-    /// The [number](crate::Data::number) of each piece of its data, and whether that is written.
-    #[doc(hidden)]
-    #[inline]
-    pub fn uses(&self) -> impl DoubleEndedIterator<Item = (usize, bool)> + Clone + use<> {
-        self.links.describe().into_iter().map(|(datum, mode)| (datum, mode == Mode::Write))
-    }
-
-    #[doc(hidden)]
-    pub fn device_kernel<K: Any>(&self) -> Option<&K> {
-        self.on_device.as_ref()?.downcast_ref()
-    }
-
-    /// What a [device](crate::device) runs in place of the body.
-    #[doc(hidden)]
-    pub fn on_device(mut self, kernel: impl Any + Send) -> Self {
-        self.on_device = Some(Box::new(kernel));
-        self
-    }
-
     /// Among ready tasks, policies that respect priorities take the highest first. The default is 0.
     #[inline]
     pub fn priority(mut self, priority: i64) -> Self {
@@ -195,4 +175,9 @@ impl<'flow> Task<'flow> {
         self.description.flops = flops;
         self
     }
+}
+
+/// The number of each piece of a task's data, and how the task uses it.
+pub fn uses(task: &Task<'_>) -> impl Iterator<Item = (usize, Mode)> + use<> {
+    task.links.describe().into_iter()
 }

@@ -6,23 +6,20 @@ use std::time::Duration;
 
 use tilework_models::DeviceKind;
 
-use crate::coherence::{Directory, Route, Uses};
+use crate::coherence::devices::{DeviceDirectory, Route};
 use crate::device::About;
 use crate::error::panic_message;
-use crate::graph::FlowId;
-use crate::outlook::Outline;
+use crate::graph::{FlowId, Uses};
 use crate::policy::{Notify, Platform, Policy, PolicyChoice, Ready, WorkerId};
+use crate::summary::GraphSummary;
 use crate::sync::{Mutex, lock};
-use crate::{Description, FlowError};
+use crate::{Description, DryRun, FlowError};
 
 /// Further than any two cores are from each other.
 const DEVICE_DISTANCE: usize = 3;
 
-/// Makes the outline of a flow, if it has one.
-pub(crate) type Rehearsal<'a> = dyn Fn() -> Option<Outline> + 'a;
-
 /// The machine of one flow. A `place` is that of a device in the flow, or nothing for a core.
-pub(crate) trait Ground {
+pub(crate) trait Hardware {
     fn flow(&self) -> FlowId;
     fn now(&self) -> Duration;
     /// The cores that are the policy's workers.
@@ -30,7 +27,7 @@ pub(crate) trait Ground {
     fn core_distance(&self, from: usize, to: usize) -> usize;
     fn devices(&self) -> &[About];
     /// There is one if there are devices.
-    fn directory(&self) -> Option<&Mutex<Directory>>;
+    fn directory(&self) -> Option<&Mutex<DeviceDirectory>>;
     fn kernel_time(&self, task: &Description, place: Option<usize>) -> Duration;
     fn copy_time(&self, place: usize, route: Route, bytes: usize) -> Duration;
 }
@@ -42,10 +39,12 @@ impl Scheduler {
     /// The flow has no tasks yet.
     pub fn new(
         choice: &PolicyChoice,
-        ground: &impl Ground,
-        rehearsal: Option<&Rehearsal<'_>>,
+        hardware: &impl Hardware,
+        dry_run: Option<&DryRun<'_>>,
     ) -> Self {
-        Self(choice.build(&View { rehearsal, ..View::new(ground) }))
+        let has_devices = !hardware.devices().is_empty();
+        let summary = || GraphSummary::of(dry_run?, has_devices);
+        Self(choice.build(&View::new(hardware), &summary))
     }
 
     /// # Safety
@@ -53,22 +52,22 @@ impl Scheduler {
     #[inline]
     pub unsafe fn push(
         &self,
-        ground: &impl Ground,
+        hardware: &impl Hardware,
         task: Ready,
         by: WorkerId,
     ) -> Result<Notify, FlowError> {
-        guarded(|| self.0.push(task, by, &View::new(ground)))
+        guarded(|| self.0.push(task, by, &View::new(hardware)))
     }
 
     /// Gives only tasks of this flow.
     #[inline]
     pub unsafe fn pop(
         &self,
-        ground: &impl Ground,
+        hardware: &impl Hardware,
         worker: WorkerId,
     ) -> Result<Option<Ready>, FlowError> {
-        match guarded(|| self.0.pop(worker, &View::new(ground)))? {
-            Some(task) if task.flow() != ground.flow() => {
+        match guarded(|| self.0.pop(worker, &View::new(hardware)))? {
+            Some(task) if task.flow() != hardware.flow() => {
                 Err(FlowError::Policy { cause: "it gave out a task of another flow".into() })
             }
             task => Ok(task),
@@ -90,8 +89,7 @@ fn guarded<R>(ask: impl FnOnce() -> R) -> Result<R, FlowError> {
 /// The platform for one call of the policy. While it lives, either the flow's graph is alive or
 /// none of its tasks is.
 struct View<'a, G> {
-    ground: &'a G,
-    rehearsal: Option<&'a Rehearsal<'a>>,
+    hardware: &'a G,
     /// A policy asks about one task for each core in turn, and the answers are the same.
     on_a_core: Answer,
     to_a_core: Answer,
@@ -100,20 +98,20 @@ struct View<'a, G> {
 
 type Answer = Cell<Option<(u64, Duration)>>;
 
-impl<'a, G: Ground> View<'a, G> {
+impl<'a, G: Hardware> View<'a, G> {
     #[inline]
-    fn new(ground: &'a G) -> Self {
+    fn new(hardware: &'a G) -> Self {
         let [on_a_core, to_a_core, for_a_core] = Default::default();
-        Self { ground, rehearsal: None, on_a_core, to_a_core, for_a_core }
+        Self { hardware, on_a_core, to_a_core, for_a_core }
     }
 
     fn place(&self, worker: WorkerId) -> Option<usize> {
-        let place = worker.0.checked_sub(self.ground.computing_cores());
-        place.filter(|&place| place < self.ground.devices().len())
+        let place = worker.0.checked_sub(self.hardware.computing_cores());
+        place.filter(|&place| place < self.hardware.devices().len())
     }
 
     fn uses(&self, task: &Ready) -> Uses {
-        assert_eq!(task.flow(), self.ground.flow(), "the task belongs to another flow");
+        assert_eq!(task.flow(), self.hardware.flow(), "the task belongs to another flow");
         // SAFETY: the task is this flow's, so its graph is alive.
         unsafe { task.uses() }
     }
@@ -137,84 +135,80 @@ impl<'a, G: Ground> View<'a, G> {
     }
 }
 
-impl<G: Ground> Platform for View<'_, G> {
+impl<G: Hardware> Platform for View<'_, G> {
     fn workers(&self) -> usize {
-        self.ground.computing_cores() + self.ground.devices().len()
+        self.hardware.computing_cores() + self.hardware.devices().len()
     }
 
     fn now(&self) -> Duration {
-        self.ground.now()
+        self.hardware.now()
     }
 
     fn distance(&self, from: WorkerId, to: WorkerId) -> usize {
         match self.place(from).or(self.place(to)) {
             Some(_) => DEVICE_DISTANCE * usize::from(from != to),
-            None => self.ground.core_distance(from.0, to.0),
+            None => self.hardware.core_distance(from.0, to.0),
         }
     }
 
     fn description(&self, task: &Ready) -> Description {
-        assert_eq!(task.flow(), self.ground.flow(), "the task belongs to another flow");
+        assert_eq!(task.flow(), self.hardware.flow(), "the task belongs to another flow");
         // SAFETY: the task is this flow's, so its graph is alive.
         unsafe { task.description() }
     }
 
     fn time_of(&self, task: &Description, worker: WorkerId) -> Duration {
-        self.ground.kernel_time(task, self.place(worker))
+        self.hardware.kernel_time(task, self.place(worker))
     }
 
     fn expected_time(&self, task: &Ready, worker: WorkerId) -> Duration {
         self.remembered(&self.on_a_core, task, worker, |place| {
-            self.ground.kernel_time(&self.description(task), place)
+            self.hardware.kernel_time(&self.description(task), place)
         })
     }
 
     fn kind(&self, worker: WorkerId) -> DeviceKind {
-        self.place(worker).map_or(DeviceKind::Cpu, |place| self.ground.devices()[place].kind)
+        self.place(worker).map_or(DeviceKind::Cpu, |place| self.hardware.devices()[place].kind)
     }
 
     fn backlog(&self, worker: WorkerId) -> Duration {
-        let Some((directory, place)) = self.ground.directory().zip(self.place(worker)) else {
+        let Some((directory, place)) = self.hardware.directory().zip(self.place(worker)) else {
             return Duration::ZERO;
         };
         lock(directory).backlog(place, self.now())
     }
 
     fn missing_bytes(&self, task: &Ready, worker: WorkerId) -> u64 {
-        let Some(directory) = self.ground.directory() else { return 0 };
+        let Some(directory) = self.hardware.directory() else { return 0 };
         lock(directory).missing_bytes(&self.uses(task), self.place(worker)) as u64
     }
 
     fn holder(&self, task: &Ready) -> Option<WorkerId> {
-        let place = lock(self.ground.directory()?).holder(&self.uses(task))?;
-        Some(WorkerId(self.ground.computing_cores() + place))
+        let place = lock(self.hardware.directory()?).holder(&self.uses(task))?;
+        Some(WorkerId(self.hardware.computing_cores() + place))
     }
 
     fn waiting_time(&self, task: &Ready, worker: WorkerId) -> Duration {
-        let Some(directory) = self.ground.directory() else { return Duration::ZERO };
+        let Some(directory) = self.hardware.directory() else { return Duration::ZERO };
         self.remembered(&self.for_a_core, task, worker, |place| {
             lock(directory).computed_at(&self.uses(task), place).saturating_sub(self.now())
         })
     }
 
     fn transfer_time(&self, task: &Ready, worker: WorkerId) -> Duration {
-        let Some(directory) = self.ground.directory() else { return Duration::ZERO };
+        let Some(directory) = self.hardware.directory() else { return Duration::ZERO };
         self.remembered(&self.to_a_core, task, worker, |place| {
             let mut time = Duration::ZERO;
             lock(directory).copies(&self.uses(task), place, |place, route, bytes| {
-                time += self.ground.copy_time(place, route, bytes);
+                time += self.hardware.copy_time(place, route, bytes);
             });
             time
         })
     }
 
     fn prefetch(&self, task: &Ready, worker: WorkerId) {
-        if let Some(directory) = self.ground.directory() {
+        if let Some(directory) = self.hardware.directory() {
             lock(directory).prefetch(task, &self.uses(task), self.place(worker));
         }
-    }
-
-    fn outline(&self) -> Option<Outline> {
-        self.rehearsal?()
     }
 }

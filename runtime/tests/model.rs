@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use loom::sync::atomic::AtomicUsize;
 use loom::sync::{Condvar, Mutex};
-use tilework_runtime::{Flow, FlowError, Form, Runtime, Task, join};
+use tilework_runtime::replica::{Form, shared};
+use tilework_runtime::{Flow, FlowError, Resources, Runtime, Task, join};
 
 /// Checks `caller` with up to so many preemptions, or `LOOM_MAX_PREEMPTIONS`. It fails on a deadlock,
 /// and on a pool thread that never ends.
@@ -181,15 +182,17 @@ fn a_sleeping_worker_is_woken_for_a_fork() {
 #[test]
 fn a_replica_is_whole_and_never_older_than_its_data() {
     model(2, 2, |runtime| {
-        let flow = runtime.flow(|flow| {
+        let resources = Resources { replica_bytes: 1 << 10, ..Resources::default() };
+        let flow = resources.run(runtime.flow_builder(), |placement| {
+            let flow = placement.flow();
             let x = flow.own(1usize);
             let read = || {
                 Task::new("read", x.read(), |x| {
-                    let fill = |x: &usize, copy: &mut [usize]| {
+                    let fill = |copy: &mut [usize]| {
                         loom::thread::yield_now();
                         copy[0] = *x;
                     };
-                    let replica = tilework_runtime::Ref::replica(x, Form(0), 1, fill);
+                    let replica = shared(&[x], Form(0), 1, fill);
                     assert!(replica.is_none_or(|copy| copy == [*x]));
                 })
             };

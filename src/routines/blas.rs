@@ -80,12 +80,11 @@ routines! {
     /// # Errors
     /// That of `build` or of any routine, which leaves intermediate values in all that is written.
     fn overlap['env](context, routine: Routine, precision: Precision, n: usize, build: impl for<'f> FnOnce(&Graph<'f, 'env>) -> Result<(), Error>) -> () {
-        let engine = context.engine(routine, precision, n)?;
-        engine.run(engine.room([n, n], precision), build)
+        context.engine(routine, precision, [n; 2])?.run(Some(([n; 2], precision)), build)
     }
 }
 
 /// Cholesky is almost all products of square tiles, so its tuning serves for them.
 fn engine<T: Element>(context: &Context, result: MatrixRef<'_, T>) -> Result<Engine, Error> {
-    context.engine(Routine::Cholesky, T::PRECISION, result.rows().max(result.cols()))
+    context.engine(Routine::Cholesky, T::PRECISION, [result.rows().max(result.cols()); 2])
 }

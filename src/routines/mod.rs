@@ -2,13 +2,21 @@
 
 mod batch;
 mod blas;
-mod factor;
+mod cholesky;
+mod lu;
+mod pivoted;
+mod qr;
 mod solve;
+mod square;
 
 pub use batch::*;
 pub use blas::*;
-pub use factor::*;
+pub use cholesky::*;
+pub use lu::*;
+pub use pivoted::*;
+pub use qr::*;
 pub use solve::*;
+use square::square_methods;
 
 macro_rules! routines {
     ($(

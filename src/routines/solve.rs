@@ -1,6 +1,7 @@
 //! Solvers that leave their arguments unchanged, and keep no factor.
 
-use tilework_linalg::{Structure, System};
+use tilework_linalg::mixed::System;
+use tilework_linalg::{Input, least_squares};
 
 use super::routines;
 use crate::{AsMatrix, Context, Double, Element, Error, LeastSquares, Refined, Routine};
@@ -25,7 +26,7 @@ routines! {
     /// If the numbers of rows differ, an argument is not finite, or the solution overflows.
     fn least_squares[T: Element](context, a: impl AsMatrix<Entry = T>, b: impl AsMatrix<Entry = T>) -> LeastSquares<T> {
         let a = a.as_matrix();
-        LeastSquares::new(&context.engine_for(Routine::Qr, a)?, a, b.as_matrix(), None)
+        least_squares::fit(&context.engine_for(Routine::Qr, a)?, a, b.as_matrix(), None)
     }
 
     /// [`least_squares()`], where a column counts as dependent if, scaled to about unit length,
@@ -35,7 +36,7 @@ routines! {
     /// rows as they are weighted.
     fn least_squares_with_tolerance[T: Element](context, a: impl AsMatrix<Entry = T>, b: impl AsMatrix<Entry = T>, tolerance: f64) -> LeastSquares<T> {
         let a = a.as_matrix();
-        LeastSquares::new(&context.engine_for(Routine::Qr, a)?, a, b.as_matrix(), Some(tolerance))
+        least_squares::fit(&context.engine_for(Routine::Qr, a)?, a, b.as_matrix(), Some(tolerance))
     }
 
     /// Solves A·X = B in `f64` or `c64` by an LU factorisation in single precision, which takes
@@ -54,14 +55,14 @@ routines! {
     /// # Errors
     /// Those of [`lu()`](crate::lu()) and its solve in double precision, but for growth.
     fn solve_mixed[T: Double](context, a: impl AsMatrix<Entry = T>, b: impl AsMatrix<Entry = T>) -> Refined<T> {
-        let system = System { a: a.as_matrix(), structure: Structure::General, b: b.as_matrix() };
+        let system = System { a: a.as_matrix(), input: Input::Square, b: b.as_matrix() };
         mixed(context, Routine::Lu, system)
     }
 
     /// [`solve_mixed()`] by Cholesky. Only the lower triangle of A is read.
     fn solve_mixed_positive_definite[T: Double](context, a: impl AsMatrix<Entry = T>, b: impl AsMatrix<Entry = T>) -> Refined<T> {
-        let structure = Structure::PositiveDefinite;
-        mixed(context, Routine::Cholesky, System { a: a.as_matrix(), structure, b: b.as_matrix() })
+        let input = Input::Definite;
+        mixed(context, Routine::Cholesky, System { a: a.as_matrix(), input, b: b.as_matrix() })
     }
 }
 
@@ -70,6 +71,6 @@ fn mixed<T: Double>(
     routine: Routine,
     system: System<'_, T>,
 ) -> Result<Refined<T>, Error> {
-    let engine = |precision| context.engine(routine, precision, system.a.rows());
+    let engine = |precision| context.engine(routine, precision, [system.a.rows(); 2]);
     T::solve_mixed(system, engine(T::Single::PRECISION)?, engine(T::PRECISION)?)
 }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use once_cell::race::OnceBox;
 use tilework_autotune::tune_grain;
+use tilework_grains::Grain;
 use tilework_linalg::OwnGrain;
 use tilework_models::tuning::{Fingerprint, TuningFile};
-use tilework_runtime::{Grain, Machine};
+use tilework_runtime::Machine;
 
 use super::{TuneError, TunedGrain, user_file};
 use crate::{Context, Error};

@@ -10,7 +10,7 @@ pub(crate) use grains::Tuned;
 pub use grains::{grain, tune};
 pub(crate) use places::check_file;
 pub use places::user_file;
-pub(crate) use planner::{Card, Cards, Planner};
+pub(crate) use planner::{GpuId, GpuInventory, Planner};
 pub(crate) use tables::Tables;
 pub use tilework_autotune::{Options, Outcome, Progress, Stop, Strategy, TuneError, Tuner};
 pub use tilework_models::tuning::{Point, Source, Table, TunedGrain};

@@ -1,8 +1,8 @@
 //! A call's plan, from the tuning, the GPUs that there are, and the settings.
 
 use tilework_autotune::{default_distribution, gpu_tile_size, is_small, is_worth_a_gpu};
-use tilework_models::Distribution;
-use tilework_runtime::PolicyChoice;
+use tilework_models::{Distribution, pick_gpus};
+use tilework_runtime::MIXED_POLICY;
 
 use super::tables::{TableSet, is_too_fine};
 use super::{Choice, Source, Tables};
@@ -10,16 +10,16 @@ use crate::settings::Settings;
 use crate::{Error, Precision, Routine};
 
 /// A GPU's model and its number.
-pub(crate) type Card<'a> = (&'a str, usize);
+pub(crate) type GpuId<'a> = (&'a str, usize);
 
 /// The GPUs of a machine, real or modelled.
-pub(crate) trait Cards {
+pub(crate) trait GpuInventory {
     /// Those that work among the ones named, or else among all. Whatever is amiss is noted.
     fn working(
         &self,
         named: Option<&[usize]>,
         notes: &mut Vec<String>,
-    ) -> Result<Vec<Card<'_>>, Error>;
+    ) -> Result<Vec<GpuId<'_>>, Error>;
 
     /// Whether it takes time to start them, which only a long call repays.
     fn are_slow_to_start(&self) -> bool;
@@ -39,7 +39,7 @@ impl Planner {
     /// The plan, and the numbers of its GPUs or why one that was named cannot be had.
     pub fn choose(
         &self,
-        cards: &impl Cards,
+        inventory: &impl GpuInventory,
         routine: Routine,
         precision: Precision,
         n: usize,
@@ -47,10 +47,10 @@ impl Planner {
         let Settings { tile_size, batch, threads, policy, kernels, .. } = &self.settings;
         let (set, mut notes) = (self.tables.set(routine, precision), Vec::new());
         let (mut choice, gpus) =
-            self.tuned_on_gpus(cards, set, n, &mut notes).unwrap_or_else(|| {
+            self.tuned_on_gpus(inventory, set, n, &mut notes).unwrap_or_else(|| {
                 let mut choice = set.on_cores(n, self.cores);
                 choice.notes.splice(0..0, notes);
-                let gpus = self.add_gpus(cards, &mut choice, (routine, precision, n));
+                let gpus = self.add_gpus(inventory, &mut choice, (routine, precision, n));
                 (choice, gpus)
             });
         if let Some(nb) = *tile_size {
@@ -102,7 +102,7 @@ impl Planner {
     /// the settings name are all used, so the plan then serves only if it has just those.
     fn tuned_on_gpus(
         &self,
-        cards: &impl Cards,
+        inventory: &impl GpuInventory,
         set: &TableSet,
         n: usize,
         notes: &mut Vec<String>,
@@ -116,14 +116,14 @@ impl Planner {
             if wanted == 0 {
                 return Some((choice, Ok(Vec::new())));
             }
-            let working = cards.working(named, &mut choice.notes).ok()?;
-            while let Err(model) = choice.plan.pick_gpus(working.iter().copied()) {
+            let working = inventory.working(named, &mut choice.notes).ok()?;
+            while let Err(model) = pick_gpus(&choice.plan, working.iter().copied()) {
                 let note = format!("the tuned plan needs a GPU {model} that is not available");
                 choice.notes.extend((!choice.notes.contains(&note)).then_some(note));
                 let place = choice.plan.gpus.iter().rposition(|name| name == model)?;
                 choice.plan.gpus.remove(place);
             }
-            let numbers = choice.plan.pick_gpus(working.into_iter()).ok()?;
+            let numbers = pick_gpus(&choice.plan, working.into_iter()).ok()?;
             if numbers.len() == wanted || !numbers.is_empty() && named.is_none() {
                 return Some((choice, Ok(numbers)));
             }
@@ -135,22 +135,24 @@ impl Planner {
     /// Turns the cores' plan into one with GPUs, if the call is to have any, and gives them.
     fn add_gpus(
         &self,
-        cards: &impl Cards,
+        inventory: &impl GpuInventory,
         choice: &mut Choice,
         (routine, precision, n): (Routine, Precision, usize),
     ) -> Result<Vec<usize>, Error> {
         let (Choice { plan, source, notes }, named) = (choice, self.named(n));
         let is_wanted = match named {
             Some(numbers) => !numbers.is_empty(),
-            None if cards.are_slow_to_start() => is_worth_a_gpu(routine, precision, n, self.cores),
+            None if inventory.are_slow_to_start() => {
+                is_worth_a_gpu(routine, precision, n, self.cores)
+            }
             None => !is_small(n),
         };
-        if !is_wanted {
+        let Some(nb) = gpu_tile_size(routine, n).filter(|_| is_wanted) else {
             return Ok(Vec::new());
-        }
+        };
         let of_tuning = notes.len();
         let gpus =
-            cards.working(named, notes).inspect_err(|error| notes.push(error.to_string()))?;
+            inventory.working(named, notes).inspect_err(|error| notes.push(error.to_string()))?;
         if !gpus.is_empty() {
             // What was noted of the tuning concerns the cores' plan.
             notes.drain(..of_tuning);
@@ -159,9 +161,9 @@ impl Planner {
                             were named";
                 notes.push(note.to_owned());
             }
-            (plan.tile_size, plan.batch, *source) = (gpu_tile_size(routine, n), 1, Source::Default);
+            (plan.tile_size, plan.batch, *source) = (nb, 1, Source::Default);
             plan.cores = self.cores.saturating_sub(gpus.len()).max(1);
-            plan.policy = PolicyChoice::MIXED.to_owned();
+            plan.policy = MIXED_POLICY.to_owned();
             plan.gpus = gpus.iter().map(|gpu| gpu.0.to_owned()).collect();
         }
         Ok(gpus.into_iter().map(|gpu| gpu.1).collect())

@@ -5,10 +5,23 @@
 
 use std::convert::Infallible;
 
-use tilework_dense::{Matrix, MatrixRef, Scalar};
+use tilework_dense::{Matrix, MatrixRef, Scalar, Triangle};
 
 use crate::residual::{distance, relative, roundoff};
-use crate::{adjoint, norm_1, product, random};
+use crate::{adjoint, norm_1, product, random, residual_from_probe};
+
+/// Above this order, multiplying the factors out in plain loops takes too long.
+const LARGEST_FULL_RESIDUAL: usize = 512;
+
+/// ‖F − A‖₁ / (n·‖A‖₁·ε) for factors F, of which `times` gives the product with a vector. For a large
+/// matrix it is estimated with a probe.
+pub fn factor_residual<T: Scalar>(a: MatrixRef<'_, T>, times: impl Fn(&[T]) -> Vec<T>) -> f64 {
+    if a.cols() <= LARGEST_FULL_RESIDUAL {
+        ratio(a, &Matrix::identity(a.cols()), times)
+    } else {
+        residual_from_probe(ratio(a, &random(a.cols(), 1, 1), times), a.cols())
+    }
+}
 
 /// ‖P·L·U − A‖₁ / (n·‖A‖₁·ε), as in `xGET01`. Row `i` of L·U is row `permutation[i]` of A.
 pub fn lu_residual<T: Scalar>(
@@ -88,6 +101,19 @@ fn ratio<T: Scalar>(a: MatrixRef<'_, T>, x: &Matrix<T>, times: impl Fn(&[T]) -> 
     scaled(a, distance(found.view(), product(a, x.view().block(0..x.rows(), 0..found.cols()))))
 }
 
+/// L·Lᴴ·x, or Uᴴ·U·x.
+pub fn cholesky_times<T: Scalar>(factor: MatrixRef<'_, T>, triangle: Triangle, x: &[T]) -> Vec<T> {
+    let l = |i, j| {
+        if triangle == Triangle::Lower { factor[(i, j)] } else { factor[(j, i)].conjugate() }
+    };
+    let mut y = vec![T::zero(); x.len()];
+    for j in 0..x.len() {
+        let sum: T = (j..x.len()).map(|i| l(i, j).conjugate() * x[i]).sum();
+        (j..x.len()).for_each(|i| y[i] += l(i, j) * sum);
+    }
+    y
+}
+
 /// The upper trapezoid times x.
 fn upper_times<T: Scalar>(factors: MatrixRef<'_, T>, x: &[T]) -> Vec<T> {
     let mut y = vec![T::zero(); factors.rows()];
@@ -97,7 +123,8 @@ fn upper_times<T: Scalar>(factors: MatrixRef<'_, T>, x: &[T]) -> Vec<T> {
     y
 }
 
-fn lu_times<T: Scalar>(factors: MatrixRef<'_, T>, permutation: &[usize], x: &[T]) -> Vec<T> {
+/// P·L·U·x.
+pub fn lu_times<T: Scalar>(factors: MatrixRef<'_, T>, permutation: &[usize], x: &[T]) -> Vec<T> {
     let (mut y, m) = (upper_times(factors, x), factors.rows());
     for j in (0..m.min(x.len())).rev() {
         let above = y[j];
@@ -108,7 +135,8 @@ fn lu_times<T: Scalar>(factors: MatrixRef<'_, T>, permutation: &[usize], x: &[T]
     unpermuted
 }
 
-fn qr_times<T: Scalar>(factors: MatrixRef<'_, T>, tau: &[T], x: &[T]) -> Vec<T> {
+/// Q·R·x.
+pub fn qr_times<T: Scalar>(factors: MatrixRef<'_, T>, tau: &[T], x: &[T]) -> Vec<T> {
     let (mut y, m) = (upper_times(factors, x), factors.rows());
     for (j, &tau) in tau.iter().enumerate().rev() {
         let v = |i| if i == j { T::one() } else { factors[(i, j)] };

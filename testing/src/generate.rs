@@ -46,14 +46,8 @@ pub fn dominant<T: Scalar>(n: usize, seed: u64) -> Matrix<T> {
     a
 }
 
-/// One entry of a random matrix, for those who hold only some. With an order to `dominate`, the matrix
-/// is like that of [`dominant`].
-pub fn entry<T: Scalar>(i: usize, j: usize, dominate: Option<usize>) -> T {
-    match dominate {
-        Some(n) if i == j => return T::from_f64(1.5 * n as f64),
-        Some(_) if i < j => return entry::<T>(j, i, None).conjugate(),
-        _ => {}
-    }
+/// One entry of a random matrix, for those who hold only some.
+pub fn entry<T: Scalar>(i: usize, j: usize) -> T {
     // Neighbouring seeds give related first numbers, so one seeds another.
     let mut rng =
         fastrand::Rng::with_seed(fastrand::Rng::with_seed((i as u64) << 32 | j as u64).u64(..));

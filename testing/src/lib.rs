@@ -7,8 +7,9 @@ mod generate;
 mod residual;
 
 pub use factors::{
-    difference, least_squares_residual, least_squares_residual_given, lu_probe, lu_residual,
-    orthogonality, qr_probe, qr_residual,
+    cholesky_times, difference, factor_residual, least_squares_residual,
+    least_squares_residual_given, lu_probe, lu_residual, lu_times, orthogonality, qr_probe,
+    qr_residual, qr_times,
 };
 pub use generate::{
     Stored, dominant, entry, min_index, positive_definite, random, sines, sines_squared,

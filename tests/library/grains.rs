@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use tilework::internal::{Fingerprint, Machine, TuningFile};
+use tilework::internal::{Fingerprint, Machine, TuningFile, new_grain};
 use tilework::runtime::Threshold::{Depth, Height};
 use tilework::runtime::{
     Axis, Chain, CutOff, Fusion, Grain, Granularity, Leaf, Part, Recurse, Recursion, Stage, Task,
     TaskGraph,
 };
-use tilework::tuning::{TuneError, TunedGrain};
+use tilework::tuning::TuneError;
 use tilework::{Context, Layout, MatrixMut, c64};
 use tilework_testing::{RESIDUAL_BOUND, dominant, lu_probe, qr_probe, random, solve_residual};
 
@@ -42,8 +42,7 @@ fn context(file: &Path) -> Context {
 }
 
 fn store(file: &Path, name: &str, cores: usize, granularity: impl Into<Granularity>) {
-    TuningFile::save_grains(file, &here(), &[TunedGrain::new(name, cores, granularity.into())])
-        .unwrap();
+    TuningFile::save_grains(file, &here(), &[new_grain(name, cores, granularity.into())]).unwrap();
 }
 
 fn double_twice(grain: &Grain) {

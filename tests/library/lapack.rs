@@ -1,6 +1,7 @@
 //! What the bindings need of every plan. Their own tests compare them with LAPACK and SciPy.
 
-use tilework::{Element, Error, Routine, Triangle, lapack};
+use tilework::{Element, Error, Matrix, Routine, Triangle, internal};
+use tilework_linalg::{Description, Factorisation, lapack};
 use tilework_testing::{RESIDUAL_BOUND, cholesky_residual, positive_definite, random};
 
 use crate::{any_context, in_every_precision};
@@ -9,13 +10,17 @@ fn manners<T: Element>() {
     for seed in 0..12 {
         let rng = &mut fastrand::Rng::with_seed(seed);
         let (context, n) = (any_context(rng), rng.usize(2..170));
-        let engine = |routine| lapack::engine(&context, routine, T::PRECISION, [n, n]).unwrap();
+        let factor = |routine, a: &mut Matrix<T>| {
+            let engine = internal::engine(&context, routine, T::PRECISION, [n, n]).unwrap();
+            Factorisation::unchecked(engine, Description::of(routine).form(), a)
+                .map(|it| it.swaps().to_vec())
+        };
         let (mut lu, j) = (random::<T>(n, n, seed), rng.usize(1..n));
         lu[(rng.usize(..n), j)] = T::from_f64(f64::NAN);
         let mut qr = lu.clone();
-        let swaps = lapack::getrf(&engine(Routine::Lu), lu.view_mut()).unwrap();
+        let swaps = factor(Routine::Lu, &mut lu).unwrap();
         assert!(swaps.iter().enumerate().all(|(i, row)| (i..n).contains(row)), "seed {seed}");
-        lapack::geqrf(&engine(Routine::Qr), qr.view_mut()).unwrap();
+        factor(Routine::Qr, &mut qr).unwrap();
         for a in [lu, qr] {
             let has_nan = |cols| lapack::has_nan(a.view().block(0..n, cols), None);
             assert!(!has_nan(0..j) && has_nan(j..n), "seed {seed}");
@@ -24,7 +29,7 @@ fn manners<T: Element>() {
         let a = positive_definite::<T>(n, seed);
         let mut l = a.clone();
         l[(j, j)] = -T::one();
-        let failed = lapack::potrf(&engine(Routine::Cholesky), Triangle::Lower, l.view_mut());
+        let failed = factor(Routine::Cholesky, &mut l);
         assert!(matches!(failed, Err(Error::NotPositiveDefinite { minor, .. }) if minor == j + 1));
         let [a, l] = [&a, &l].map(|a| a.view().block(0..j, 0..j));
         // A GPU reports a failure late, and nothing is promised of the matrix then.

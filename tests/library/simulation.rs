@@ -5,6 +5,7 @@ use tilework::runtime::PolicyChoice;
 use tilework::{
     Context, ContextBuilder, Error, Matrix, PlatformModel, Precision, Routine, Simulation,
 };
+use tilework_linalg::Description;
 
 fn shipped(name: &str) -> PlatformModel {
     PlatformModel::read(format!("models/platforms/{name}.json")).unwrap()
@@ -87,11 +88,7 @@ fn a_simulation_has_the_tasks_of_the_real_call() {
     let builder = Context::builder().tile_size(24).threads(2).policy("slack").gpus([]);
     for &routine in Routine::ALL {
         let (context, a) = (builder.clone().build().unwrap(), Matrix::<f32>::identity(200));
-        match routine {
-            Routine::Cholesky => drop(context.cholesky(a).unwrap()),
-            Routine::Lu => drop(context.lu(a).unwrap()),
-            _ => drop(context.qr(a).unwrap()),
-        }
+        tilework::internal::factor(&context, Description::of(routine).form(), a).unwrap();
         assert_eq!(
             run(builder.clone(), &shipped("mirage"), routine, 200).tasks_on_cores,
             context.runtime().tasks_run()

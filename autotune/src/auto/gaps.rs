@@ -1,6 +1,6 @@
 //! More tuned sizes, where interpolation loses most.
 
-use tilework_models::tuning::{Point, look_up};
+use tilework_models::tuning::{Point, is_one_tile, look_up};
 
 use super::Auto;
 use crate::Stop;
@@ -33,8 +33,7 @@ impl Auto<'_> {
             .filter(|(low, high)| high.n as f64 > NARROWEST * low.n as f64 && high.n <= largest);
         let middle = |(low, high): (&Point, &Point)| (low.n * high.n).isqrt().next_multiple_of(10);
         // The size below which the runtime is skipped is found by bisection.
-        if let Some(gap) = gaps.clone().find(|(low, high)| low.is_one_tile() && !high.is_one_tile())
-        {
+        if let Some(gap) = gaps.clone().find(|(low, high)| is_one_tile(low) && !is_one_tile(high)) {
             return Ok(Some(middle(gap)));
         }
         let mut worst = (LEAST_LOSS, None);

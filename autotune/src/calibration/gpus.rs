@@ -2,7 +2,7 @@
 
 use tilework_kernels_gpu::{GpuError, Leased, lease};
 use tilework_models::platform::{GpuModel, Timings};
-use tilework_runtime::device::Links;
+use tilework_runtime::LinkTimes;
 
 use super::Calibration;
 use super::kernel_times::KernelTimes;
@@ -30,15 +30,15 @@ impl Calibration<'_> {
     fn links(&mut self, name: &str) -> Result<GpuModel, TuneError> {
         let start = std::time::Instant::now();
         let failed =
-            |(number, source): (usize, GpuError)| tilework_linalg::Error::gpu(number, source);
-        let Leased { mut devices, hold: _hold } = lease(&self.host.gpus).map_err(failed)?;
+            |(number, source): (usize, GpuError)| tilework_linalg::gpu_error(number, source);
+        let Leased { mut devices, guard: _guard } = lease(&self.host.gpus).map_err(failed)?;
         let fault = |cause: &dyn std::fmt::Display| TuneError::Calibration {
             cause: format!("{name}: {cause}"),
         };
         let place = devices.iter().position(|device| device.about().model == name);
         let place = place.ok_or_else(|| fault(&"it cannot be started"))?;
-        let Links { upload, download, peer } =
-            Links::measure(&mut devices, place).map_err(|cause| fault(&cause))?;
+        let LinkTimes { upload, download, peer } =
+            LinkTimes::measure(&mut devices, place).map_err(|cause| fault(&cause))?;
         self.budget.charge(start.elapsed().as_secs_f64());
         let (memory_bytes, timings) = (devices[place].about().capacity, Timings::default());
         Ok(GpuModel { name: name.to_owned(), memory_bytes, upload, download, peer, timings })

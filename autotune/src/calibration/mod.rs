@@ -64,7 +64,7 @@ pub(crate) fn calibrate(
         machine.timings.0.extend(times.curves(search, Some(order)));
     }
     machine.overheads = calibration.overheads.medians();
-    Ok(machine.try_into().map_err(|cause| TuneError::Calibration { cause })?)
+    Ok(machine.validated().map_err(|cause| TuneError::Calibration { cause })?)
 }
 
 impl Calibration<'_> {
@@ -131,10 +131,11 @@ impl Calibration<'_> {
         self.budget.announce(step)?;
         let (start, trace) = (Instant::now(), Arc::new(Mutex::new(Trace::default())));
         let kept = Arc::clone(&trace);
-        let engine = self.host.engine(plan)?.recording(Arc::new(move |trace| {
+        let keep = move |trace: &Trace| {
             kept.lock().unwrap_or_else(PoisonError::into_inner).clone_from(trace);
             Ok(())
-        }));
+        };
+        let engine = self.host.engine_with(plan, |it| it.recorder = Some(Arc::new(keep)))?;
         self.workload.time(n, &engine)?;
         self.budget.charge(start.elapsed().as_secs_f64());
         Ok(std::mem::take(&mut trace.lock().unwrap_or_else(PoisonError::into_inner)))
@@ -142,7 +143,7 @@ impl Calibration<'_> {
 
     /// The seconds of a flow whose one task has nothing to do.
     fn empty_call(&mut self, plan: &Plan) -> Result<f64, TuneError> {
-        let engine = self.host.engine(plan)?.always_tiled();
+        let engine = self.host.engine_with(plan, |it| it.always_tiled = true)?;
         self.workload.time(1, &engine).and_then(|_| self.workload.time(1, &engine))
     }
 }

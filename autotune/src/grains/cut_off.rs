@@ -6,7 +6,7 @@
 use tilework_models::Threshold::{Depth, Height};
 use tilework_models::{CutOff, Granularity, Leaf, Threshold};
 
-use super::Track;
+use super::Trials;
 use crate::TuneError;
 
 /// A walk over all heights has about this many steps.
@@ -15,7 +15,7 @@ const STEPS: u32 = 10;
 const DEPTHS: u32 = 24;
 
 pub(super) fn search(
-    track: &mut Track<'_>,
+    trials: &mut Trials<'_>,
     height: Option<u32>,
     has_loop: bool,
     cores: usize,
@@ -30,57 +30,57 @@ pub(super) fn search(
 
     // A tree that may be unbalanced needs many more tasks than workers.
     let start = if height.is_some() { cores.ilog2() } else { cores.ilog2() + 2 }.min(levels);
-    let found = track.climb((start..=levels).step_by(stride as usize), forks_to)?;
+    let found = trials.climb((start..=levels).step_by(stride as usize), forks_to)?;
     // The lowest that is fast leaves the most parallelism.
-    track.choose(found.last_near_best());
-    let chosen = |track: &Track<'_>| track.best.cut_off.expect("a walk has a step");
+    trials.choose(found.last_near_best());
+    let chosen = |trials: &Trials<'_>| trials.best.cut_off.expect("a walk has a step");
     let down = |threshold: Threshold| match threshold {
         Height(own) => levels - own,
         Depth(own) => own,
         _ => 0,
     };
-    let here = down(chosen(track).serial);
+    let here = down(chosen(trials).serial);
     if stride > 1 && here < levels {
         let between = [here, (here + stride / 2).min(levels)];
         let found =
-            track.race(between.map(|down| track.variant(|it| forks_to(it, down))).into(), 1)?;
-        track.choose(found.last_near_best());
+            trials.race(between.map(|down| trials.variant(|it| forks_to(it, down))).into(), 1)?;
+        trials.choose(found.last_near_best());
     }
 
     // Where the fewest forks are best, none may be better.
-    if start > 0 && down(chosen(track).serial) == start {
-        let found =
-            track.race([0, start].map(|down| track.variant(|it| forks_to(it, down))).into(), 1)?;
-        track.choose(found.last_near_best());
+    if start > 0 && down(chosen(trials).serial) == start {
+        let found = trials
+            .race([0, start].map(|down| trials.variant(|it| forks_to(it, down))).into(), 1)?;
+        trials.choose(found.last_near_best());
     }
 
-    let serial = chosen(track).serial;
+    let serial = chosen(trials).serial;
     let leaves =
         [first_leaf, Leaf::Plain].into_iter().chain((1..=Leaf::MOST_INLINED).map(Leaf::Inlined));
-    let leaves = leaves.map(|leaf| track.variant(|it| set(it, CutOff::new(serial, leaf))));
-    let found = track.race(leaves.collect(), 1)?;
-    track.choose(found.first_near_best());
+    let leaves = leaves.map(|leaf| trials.variant(|it| set(it, CutOff::new(serial, leaf))));
+    let found = trials.race(leaves.collect(), 1)?;
+    trials.choose(found.first_near_best());
 
     // A faster leaf version may want larger tasks.
-    let (leaf, here) = (chosen(track).leaf, down(serial));
+    let (leaf, here) = (chosen(trials).leaf, down(serial));
     if leaf != first_leaf && here > start {
-        let variant = |down| track.variant(|it| set(it, CutOff::new(below_root(down), leaf)));
-        let found = track.race([start, start.midpoint(here), here].map(variant).into(), 1)?;
-        track.choose(found.last_near_best());
+        let variant = |down| trials.variant(|it| set(it, CutOff::new(below_root(down), leaf)));
+        let found = trials.race([start, start.midpoint(here), here].map(variant).into(), 1)?;
+        trials.choose(found.last_near_best());
     }
 
     // Plain recursion would hand over to itself, and inlining has no best depth.
-    let cut_off @ CutOff { serial, .. } = chosen(track);
+    let cut_off @ CutOff { serial, .. } = chosen(trials);
     if cut_off.leaf == Leaf::Loop || cut_off.leaf != Leaf::Plain && height.is_some() {
         let stride = (levels - down(serial)).div_ceil(STEPS / 2).max(1);
         let steps = (down(serial)..=levels).step_by(stride as usize).map(below_root);
-        let found = track.climb(steps, |granularity, threshold| {
+        let found = trials.climb(steps, |granularity, threshold| {
             set(
                 granularity,
                 if threshold == serial { cut_off } else { cut_off.handing_over(threshold) },
             );
         })?;
-        track.choose(found.first_near_best());
+        trials.choose(found.first_near_best());
     }
     Ok(())
 }

@@ -5,16 +5,16 @@ mod fusion;
 mod own;
 #[cfg(test)]
 mod tests;
-mod track;
+mod trials;
 
 use std::time::{Duration, Instant};
 
-use tilework_models::tuning::TunedGrain;
+use tilework_grains::{Grain, Usage, on_trial};
+use tilework_models::tuning::{TunedGrain, new_grain};
 use tilework_models::{CutOff, Granularity, rounded};
-use tilework_runtime::{Grain, Survey};
 
 pub(crate) use self::own::tune_own;
-use self::track::Track;
+use self::trials::Trials;
 use crate::TuneError;
 
 /// Tunes what `workload` does with the grain that it is handed, on `cores` cores. `untuned` has the
@@ -28,23 +28,23 @@ pub fn tune_grain(
     let refusal = |cause| TuneError::Workload { name: name.to_owned(), cause };
     let mut run = |granularity: &Granularity, escape: Option<(f64, Option<CutOff>)>| {
         let escape = escape.map(|(seconds, instead)| (Duration::from_secs_f64(seconds), instead));
-        let (grain, start) = (untuned.on_trial(granularity.clone(), escape), Instant::now());
+        let (grain, start) = (on_trial(untuned, granularity.clone(), escape), Instant::now());
         workload(&grain)?;
-        let (whole, mut survey) = (start.elapsed(), grain.survey());
+        let (whole, mut usage) = (start.elapsed(), tilework_grains::usage(&grain));
         // Merged tasks run after the grain has done its part.
-        let time = survey.inside.filter(|_| survey.tasks.is_none()).unwrap_or(whole);
-        survey.failure.take().map_or(Ok((time.as_secs_f64(), survey)), |cause| Err(refusal(cause)))
+        let time = usage.inside.filter(|_| usage.tasks.is_none()).unwrap_or(whole);
+        usage.failure.take().map_or(Ok((time.as_secs_f64(), usage)), |cause| Err(refusal(cause)))
     };
     let start = Instant::now();
     // This also warms the pool and the caches up.
-    let (_, survey) = run(untuned.granularity(), None)?;
-    if survey.recursion.is_none() && survey.chain.is_none() && survey.tasks.is_none() {
+    let (_, usage) = run(untuned.granularity(), None)?;
+    if usage.recursion.is_none() && usage.chain.is_none() && usage.tasks.is_none() {
         return Err(refusal("the workload does not use the grain that it is handed".to_owned()));
     }
     let mut measure = |granularity: &_, escape| Ok(run(granularity, escape)?.0);
-    let mut track = Track::new(&mut measure, untuned.granularity().clone())?;
-    let (best, [seconds, untuned_seconds]) = search(&mut track, &survey, cores)?;
-    let mut tuned = TunedGrain::new(name, cores, best);
+    let mut trials = Trials::new(&mut measure, untuned.granularity().clone())?;
+    let (best, [seconds, untuned_seconds]) = search(&mut trials, &usage, cores)?;
+    let mut tuned = new_grain(name, cores, best);
     [tuned.seconds, tuned.untuned_seconds, tuned.search_seconds] =
         [seconds, untuned_seconds, start.elapsed().as_secs_f64()].map(rounded);
     Ok(tuned)
@@ -52,28 +52,28 @@ pub fn tune_grain(
 
 /// The choice, with its seconds and the default's.
 fn search(
-    track: &mut Track<'_>,
-    survey: &Survey,
+    trials: &mut Trials<'_>,
+    usage: &Usage,
     cores: usize,
 ) -> Result<(Granularity, [f64; 2]), TuneError> {
-    let untuned = track.best.clone();
-    if let Some((height, has_loop)) = survey.recursion {
-        cut_off::search(track, height, has_loop, cores)?;
+    let untuned = trials.best.clone();
+    if let Some((height, has_loop)) = usage.recursion {
+        cut_off::search(trials, height, has_loop, cores)?;
     }
-    if let Some(chain) = &survey.chain {
-        fusion::search(track, chain)?;
+    if let Some(chain) = &usage.chain {
+        fusion::search(trials, chain)?;
     }
-    if let Some(tasks) = survey.tasks {
+    if let Some(tasks) = usage.tasks {
         let most = (tasks / cores).max(1);
         let counts = (0..).map(|power| 1 << power).take_while(|&count| count <= most);
         // The fewest that are fast leave the most parallelism.
-        let found = track.climb(counts, |granularity, count| granularity.merge = Some(count))?;
-        track.choose(found.first_near_best());
+        let found = trials.climb(counts, |granularity, count| granularity.merge = Some(count))?;
+        trials.choose(found.first_near_best());
     }
-    let tuned = track.best.clone();
+    let tuned = trials.best.clone();
     // A cut-off is steadier than the dynamic one, and is kept unless that is clearly faster. A fusion
     // has to prove itself, since its rivals are often closer than the noise.
-    let (margin, length) = if survey.chain.is_some() { (0.99, 5) } else { (1.05, 1) };
-    let [with, without] = track.duel([&tuned, &untuned], length)?;
+    let (margin, length) = if usage.chain.is_some() { (0.99, 5) } else { (1.05, 1) };
+    let [with, without] = trials.paired_trial([&tuned, &untuned], length)?;
     Ok(if with > margin * without { (untuned, [without; 2]) } else { (tuned, [with, without]) })
 }

@@ -1,29 +1,29 @@
 //! The searches, on times from a formula.
 
+use tilework_grains::{Chain, Part, Usage};
 use tilework_models::Threshold::{Depth, Height};
 use tilework_models::{CutOff, Granularity, Leaf};
-use tilework_runtime::{Chain, Grain, Part, Survey};
 
-use super::{Track, search};
+use super::{Trials, search};
 
 /// The choice, and the search's cost in runs of it. A run that is cut short ends at the best rate.
-fn tuned(survey: &Survey, seconds: impl Fn(&Granularity) -> f64) -> (Granularity, f64) {
+fn tuned(usage: &Usage, seconds: impl Fn(&Granularity) -> f64) -> (Granularity, f64) {
     let mut spent = 0.0;
     let mut measure = |granularity: &Granularity, escape: Option<(f64, _)>| {
         let time = seconds(granularity).min(escape.map_or(f64::INFINITY, |(limit, _)| limit + 1.0));
         spent += time;
         Ok(time)
     };
-    let mut track = Track::new(&mut measure, Granularity::default()).unwrap();
-    let (best, _) = search(&mut track, survey, 2).unwrap();
+    let mut trials = Trials::new(&mut measure, Granularity::default()).unwrap();
+    let (best, _) = search(&mut trials, usage, 2).unwrap();
     let runs = spent / seconds(&best);
     (best, runs)
 }
 
 #[test]
 fn the_lowest_fast_height_is_taken_with_the_loop_at_its_cache_block() {
-    let survey = Survey { recursion: Some((Some(20), true)), ..Survey::default() };
-    let (best, runs) = tuned(&survey, |granularity| {
+    let usage = Usage { recursion: Some((Some(20), true)), ..Usage::default() };
+    let (best, runs) = tuned(&usage, |granularity| {
         let Some(CutOff { serial: Height(height), leaf, hand_over, .. }) = granularity.cut_off
         else {
             return 1.5;
@@ -46,8 +46,8 @@ fn the_lowest_fast_height_is_taken_with_the_loop_at_its_cache_block() {
 
 #[test]
 fn without_heights_the_deepest_fast_cut_off_is_taken_with_the_best_inlining() {
-    let survey = Survey { recursion: Some((None, false)), ..Survey::default() };
-    let (best, runs) = tuned(&survey, |granularity| {
+    let usage = Usage { recursion: Some((None, false)), ..Usage::default() };
+    let (best, runs) = tuned(&usage, |granularity| {
         let Some(CutOff { serial: Depth(depth), leaf, .. }) = granularity.cut_off else {
             return 2.0;
         };
@@ -60,9 +60,9 @@ fn without_heights_the_deepest_fast_cut_off_is_taken_with_the_best_inlining() {
 
 #[test]
 fn a_default_that_is_clearly_faster_is_kept() {
-    let survey = Survey { recursion: Some((None, false)), ..Survey::default() };
+    let usage = Usage { recursion: Some((None, false)), ..Usage::default() };
     let seconds = |granularity: &Granularity| if granularity.cut_off.is_some() { 1.2 } else { 1.0 };
-    assert_eq!(tuned(&survey, seconds).0, Granularity::default());
+    assert_eq!(tuned(&usage, seconds).0, Granularity::default());
 }
 
 #[test]
@@ -73,10 +73,14 @@ fn a_partial_fusion_and_its_block_are_found_among_few_groupings_and_many() {
         for name in (0..count).map(|k| &"abcdefghijkl"[k..=k]) {
             chain.add(name, x, |_, _| ()).unwrap();
         }
-        let grain = Grain::in_flow(Granularity::default()).on_trial(Granularity::default(), None);
+        let grain = tilework_grains::on_trial(
+            &tilework_grains::in_flow(Granularity::default()),
+            Granularity::default(),
+            None,
+        );
         let default = grain.fusion_of(&chain);
         // Each stage is a pass, and one of more than half the operations falls out of the cache.
-        let (best, runs) = tuned(&grain.survey(), |granularity| {
+        let (best, runs) = tuned(&tilework_grains::usage(&grain), |granularity| {
             let stages = granularity.fusion.as_ref().unwrap_or(&default).stages.iter();
             let excess = |len: usize| len.saturating_sub(count / 2) as f64;
             stages.map(|it| if it.block == 1 << 16 { 1.0 } else { 1.1 } + 2.0 * excess(it.operations.len())).sum()
@@ -90,16 +94,16 @@ fn a_partial_fusion_and_its_block_are_found_among_few_groupings_and_many() {
 
 #[test]
 fn the_fewest_tasks_are_merged_that_make_the_overhead_vanish() {
-    let survey = Survey { tasks: Some(10_000), ..Survey::default() };
+    let usage = Usage { tasks: Some(10_000), ..Usage::default() };
     let seconds = |granularity: &Granularity| 1.0 + 0.5 / granularity.merge.unwrap_or(1) as f64;
-    assert_eq!(tuned(&survey, seconds).0.merge, Some(64));
+    assert_eq!(tuned(&usage, seconds).0.merge, Some(64));
 }
 
 #[test]
 fn a_recursion_that_forks_do_not_pay_for_stays_serial() {
-    let survey = Survey { recursion: Some((None, false)), ..Survey::default() };
+    let usage = Usage { recursion: Some((None, false)), ..Usage::default() };
     let serial = CutOff::new(Depth(0), Leaf::Plain);
-    let (best, _) = tuned(&survey, |granularity| match granularity.cut_off.map(|it| it.serial) {
+    let (best, _) = tuned(&usage, |granularity| match granularity.cut_off.map(|it| it.serial) {
         Some(Depth(depth)) => 1.0 + f64::from(depth),
         _ => 9.0,
     });

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::time::Instant;
 
-use tilework_linalg::{Call, Staging};
+use tilework_linalg::{Call, SimulatedPlan};
 use tilework_models::platform::{PlatformModel, Specification};
-use tilework_models::{Plan, Precision, Routine};
-use tilework_runtime::{PolicyChoice, Simulation};
+use tilework_models::{Plan, Precision, Routine, pick_gpus};
+use tilework_runtime::{PolicyChoice, Simulation, policy_named};
 
 use super::{Measure, Sample, real_cost};
 use crate::TuneError;
@@ -103,21 +103,21 @@ impl<'a> Predictor<'a> {
         for model in &mut scaled.gpu_models {
             model.memory_bytes = (model.memory_bytes as f64 * part).ceil() as usize;
         }
-        scaled.try_into().unwrap_or_else(|_| self.platform.clone())
+        scaled.validated().unwrap_or_else(|_| self.platform.clone())
     }
 
     /// Simulates order `n` as a scale model of order `whole`, whose kernel times it has.
     fn simulate(&self, n: usize, whole: usize, plan: &Plan) -> Result<Simulation, TuneError> {
         let platform = &self.scaled_platform(n, whole, plan);
         let installed = platform.gpus.iter().map(|gpu| (gpu.model.as_str(), gpu.number));
-        let gpus = plan.pick_gpus(installed);
+        let gpus = pick_gpus(plan, installed);
         let gpus = gpus.map_err(|model| invalid("gpus", format!("there is no {model}")))?;
-        let policy = PolicyChoice::named(&plan.policy, self.own_policy);
+        let policy = policy_named(&plan.policy, self.own_policy);
         let policy = policy.map_err(|error| invalid("policy", error))?;
         let Plan { tile_size, batch, cores, .. } = *plan;
-        let staging = Staging { platform, tile_size, batch, cores, gpus: &gpus, policy };
+        let simulated = SimulatedPlan { platform, tile_size, batch, cores, gpus: &gpus, policy };
         let call = |n| Call::square(self.routine, self.precision, n);
-        let run = call(n).simulate(&staging, call(whole).setting(), None)?;
+        let run = call(n).simulate(&simulated, call(whole).setting(), None)?;
         self.estimated.borrow_mut().extend(run.estimated.iter().map(|&kernel| kernel.to_owned()));
         Ok(run)
     }

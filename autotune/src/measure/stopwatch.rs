@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tilework_dense::{Matrix, Scalar, Triangle, c32, c64};
+use tilework_dense::{Matrix, c32, c64};
 use tilework_kernels_gpu::Gpu;
-use tilework_linalg::{Cholesky, Element, Engine, Equipment, Grains, Lu, Qr};
-use tilework_models::{Plan, Precision, Routine};
+use tilework_linalg::{Description, Element, Engine, Factorisation, Grains, Resources};
+use tilework_models::{Plan, Precision, Routine, pick_gpus};
 use tilework_runtime::{PlatformModel, PolicyChoice, Runtime};
 
 use super::{Measure, Sample, median};
@@ -45,17 +45,29 @@ impl Host {
     }
 
     pub fn engine(&self, plan: &Plan) -> Result<Engine, TuneError> {
-        let gpus = plan.pick_gpus(self.gpus.iter().map(|gpu| (gpu.name(), Arc::clone(gpu))));
+        self.engine_with(plan, |_| ())
+    }
+
+    /// The same after a `change` to the resources.
+    pub fn engine_with(
+        &self,
+        plan: &Plan,
+        change: impl FnOnce(&mut Resources),
+    ) -> Result<Engine, TuneError> {
+        let gpus = pick_gpus(plan, self.gpus.iter().map(|gpu| (gpu.name(), Arc::clone(gpu))));
         let gpus = gpus.map_err(|model| invalid("gpus", format!("there is no {model}")))?;
-        let equipment = Equipment {
+        let mut resources = Resources {
             runtime: self.runtime.clone(),
             gpus,
             needs_gpus: true,
             own_policy: self.own_policy.clone(),
             models: self.models.clone(),
             grains: Arc::clone(&self.grains),
+            always_tiled: false,
+            recorder: None,
         };
-        Ok(Engine::new(plan, equipment)?)
+        change(&mut resources);
+        Ok(Engine::new(plan, resources)?)
     }
 
     /// Times real calls of a routine.
@@ -100,8 +112,8 @@ impl dyn Workload {
     }
 }
 
-/// A Toeplitz matrix, which is refilled at the speed of a copy. For Cholesky its diagonal
-/// dominates; LU has to pivot as it does on a random matrix.
+/// A Toeplitz matrix, which is refilled at the speed of a copy. It has the first row and column of the
+/// routine's test matrix, and so is of the same class.
 struct Problem<T> {
     routine: Routine,
     a: Matrix<T>,
@@ -119,7 +131,9 @@ impl<T: Element> Problem<T> {
             // Only one matrix is held at a time.
             *self = Self::empty(self.routine);
             self.a = Matrix::try_zeros(n, n)?;
-            self.diagonals = (0..2 * n - 1).map(|i| c64::cis((i * i) as f64).cast()).collect();
+            let entry = |i, j| Description::of(self.routine).test_entry(n, i, j);
+            self.diagonals =
+                (1..n).rev().map(|j| entry(0, j)).chain((0..n).map(|i| entry(i, 0))).collect();
         }
         Ok(())
     }
@@ -128,22 +142,13 @@ impl<T: Element> Problem<T> {
 impl<T: Element> Workload for Problem<T> {
     fn time(&mut self, n: usize, engine: &Engine) -> Result<f64, TuneError> {
         self.resize(n)?;
-        let routine = self.routine;
+        let form = Description::of(self.routine).form();
         for (j, column) in self.a.as_mut_slice().chunks_exact_mut(n).enumerate() {
-            let top = if routine == Routine::Cholesky { j } else { 0 };
+            let top = if form.kind.part.is_some() { j } else { 0 };
             column[top..].copy_from_slice(&self.diagonals[n - 1 - j..][top..n]);
-            if routine == Routine::Cholesky {
-                column[j] = T::from_f64(3.0 * n as f64);
-            }
         }
         let start = Instant::now();
-        let (engine, a) = (engine.clone(), &mut self.a);
-        match routine {
-            Routine::Cholesky => drop(Cholesky::new(engine, a, Triangle::Lower)?),
-            Routine::Lu => drop(Lu::new(engine, a)?),
-            Routine::Qr => drop(Qr::new(engine, a)?),
-            _ => return Err(TuneError::Unsupported(routine, T::PRECISION)),
-        }
+        Factorisation::new(engine.clone(), form, &mut self.a)?;
         Ok(start.elapsed().as_secs_f64())
     }
 }

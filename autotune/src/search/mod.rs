@@ -124,10 +124,11 @@ impl Search {
 
     /// The untuned default, which is timed to give the gain.
     fn baseline(&self, n: usize) -> Option<Plan> {
-        let plan = if self.tries_subsets || self.space.gpus.is_empty() {
-            self.space.untuned(self.routine, self.precision, n)
-        } else {
-            self.space.on_every_device(gpu_tile_size(self.routine, n))
+        let plan = match gpu_tile_size(self.routine, n) {
+            Some(nb) if !self.tries_subsets && !self.space.gpus.is_empty() => {
+                self.space.on_every_device(nb)
+            }
+            _ => self.space.untuned(self.routine, self.precision, n),
         };
         (n.div_ceil(plan.tile_size) <= MOST_UNTUNED_TILES).then_some(plan)
     }

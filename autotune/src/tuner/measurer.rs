@@ -5,8 +5,7 @@ use std::cell::RefCell;
 use tilework_linalg::{Call, Grains, OwnGrain};
 use tilework_models::platform::{self, PlatformModel, Specification};
 use tilework_models::tuning::{SearchRecord, Table, TunedGrain};
-use tilework_models::{Plan, Precision, Routine, rounded};
-use tilework_runtime::Grain;
+use tilework_models::{Plan, Precision, rounded};
 
 use crate::auto::Auto;
 use crate::budget::{Activity, Budget};
@@ -35,8 +34,8 @@ impl<'a> Measurer<'a> {
 
     /// Tunes one of our own grains, which later searches then run with.
     pub fn tune_own(&mut self, own: OwnGrain, plan: &Plan) -> Result<TunedGrain, TuneError> {
-        let tuned = tune_own(own, &self.host.engine(plan)?, plan.cores)?;
-        let grain = Grain::in_flow(tuned.granularity.clone());
+        let tuned = tune_own(own, &self.host, plan)?;
+        let grain = tilework_grains::in_flow(tuned.granularity.clone());
         self.host.grains = Grains::clone(&self.host.grains).with(own, grain).into();
         Ok(tuned)
     }
@@ -113,7 +112,7 @@ fn most_tiles(search: &Search, seconds: f64) -> usize {
     let (per_task, least, most) =
         if search.space.gpus.is_empty() { (1e-6, 18.0, 48.0) } else { (5e-6, 27.0, 32.0) };
     let tasks = seconds / 5.0 / LARGE_SIMULATIONS / per_task;
-    let per_cube =
-        search.routine.flops(Precision::F64, 1) / Routine::Cholesky.flops(Precision::F64, 1) / 6.0;
+    // An update of one tile is 2·nb³ operations.
+    let per_cube = search.routine.flops(Precision::F64, 1) / 2.0;
     (tasks / per_cube).cbrt().clamp(least, most) as usize
 }

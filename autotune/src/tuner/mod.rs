@@ -15,7 +15,7 @@ use tilework_models::platform::{PlatformModel, Specification};
 use tilework_models::tuning::{
     Conditions, Fingerprint, PointRecord, Table, TunedGrain, TuningFile,
 };
-use tilework_models::{FileError, Precision, Routine};
+use tilework_models::{FileError, Precision, Routine, flop_weight};
 
 use self::measurer::Measurer;
 pub use self::planning::warm_start;
@@ -45,9 +45,7 @@ pub struct Tuner {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Progress {
-    /// What kind of sample it is.
-    #[doc(hidden)]
-    pub activity: Activity,
+    activity: Activity,
     /// The routine.
     pub routine: Routine,
     /// The precision.
@@ -84,19 +82,24 @@ impl Outcome {
     }
 }
 
+impl Activity {
+    /// What kind of sample is about to be taken.
+    pub fn of(progress: Progress) -> Self {
+        progress.activity
+    }
+}
+
+/// The conditions under which a tuner's tables will serve.
+pub fn tuned_conditions(tuner: &Tuner) -> &Conditions {
+    &tuner.setup.conditions
+}
+
+/// The machine under which they are to be saved.
+pub fn tuned_machine(tuner: &Tuner) -> &Fingerprint {
+    &tuner.target.fingerprint
+}
+
 impl Tuner {
-    /// The conditions under which the tables will serve.
-    #[doc(hidden)]
-    pub fn conditions(&self) -> &Conditions {
-        &self.setup.conditions
-    }
-
-    /// The machine under which the tables are to be saved.
-    #[doc(hidden)]
-    pub fn machine(&self) -> &Fingerprint {
-        &self.target.fingerprint
-    }
-
     /// The time that the run may take.
     pub fn budget(&self) -> Option<Duration> {
         self.budget
@@ -206,7 +209,7 @@ impl Tuner {
         for (at, search) in self.searches.iter().enumerate() {
             for &n in &search.grid.sizes {
                 let Search { routine, precision, .. } = *search;
-                let real_bytes = precision.bytes() as f64 / precision.flop_weight().sqrt();
+                let real_bytes = precision.bytes() as f64 / flop_weight(precision).sqrt();
                 let work = routine.flops(precision, n) * real_bytes;
                 all += work;
                 if (at, n) < (index, reached) {

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use tilework_kernels_cpu::KernelChoice;
+use tilework_kernels_gpu::nominal_rate;
+use tilework_linalg::Description;
 use tilework_models::platform::{InstalledGpu, PlatformModel, Specification};
 use tilework_models::tuning::{Fingerprint, Table, have_same_key};
-use tilework_models::{Plan, Precision, Routine};
-use tilework_runtime::{Machine, PolicyChoice, available_memory};
+use tilework_models::{BEST_KERNELS, Precision, Routine};
+use tilework_runtime::{Machine, available_memory, policy_named};
 
 use super::Tuner;
 use crate::grid::{SearchGrid, saturating_size};
@@ -19,14 +21,6 @@ use crate::{Options, Setup, Strategy, TuneError};
 const DEFAULT_BUDGETS: [Duration; 2] = [Duration::from_secs(120), Duration::from_secs(300)];
 const DEFAULT_REPEATS: usize = 3;
 
-impl Tuner {
-    /// Plans a run with no GPU and no conditions.
-    #[doc(hidden)]
-    pub fn new(options: &Options, machine: &Machine) -> Result<Self, TuneError> {
-        Setup { options: options.clone(), ..Setup::default() }.into_tuner(machine)
-    }
-}
-
 /// The machine that is to be tuned, and its kernel sets, the default first.
 type Target = (Specification, Vec<String>);
 
@@ -35,7 +29,7 @@ impl Setup {
     /// out of range or too large for memory.
     pub fn into_tuner(mut self, machine: &Machine) -> Result<Tuner, TuneError> {
         self.gpus.sort_by(|a, b| {
-            b.flops_per_second().total_cmp(&a.flops_per_second()).then(a.name().cmp(b.name()))
+            nominal_rate(b).total_cmp(&nominal_rate(a)).then(a.name().cmp(b.name()))
         });
         let (target, kernel_sets) = match &self.options.platform {
             Some(platform) => self.modelled_target(platform)?,
@@ -87,7 +81,7 @@ impl Setup {
         target.cores = cores.unwrap_or(target.cores);
         target.gpus.retain(|gpu| gpus.as_ref().is_none_or(|named| named.contains(&gpu.number)));
         let kernels = kernels.as_deref().or(platform.kernels.as_deref());
-        Ok((target, vec![kernels.unwrap_or(Plan::BEST_KERNELS).to_owned()]))
+        Ok((target, vec![kernels.unwrap_or(BEST_KERNELS).to_owned()]))
     }
 
     fn searches(
@@ -97,7 +91,7 @@ impl Setup {
     ) -> Result<Vec<Search>, TuneError> {
         let (options, is_simulated) = (&self.options, self.is_simulated());
         let own_policy = options.own_policy.as_ref();
-        let named = options.policy.as_deref().map(|name| PolicyChoice::named(name, own_policy));
+        let named = options.policy.as_deref().map(|name| policy_named(name, own_policy));
         let named = named.transpose().map_err(|error| invalid("policy", error))?;
         let policy = named.as_ref().or(own_policy).map(|policy| policy.name().to_owned());
         if is_simulated {
@@ -119,12 +113,14 @@ impl Setup {
                 has_batches: !is_simulated && options.platform.is_none(),
             };
             for &routine in Routine::ALL.iter().filter(is_asked) {
+                let mut space = space.clone();
+                space.gpus.retain(|_| Description::of(routine).tiles.on_gpus.is_some());
                 searches.push(Search {
                     routine,
                     precision,
                     strategy: options.strategy,
                     grid: SearchGrid::new(options, routine, precision, target)?,
-                    space: space.clone(),
+                    space,
                     conditions: self.conditions.clone(),
                     repeats,
                     is_simulated,

@@ -2,7 +2,7 @@
 
 use tilework_models::Plan;
 use tilework_models::platform::{Curve, Sample};
-use tilework_models::tuning::{Point, SearchRecord, look_up, size_limit};
+use tilework_models::tuning::{SearchRecord, is_one_tile, look_up, size_limit};
 use tilework_runtime::Machine;
 
 use super::*;
@@ -18,7 +18,7 @@ fn made_up(cores: usize, gflops: f64) -> PlatformModel {
         [24, 96, 384].map(sample).to_vec(),
     ));
     (platform.overheads.flow, platform.overheads.task) = (3e-4 / gflops * 50.0, 1e-6);
-    platform.try_into().unwrap()
+    platform.validated().unwrap()
 }
 
 fn shipped(name: &str) -> Options {
@@ -85,8 +85,8 @@ fn auto_keeps_its_budget_and_plans_for_all_that_fits_in_memory() {
 #[test]
 fn auto_finds_the_size_below_which_the_runtime_is_skipped() {
     let points = emulating(cholesky(), 4, 50.0).run(carry_on).tables.remove(0).points;
-    let (whole, tiled) = points.split_at(points.partition_point(Point::is_one_tile));
-    assert!(!tiled.iter().any(Point::is_one_tile));
+    let (whole, tiled) = points.split_at(points.partition_point(is_one_tile));
+    assert!(!tiled.iter().any(is_one_tile));
     let (below, above) = (whole.last().unwrap().n, tiled[0].n);
     // The flow's 0.3 ms is most of what one core needs at n = 400.
     assert!(5 * above <= 6 * below && (350..520).contains(&above), "{below} {above}");

@@ -134,7 +134,7 @@ impl<'a, T: Element> Array<'a, T> {
     }
 
     fn refuse_nan(&self, a: MatrixRef<'_, T>, part: Option<Triangle>) -> Result<(), Stop> {
-        if self.call.refuses_nan && tilework::lapack::has_nan(a, part) {
+        if self.call.refuses_nan && tilework_linalg::lapack::has_nan(a, part) {
             return Err(Stop::Nan(self.position));
         }
         Ok(())

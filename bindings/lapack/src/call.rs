@@ -1,12 +1,12 @@
-//! One call, from the form that it came in to its `info`.
+//! One call, from the interface that it came by to its `info`.
 
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use once_cell::race::{OnceBox, OnceRef};
-use tilework::lapack::{self, Engine};
-use tilework::{Context, Element, Error, MatrixRef, Routine};
+use tilework::{Context, Element, Error, MatrixMut, MatrixRef, Routine, internal};
 use tilework_dense::fork;
+use tilework_linalg::{Engine, Factorisation};
 
 use crate::arguments::Outputs;
 use crate::{Int, handlers};
@@ -22,7 +22,7 @@ pub enum Order {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Form {
+pub enum Interface {
     Fortran,
     /// `LAPACKE_…`, with its layout argument.
     Lapacke(c_int),
@@ -30,7 +30,7 @@ pub enum Form {
     Work(c_int),
 }
 
-/// What the form means for the arrays.
+/// What the interface means for the arrays.
 pub struct Call {
     pub order: Order,
     pub refuses_nan: bool,
@@ -60,18 +60,22 @@ impl From<tilework::AllocationError> for Stop {
 
 /// Runs the routine of this name, such as `dpotrf`, and gives its `info`.
 #[inline]
-pub fn run(name: &str, form: Form, routine: impl FnOnce(&Call) -> Result<(), Stop>) -> Int {
-    let order = match form {
-        Form::Fortran | Form::Lapacke(102) | Form::Work(102) => Order::Columns,
-        Form::Lapacke(101) | Form::Work(101) => Order::Rows,
-        Form::Lapacke(_) => return handlers::lapacke(name, "", -1),
-        Form::Work(_) => return handlers::lapacke(name, "_work", -1),
+pub fn run(
+    name: &str,
+    interface: Interface,
+    routine: impl FnOnce(&Call) -> Result<(), Stop>,
+) -> Int {
+    let order = match interface {
+        Interface::Fortran | Interface::Lapacke(102) | Interface::Work(102) => Order::Columns,
+        Interface::Lapacke(101) | Interface::Work(101) => Order::Rows,
+        Interface::Lapacke(_) => return handlers::lapacke(name, "", -1),
+        Interface::Work(_) => return handlers::lapacke(name, "_work", -1),
     };
-    let refuses_nan = matches!(form, Form::Lapacke(_)) && handlers::lapacke_refuses_nan();
+    let refuses_nan = matches!(interface, Interface::Lapacke(_)) && handlers::lapacke_refuses_nan();
     let call = Call { order, refuses_nan, outputs: Outputs::default() };
     let info = match catch_unwind(AssertUnwindSafe(|| routine(&call))) {
         Ok(Ok(())) => return 0,
-        Ok(Err(stop)) => report(name, form, stop),
+        Ok(Err(stop)) => report(name, interface, stop),
         // The panic has printed its message.
         Err(_) => FAILURE,
     };
@@ -84,8 +88,8 @@ pub fn run(name: &str, form: Form, routine: impl FnOnce(&Call) -> Result<(), Sto
 
 /// A program's `xerbla` may throw or jump, so it is called here, outside `catch_unwind`.
 #[cold]
-fn report(name: &str, form: Form, stop: Stop) -> Int {
-    let info = |position: Int| -position - Int::from(form != Form::Fortran);
+fn report(name: &str, interface: Interface, stop: Stop) -> Int {
+    let info = |position: Int| -position - Int::from(interface != Interface::Fortran);
     match stop {
         Stop::Argument(position) => {
             handlers::fortran(name, position);
@@ -108,7 +112,7 @@ pub fn engine<T: Element>(routine: Routine, a: MatrixRef<'_, T>) -> Result<Engin
     // Few programs look for a negative `info`, so a bad setting must not cost them their answers.
     static CONTEXT: OnceRef<'static, Context> = OnceRef::new();
     let context = CONTEXT.get_or_init(|| Context::shared().unwrap_or_else(without_settings));
-    let engine = |context| lapack::engine(context, routine, T::PRECISION, [a.rows(), a.cols()]);
+    let engine = |context| internal::engine(context, routine, T::PRECISION, [a.rows(), a.cols()]);
     engine(context).or_else(|error| match error {
         // That a GPU is missing shows only when a call wants it.
         Error::Gpu { .. } => engine(without_settings(error)),
@@ -116,11 +120,28 @@ pub fn engine<T: Element>(routine: Routine, a: MatrixRef<'_, T>) -> Result<Engin
     })
 }
 
+/// Factors `a` in place.
+pub fn factor<'a, T: Element>(
+    form: &'static tilework_linalg::Form,
+    a: MatrixMut<'a, T>,
+) -> Result<Factorisation<MatrixMut<'a, T>>, Error> {
+    Factorisation::unchecked(engine(form.routine, a.view())?, form, a)
+}
+
+/// Takes the factors that an earlier call has left in `a`.
+pub fn factored<'a, T: Element>(
+    form: &'static tilework_linalg::Form,
+    a: MatrixRef<'a, T>,
+    swaps: Vec<usize>,
+) -> Result<Factorisation<MatrixRef<'a, T>>, Error> {
+    Factorisation::from_parts(engine(form.routine, a)?, form, a, swaps, &[])
+}
+
 #[cold]
 fn without_settings(cause: Error) -> &'static Context {
     static CONTEXT: OnceBox<Context> = OnceBox::new();
     CONTEXT.get_or_init(|| {
         fork::print_line(format_args!("tilework: {cause}; going on with no settings"));
-        lapack::context_without_settings().into()
+        internal::context_without_settings().into()
     })
 }

@@ -1,21 +1,21 @@
 //! The `ge` routines of LU. Each checks its arguments in LAPACK's order.
 
-use tilework::lapack::{self, Engine, Factors};
-use tilework::{Element, Error, Matrix, MatrixMut, Op, Routine};
+use tilework::{Element, Error, Matrix, MatrixMut, Op};
+use tilework_linalg::Factorisation;
+use tilework_linalg::lu::FORM;
 
 use crate::Int;
 use crate::arguments::{Array, Letter, Number, Workspace};
-use crate::call::{Stop, engine};
+use crate::call::{self, Stop, factored};
 
 /// A zero pivot fails it only after the factors and the pivots are complete.
-fn factor<T: Element>(
-    engine: &Engine,
-    mut a: MatrixMut<'_, T>,
+fn factor<'a, T: Element>(
+    a: MatrixMut<'a, T>,
     pivots: &mut [Int],
-) -> Result<Vec<usize>, Error> {
-    let swaps = lapack::getrf(engine, a.view_mut())?;
-    pivots.iter_mut().zip(&swaps).for_each(|(pivot, &row)| *pivot = row as Int + 1);
-    lapack::check_pivots(a.view()).map(|()| swaps)
+) -> Result<Factorisation<MatrixMut<'a, T>>, Error> {
+    let lu = call::factor(&FORM, a)?;
+    pivots.iter_mut().zip(lu.swaps()).for_each(|(pivot, &row)| *pivot = row as Int + 1);
+    lu.factors().check_invertible().map(|()| lu)
 }
 
 pub fn getrf<T: Element>(
@@ -27,7 +27,7 @@ pub fn getrf<T: Element>(
 ) -> Result<(), Stop> {
     let (m, n) = (m.size()?, n.size()?);
     let (a, pivots) = (a.matrix([m, n], lda)?.write(None)?, ipiv.pivots(m.min(n))?);
-    factor(&engine(Routine::Lu, a.view())?, a, pivots)?;
+    factor(a, pivots)?;
     Ok(())
 }
 
@@ -45,7 +45,7 @@ pub fn getrs<T: Element>(
     let (a, b) = (a.matrix([n, n], lda)?, b.matrix([n, count], ldb)?);
     let (a, b, swaps) =
         (a.read(None)?, b.write(None)?, ipiv.swaps(if count > 0 { n } else { 0 }, n)?);
-    Ok(Factors::Lu(a, &swaps).solve(&engine(Routine::Lu, a)?, op, b)?)
+    Ok(factored(&FORM, a, swaps)?.factors().solve(op, b)?)
 }
 
 pub fn gesv<T: Element>(
@@ -59,10 +59,8 @@ pub fn gesv<T: Element>(
 ) -> Result<(), Stop> {
     let (n, count) = (n.size()?, nrhs.size()?);
     let (a, b) = (a.matrix([n, n], lda)?, b.matrix([n, count], ldb)?);
-    let (mut a, b, pivots) = (a.write(None)?, b.write(None)?, ipiv.pivots(n)?);
-    let engine = engine(Routine::Lu, a.view())?;
-    let swaps = factor(&engine, a.view_mut(), pivots)?;
-    Ok(Factors::Lu(a.view(), &swaps).solve(&engine, Op::NONE, b)?)
+    let (a, b, pivots) = (a.write(None)?, b.write(None)?, ipiv.pivots(n)?);
+    Ok(factor(a, pivots)?.factors().solve(Op::NONE, b)?)
 }
 
 pub fn getri<T: Element>(
@@ -76,10 +74,10 @@ pub fn getri<T: Element>(
     let a = a.matrix([n, n], lda)?;
     work.run([n, 64 * n], || {
         let a = a.write(None)?;
-        lapack::check_pivots(a.view())?;
+        factored(&FORM, a.view(), (0..n).collect())?.factors().check_invertible()?;
         // LAPACK does not read the last pivot.
-        let (swaps, engine) = (ipiv.swaps(n.saturating_sub(1), n)?, engine(Routine::Lu, a.view())?);
-        let factors = Matrix::try_from_view(a.view())?;
-        Ok(Factors::Lu(factors.view(), &swaps).invert_into(&engine, a)?)
+        let swaps = ipiv.swaps(n.saturating_sub(1), n)?;
+        let copy = Matrix::try_from_view(a.view())?;
+        Ok(factored(&FORM, copy.view(), swaps)?.factors().invert_into(a)?)
     })
 }

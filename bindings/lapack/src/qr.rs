@@ -1,10 +1,11 @@
 //! The routines of QR. Each checks its arguments in LAPACK's order.
 
-use tilework::lapack::{self, Reflectors};
 use tilework::{Element, Matrix, Routine, Side};
+use tilework_linalg::lapack::{self, Reflectors};
+use tilework_linalg::qr::FORM;
 
 use crate::arguments::{Array, Letter, Number, Workspace, nan};
-use crate::call::{Stop, engine};
+use crate::call::{Stop, engine, factor};
 
 /// LAPACK's block size, and the room for its T, which its best workspaces follow.
 const BLOCK: usize = 32;
@@ -24,7 +25,7 @@ pub fn geqrf<T: Element>(
         let (a, tau) = (a.write(None)?, tau.output(m.min(n))?);
         // A failure leaves no plausible Q.
         tau.fill(nan());
-        tau.copy_from_slice(&lapack::geqrf(&engine(Routine::Qr, a.view())?, a)?);
+        tau.copy_from_slice(&factor(&FORM, a)?.factors().scalars());
         Ok(())
     })
 }

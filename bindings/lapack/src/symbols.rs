@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int};
 use tilework::{c32, c64};
 
 use crate::arguments::{Array, Value, Workspace};
-use crate::call::{Form, run};
+use crate::call::{Interface, run};
 use crate::{Int, cholesky, lu, qr};
 
 /// Where `routing` cannot be had, every call is ours.
@@ -66,7 +66,7 @@ macro_rules! forms {
                 $($work: *mut Entry, $len: &Int,)?
                 info: *mut Int,
             ) {
-                let outcome = call!($symbol, Form::Fortran, $routine, [$($name: $kind),+] $(, [$work, $len])?);
+                let outcome = call!($symbol, Interface::Fortran, $routine, [$($name: $kind),+] $(, [$work, $len])?);
                 // SAFETY: LAPACK's contract.
                 unsafe { info.write(outcome) }
             });
@@ -76,14 +76,14 @@ macro_rules! forms {
                 $($name: c_type!($kind, by_value),)+
                 $($work: *mut Entry, $len: Int,)?
             ) -> Int {
-                call!($symbol, Form::Work(layout), $routine, [$($name: $kind),+] $(, [$work, $len])?)
+                call!($symbol, Interface::Work(layout), $routine, [$($name: $kind),+] $(, [$work, $len])?)
             });
 
             exported!(concat!("LAPACKE_", $symbol), fn plain(
                 layout: c_int,
                 $($name: c_type!($kind, by_value),)+
             ) -> Int {
-                call!($symbol, Form::Lapacke(layout), $routine, [$($name: $kind),+] $(, $work)?)
+                call!($symbol, Interface::Lapacke(layout), $routine, [$($name: $kind),+] $(, $work)?)
             });
         };
     };

@@ -4,8 +4,13 @@ use std::marker::PhantomData;
 
 use numpy::{Element, PyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use tilework::lapack::{self, Engine, Engines, Job};
+use tilework::internal;
 use tilework::{Error, MatrixMut, MatrixRef, Routine};
+use tilework_dense::memory::check_room;
+use tilework_linalg::lapack::Engines;
+use tilework_linalg::{Engine, Job, batch};
+use tilework_models::square_order;
+use tilework_runtime::interrupt::checkpoint;
 
 use crate::errors::{exception, invalid, plain};
 use crate::signals::detached;
@@ -93,29 +98,29 @@ impl<'a, 'py, T: Entry> Call<'a, 'py, T> {
         solve: impl Fn(&Engine, P) -> Result<(), Error> + Sync,
     ) -> PyResult<()> {
         let Self { context, routine, shape: [m, n], .. } = *self;
-        let flops = routine.flops(T::PRECISION, Routine::square_order(m, n)).max(LEAST_FLOPS);
+        let flops = routine.flops(T::PRECISION, square_order([m, n])).max(LEAST_FLOPS);
         let (count, size) = (self.stack.iter().product(), (GROUP_FLOPS / flops).ceil() as usize);
         let run = |engine: &Engine, group: Vec<(usize, P)>| {
-            lapack::checkpoint();
+            checkpoint();
             let mut group = group.into_iter();
             group.find_map(|(k, problem)| solve(engine, problem).err().map(|error| (k, error)))
         };
         let failure = detached(self.py, || {
-            let engine = lapack::engine(context, routine, T::PRECISION, [m, n])?;
+            let engine = internal::engine(context, routine, T::PRECISION, [m, n])?;
             let mut problems = problems.enumerate();
             if count <= size {
                 return Ok(run(&engine, problems.collect()));
             }
             for first in (0..count).step_by(WAVE) {
                 let wave = WAVE.min(count - first);
-                lapack::check_room(2 * wave * size_of::<(usize, P)>())?;
+                check_room(2 * wave * size_of::<(usize, P)>())?;
                 let job = |start: usize| Job {
                     engine: &engine,
                     flops: flops * size as f64,
                     problem: Vec::from_iter(problems.by_ref().take(size.min(wave - start))),
                 };
                 let jobs = (0..wave).step_by(size).map(job).collect();
-                let failures = lapack::batch(&engine, jobs, |engine, group| run(&engine, group))?;
+                let failures = batch(&engine, jobs, |engine, group| run(&engine, group))?;
                 if let Some(failure) = failures.into_iter().flatten().next() {
                     return Ok(Some(failure));
                 }
@@ -136,7 +141,7 @@ impl<'a, 'py, T: Entry> Call<'a, 'py, T> {
         let (&Self { context, routine, shape, .. }, is_single) = (self, self.stack.is_empty());
         self.each(problems, |engine, problem| {
             let engines = |other| match is_single && other != routine {
-                true => lapack::engine(context, other, T::PRECISION, shape),
+                true => internal::engine(context, other, T::PRECISION, shape),
                 false => Ok(engine.clone()),
             };
             solve(&engines, problem)

@@ -1,24 +1,187 @@
-//! Factorisations in place, and products with Q.
+//! Making the package's `Factors`, and working with them.
 
 use std::iter::zip;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
-use tilework::lapack::{self, Engine, Reflectors, Trust};
-use tilework::{Cholesky, Error, MatrixMut, MatrixRef, Op, Routine, Side, Triangle};
+use tilework::{Error, MatrixRef, Op, Routine, Scalar, Side};
+use tilework_linalg::lapack::Reflectors;
+use tilework_linalg::{Factorisation, Factors, Form, Refusal, Trust, cholesky};
 
 use crate::call::{Call, Context};
 use crate::errors::invalid;
-use crate::stack::{Entry, Stack, triangle, typed};
+use crate::records::from_attributes;
+use crate::stack::{Entry, Stack, typed};
+use crate::system::set_parts;
 
+/// The parts of a factorisation for each matrix of a stack.
+pub struct Given<'py> {
+    matrix: Stack<'py>,
+    form: String,
+    /// Both have a column for each matrix, which is empty if the form has none.
+    pivot_columns: Stack<'py>,
+    scalar_columns: Stack<'py>,
+}
+from_attributes!(Given { matrix, form, pivot_columns, scalar_columns });
+
+impl<'py> Given<'py> {
+    fn call<'a, T: Entry>(
+        &'a self,
+        context: &'a Context,
+    ) -> PyResult<(Call<'a, 'py, T>, &'static Form)> {
+        let form = Form::named(&self.form);
+        let form = form.ok_or_else(|| invalid(format!("no factors are called {}", self.form)))?;
+        Ok((Call::new(context, form.routine, &self.matrix)?, form))
+    }
+
+    /// Runs `work` on the factors of each matrix, and on what goes with them in `others`. They will
+    /// be applied to so many `vectors`.
+    fn each<'a, T: Entry, I: Iterator<Item: Send> + Send>(
+        &'a self,
+        (context, vectors): (&'a Context, usize),
+        others: impl FnOnce(&Call<'a, 'py, T>) -> PyResult<I>,
+        work: impl Fn(Factors<'_, T>, I::Item) -> Result<(), Error> + Sync,
+    ) -> PyResult<()> {
+        let (call, form) = self.call::<T>(context)?;
+        let columns =
+            zip(call.read::<i32>(&self.pivot_columns)?, call.read::<T>(&self.scalar_columns)?);
+        let problems = zip(zip(call.read(&self.matrix)?, columns), others(&call)?);
+        call.each(problems, |engine, ((a, (pivots, scalars)), other)| {
+            let swaps = (0..pivots.rows()).map(|i| pivots[(i, 0)] as usize).collect();
+            let scalars = Vec::from_iter((0..scalars.rows()).map(|i| scalars[(i, 0)]));
+            let engine = engine.for_applying(form, a, vectors);
+            work(Factorisation::from_parts(engine, form, a, swaps, &scalars)?.factors(), other)
+        })
+    }
+}
+
+fn columns(a: &Stack<'_>) -> usize {
+    a.shape().last().copied().unwrap_or(0)
+}
+
+/// Replaces each matrix with its factors, and sets its columns of pivots and scalars.
 #[pyfunction]
-pub fn potrf(context: &Context, a: &Stack<'_>, lower: bool) -> PyResult<()> {
-    typed!(a, {
-        let call = Call::<T>::new(context, Routine::Cholesky, a)?;
-        call.each(call.write::<T>(a)?, |engine, a| lapack::potrf(engine, triangle(lower), a))
+pub fn factor(context: &Context, a: Given<'_>) -> PyResult<()> {
+    typed!(a.matrix, {
+        let (call, form) = a.call::<T>(context)?;
+        if form.kind.has_swaps && i32::try_from(call.shape[0]).is_err() {
+            return Err(invalid(
+                "the pivots of a matrix with 2³¹ rows or more do not fit their type",
+            ));
+        }
+        let columns =
+            zip(call.write::<i32>(&a.pivot_columns)?, call.write::<T>(&a.scalar_columns)?);
+        call.each(
+            zip(call.write::<T>(&a.matrix)?, columns),
+            |engine, (a, (mut pivots, mut scalars))| {
+                let made = Factorisation::unchecked(engine.clone(), form, a)?;
+                pivots.update(|i, _, _| made.swaps()[i] as i32);
+                scalars.copy_from(MatrixRef::from_column(&made.factors().scalars()));
+                Ok(())
+            },
+        )
     })
 }
 
-/// Makes a lower factor that of A + X·Xᴴ, or of A − X·Xᴴ.
+/// Raises for the first pivot that is exactly zero.
+#[pyfunction]
+pub fn check_pivots(context: &Context, a: Given<'_>) -> PyResult<()> {
+    typed!(a.matrix, { a.each::<T, _>((context, 1), |_| Ok(0..), |a, _| a.check_invertible()) })
+}
+
+/// Raises for factors that cannot be solved with: by our own rule, or `like_lapack` by SciPy's. Tells
+/// whether the solutions of any need [`check_solution`].
+#[pyfunction]
+pub fn judge(context: &Context, a: Given<'_>, like_lapack: bool) -> PyResult<bool> {
+    let refusal =
+        if like_lapack { Refusal::like_lapack(columns(&a.matrix)) } else { Refusal::Rounding };
+    let is_conditional = AtomicBool::new(false);
+    typed!(a.matrix, {
+        a.each::<T, _>(
+            (context, 1),
+            |_| Ok(0..),
+            |factors, _| match factors.judge(refusal) {
+                Err(Error::NotFinite { .. }) if like_lapack => factors.check_invertible(),
+                outcome => outcome
+                    .map(|trust| _ = is_conditional.fetch_or(trust == Trust::Conditional, Relaxed)),
+            },
+        )?
+    });
+    Ok(is_conditional.into_inner())
+}
+
+/// Raises if X shows that a row has drowned in the factors.
+#[pyfunction]
+pub fn check_solution<'py>(context: &Context, a: Given<'py>, x: &Stack<'py>) -> PyResult<()> {
+    typed!(x, { a.each::<T, _>((context, 1), |call| call.read(x), |a, x| a.check_solution(x)) })
+}
+
+/// B ← op(A)⁻¹·B, where `trans` is 0 for A, 1 for its transpose and 2 for its adjoint.
+#[pyfunction]
+pub fn solve<'py>(context: &Context, a: Given<'py>, b: &Stack<'py>, trans: usize) -> PyResult<()> {
+    let op = *[Op::NONE, Op::TRANSPOSE, Op::ADJOINT]
+        .get(trans)
+        .ok_or_else(|| invalid("trans must be 0, 1 or 2"))?;
+    typed!(b, {
+        a.each::<T, _>((context, columns(b)), |call| call.write(b), |a, b| a.solve(op, b))
+    })
+}
+
+#[pyfunction]
+pub fn invert<'py>(context: &Context, a: Given<'py>, x: &Stack<'py>) -> PyResult<()> {
+    typed!(x, {
+        a.each::<T, _>((context, columns(x)), |call| call.write(x), |a, x| a.invert_into(x))
+    })
+}
+
+/// From a Cholesky factor that has been judged, into a column.
+#[pyfunction]
+pub fn inverse_diagonal<'py>(context: &Context, a: Given<'py>, into: &Stack<'py>) -> PyResult<()> {
+    typed!(a.matrix, {
+        a.each::<T, _>(
+            (context, 1),
+            |call| call.write::<<T as Scalar>::Real>(into),
+            |l, mut into| {
+                cholesky::inverse_diagonal(l)
+                    .map(|found| into.copy_from(MatrixRef::from_column(&found)))
+            },
+        )
+    })
+}
+
+/// Of one matrix.
+#[pyfunction]
+pub fn rcond(context: &Context, a: Given<'_>) -> PyResult<f64> {
+    let mut rcond = 0.0;
+    let only = std::iter::once(&mut rcond);
+    typed!(a.matrix, {
+        a.each::<T, _>(
+            (context, 1),
+            |_| Ok(only),
+            |a, rcond| a.rcond(None).map(|found| *rcond = found),
+        )?
+    });
+    Ok(rcond)
+}
+
+/// As [`determinant`](crate::system::determinant), from the factors.
+#[pyfunction]
+pub fn determinant_of_factors<'py>(
+    context: &Context,
+    a: Given<'py>,
+    parts: &Stack<'py>,
+) -> PyResult<()> {
+    typed!(a.matrix, {
+        a.each::<T, _>(
+            (context, 1),
+            |call| call.write(parts),
+            |a, parts| a.determinant().map(|found| set_parts(found, parts)),
+        )
+    })
+}
+
+/// Makes a lower Cholesky factor that of A + X·Xᴴ, or of A − X·Xᴴ.
 #[pyfunction]
 pub fn modify_cholesky<'py>(
     context: &Context,
@@ -28,106 +191,35 @@ pub fn modify_cholesky<'py>(
 ) -> PyResult<()> {
     typed!(l, {
         let call = Call::<T>::new(context, Routine::Cholesky, l)?;
-        let (l, x) = (call.write::<T>(l)?, call.read::<T>(x)?);
-        call.each(zip(l, x), |engine, (l, x)| {
-            let mut factor = Cholesky::from_parts(engine.clone(), l, Triangle::Lower, 0.0);
-            if adds { factor.update(x) } else { factor.downdate(x) }
+        call.each(zip(call.write::<T>(l)?, call.read::<T>(x)?), |engine, (l, x)| {
+            let mut factor =
+                Factorisation::from_parts(engine.clone(), &cholesky::LOWER, l, vec![], &[])?;
+            if adds { cholesky::update(&mut factor, x) } else { cholesky::downdate(&mut factor, x) }
         })
     })
 }
 
-/// Sets a column of `pivots` for each matrix.
-#[pyfunction]
-pub fn getrf<'py>(context: &Context, a: &Stack<'py>, pivots: &Stack<'py>) -> PyResult<()> {
-    typed!(a, {
-        let call = Call::<T>::new(context, Routine::Lu, a)?;
-        if i32::try_from(call.shape[0]).is_err() {
-            return Err(invalid(
-                "the pivots of a matrix with 2³¹ rows or more do not fit their type",
-            ));
-        }
-        call.each(zip(call.write::<T>(a)?, call.write(pivots)?), |engine, (a, mut pivots)| {
-            lapack::getrf(engine, a).map(|swaps| pivots.update(|i, _, _| swaps[i] as i32))
-        })
-    })
-}
-
-/// Sets a column of `tau` for each matrix.
-#[pyfunction]
-pub fn geqrf<'py>(context: &Context, a: &Stack<'py>, tau: &Stack<'py>) -> PyResult<()> {
-    typed!(a, {
-        let call = Call::<T>::new(context, Routine::Qr, a)?;
-        call.each(zip(call.write::<T>(a)?, call.write(tau)?), |engine, (a, mut tau)| {
-            lapack::geqrf(engine, a).map(|found| tau.copy_from(MatrixRef::from_column(&found)))
-        })
-    })
-}
-
-/// Runs `work` on the reflectors that `geqrf` left, and on the matrix of `c` that goes with them.
-fn with_reflectors<'py, T: Entry>(
-    context: &Context,
-    [vectors, tau, c]: [&Stack<'py>; 3],
-    work: impl Fn(Reflectors<'_, T>, &Engine, MatrixMut<'_, T>) -> Result<(), Error> + Sync,
-) -> PyResult<()> {
-    let call = Call::<T>::new(context, Routine::Qr, vectors)?;
-    let problems = zip(zip(call.read(vectors)?, call.read::<T>(tau)?), call.write(c)?);
-    call.each(problems, |engine, ((vectors, tau), c)| {
-        work(Reflectors { vectors, tau: tau.to_matrix().as_slice() }, engine, c)
-    })
-}
-
-/// As [`judge`](crate::solve::judge) for one matrix, or with `x` as
-/// [`check_solution`](crate::solve::check_solution).
-#[pyfunction]
-pub fn judge_qr<'py>(
-    context: &Context,
-    vectors: &Stack<'py>,
-    tau: &Stack<'py>,
-    x: Option<&Stack<'py>>,
-) -> PyResult<bool> {
-    let mut trust = Trust::Full;
-    typed!(vectors, {
-        let call = Call::<T>::new(context, Routine::Qr, vectors)?;
-        let x = x.map(|x| call.read::<T>(x)).transpose()?.and_then(|mut x| x.next());
-        let problem = zip(zip(call.read(vectors)?, call.read::<T>(tau)?), [&mut trust]);
-        call.each(problem, |engine, ((vectors, tau), trust)| {
-            let tau = tau.to_matrix();
-            let q = Reflectors { vectors, tau: tau.as_slice() };
-            match x {
-                Some(x) => q.check_solution(engine, x),
-                None => q.judge(engine).map(|found| *trust = found),
-            }
-        })?
-    });
-    Ok(trust == Trust::Conditional)
-}
-
-#[pyfunction]
-pub fn form_q<'py>(
-    context: &Context,
-    vectors: &Stack<'py>,
-    tau: &Stack<'py>,
-    q: &Stack<'py>,
-) -> PyResult<()> {
-    typed!(q, {
-        with_reflectors::<T>(context, [vectors, tau, q], |reflectors, engine, q| {
-            reflectors.form(engine, q)
-        })
-    })
-}
-
+/// C ← Q·C or Qᴴ·C. If `adjoint` is not given, C becomes the first columns of Q.
 #[pyfunction]
 pub fn apply_q<'py>(
     context: &Context,
-    vectors: &Stack<'py>,
-    tau: &Stack<'py>,
+    a: Given<'py>,
     c: &Stack<'py>,
-    adjoint: bool,
+    adjoint: Option<bool>,
 ) -> PyResult<()> {
-    let op = if adjoint { Op::ADJOINT } else { Op::NONE };
     typed!(c, {
-        with_reflectors::<T>(context, [vectors, tau, c], |q, engine, c| {
-            q.apply(engine, Side::Left, op, c)
+        let (call, _) = a.call::<T>(context)?;
+        let problems =
+            zip(zip(call.read(&a.matrix)?, call.read::<T>(&a.scalar_columns)?), call.write(c)?);
+        call.each(problems, |engine, ((vectors, tau), c)| {
+            let tau = tau.to_matrix();
+            let q = Reflectors { vectors, tau: tau.as_slice() };
+            match adjoint {
+                Some(adjoint) => {
+                    q.apply(engine, Side::Left, if adjoint { Op::ADJOINT } else { Op::NONE }, c)
+                }
+                None => q.form(engine, c),
+            }
         })
     })
 }

@@ -5,7 +5,8 @@ use std::iter::zip;
 use numpy::IntoPyArray;
 use numpy::ndarray::Array2;
 use pyo3::prelude::*;
-use tilework::{Error, Routine, lapack};
+use tilework::{Error, Routine};
+use tilework_linalg::lapack;
 
 use crate::call::{Call, Context};
 use crate::errors::{invalid, plain};
@@ -90,8 +91,9 @@ pub fn fit<'py>(
                 fit.solved.as_ref().inspect(|solved| x.copy_from(solved.solution().view()));
             let residual = |j: usize| solved.map_or(f64::NAN, |solved| solved.residual_norms()[j]);
             lengths.update(|i, j, _| if i == 0 { residual(j) } else { fit.unreached[j] });
-            let found =
-                solved.map_or([f64::INFINITY, 0.0], |it| [it.rank() as f64, it.unscaled_rcond()]);
+            let found = solved.map_or([f64::INFINITY, 0.0], |it| {
+                [it.rank() as f64, tilework_linalg::least_squares::unscaled_rcond(&it)]
+            });
             summary.update(|_, j, _| found[j]);
             Ok(())
         })

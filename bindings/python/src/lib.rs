@@ -10,7 +10,6 @@ mod least_squares;
 mod passes;
 mod records;
 mod signals;
-mod solve;
 mod stack;
 mod system;
 mod tuning;
@@ -24,16 +23,14 @@ mod _native {
     #[pymodule_export]
     use crate::call::Context;
     #[pymodule_export]
-    use crate::factor::{apply_q, form_q, geqrf, getrf, judge_qr, modify_cholesky, potrf};
+    use crate::factor::{
+        apply_q, check_pivots, check_solution, determinant_of_factors, factor, inverse_diagonal,
+        invert, judge, modify_cholesky, rcond, solve,
+    };
     #[pymodule_export]
     use crate::least_squares::{fit, least_squares};
     #[pymodule_export]
     use crate::passes::{all_finite, clear_outside, copy};
-    #[pymodule_export]
-    use crate::solve::{
-        check_pivots, check_solution, determinant_of_lu, inverse_diagonal, invert, judge, rcond,
-        solve,
-    };
     #[pymodule_export]
     use crate::system::{determinant, invert_system, solve_system};
     #[pymodule_export]

@@ -4,8 +4,8 @@ use std::iter::zip;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyo3::prelude::*;
-use tilework::lapack::{self, Engine};
 use tilework::{Error, Routine};
+use tilework_linalg::{Engine, lapack};
 
 use crate::call::{Call, Context};
 use crate::stack::{Entry, Stack, triangle, typed};

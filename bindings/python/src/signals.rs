@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use pyo3::prelude::*;
-use tilework::lapack::{Answer, interruptible};
+use tilework_runtime::interrupt::{Answer, interruptible};
 
 thread_local! {
     /// What a signal's handler has raised, while the call that it interrupts winds down.

@@ -4,8 +4,8 @@ use std::iter::zip;
 use std::sync::Mutex;
 
 use pyo3::prelude::*;
-use tilework::lapack::{self, Solver, Structure};
 use tilework::{Error, MatrixMut, Op, Real, Routine, c64};
+use tilework_linalg::lapack::{self, Solver, Structure};
 
 use crate::call::{Call, Context};
 use crate::errors::invalid;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
-use tilework::internal::TuningFile;
+use tilework::internal::{TuningFile, tuned_conditions};
 use tilework::tuning::{self, FileError, Options, Stop, TuneError};
 
 use crate::call::Context;
@@ -71,8 +71,8 @@ fn run(options: Options, output: Option<PathBuf>) -> PyResult<(PathBuf, Vec<Stri
         Some(_) => warnings.push("the larger sizes could not be timed within the budget".into()),
         None => {}
     }
-    if !tuner.conditions().is_empty() {
-        warnings.push(format!("this tuning will serve only under {}", tuner.conditions()));
+    if !tuned_conditions(&tuner).is_empty() {
+        warnings.push(format!("this tuning will serve only under {}", tuned_conditions(&tuner)));
     }
     Ok((path, warnings))
 }

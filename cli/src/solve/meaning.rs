@@ -49,7 +49,7 @@ impl Table<'_> {
 /// Whether the first row of `one` is a header, since `other` has no row for it.
 pub fn has_header(one: Table, other: Table) -> Result<bool, Failure> {
     let Some(question) = &one.reading.may_have_header else { return Ok(false) };
-    let is_first_header = matches!(question.doubt, Doubt::Header { .. });
+    let is_first_header = matches!(question.doubt, Doubt::Header);
     match one.rows().checked_sub(other.rows()) {
         // The file is then read again, which a pipe cannot be.
         Some(1) if one.input.path.is_file() && is_first_header => Ok(true),

@@ -15,6 +15,7 @@ use crate::Failure;
 use tilework::internal::output::Kind;
 use tilework::{ContextBuilder, Element, Matrix, Routine, c64};
 use tilework_formats::{Dimensions, Layout};
+use tilework_linalg::Inertia;
 
 use crate::memory::Budget;
 use crate::report::Report;
@@ -34,7 +35,7 @@ pub struct Options {
     /// The right-hand sides, one a column [default: b = A·1, whose solution is all ones]
     b: Option<PathBuf>,
     /// The factorisation
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Method::Auto)]
+    #[arg(long, value_enum, ignore_case = true, default_value = "auto")]
     method: Method,
     /// Write the solution to this file: .mtx, .npy, .csv or .tsv, and then perhaps .gz
     #[arg(long, short, value_name = "X")]
@@ -56,7 +57,8 @@ impl Options {
     /// Refuses an X that would replace an input, a file of another kind, or the trace of `context`.
     pub fn check_output(&self, context: ContextBuilder) -> Result<(), Failure> {
         let Some(output) = &self.output else { return Ok(()) };
-        let others = self.inputs().map(Path::to_owned).chain(context.trace_file()?);
+        let others =
+            self.inputs().map(Path::to_owned).chain(tilework::internal::trace_file(context)?);
         crate::files::check_output(MATRIX, output, others)
     }
 }
@@ -73,11 +75,7 @@ pub fn run(keeper: &impl Keeper, options: &Options, mut budget: Budget) -> Resul
     let a = Input { path: &options.a, layout: options.layout_a, flag: "--layout-a" };
     let b = options.b.as_deref();
     let b = b.map(|path| Input { path, layout: options.layout_b, flag: "--layout-b" });
-    let routine = match options.method {
-        Method::Cholesky => Routine::Cholesky,
-        Method::Qr => Routine::Qr,
-        Method::Auto | Method::Lu => Routine::Lu,
-    };
+    let routine = options.method.0.unwrap_or(Routine::Lu);
     let (system, dimensions) = System::read(keeper, (a, routine), b, &mut budget)?;
     let (budget, form) = (&budget, keeper.writes().then_some(dimensions));
     match &system {
@@ -103,6 +101,10 @@ fn solve<T: Entry>(
     report.field("method", solution.routine.name());
     if let Some(reason) = reason {
         report.field("reason", reason);
+    }
+    if let Some(Inertia { positive, negative, .. }) = solution.inertia {
+        report.field("positive_eigenvalues", positive);
+        report.field("negative_eigenvalues", negative);
     }
     a.describe(solution.routine, &mut report);
     report.figure("seconds", solution.time.as_secs_f64());

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use tilework::{AllocationError, Error, Matrix, MatrixRef, Routine};
 use tilework_dense::Cyclic;
 use tilework_formats::Bytes;
+use tilework_linalg::{Description, Form, Inertia, Symmetry};
 use tilework_testing::{RESIDUAL_BOUND, backward_error_given};
 
 use super::{Entry, Input};
@@ -46,13 +47,21 @@ pub trait Coefficients<T: Entry> {
     /// The sum of the sizes of the entries in each row.
     fn row_sizes(&self) -> Result<Vec<f64>, Fault>;
 
-    /// Why a square A is not Hermitian, if it is not.
-    fn asymmetry(&self) -> Result<Option<String>, Fault>;
+    /// Why a square A lacks a symmetry, if it does.
+    fn asymmetry(&self, symmetry: Symmetry) -> Result<Option<String>, Fault>;
 
     /// What least squares takes beyond a factorisation.
     fn more_for_least_squares(&self, right_sides: usize) -> Bytes;
 
-    fn solve(&self, routine: Routine, b: &Matrix<T>) -> Result<Solution<T>, Fault>;
+    /// Fails if the routine does not run where A is kept.
+    fn has(&self, _routine: &Description) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// For a square A.
+    fn solve(&self, form: &'static Form, b: &Matrix<T>) -> Result<Solution<T>, Fault>;
+
+    fn least_squares(&self, b: &Matrix<T>) -> Result<Solution<T>, Fault>;
 
     /// Adds how `routine` cuts it into tiles.
     fn describe(&self, routine: Routine, report: &mut Report);
@@ -130,6 +139,7 @@ pub struct Solution<T> {
     pub time: Duration,
     pub rcond: f64,
     pub log_abs_det: Option<f64>,
+    pub inertia: Option<Inertia>,
     /// X's, if it has been measured.
     pub backward_error: Option<f64>,
     pub is_refined: bool,
@@ -154,6 +164,7 @@ impl<T: Entry> Solution<T> {
             time: start.elapsed(),
             rcond: 0.0,
             log_abs_det: None,
+            inertia: None,
             backward_error: None,
             is_refined: false,
             is_inaccurate: false,

@@ -1,6 +1,7 @@
-//! Whether a matrix is Hermitian, up to rounding.
+//! Whether a matrix is Hermitian or symmetric, up to rounding.
 
 use tilework::MatrixRef;
+use tilework_linalg::Symmetry;
 
 use super::{Entry, preview};
 
@@ -9,13 +10,13 @@ pub(super) fn name<T: Entry>() -> &'static str {
     if T::IS_COMPLEX { "Hermitian" } else { "symmetric" }
 }
 
-/// Why a square matrix is not Hermitian, if some of its columns from `start` on show that. They come
+/// Why a square matrix lacks a symmetry, if some of its columns from `start` on show that. They come
 /// from the diagonal down, with the same rows from there to the right.
 ///
-/// It names the first entry, by columns, that differs from its mirror image's conjugate by more than
+/// It names the first entry, by columns, that differs from its mirror image by more than
 /// computing the matrix in floating point would explain.
 pub fn fault<T: Entry>(
-    diagonal: &[T],
+    (symmetry, diagonal): (Symmetry, &[T]),
     start: usize,
     [columns, rows]: [MatrixRef<'_, T>; 2],
 ) -> Option<String> {
@@ -25,7 +26,7 @@ pub fn fault<T: Entry>(
     let root = |i: usize| diagonal[start + i].re().abs().sqrt();
     let mut entries = (0..columns.cols()).flat_map(|j| (j..columns.rows()).map(move |i| (i, j)));
     let (i, j) = entries.find(|&(i, j)| {
-        let (lower, upper) = (columns[(i, j)], rows[(j, i)].conjugate());
+        let (lower, upper) = (columns[(i, j)], symmetry.image(rows[(j, i)]));
         let scale = || (root(i) * root(j)).max(lower.re().abs());
         lower != upper && (lower - upper).modulus() > tolerance * scale()
     })?;
@@ -34,7 +35,7 @@ pub fn fault<T: Entry>(
     let other = if i == j { "it must be real".to_owned() } else { entry(j, i, rows[(j, i)]) };
     Some(format!(
         "the matrix is not {}: {}, but {other}",
-        name::<T>(),
+        if symmetry == Symmetry::Hermitian { name::<T>() } else { "symmetric" },
         entry(i, j, columns[(i, j)])
     ))
 }

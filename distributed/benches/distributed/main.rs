@@ -25,8 +25,9 @@ use arguments::Arguments;
 use report::{OURS, Report};
 use serde_json::{Value, json};
 use tilework::{Context, Matrix, Precision, Routine};
-use tilework_distributed::{DistributedMatrix, Distribution, Grid, World, cholesky, lu, qr};
-use tilework_testing::entry;
+use tilework_distributed::{DistributedMatrix, Distribution, World, factor};
+use tilework_linalg::Description;
+use tilework_models::grids;
 use timing::try_interleaved;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -91,9 +92,10 @@ fn best_of_scalapack(routine: Routine, n: usize, ranks: usize) -> Result<Vec<Val
         return Ok(Vec::new());
     }
     let mut timed = Vec::new();
-    for (grid, nb) in Grid::all(ranks).flat_map(|grid| BLOCKS.map(|nb| (grid, nb))) {
-        for triangle in
-            ["L", "U"].into_iter().take(if routine == Routine::Cholesky { 2 } else { 1 })
+    for (grid, nb) in grids(ranks).flat_map(|grid| BLOCKS.map(|nb| (grid, nb))) {
+        for triangle in ["L", "U"]
+            .into_iter()
+            .take(if Description::of(routine).form().kind.part.is_some() { 2 } else { 1 })
         {
             let setup = json!({"name": "scalapack", "grid": grid, "nb": nb, "triangle": triangle});
             timed.push((launch(&setup, routine, n / 2, ranks)?[0], setup));
@@ -128,7 +130,7 @@ fn launch(contender: &Value, routine: Routine, n: usize, ranks: usize) -> Result
 fn take(turn: &Value) -> Result<()> {
     let (contender, routine, n, ranks): (Value, Routine, usize, usize) =
         serde_json::from_value(turn.clone())?;
-    let entries = |n| move |i, j| entry::<f64>(i, j, (routine == Routine::Cholesky).then_some(n));
+    let entries = |n| move |i, j| Description::of(routine).test_entry::<f64>(n, i, j);
     let result = |seconds: f64, diagonal: Vec<f64>| {
         json!([seconds, diagonal.iter().map(|x| x.abs().ln()).sum::<f64>()])
     };
@@ -137,11 +139,7 @@ fn take(turn: &Value) -> Result<()> {
         let context = Context::builder().threads(ranks).build()?;
         for n in [n / 8, n] {
             let (mut a, start) = (Matrix::from_fn(n, n, entries(n)), Instant::now());
-            match routine {
-                Routine::Cholesky => context.cholesky(&mut a).map(drop),
-                Routine::Lu => context.lu(&mut a).map(drop),
-                _ => context.qr(&mut a).map(drop),
-            }?;
+            tilework::internal::factor(&context, Description::of(routine).form(), &mut a)?;
             last = result(start.elapsed().as_secs_f64(), (0..n).map(|i| a[(i, i)]).collect());
         }
         println!("{last}");
@@ -157,11 +155,7 @@ fn take(turn: &Value) -> Result<()> {
             Some(triangle) => scalapack::factor(routine, triangle.as_bytes()[0], &mut a)?,
             None => {
                 let start = Instant::now();
-                match routine {
-                    Routine::Cholesky => cholesky(&mut a),
-                    Routine::Lu => lu(&mut a),
-                    _ => qr(&mut a),
-                }?;
+                factor(routine, &mut a)?;
                 start.elapsed().as_secs_f64()
             }
         };

@@ -50,7 +50,7 @@ pub fn factor(routine: Routine, triangle: u8, a: &mut DistributedMatrix<'_, f64>
             Routine::Lu => {
                 getrf(&n, &n, entries, &1, &1, descriptor, swaps.as_mut_ptr(), &mut info)
             }
-            _ => geqrf(
+            Routine::Qr => geqrf(
                 &n,
                 &n,
                 entries,
@@ -62,6 +62,7 @@ pub fn factor(routine: Routine, triangle: u8, a: &mut DistributedMatrix<'_, f64>
                 &len,
                 &mut info,
             ),
+            other => return Err(format!("ScaLAPACK is not raced at {other}").into()),
         }
         SimpleCommunicator::world().barrier();
         start.elapsed().as_secs_f64()

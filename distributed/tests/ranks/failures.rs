@@ -6,9 +6,10 @@ use tilework::{Context, Matrix};
 use tilework_distributed::mpi::topology::SimpleCommunicator;
 use tilework_distributed::mpi::traits::CommunicatorCollectives;
 use tilework_distributed::{DistributedMatrix, Distribution, Error, Grid, World, cholesky, lu, qr};
+use tilework_models::grids;
 use tilework_testing::{min_index, positive_definite, product, random};
 
-use crate::{INSIDE, job, on_ranks, spread, text};
+use crate::{INSIDE, distribute, job, on_ranks, text};
 
 #[track_caller]
 fn says<V>(outcome: Result<V, Error>, expected: &str) {
@@ -17,7 +18,7 @@ fn says<V>(outcome: Result<V, Error>, expected: &str) {
 }
 
 fn still_works(world: &World, distribution: Distribution) {
-    let mut a = spread(world, distribution, min_index::<f64>(40).view());
+    let mut a = distribute(world, distribution, min_index::<f64>(40).view());
     assert_eq!(cholesky(&mut a).unwrap().log_abs_det(), 0.0);
 }
 
@@ -26,26 +27,30 @@ fn a_numerical_failure_is_that_of_one_process() {
     on_ranks(&[2, 6], &[], || {
         let (world, mut rng) = (&World::start().unwrap(), fastrand::Rng::with_seed(1));
         let alone = Context::builder().threads(1).tile_size(8).build().unwrap();
-        for grid in Grid::all(world.ranks()).flat_map(|grid| [grid; 3]) {
+        for grid in grids(world.ranks()).flat_map(|grid| [grid; 3]) {
             let (distribution, [i, j]) =
                 (Distribution::new(grid, 8), [(); 2].map(|()| rng.usize(..90)));
-            let spread = |a: &Matrix<f64>| spread(world, distribution, a.view());
+            let distribute = |a: &Matrix<f64>| distribute(world, distribution, a.view());
             let (mut a, mut b) = (min_index::<f64>(90), random::<f64>(90, 2, 1));
             a[(j, j)] = -1.0;
-            says(cholesky(&mut spread(&a)), &format!("leading minor of order {} fails", j + 1));
+            says(cholesky(&mut distribute(&a)), &format!("leading minor of order {} fails", j + 1));
 
             a[(i.max(j), j)] = f64::NAN;
-            says(cholesky(&mut spread(&a)), &alone.cholesky(a.clone()).unwrap_err().to_string());
-            says(lu(&mut spread(&a)), &alone.lu(a.clone()).unwrap_err().to_string());
-            says(qr(&mut spread(&a)), &alone.qr(a.clone()).unwrap_err().to_string());
+            says(
+                cholesky(&mut distribute(&a)),
+                &alone.cholesky(a.clone()).unwrap_err().to_string(),
+            );
+            says(lu(&mut distribute(&a)), &alone.lu(a.clone()).unwrap_err().to_string());
+            says(qr(&mut distribute(&a)), &alone.qr(a.clone()).unwrap_err().to_string());
 
             a.view_mut().block(0..90, j..j + 1).fill(0.0);
             says(
-                lu(&mut spread(&a)).unwrap().solve_in_place(&mut spread(&b)),
+                lu(&mut distribute(&a)).unwrap().solve_in_place(&mut distribute(&b)),
                 &format!("pivot {} is zero", j + 1),
             );
             (b[(i, 1)], b[(89, 1)]) = (f64::INFINITY, f64::NAN);
-            let outcome = lu(&mut spread(&min_index(90))).unwrap().solve_in_place(&mut spread(&b));
+            let outcome =
+                lu(&mut distribute(&min_index(90))).unwrap().solve_in_place(&mut distribute(&b));
             says(
                 outcome,
                 &format!(
@@ -71,12 +76,13 @@ fn lost_pivots_and_growth_are_refused_on_every_rank() {
         let unit = |i: usize| 10f64.powi(i as i32 % 7 * 9);
         let scaled = Matrix::from_fn(60, 60, |i, j| unit(i) * plain[(i, j)] * unit(j));
         let mut refused = 0;
-        for grid in Grid::all(world.ranks()) {
-            let spread = |a: &Matrix<f64>| spread(world, Distribution::new(grid, 8), a.view());
-            let b = || spread(&random(60, 1, 2));
+        for grid in grids(world.ranks()) {
+            let distribute =
+                |a: &Matrix<f64>| distribute(world, Distribution::new(grid, 8), a.view());
+            let b = || distribute(&random(60, 1, 2));
             for factorise in [cholesky, lu, qr] {
                 // Cholesky's last pivot is an error of either sign.
-                if let Ok(factor) = factorise(&mut spread(&singular)) {
+                if let Ok(factor) = factorise(&mut distribute(&singular)) {
                     says(factor.solve_in_place(&mut b()), "pivot 60 cannot be told");
                     says(factor.solve_adjoint_in_place(&mut b()), "pivot 60 cannot be told");
                     factor.without_pivot_check().solve_in_place(&mut b()).unwrap();
@@ -84,14 +90,14 @@ fn lost_pivots_and_growth_are_refused_on_every_rank() {
                 }
             }
             for factorise in [cholesky, lu] {
-                factorise(&mut spread(&scaled)).unwrap().solve_in_place(&mut b()).unwrap();
+                factorise(&mut distribute(&scaled)).unwrap().solve_in_place(&mut b()).unwrap();
             }
             let heavy = Matrix::from_rows(&[[1.0, 1e20], [1.0, 1.0]]);
-            let outcome = lu(&mut spread(&heavy))
+            let outcome = lu(&mut distribute(&heavy))
                 .unwrap()
-                .solve_in_place(&mut spread(&Matrix::from_rows(&[[1e20], [2.0]])));
+                .solve_in_place(&mut distribute(&Matrix::from_rows(&[[1e20], [2.0]])));
             says(outcome, "drowned row 2");
-            says(lu(&mut spread(&growing)).unwrap().solve_in_place(&mut b()), "column 60 grew");
+            says(lu(&mut distribute(&growing)).unwrap().solve_in_place(&mut b()), "column 60 grew");
         }
         assert!(refused >= 6);
     });
@@ -114,7 +120,7 @@ fn ranks_that_disagree_are_named() {
             "on rank 2: the local rows: there are 9",
         );
 
-        let mut both = [30, 31].map(|n| spread(world, usual, min_index::<f64>(n).view()));
+        let mut both = [30, 31].map(|n| distribute(world, usual, min_index::<f64>(n).view()));
         says(cholesky(&mut both[odd]), "rank 2 for cholesky of a 31 × 31");
         says(if odd == 1 { qr(&mut both[0]) } else { lu(&mut both[0]) }, "rank 0 calls for lu of");
         let [a, b] = &mut both;
@@ -124,7 +130,7 @@ fn ranks_that_disagree_are_named() {
             factor.solve_in_place(&mut zeros(Distribution::new(usual.grid, 9), 30).unwrap()),
             "tiles of 8",
         );
-        says(cholesky(&mut spread(world, usual, random::<f64>(9, 20, 1).view())), "not square");
+        says(cholesky(&mut distribute(world, usual, random::<f64>(9, 20, 1).view())), "not square");
         says(DistributedMatrix::<f64>::read(world, usual, "absent.mtx"), "absent.mtx");
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("b.csv");
@@ -173,7 +179,7 @@ fn a_panic_on_one_rank_reaches_all() {
         };
         let other = World::start_with(options).unwrap();
         says(
-            lu(&mut spread(&other, usual, random::<f64>(200, 200, 1).view())),
+            lu(&mut distribute(&other, usual, random::<f64>(200, 200, 1).view())),
             "on rank 1: the scheduling policy failed",
         );
         drop(other);

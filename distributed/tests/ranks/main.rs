@@ -47,7 +47,7 @@ fn on_ranks(counts: &[usize], environment: &[(&str, &std::ffi::OsStr)], body: im
     }
 }
 
-fn spread<'a, T: Element>(
+fn distribute<'a, T: Element>(
     world: &'a World,
     distribution: Distribution,
     a: MatrixRef<'_, T>,

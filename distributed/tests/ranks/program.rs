@@ -162,7 +162,7 @@ fn no_output_replaces_an_input_or_another_kind_of_file() {
 }
 
 #[test]
-fn a_spread_matrix_has_its_header_settled_and_its_rows_matched() {
+fn a_distributed_matrix_has_its_header_settled_and_its_rows_matched() {
     let folder = Folder::new();
     let row = |i| Vec::from_iter((0..40).map(|j| if i == j { "2" } else { "0" })).join(",");
     let years = Vec::from_iter((1980..2020).map(|year| year.to_string())).join(",");

@@ -4,12 +4,13 @@ use tilework::{Context, Element, Layout, Matrix, MatrixMut, Triangle, c32, c64};
 use tilework_distributed::mpi::topology::Color;
 use tilework_distributed::mpi::traits::Communicator;
 use tilework_distributed::{DistributedMatrix, Distribution, Grid, World, cholesky, lu, mpi, qr};
+use tilework_models::grids;
 use tilework_testing::{
     RESIDUAL_BOUND, adjoint, cholesky_residual, difference, least_squares_residual, lu_residual,
     positive_definite, qr_residual, random, same_bits, solve_residual,
 };
 
-use crate::{on_ranks, spread, top};
+use crate::{distribute, on_ranks, top};
 
 /// Every rank draws the same case.
 struct Case<'a> {
@@ -35,7 +36,7 @@ impl Case<'_> {
         solve: impl FnOnce(&mut DistributedMatrix<'_, T>) -> Result<(), tilework_distributed::Error>,
     ) -> [Matrix<T>; 2] {
         let b = random::<T>(rows, self.right_sides, self.seed + 1);
-        let mut x = spread(self.world, self.distribution, b.view());
+        let mut x = distribute(self.world, self.distribution, b.view());
         solve(&mut x).unwrap();
         [x.gather().unwrap(), b]
     }
@@ -44,21 +45,21 @@ impl Case<'_> {
         let a = positive_definite::<T>(self.shape[0], self.seed);
         let mut stored = a.clone();
         stored.view_mut().update(|i, j, x| if i < j { T::from_f64(f64::NAN) } else { x });
-        let mut spread = spread(self.world, self.distribution, stored.view());
-        let factor = cholesky(&mut spread).unwrap();
+        let mut distributed = distribute(self.world, self.distribution, stored.view());
+        let factor = cholesky(&mut distributed).unwrap();
         let [x, b] = self.solved(a.rows(), |b| factor.solve_in_place(b));
         self.check("a Cholesky solve", solve_residual(a.view(), x.view(), b.view()));
         let (log_det, own) = (factor.log_abs_det(), alone.cholesky(stored).unwrap());
         assert!((log_det - own.log_det()).abs() <= 1e-4 * (1.0 + log_det.abs()));
-        let l = spread.gather().unwrap();
+        let l = distributed.gather().unwrap();
         assert!(same_bits(l.view(), own.matrix()), "seed {}", self.seed);
         self.check("Cholesky", cholesky_residual(a.view(), l.view(), Triangle::Lower));
     }
 
     fn lu<T: Element>(&self, alone: &Context) {
         let ([m, n], a) = (self.shape, random::<T>(self.shape[0], self.shape[1], self.seed));
-        let mut spread = spread(self.world, self.distribution, a.view());
-        let (factor, mut permutation) = (lu(&mut spread).unwrap(), Vec::from_iter(0..m));
+        let mut distributed = distribute(self.world, self.distribution, a.view());
+        let (factor, mut permutation) = (lu(&mut distributed).unwrap(), Vec::from_iter(0..m));
         factor.swaps().iter().enumerate().for_each(|(i, &row)| permutation.swap(i, row));
         if m == n {
             let [x, b] = self.solved(n, |b| factor.solve_in_place(b));
@@ -68,7 +69,7 @@ impl Case<'_> {
             let ratio = factor.rcond().unwrap() / alone.lu(a.clone()).unwrap().rcond().unwrap();
             assert!((0.3..3.0).contains(&ratio), "{ratio}, seed {}", self.seed);
         }
-        let factors = spread.gather().unwrap();
+        let factors = distributed.gather().unwrap();
         self.check("LU", lu_residual(a.view(), factors.view(), &permutation));
         // Pivots come from whole columns, by |re| + |im|.
         let is_small =
@@ -78,8 +79,8 @@ impl Case<'_> {
 
     fn qr<T: Element>(&self, alone: &Context) {
         let ([m, n], a) = (self.shape, random::<T>(self.shape[0], self.shape[1], self.seed));
-        let mut spread = spread(self.world, self.distribution, a.view());
-        let factor = qr(&mut spread).unwrap();
+        let mut distributed = distribute(self.world, self.distribution, a.view());
+        let factor = qr(&mut distributed).unwrap();
         if m >= n {
             let [x, b] = self.solved(m, |b| factor.solve_in_place(b));
             self.check("a fit", least_squares_residual(a.view(), top(&x, n), b.view()));
@@ -95,7 +96,7 @@ impl Case<'_> {
             }
         }
         let tau = factor.tau().to_vec();
-        self.check("QR", qr_residual(a.view(), spread.gather().unwrap().view(), &tau));
+        self.check("QR", qr_residual(a.view(), distributed.gather().unwrap().view(), &tau));
     }
 
     fn run<T: Element>(&self) {
@@ -116,7 +117,7 @@ fn every_grid_gives_right_factors_and_solutions_on_ragged_sizes() {
             let world =
                 &World::start_with(Context::builder().threads(threads).policy(policy).batch(batch))
                     .unwrap();
-            for grid in Grid::all(world.ranks()).flat_map(|grid| [grid; 5]) {
+            for grid in grids(world.ranks()).flat_map(|grid| [grid; 5]) {
                 let grid = if rng.bool() {
                     grid
                 } else {
@@ -143,16 +144,17 @@ fn more_messages_than_there_are_tags_arrive_in_their_places() {
     on_ranks(&[2], &[], || {
         let (world, n) = (World::start().unwrap(), 400);
         let a = random::<f64>(n, n, 1);
-        let mut spread = spread(&world, Distribution::new(Grid::new(2, 1), 2), a.view());
+        let mut distributed = distribute(&world, Distribution::new(Grid::new(2, 1), 2), a.view());
         let mut permutation = Vec::from_iter(0..n);
-        lu(&mut spread)
+        lu(&mut distributed)
             .unwrap()
             .swaps()
             .iter()
             .enumerate()
             .for_each(|(i, &row)| permutation.swap(i, row));
         assert!(
-            lu_residual(a.view(), spread.gather().unwrap().view(), &permutation) < RESIDUAL_BOUND
+            lu_residual(a.view(), distributed.gather().unwrap().view(), &permutation)
+                < RESIDUAL_BOUND
         );
     });
 }

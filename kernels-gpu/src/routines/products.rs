@@ -11,18 +11,18 @@ use crate::cuda::Address;
 use crate::cuda::api::Result;
 use crate::cuda::blas::{Beside, Blas, View, is_complex};
 use crate::cuda::custom::{Function, Tiles};
-use crate::{Column, Kernel, Operand, Operation};
+use crate::{Column, Kernel, Operation, StoredTile};
 
 /// An operand as it goes to cuBLAS, which may be by way of a copy made with some operation.
 #[derive(Clone, Copy)]
 struct Passed {
-    operand: Operand,
+    operand: StoredTile,
     by_way_of: Option<Op>,
 }
 
 impl Passed {
     /// For a routine that reads operands in every way but the `lacking` ones.
-    fn new(p: Precision, operand: Operand, lacking: &[Op], by_way_of: Op) -> Self {
+    fn new(p: Precision, operand: StoredTile, lacking: &[Op], by_way_of: Op) -> Self {
         Self {
             operand,
             by_way_of: (is_complex(p) && lacking.contains(&operand.op)).then_some(by_way_of),
@@ -30,11 +30,11 @@ impl Passed {
     }
 
     /// Seen from a result that is stored as `result` says.
-    fn beside(p: Precision, operand: Operand, result: Operand) -> Self {
+    fn beside(p: Precision, operand: StoredTile, result: StoredTile) -> Self {
         Self::new(p, operand.with(result.op), &[Op::CONJUGATE], Op::ADJOINT)
     }
 
-    fn in_gram(p: Precision, a: Operand, c: Operand, is_hermitian: bool) -> Self {
+    fn in_gram(p: Precision, a: StoredTile, c: StoredTile, is_hermitian: bool) -> Self {
         if !is_hermitian {
             return Self::new(p, a, &[Op::CONJUGATE, Op::ADJOINT], Op::ADJOINT);
         }

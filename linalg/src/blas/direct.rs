@@ -5,6 +5,7 @@ use tilework_kernels_cpu::{Operand, Product};
 
 use super::{check_product, check_solve};
 use crate::checks::{self, shape};
+use crate::tiles::Terms;
 use crate::{Element, Engine, Error, tasks};
 
 /// C ← α·op(A)·op(B) + β·C.
@@ -17,7 +18,7 @@ pub fn gemm<T: Element>(
     let [m, k] = op_a.pair(shape(a));
     check_product([m, k], op_b.pair(shape(b)), shape(c.view()))?;
     if !engine.is_direct(m.max(k).max(c.cols())) {
-        return engine.run(engine.room_for(c.view()), |flow| {
+        return engine.run_for::<T, _>(shape(c.view()), |flow| {
             flow.gemm(
                 alpha,
                 (&flow.tiles(a)?, op_a),
@@ -48,13 +49,13 @@ pub fn gram<T: Element>(
     let [n, k] = op.pair(shape(a));
     check_product([n, k], [k, n], shape(c.view()))?;
     if !engine.is_direct(n.max(k)) {
-        return engine.run(engine.room_for(c.view()), |flow| {
+        return engine.run_for::<T, _>(shape(c.view()), |flow| {
             flow.gram(
                 triangle,
                 [alpha, beta],
                 (&flow.tiles(a)?, op),
                 mirror,
-                &flow.part_mut(c, Some(triangle))?,
+                &flow.lend_mut(c.into(), Terms::within(triangle))?,
             )
         });
     }
@@ -82,11 +83,11 @@ pub fn trsm<T: Element>(
         checks::nonzero_diagonal(a.square, 0)?;
     }
     if !engine.is_direct(b.rows().max(b.cols())) {
-        return engine.run(engine.room_for(b.view()), |flow| {
+        return engine.run_for::<T, _>(shape(b.view()), |flow| {
             flow.trsm(
                 side,
                 alpha,
-                (a.of(&flow.part(a.square, Some(a.triangle))?), op),
+                (a.of(&flow.lend(a.square.into(), Terms::within(a.triangle))?), op),
                 &flow.tiles_mut(b)?,
             )
         });

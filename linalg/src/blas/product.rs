@@ -3,8 +3,11 @@
 use tilework_dense::{Op, Triangle};
 
 use crate::Element;
-use crate::tasks::{gemm_by, gram_by, look_ahead, scale};
-use crate::tiles::{Graph, Tiles, TilesMut};
+use crate::panel::Order;
+use crate::tasks::{gemm_by, gram_by, scale};
+use crate::tiles::{Graph, Sweep, Tiles, TilesMut};
+
+const SWEEP: Sweep = Sweep::Product(Order::Forwards);
 
 /// C ← α·A·B + β·C.
 pub(crate) fn add_product<'f, T: Element>(
@@ -19,17 +22,18 @@ pub(crate) fn add_product<'f, T: Element>(
     }
     for (i, j) in (0..cols).flat_map(|j| (0..rows).map(move |i| (i, j))).filter(|_| !beta.is_one())
     {
-        flow.submit(scale(beta, c.write(i, j), None));
+        flow.step(SWEEP, 0).submit(scale(beta, c.write(i, j), None));
     }
-    for k in (0..a.tile_cols()).take_while(|_| !flow.is_cancelled() && !alpha.is_zero()) {
+    for step in flow.steps(SWEEP, if alpha.is_zero() { 0 } else { a.tile_cols() }) {
+        let k = step.k;
         for j in 0..cols {
             for i in 0..rows {
                 let (a, b) = (a.read(i, k).reused(cols > 1), b.read(k, j).reused(rows > 1));
-                flow.submit(gemm_by(alpha, a, b, c.write(i, j)).priority(look_ahead(k, k + 2)));
+                step.submit(gemm_by(alpha, a, b, c.write(i, j)));
             }
-            flow.retire(b.read(k, j));
+            flow.done(b.read(k, j));
         }
-        (0..rows).for_each(|i| flow.retire(a.read(i, k)));
+        (0..rows).for_each(|i| flow.done(a.read(i, k)));
     }
 }
 
@@ -48,17 +52,16 @@ pub(crate) fn add_gram<'f, T: Element>(
     for (i, j) in
         (0..count).flat_map(|j| (j..count).map(move |i| (i, j))).filter(|_| !beta.is_one())
     {
-        flow.submit(scale(beta, c.write(i, j), (i == j).then_some(Triangle::Lower)));
+        flow.step(SWEEP, 0).submit(scale(beta, c.write(i, j), (i == j).then_some(Triangle::Lower)));
     }
-    for k in (0..a.tile_cols()).take_while(|_| !flow.is_cancelled() && !alpha.is_zero()) {
-        let priority = look_ahead(k, k + 2);
+    for step in flow.steps(SWEEP, if alpha.is_zero() { 0 } else { a.tile_cols() }) {
+        let k = step.k;
         for j in 0..count {
-            flow.submit(gram_by(alpha, a.read(j, k), mirror, c.write(j, j)).priority(priority));
+            step.submit(gram_by(alpha, a.read(j, k), mirror, c.write(j, j)));
             for i in j + 1..count {
-                let task = gemm_by(alpha, a.read(i, k), a.read(j, k).with(mirror), c.write(i, j));
-                flow.submit(task.priority(priority));
+                step.submit(gemm_by(alpha, a.read(i, k), a.read(j, k).with(mirror), c.write(i, j)));
             }
-            flow.retire(a.read(j, k));
+            flow.done(a.read(j, k));
         }
     }
 }

@@ -57,7 +57,7 @@ impl<'f> Graph<'f, '_> {
     ) -> Result<(), Error> {
         check_solve(side, a.square.shape(), b.shape())?;
         if a.diagonal == Diagonal::Stored {
-            self.submit(tasks::nonzero_diagonal(a.square, self.own(())));
+            self.submit(tasks::nonzero_diagonal(a.square));
         }
         // A product that counts for nothing only scales.
         (T::routines().add_product)(self, [T::zero(), alpha], [b, b], b);

@@ -3,8 +3,9 @@
 use tilework_dense::{Side, Triangle, Triangular};
 
 use crate::Element;
-use crate::tasks::{gemm, gemm_by, look_ahead, trmm, trsm};
-use crate::tiles::{Graph, Tiles, TilesMut};
+use crate::panel::Order;
+use crate::tasks::{gemm, gemm_by, trmm, trsm};
+use crate::tiles::{Graph, Sweep, Tiles, TilesMut};
 
 /// The tiles of B that a solve works on.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,26 +27,21 @@ pub(crate) fn solve_triangular<'f, T: Element>(
     let a = |i, k| triangular.square.read(i, k).reused(is_reused);
     let columns = |i: usize| 0..if part == Part::Lower { i + 1 } else { b.tile_cols() };
     // Forwards through a lower matrix, backwards through an upper one.
-    let row = |step| if triangular.triangle == Triangle::Lower { step } else { count - 1 - step };
-    for step in (0..count).take_while(|_| !flow.is_cancelled()) {
-        let k = row(step);
+    let order =
+        if triangular.triangle == Triangle::Lower { Order::Forwards } else { Order::Backwards };
+    for (index, step) in flow.steps(Sweep::Substitution(order), count).enumerate() {
+        let k = step.k;
         // B[k, ..] ← A[k, k]⁻¹ · B[k, ..]
         for j in columns(k) {
-            let task = trsm(Side::Left, triangular.of(a(k, k)), b.write(k, j));
-            flow.submit(task.priority(look_ahead(step, step)));
+            step.submit(trsm(Side::Left, triangular.of(a(k, k)), b.write(k, j)));
         }
-        flow.retire(a(k, k));
+        flow.done(a(k, k));
         // B[i, ..] ← B[i, ..] − A[i, k] · B[k, ..], for the rows still to come
-        for later in step + 1..count {
-            let i = row(later);
-            for j in columns(i.min(k)) {
-                flow.submit(
-                    gemm(a(i, k), b.read(k, j), b.write(i, j)).priority(look_ahead(step, later)),
-                );
-            }
-            flow.retire(a(i, k));
+        for i in order.indices(count).skip(index + 1) {
+            columns(i.min(k)).for_each(|j| step.submit(gemm(a(i, k), b.read(k, j), b.write(i, j))));
+            flow.done(a(i, k));
         }
-        columns(k).for_each(|j| flow.set_aside(b.read(k, j)));
+        columns(k).for_each(|j| flow.done(b.read(k, j)));
     }
 }
 
@@ -58,21 +54,18 @@ pub(crate) fn multiply_triangular<'f, T: Element>(
     let (count, is_reused) = (b.tile_rows(), b.tile_cols() > 1);
     let a = |i, k| triangular.square.read(i, k).reused(is_reused);
     // In this order, a row of B is used before it changes.
-    let row = |step| if triangular.triangle == Triangle::Upper { step } else { count - 1 - step };
-    for step in (0..count).take_while(|_| !flow.is_cancelled()) {
-        let (k, priority) = (row(step), look_ahead(step, count));
+    let order =
+        if triangular.triangle == Triangle::Upper { Order::Forwards } else { Order::Backwards };
+    for (index, step) in flow.steps(Sweep::Product(order), count).enumerate() {
+        let k = step.k;
         // B[i, ..] ← B[i, ..] + A[i, k] · B[k, ..], for the rows that have had their diagonal term
-        for i in (0..step).map(row) {
+        for i in order.indices(count).take(index) {
             for j in 0..b.tile_cols() {
-                flow.submit(
-                    gemm_by(T::one(), a(i, k), b.read(k, j), b.write(i, j)).priority(priority),
-                );
+                step.submit(gemm_by(T::one(), a(i, k), b.read(k, j), b.write(i, j)));
             }
-            flow.retire(a(i, k));
+            flow.done(a(i, k));
         }
         // B[k, ..] ← A[k, k] · B[k, ..]
-        for j in 0..b.tile_cols() {
-            flow.submit(trmm(triangular.of(a(k, k)), b.write(k, j)).priority(priority));
-        }
+        (0..b.tile_cols()).for_each(|j| step.submit(trmm(triangular.of(a(k, k)), b.write(k, j))));
     }
 }

@@ -3,36 +3,30 @@
 use tilework_dense::{Side, Triangular};
 
 use crate::Element;
-use crate::tasks::{gemm, herk, look_ahead, potrf, trsm};
-use crate::tiles::{Graph, TilesMut};
+use crate::tasks::{gemm, herk, potrf, trsm};
+use crate::tiles::{Graph, Sweep, TilesMut};
 
 /// Replaces the lower triangle of A = L·Lᴴ with L.
-pub(crate) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) {
-    for k in (0..a.tile_cols()).take_while(|_| !flow.is_cancelled()) {
+pub(super) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) {
+    let n = a.tile_cols();
+    for step in flow.steps(Sweep::Triangle, n) {
+        let k = step.k;
         // A[k, k] = L[k, k] · L[k, k]ᴴ
-        flow.submit(potrf(a.write(k, k), a.start(k)).priority(look_ahead(k, k)).home(k, k));
+        step.submit(potrf(a.write(k, k)));
 
         // A[k+1.., k] ← A[k+1.., k] · L[k, k]⁻ᴴ
         let diagonal = Triangular::upper(a.read(k, k).adjoint());
-        for i in k + 1..a.tile_rows() {
-            flow.submit(
-                trsm(Side::Right, diagonal, a.write(i, k)).priority(look_ahead(k, k)).home(i, k),
-            );
+        for i in k + 1..n {
+            step.submit(trsm(Side::Right, diagonal, a.write(i, k)));
         }
-        flow.retire(a.read(k, k));
+        flow.done(a.read(k, k));
 
         // A[k+1.., k+1..] ← A[k+1.., k+1..] − A[k+1.., k] · A[k+1.., k]ᴴ
-        for j in k + 1..a.tile_cols() {
-            let priority = look_ahead(k, j);
-            flow.submit(herk(a.read(j, k), a.write(j, j)).priority(priority).home(j, j));
-            flow.submit_column(
-                priority,
-                (j + 1..a.tile_rows()).map(|i| {
-                    gemm(a.read(i, k), a.read(j, k).adjoint(), a.write(i, j))
-                        .home(flow.batch_of(i), j)
-                }),
-            );
-            flow.retire(a.read(j, k));
+        for j in k + 1..n {
+            let row = a.read(j, k);
+            step.submit(herk(row, a.write(j, j)));
+            step.submit_all((j + 1..n).map(|i| gemm(a.read(i, k), row.adjoint(), a.write(i, j))));
+            flow.done(row);
         }
     }
 }

@@ -1,77 +1,178 @@
 //! A = L·Lᴴ, for a Hermitian positive definite matrix.
 
 mod factor;
-pub(crate) mod inverse;
+mod infinite;
 mod jitter;
 mod modify;
-pub(crate) mod pivoted;
+pub mod pivoted;
 pub(crate) mod update;
 
-pub(crate) use factor::factor;
-pub use pivoted::PivotedCholesky;
-use tilework_dense::{
-    AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, Op, Real, Scalar, Triangle, Triangular,
-};
+pub use jitter::with_jitter;
+pub use modify::{append, downdate, update};
+use tilework_dense::Diagonal::Stored;
+use tilework_dense::{MatrixMut, MatrixRef, Op, Real, Scalar, Triangle, Triangular, c64};
 use tilework_models::Routine;
 
-use crate::checks::{self, shape};
-use crate::factors::{Step, Steps, Stored, square_methods};
-use crate::tasks::breakdown;
-use crate::verdict::{Kind, Verdict, cholesky_is_clear};
-use crate::{Determinant, Element, Engine, Error};
+use crate::blas::Part;
+use crate::checks::{self, NonFinite, shape};
+use crate::error::breakdown;
+use crate::factors::{Algorithm, Parts, TiledParts};
+use crate::operators::Operator;
+use crate::panel::column;
+use crate::verdict::{ErrorModel, Verdict, cholesky_is_clear};
+use crate::{
+    Description, Determinant, Element, Engine, Error, Factors, Form, Graph, Input, Kind, Operators,
+    Symmetry, TileRule, TiledFactor, TilesMut,
+};
 
-/// The Cholesky factor of a matrix A, in the storage `M` that held A.
-///
-/// `M` is a `&mut Matrix`, a view, or an owned matrix. The factor can be used any number of times,
-/// and from several threads at once. L below is Uᴴ if the upper triangle was factored.
-#[derive(Clone, Debug)]
-pub struct Cholesky<M> {
-    storage: M,
-    triangle: Triangle,
-    jitter: f64,
-    verdict: Verdict,
-    engine: Engine,
-}
+pub(crate) const ROUTINE: Description = Description {
+    routine: Routine::Cholesky,
+    purpose: "For a symmetric or Hermitian positive definite matrix",
+    input: Input::Definite,
+    forms: &[&LOWER, &UPPER],
+    tiles: TileRule {
+        per_root: 5.0,
+        tiles_a_side: 2.7,
+        usual: 48..=384,
+        searched: None,
+        on_gpus: Some(10.0),
+        on_ranks: Some((2.7, 192)),
+    },
+};
 
-/// Whoever adds jitter has said what is to be done about small pivots.
-fn verdict_of(jitter: f64) -> Verdict {
-    Verdict::known(jitter > 0.0)
+const KIND: Kind = Kind {
+    title: "Cholesky",
+    name: ("cholesky-lower", 0),
+    part: Some(Triangle::Lower),
+    has_swaps: false,
+    has_scalars: false,
+};
+
+/// A = L·Lᴴ.
+pub static LOWER: Form = Form {
+    routine: Routine::Cholesky,
+    kind: KIND,
+    symmetry: Some(Symmetry::Hermitian),
+    product: Operators::of(&[
+        Operator::lower(Op::NONE, Stored),
+        Operator::upper(Op::ADJOINT, Stored),
+    ]),
+    lower: Operators::of(&[Operator::lower(Op::NONE, Stored)]),
+    upper: Operators::of(&[Operator::upper(Op::ADJOINT, Stored)]),
+    errors: ErrorModel::SquareRoot,
+    algorithm: &Cholesky,
+};
+
+/// A = Uᴴ·U.
+pub static UPPER: Form = Form {
+    kind: Kind { name: ("cholesky-upper", 1), part: Some(Triangle::Upper), ..KIND },
+    product: Operators::of(&[
+        Operator::lower(Op::ADJOINT, Stored),
+        Operator::upper(Op::NONE, Stored),
+    ]),
+    lower: Operators::UPPER.adjoint(),
+    upper: Operators::UPPER,
+    ..LOWER
+};
+
+/// The form of a factor in this triangle.
+#[inline]
+pub fn form(triangle: Triangle) -> &'static Form {
+    if triangle == Triangle::Lower { &LOWER } else { &UPPER }
 }
 
 /// What makes L of the stored entries.
-pub(crate) fn to_lower(triangle: Triangle) -> Op {
-    if triangle == Triangle::Upper { Op::ADJOINT } else { Op::NONE }
+fn to_lower(form: &Form) -> Op {
+    if form.kind.part == Some(Triangle::Upper) { Op::ADJOINT } else { Op::NONE }
 }
 
-/// The upper triangle of A = Uᴴ·U is the lower one of Aᵀ = Uᵀ·(Uᵀ)ᴴ.
-pub(crate) fn as_lower<T: Scalar>(a: MatrixMut<'_, T>, triangle: Triangle) -> MatrixMut<'_, T> {
-    if triangle == Triangle::Upper { a.transposed() } else { a }
+struct Cholesky;
+
+impl<T: Element> Algorithm<T> for Cholesky {
+    fn submit<'f>(&self, flow: &Graph<'f, '_>, parts: TiledParts<'_, 'f, T>) -> Result<(), Error> {
+        factor::factor(flow, parts.matrix);
+        Ok(())
+    }
+
+    #[inline]
+    fn factor_directly(
+        &self,
+        engine: &Engine,
+        parts: Parts<'_, T>,
+        _: NonFinite,
+    ) -> Result<(), Error> {
+        engine.directly(|kernels| kernels.potrf(parts.matrix, None))?.map_err(|at| breakdown(at, 0))
+    }
+
+    /// Most factors are seen to be sound from the two diagonals alone.
+    fn factor(
+        &self,
+        engine: &Engine,
+        form: &'static Form,
+        mut parts: Parts<'_, T>,
+    ) -> Result<Verdict, Error> {
+        let (_, longest) = diagonal_range(parts.matrix.view());
+        crate::factors::factor_in_place(self, engine, form, parts.reborrow(), NonFinite::Fails)?;
+        Ok(Verdict::known(cholesky_is_clear::<T>(diagonal_range(parts.matrix.view()).0, longest)))
+    }
+
+    fn factor_unchecked(
+        &self,
+        engine: &Engine,
+        _: &'static Form,
+        parts: Parts<'_, T>,
+    ) -> Result<(), Error> {
+        infinite::potrf(engine, parts.matrix)
+    }
+
+    fn residual(&self, factors: Factors<'_, T>, a: MatrixRef<'_, T>) -> f64 {
+        let (l, triangle) = (factors.matrix, factors.form.kind.part.unwrap_or_default());
+        tilework_testing::factor_residual(a, |x| tilework_testing::cholesky_times(l, triangle, x))
+    }
+
+    fn flaw(&self, factors: Factors<'_, T>) -> Option<String> {
+        diagonal_flaw(factors.matrix, factors.matrix.rows())
+    }
+
+    fn determinant(&self, Factors { matrix, .. }: Factors<'_, T>) -> Determinant<c64> {
+        Determinant::product((0..matrix.rows()).flat_map(|i| [matrix[(i, i)].cast(); 2]))
+    }
+
+    /// A⁻¹ = L⁻ᴴ·L⁻¹.
+    fn invert(&self, factors: Factors<'_, T>, mut x: MatrixMut<'_, T>) -> Result<(), Error> {
+        let l = to_lower(factors.form);
+        let (l, adjoint) = (Triangular::lower(l), Triangular::upper(l.then(Op::ADJOINT)));
+        factors.substitute(&[(l, Part::Lower), (adjoint, Part::Lower)], x.view_mut())?;
+        Symmetry::Hermitian.mirror(x, |x, _| x);
+        Ok(())
+    }
 }
 
+/// Replaces the lower triangle of a square matrix with L.
 pub(crate) fn factor_in_place<T: Element>(
     engine: &Engine,
-    lower: MatrixMut<'_, T>,
+    a: MatrixMut<'_, T>,
 ) -> Result<(), Error> {
-    if engine.is_direct(checks::square(shape(lower.view()))?) {
-        return engine
-            .directly(|kernels| kernels.potrf(lower, None))?
-            .map_err(|at| breakdown(at, 0));
-    }
-    engine.factor::<T>(Routine::Cholesky, shape(lower.view()), |flow| {
-        (T::routines().cholesky)(flow, &flow.part_mut(lower, Some(Triangle::Lower))?);
-        Ok(())
-    })
+    checks::square(shape(a.view()))?;
+    LOWER.algorithm().factor(engine, &LOWER, Parts::of(a)).map(drop)
 }
 
-/// The same, and tells whether every pivot is plainly more than its rounding error.
-#[inline]
-pub(crate) fn factor_and_screen<T: Element>(
-    engine: &Engine,
-    mut lower: MatrixMut<'_, T>,
-) -> Result<bool, Error> {
-    let (_, longest) = diagonal_range(lower.view());
-    factor_in_place(engine, lower.view_mut())?;
-    Ok(cholesky_is_clear::<T>(diagonal_range(lower.view()).0, longest))
+/// The diagonal of A⁻¹, in a third of the operations of the whole.
+pub fn inverse_diagonal<T: Element>(factors: Factors<'_, T>) -> Result<Vec<T::Real>, Error> {
+    let (mut x, kernels) =
+        (factors.inverse_of_lower(to_lower(factors.form))?, factors.engine.kernels());
+    let lengths =
+        (0..factors.matrix.rows()).map(|j| kernels.norm(&column(&mut x.view_mut(), j)[j..]));
+    let diagonal = Vec::from_iter(lengths.map(|length| length * length));
+    let as_entries = Vec::from_iter(diagonal.iter().map(|&x| T::from_real(x)));
+    checks::finite("the inverse's diagonal", MatrixRef::from_column(&as_entries)).map(|()| diagonal)
+}
+
+/// What is wrong with the first `count` entries on the diagonal of a factor, if anything.
+fn diagonal_flaw<T: Scalar>(l: MatrixRef<'_, T>, count: usize) -> Option<String> {
+    let is_positive = |x: T| x == T::from_real(x.modulus()) && !x.is_zero();
+    let row = (0..count).find(|&i| !is_positive(l[(i, i)]))?;
+    Some(format!("its diagonal is not positive in row {}", row + 1))
 }
 
 /// The least and the greatest real part on the diagonal.
@@ -84,97 +185,9 @@ fn diagonal_range<T: Scalar>(a: MatrixRef<'_, T>) -> (f64, f64) {
     })
 }
 
-impl<T: Element, M: AsMatrixMut<Entry = T>> Cholesky<M> {
-    /// Factors `triangle` of `a` in place.
-    #[doc(hidden)]
-    pub fn new(engine: Engine, mut a: M, triangle: Triangle) -> Result<Self, Error> {
-        // Before the transposition, so that an error has the caller's shape.
-        checks::square(shape(a.as_matrix()))?;
-        let is_clear = factor_and_screen(&engine, as_lower(a.as_matrix_mut(), triangle))?;
-        let (verdict, engine) = (Verdict::known(is_clear), engine.for_factor());
-        Ok(Self { storage: a, triangle, jitter: 0.0, verdict, engine })
+impl<'f> Graph<'f, '_> {
+    /// Replaces the lower triangle of A = L·Lᴴ with L.
+    pub fn cholesky<T: Element>(&self, a: &TilesMut<'f, T>) -> Result<TiledFactor<'f, T>, Error> {
+        self.factor(&LOWER, a)
     }
 }
-
-impl<T: Element, M: AsMatrix<Entry = T>> Cholesky<M> {
-    /// Takes a square matrix that already holds a factor.
-    #[doc(hidden)]
-    pub fn from_parts(engine: Engine, storage: M, triangle: Triangle, jitter: f64) -> Self {
-        Self { storage, triangle, jitter, verdict: verdict_of(jitter), engine: engine.for_factor() }
-    }
-
-    /// The order of A.
-    pub fn order(&self) -> usize {
-        self.matrix().rows()
-    }
-
-    /// The triangle that holds the factor: L of A = L·Lᴴ, or U of A = Uᴴ·U.
-    pub fn triangle(&self) -> Triangle {
-        self.triangle
-    }
-
-    /// The factored matrix. Outside [`Cholesky::triangle`] it holds what it held before.
-    pub fn matrix(&self) -> MatrixRef<'_, T> {
-        self.storage.as_matrix()
-    }
-
-    /// Gives the storage back.
-    pub fn into_inner(self) -> M {
-        self.storage
-    }
-
-    /// The natural logarithm of the determinant of A, which is finite where that would overflow.
-    pub fn log_det(&self) -> f64 {
-        let factor = self.matrix();
-        2.0 * (0..self.order()).fold(0.0, |sum, i| sum + Scalar::re(factor[(i, i)]).widen().ln())
-    }
-
-    /// The determinant of A.
-    pub fn determinant(&self) -> Determinant<T> {
-        Determinant::product((0..self.order()).flat_map(|i| [self.matrix()[(i, i)]; 2]))
-    }
-
-    /// L⁻¹·B, which whitens samples whose covariance is A.
-    pub fn solve_lower(&self, b: impl AsMatrix<Entry = T>) -> Result<Matrix<T>, Error> {
-        self.check_invertible()?;
-        self.applied(self.lower().inverse(), b.as_matrix())
-    }
-
-    /// L⁻ᴴ·Z, which turns white noise into samples whose precision matrix is A.
-    pub fn solve_upper(&self, z: impl AsMatrix<Entry = T>) -> Result<Matrix<T>, Error> {
-        self.check_invertible()?;
-        self.applied(self.lower().inverse().adjoint(), z.as_matrix())
-    }
-
-    /// L·Z, which turns white noise into samples whose covariance is A.
-    pub fn multiply_lower(&self, z: impl AsMatrix<Entry = T>) -> Result<Matrix<T>, Error> {
-        self.applied(self.lower(), z.as_matrix())
-    }
-
-    fn applied(&self, steps: Steps, b: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
-        let mut x = Matrix::try_from_view(b)?;
-        self.stored().apply_checked(steps, x.view_mut()).map(|()| x)
-    }
-
-    fn to_lower(&self) -> Op {
-        to_lower(self.triangle)
-    }
-
-    fn lower(&self) -> Steps {
-        Steps::product(&[Step::Multiply(Triangular::lower(self.to_lower()))])
-    }
-
-    fn stored(&self) -> Stored<'_, T> {
-        Stored { part: Some(self.triangle), ..Stored::new(&self.engine, self.matrix()) }
-    }
-
-    fn product(&self) -> Steps {
-        Steps::cholesky(self.to_lower())
-    }
-
-    fn kind(&self) -> Kind {
-        Kind::Cholesky(self.to_lower())
-    }
-}
-
-square_methods!(Cholesky);

@@ -1,80 +1,47 @@
 //! Cholesky with diagonal pivoting, for a positive semidefinite matrix.
 
 use num_traits::Float;
-use tilework_dense::{
-    AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, Op, Real, Scalar, Triangle,
-};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Real, Scalar, Triangle};
 use tilework_kernels_cpu::{Kernels, Operand, Product};
 
 use crate::checks::{self, shape};
-use crate::{Element, Engine, Error, Place, blas};
+use crate::{Element, Engine, Error, Kind, Place, blas};
 
 /// The columns between updates of the rest. Each is a product with a vector, so they are few.
 const PANEL: usize = 96;
 
-/// The factor of a semidefinite matrix A, in the storage `M` that held A: with its rows and columns
-/// in the order of [`PivotedCholesky::permutation`], A is L·Lᴴ.
-#[derive(Clone, Debug)]
-pub struct PivotedCholesky<M> {
-    storage: M,
-    rank: usize,
-    permutation: Vec<usize>,
+/// What is stored: L, whose columns past the rank are zero, and the order of the rows.
+pub const KIND: Kind = Kind {
+    title: "pivoted Cholesky",
+    name: ("pivoted-cholesky", 2),
+    has_swaps: true,
+    ..super::KIND
+};
+
+/// Factors the lower triangle of `a` in place. Gives its rank, and the order of the rows.
+pub fn factor<T: Element>(
+    engine: &Engine,
+    a: MatrixMut<'_, T>,
+    tolerance: Option<f64>,
+) -> Result<(usize, Vec<usize>), Error> {
+    let mut order = Vec::from_iter(0..checks::square(shape(a.view()))?);
+    checks::magnitude("tolerance", tolerance)?;
+    Ok(((T::routines().pivoted_cholesky)(engine, a, &mut order, tolerance)?, order))
 }
 
-impl<T: Element, M: AsMatrixMut<Entry = T>> PivotedCholesky<M> {
-    /// Factors the lower triangle of `a` in place.
-    #[doc(hidden)]
-    pub fn new(engine: &Engine, mut a: M, tolerance: Option<f64>) -> Result<Self, Error> {
-        let mut permutation: Vec<usize> = (0..checks::square(shape(a.as_matrix()))?).collect();
-        checks::magnitude("tolerance", tolerance)?;
-        let rank = (T::routines().pivoted_cholesky)(
-            engine,
-            a.as_matrix_mut(),
-            &mut permutation,
-            tolerance,
-        )?;
-        Ok(Self { storage: a, rank, permutation })
+/// The rank of a factor that was made before, or what is wrong with it.
+pub fn rank_of<T: Scalar>(l: MatrixRef<'_, T>, order: &[usize]) -> Result<usize, String> {
+    let (n, mut sorted) = (l.rows(), order.to_vec());
+    sorted.sort_unstable();
+    if !sorted.into_iter().eq(0..n) {
+        return Err(format!("its pivots are not an order of {n} rows"));
     }
-}
-
-impl<T: Element, M: AsMatrix<Entry = T>> PivotedCholesky<M> {
-    #[cfg(feature = "serde")]
-    pub(crate) fn from_parts(storage: M, rank: usize, permutation: Vec<usize>) -> Self {
-        Self { storage, rank, permutation }
-    }
-
-    /// The number of pivots above the tolerance.
-    pub fn rank(&self) -> usize {
-        self.rank
-    }
-
-    /// Row and column `i` of L·Lᴴ are row and column `permutation[i]` of A.
-    pub fn permutation(&self) -> &[usize] {
-        &self.permutation
-    }
-
-    /// L in the lower triangle, where the columns past the rank are zero.
-    pub fn matrix(&self) -> MatrixRef<'_, T> {
-        self.storage.as_matrix()
-    }
-
-    /// Gives the storage back.
-    pub fn into_inner(self) -> M {
-        self.storage
-    }
-
-    /// The n × rank matrix F for which A = F·Fᴴ, with no permutation.
-    pub fn root(&self) -> Result<Matrix<T>, Error> {
-        let (l, mut root) = (self.matrix(), Matrix::try_zeros(self.permutation.len(), self.rank)?);
-        for j in 0..self.rank {
-            (j..l.rows()).for_each(|i| root[(self.permutation[i], j)] = l[(i, j)]);
-        }
-        Ok(root)
-    }
+    let rank = (0..n).take_while(|&i| !l[(i, i)].is_zero()).count();
+    super::diagonal_flaw(l, rank).map_or(Ok(rank), Err)
 }
 
 /// Gives the rank. Choosing a pivot takes the whole diagonal, so panels cannot overlap with updates.
-pub(crate) fn factor<T: Element>(
+pub(crate) fn factor_in_place<T: Element>(
     engine: &Engine,
     mut a: MatrixMut<'_, T>,
     order: &mut [usize],

@@ -1,14 +1,14 @@
 //! The factor of A ± X·Xᴴ from that of A, by plane rotations.
 
 use num_traits::Float;
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Triangle, Triangular};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Triangle};
 
-use super::factor_in_place;
-use crate::factors::{Step, Steps, Stored, identity};
+use super::{LOWER, factor_in_place};
+use crate::factors::identity;
 use crate::panel::{self, Order, Rotations};
-use crate::tasks::{absorb, look_ahead, rotate};
-use crate::tiles::{Graph, TilesMut};
-use crate::{Element, Engine, Error, Qr, blas, checks};
+use crate::tasks::{absorb, rotate};
+use crate::tiles::{Graph, Sweep, TilesMut};
+use crate::{Element, Engine, Error, Factorisation, Factors, blas, checks, qr};
 
 /// L ← the factor of L·Lᴴ + X·Xᴴ.
 pub(crate) fn update<T: Element>(
@@ -32,9 +32,7 @@ pub(crate) fn downdate<T: Element>(
     x: Matrix<T>,
 ) -> Result<(), Error> {
     let mut p = narrowed(engine, x)?;
-    let solve = Steps::product(&[Step::Solve(Triangular::lower(Op::NONE))]);
-    Stored { part: Some(Triangle::Lower), ..Stored::new(engine, l.view()) }
-        .apply(solve, p.view_mut())?;
+    Factors::of(engine, &LOWER, l.view()).apply(LOWER.lower.inverse(), p.view_mut())?;
     let (n, k) = (p.rows(), p.cols());
     let Some(mut c) = complement(engine, p.view())? else {
         return Err(Error::NotPositiveDefinite { minor: failing_minor(engine, p.view())? });
@@ -51,16 +49,17 @@ pub(crate) fn downdate<T: Element>(
             })
         });
     }
-    engine.on_cores().run(0, |flow| {
+    engine.on_cores().run(None, |flow| {
         let (x, l) = (flow.tiles_mut(p.view_mut())?, flow.tiles_mut(l)?);
         let (cosines, sines) = (flow.tiles(cosines.view())?, flow.tiles(sines.view())?);
+        let step = flow.step(Sweep::Product(Order::Backwards), 0);
         for (j, q) in
             (0..l.tile_cols()).rev().flat_map(|j| (0..k.div_ceil(x.start(1))).map(move |q| (j, q)))
         {
             let rotations = Rotations { cosines: cosines.read(q, j), sines: sines.read(q, j) };
             for i in j..l.tile_rows() {
                 let part = (i == j).then_some(Triangle::Lower);
-                flow.submit(rotate(
+                step.submit(rotate(
                     [x.write(i, q), l.write(i, j)],
                     part,
                     rotations,
@@ -85,7 +84,7 @@ fn absorb_all<T: Element>(
     if engine.is_direct(n) {
         engine.directly(|kernels| panel::absorb(kernels, [l, x.view_mut()], made, order))?;
     } else {
-        engine.on_cores().run(0, |flow| {
+        engine.on_cores().run(None, |flow| {
             let made = Rotations {
                 cosines: &flow.tiles_mut(made.cosines)?,
                 sines: &flow.tiles_mut(made.sines)?,
@@ -103,18 +102,16 @@ fn absorb_tiles<'f, T: Element>(
     Rotations { cosines, sines }: Rotations<&TilesMut<'f, T>>,
     order: Order,
 ) {
-    for (k, q) in (0..l.tile_cols()).flat_map(|k| order.indices(x.tile_cols()).map(move |q| (k, q)))
-    {
+    let steps = flow.steps(Sweep::Substitution(Order::Forwards), l.tile_cols());
+    for (step, q) in steps.flat_map(|step| order.indices(x.tile_cols()).map(move |q| (step, q))) {
+        let k = step.k;
         // [L[k, k]  X[k, q]] · G = [L̃[k, k]  0]
         let made = Rotations { cosines: cosines.write(k, q), sines: sines.write(k, q) };
-        flow.submit(absorb([l.write(k, k), x.write(k, q)], made, order).priority(look_ahead(k, k)));
+        step.submit(absorb([l.write(k, k), x.write(k, q)], made, order));
         // [L[k+1.., k]  X[k+1.., q]] ← [L[k+1.., k]  X[k+1.., q]] · G
         let made = Rotations { cosines: cosines.read(k, q), sines: sines.read(k, q) };
         for i in k + 1..l.tile_rows() {
-            flow.submit(
-                rotate([l.write(i, k), x.write(i, q)], None, made, order)
-                    .priority(look_ahead(k, i)),
-            );
+            step.submit(rotate([l.write(i, k), x.write(i, q)], None, made, order));
         }
     }
 }
@@ -161,7 +158,8 @@ fn narrowed<T: Element>(engine: &Engine, x: Matrix<T>) -> Result<Matrix<T>, Erro
     if x.cols() <= x.rows() {
         return Ok(x);
     }
-    adjoint(Qr::new(engine.clone(), adjoint(x.view())?)?.r()?.view())
+    let factorisation = Factorisation::new(engine.clone(), &qr::FORM, adjoint(x.view())?)?;
+    adjoint(qr::r(factorisation.factors())?.view())
 }
 
 fn adjoint<T: Element>(a: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use tilework_dense::{MatrixRef, Scalar, c64};
+use tilework_dense::{Scalar, c64};
 
 /// A determinant, which keeps its logarithm and its sign where its value would overflow.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,12 +15,6 @@ pub struct Determinant<T> {
 }
 
 impl<T: Scalar> Determinant<T> {
-    /// Of a square matrix, from its LU factors in any precision.
-    pub(crate) fn of_lu<U: Scalar>(u: MatrixRef<'_, U>, swaps: &[usize]) -> Self {
-        let signed = |i: usize| if swaps[i] == i { u[(i, i)] } else { -u[(i, i)] };
-        Self::product((0..u.rows()).map(|i| signed(i).cast()))
-    }
-
     pub(crate) fn product(factors: impl Iterator<Item = T>) -> Self {
         let (mantissa, exponent) = factors.fold((c64::ONE, 0), |(product, exponent), factor| {
             let (factor, more) = split(factor.cast());
@@ -33,7 +27,7 @@ impl<T: Scalar> Determinant<T> {
         Self { mantissa, exponent, scalar: PhantomData }
     }
 
-    pub(crate) fn widened(self) -> Determinant<c64> {
+    pub(crate) fn cast<U>(self) -> Determinant<U> {
         Determinant { mantissa: self.mantissa, exponent: self.exponent, scalar: PhantomData }
     }
 

@@ -2,30 +2,24 @@
 
 use tilework_dense::{MatrixMut, Real};
 
-use super::{Action, Steps, Stored};
-use crate::{Element, Error};
+use super::Factors;
+use crate::{Element, Error, Operators};
 
 const MOST_ROUNDS: usize = 5;
 
-/// 1 / (‖A‖₁·‖A⁻¹‖₁), where A is `product`. ‖A‖₁ is estimated too, unless `norm` gives it.
-pub(crate) fn rcond<T: Element>(
-    stored: Stored<'_, T>,
-    product: Steps,
-    norm: Option<f64>,
-) -> Result<f64, Error> {
-    let (n, engine) = (stored.matrix.rows(), &stored.engine.on_cores());
-    let stored = Stored { engine, ..stored };
-    let pivot = (0..n).map(|i| stored.matrix[(i, i)].modulus().widen()).fold(0.0, f64::max);
-    let apply =
-        |action: Action, x: &mut [T]| stored.apply(action.on(product), MatrixMut::from_column(x));
-    estimate_rcond(n, pivot, norm, &apply)
+/// 1 / (‖A‖₁·‖A⁻¹‖₁). ‖A‖₁ is estimated too, unless `norm` gives it.
+pub(crate) fn rcond<T: Element>(factors: Factors<'_, T>, norm: Option<f64>) -> Result<f64, Error> {
+    let factors = Factors { engine: &factors.engine.on_cores(), ..factors };
+    let apply = |operators, x: &mut [T]| factors.apply(operators, MatrixMut::from_column(x));
+    let pivot = factors.form.algorithm().largest_pivot(factors);
+    estimate_rcond((factors.form.product, factors.matrix.rows()), pivot, norm, &apply)
 }
 
-type Apply<'a, T, E> = &'a dyn Fn(Action, &mut [T]) -> Result<(), E>;
+type Apply<'a, T, E> = &'a dyn Fn(Operators, &mut [T]) -> Result<(), E>;
 
-/// The same for any matrix of order `n` that can be applied, given the size of its largest `pivot`.
+/// The same for any matrix `a` of order `n` that can be applied, given the size of its largest `pivot`.
 pub fn estimate_rcond<T: Element, E>(
-    n: usize,
+    (a, n): (Operators, usize),
     pivot: f64,
     norm: Option<f64>,
     apply: Apply<'_, T, E>,
@@ -36,11 +30,9 @@ pub fn estimate_rcond<T: Element, E>(
     // The vectors are scaled so that neither they nor the results leave the floating-point range.
     let up = pivot.sqrt().recip();
     let known = norm.filter(|norm| norm.is_finite()).map(|norm| Ok(norm * up));
-    let (itself, inverse) =
-        ([Action::Multiply, Action::MultiplyAdjoint], [Action::Solve, Action::SolveAdjoint]);
-    let scaled_norm = known.unwrap_or_else(|| norm_1(n, apply, itself, up))?;
+    let scaled_norm = known.unwrap_or_else(|| norm_1(n, apply, a, up))?;
     let down = (scaled_norm.sqrt() / up.sqrt()).min(f64::MAX);
-    let condition = scaled_norm / down * (norm_1(n, apply, inverse, down)? / up);
+    let condition = scaled_norm / down * (norm_1(n, apply, a.inverse(), down)? / up);
     Ok(if condition > 0.0 { condition.recip().min(1.0) } else { 0.0 })
 }
 
@@ -48,12 +40,12 @@ pub fn estimate_rcond<T: Element, E>(
 fn norm_1<T: Element, E>(
     n: usize,
     apply: Apply<'_, T, E>,
-    [a, adjoint]: [Action; 2],
+    a: Operators,
     scale: f64,
 ) -> Result<f64, E> {
-    let times = |action: Action, entry: &dyn Fn(usize) -> T| {
+    let times = |a: Operators, entry: &dyn Fn(usize) -> T| {
         let mut x: Vec<T> = (0..n).map(|i| entry(i).scaled(Real::narrow(scale))).collect();
-        apply(action, &mut x).map(|()| x)
+        apply(a, &mut x).map(|()| x)
     };
     let size = |x: T| if x.all_finite() { x.modulus().widen() } else { f64::INFINITY };
     let sum = |x: &[T]| x.iter().map(|&x| size(x)).sum::<f64>();
@@ -65,7 +57,7 @@ fn norm_1<T: Element, E>(
         let sign = |i: usize| {
             if y[i].is_zero() { T::one() } else { y[i].divided(T::from_real(y[i].modulus())) }
         };
-        let gradient = times(adjoint, &sign)?;
+        let gradient = times(a.adjoint(), &sign)?;
         let column = (0..n).max_by(|&i, &j| size(gradient[i]).total_cmp(&size(gradient[j])));
         if std::mem::replace(&mut last, column) == column {
             break;

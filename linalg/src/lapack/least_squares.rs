@@ -3,10 +3,8 @@
 use num_traits::{Float, Zero};
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real};
 
-use crate::checks::{self, NonFinite};
-use crate::factors::{Step, Steps, Stored, conjugate};
-use crate::least_squares::Problem;
-use crate::{Element, Engine, Error, LeastSquares, Qr};
+use crate::least_squares::{LeastSquares, Problem};
+use crate::{Element, Engine, Error, Factorisation, checks, qr};
 
 /// Solves op(A)·X = B, where `op` is none or the adjoint, for an A of full rank: in the least squares
 /// sense, or else the shortest X.
@@ -33,30 +31,9 @@ pub fn gels<T: Element>(
     };
     let [given, found] = if op.transposes { [n, m] } else { [m, n] };
     let scale_of_b = into_range(b.view_mut().block(0..given, 0..count)).unwrap_or(1.0);
-    let qr = Qr::factor(engine.clone(), tall, NonFinite::Passes)?;
-    checks::nonzero_diagonal(qr.matrix(), 0)?;
-
-    let is_conjugated = op.transposes != op.conjugates;
-    if is_conjugated {
-        conjugate(b.view_mut());
-    }
-    let (r, inverse) =
-        (Stored::new(engine, qr.matrix().block(0..n, 0..n)), Steps::upper().inverse());
-    let q = Steps::product(&[Step::Reflect(Op::NONE)]);
-    if op.transposes {
-        // X = Q·R⁻ᴴ·B
-        let (top, mut rest) = b.view_mut().split_rows(n);
-        r.apply(inverse.adjoint(), top)?;
-        rest.fill(T::zero());
-        qr.stored().apply(q, b.view_mut())?;
-    } else {
-        // X = R⁻¹·Qᴴ·B
-        qr.stored().apply(q.adjoint(), b.view_mut())?;
-        r.apply(inverse, b.view_mut().split_rows(n).0)?;
-    }
-    if is_conjugated {
-        conjugate(b.view_mut());
-    }
+    let factorisation = Factorisation::unchecked(engine.clone(), &qr::FORM, tall)?;
+    factorisation.factors().check_invertible()?;
+    factorisation.factors().solve(op, b.view_mut())?;
     let (x, residual) = b.split_rows(found);
     rescale(x, scale_of_a / scale_of_b);
     rescale(residual, scale_of_b.recip());

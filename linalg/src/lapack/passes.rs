@@ -40,9 +40,11 @@ pub fn copy<T: Element>(
     let (from, to) =
         if is_by_rows(to.view()) { (from.transposed(), to.transposed()) } else { (from, to) };
     shared(engine, from, || match is_by_rows(from) {
-        true => {
-            engine.grain(OwnGrain::Transposition).recurse(Transposition { from, to, checks: true })
-        }
+        true => engine.grains().of(OwnGrain::Transposition).recurse(Transposition {
+            from,
+            to,
+            checks: true,
+        }),
         false => copy_columns(from, to),
     })
 }

@@ -1,16 +1,19 @@
 //! Solves, inverses and determinants that keep their matrix, and so have a way round spoilt factors.
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Triangle, Triangular, c64};
+use tilework_dense::{
+    AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, Op, Triangle, Triangular, c64,
+};
 use tilework_models::Routine;
 
 use super::workspace::Workspace;
-use super::{Factors, Structure, copy, getrf, norm_1};
+use super::{Structure, copy, norm_1};
 use crate::checks::{self, shape};
-use crate::cholesky::factor_and_screen;
 use crate::factors::set_identity;
-use crate::least_squares::has_uneven_rows;
-use crate::verdict::{Refusal, Trust};
-use crate::{Determinant, Element, Engine, Error, LeastSquares, Qr, blas};
+use crate::least_squares::{self, has_uneven_rows, solve_stably};
+use crate::{
+    Determinant, Element, Engine, Error, Factorisation, Factors, Refusal, Trust, cholesky, lu, qr,
+    triangle,
+};
 
 /// The engine for each routine on a matrix of this size.
 pub type Engines<'a> = &'a dyn Fn(Routine) -> Result<Engine, Error>;
@@ -37,9 +40,8 @@ pub struct Solver<'a, T> {
 
 enum Route<T> {
     Substitution(Triangle),
-    Cholesky(Workspace<T>, Triangle),
-    Lu(Workspace<T>, Vec<usize>, Trust),
-    /// LU is spoilt. The tolerance for dependent columns is this, or the default.
+    Factors(Factorisation<Workspace<T>>, Trust),
+    /// Elimination has failed. The tolerance for dependent columns is this, or the default.
     LeastSquares(Option<f64>),
 }
 
@@ -58,10 +60,13 @@ impl<T: Element> Source<'_, T> {
         // A symmetric matrix is copied faster from its other side.
         let is_symmetric = !T::IS_COMPLEX && matches!(self.structure, Structure::Hermitian(_));
         let is_turned = self.is_whole && is_symmetric && self.a.col_stride() == 1;
-        let is_finite =
-            copy(engine, if is_turned { self.a.transposed() } else { self.a }, work.view_mut())?;
+        let is_finite = copy(
+            engine,
+            if is_turned { self.a.transposed() } else { self.a },
+            work.as_matrix_mut(),
+        )?;
         if !self.is_whole {
-            self.structure.complete(work.view_mut());
+            self.structure.complete(work.as_matrix_mut());
         }
         Ok(is_finite)
     }
@@ -105,35 +110,32 @@ impl<'a, T: Element> Solver<'a, T> {
         let mut engine = engines(if may_be_definite { Routine::Cholesky } else { Routine::Lu })?;
         let mut work = Workspace::new(n)?;
         let is_finite = source.fill(&engine, &mut work)?;
-        let norm = needs_rcond.then(|| norm_1(&engine, work.view())).transpose()?;
+        let norm = needs_rcond.then(|| norm_1(&engine, work.as_matrix())).transpose()?;
         if may_be_definite {
-            if is_sound_by_cholesky(&engine, &mut work)? {
-                return Ok(Self {
-                    engine,
-                    source,
-                    route: Route::Cholesky(work, Triangle::Lower),
-                    norm,
-                });
+            if let Some(factor) = by_cholesky(&engine, &mut work)? {
+                let route = Route::Factors(factor.with_storage(work), Trust::Full);
+                return Ok(Self { engine, source, route, norm });
             }
             engine = engines(Routine::Lu)?;
             source.fill(&engine, &mut work)?;
         }
 
-        let swaps = getrf(&engine, work.view_mut())?;
-        let route = match Factors::Lu(work.view(), &swaps).judge(&engine, Refusal::like_lapack(n)) {
-            Ok(trust) => Route::Lu(work, swaps, trust),
+        let factor = Factorisation::unchecked(engine.clone(), &lu::FORM, work)?;
+        let route = match factor.factors().judge(Refusal::like_lapack(n)) {
+            Ok(trust) => Route::Factors(factor, trust),
             Err(Error::PivotGrowth { .. } | Error::NotFinite { .. }) if !is_finite => {
-                checks::nonzero_diagonal(work.view(), 0)?;
-                Route::Lu(work, swaps, Trust::Full)
+                factor.factors().check_invertible()?;
+                Route::Factors(factor, Trust::Full)
             }
             Err(Error::PivotGrowth { .. } | Error::NotFinite { .. }) => {
                 Route::LeastSquares(Some(0.0))
             }
-            // Rows of very different sizes can cost LU a pivot that the matrix has.
+            // Rows of very different sizes can cost elimination a pivot that the matrix has.
             Err(error @ Error::Singular { .. }) if is_finite => {
+                let mut work = factor.into_inner();
                 source.fill(&engine, &mut work)?;
-                let (a, none) = (work.view(), work.view().block(0..n, 0..0));
-                if !has_uneven_rows(a)? || LeastSquares::new(&engine, a, none, None)?.rank() < n {
+                let (a, none) = (work.as_matrix(), work.as_matrix().block(0..n, 0..0));
+                if !has_uneven_rows(a)? || least_squares::fit(&engine, a, none, None)?.rank() < n {
                     return Err(error);
                 }
                 Route::LeastSquares(None)
@@ -147,10 +149,10 @@ impl<'a, T: Element> Solver<'a, T> {
     pub fn solve(&self, op: Op, mut b: MatrixMut<'_, T>) -> Result<(), Error> {
         let Some(factors) = self.factors() else { return self.solve_by_qr(op, b) };
         if op.transposes || self.is_trusted() {
-            return factors.solve(&self.engine, op, b);
+            return factors.solve(op, b);
         }
         let given = Matrix::try_from_view(b.view())?;
-        factors.solve(&self.engine, op, b.view_mut())?;
+        factors.solve(op, b.view_mut())?;
         if self.has_drowned(factors, b.view())? {
             b.copy_from(given.view());
             self.solve_by_qr(op, b)?;
@@ -161,12 +163,13 @@ impl<'a, T: Element> Solver<'a, T> {
     /// Sets X to A⁻¹, which is triangular, symmetric or Hermitian if A is.
     pub fn invert_into(&self, mut x: MatrixMut<'_, T>) -> Result<(), Error> {
         let factors = self.factors();
-        factors.map(|factors| factors.invert_into(&self.engine, x.view_mut())).transpose()?;
+        factors.map(|factors| factors.invert_into(x.view_mut())).transpose()?;
         if factors.map_or(Ok(true), |factors| self.has_drowned(factors, x.view()))? {
             set_identity(&mut x);
             self.solve_by_qr(Op::NONE, x.view_mut())?;
         }
-        if !matches!(self.route, Route::Cholesky(..)) {
+        // The inverse from one triangle is symmetric already.
+        if !factors.is_some_and(|factors| factors.form.kind.part.is_some()) {
             self.source.structure.restore(x);
         }
         Ok(())
@@ -174,31 +177,29 @@ impl<'a, T: Element> Solver<'a, T> {
 
     /// An estimate of 1 / (‖A‖₁·‖A⁻¹‖₁).
     pub fn rcond(&self) -> Result<f64, Error> {
-        match self.factors() {
-            Some(factors) => factors.rcond(&self.engine, self.norm),
-            None => {
-                Qr::new(self.engine.clone(), self.source.whole(&self.engine)?.view_mut())?.rcond()
-            }
-        }
+        let Some(factors) = self.factors() else {
+            let a = self.source.whole(&self.engine)?;
+            return Factorisation::new(self.engine.clone(), &qr::FORM, a)?.rcond();
+        };
+        factors.rcond(self.norm)
     }
 
     fn factors(&self) -> Option<Factors<'_, T>> {
         match &self.route {
-            &Route::Substitution(triangle) => {
-                Some(Factors::Triangle(Triangular::new(self.source.a, triangle)))
+            &Route::Substitution(part) => {
+                Some(Factors::of(&self.engine, triangle(Triangular::new((), part)), self.source.a))
             }
-            Route::Cholesky(factor, triangle) => Some(Factors::Cholesky(factor.view(), *triangle)),
-            Route::Lu(factors, swaps, _) => Some(Factors::Lu(factors.view(), swaps)),
+            Route::Factors(factorisation, _) => Some(factorisation.factors()),
             Route::LeastSquares(_) => None,
         }
     }
 
     fn is_trusted(&self) -> bool {
-        !matches!(self.route, Route::Lu(.., Trust::Conditional))
+        !matches!(self.route, Route::Factors(_, Trust::Conditional))
     }
 
     fn has_drowned(&self, factors: Factors<'_, T>, x: MatrixRef<'_, T>) -> Result<bool, Error> {
-        match (!self.is_trusted()).then(|| factors.check_solution(&self.engine, x)) {
+        match (!self.is_trusted()).then(|| factors.check_solution(x)) {
             Some(Err(Error::DrownedRow { .. })) => Ok(true),
             outcome => outcome.transpose().map(|_| false),
         }
@@ -206,7 +207,7 @@ impl<'a, T: Element> Solver<'a, T> {
 
     fn solve_by_qr(&self, op: Op, mut b: MatrixMut<'_, T>) -> Result<(), Error> {
         let a = self.source.whole(&self.engine)?;
-        let a = if op.transposes { a.view().transposed() } else { a.view() };
+        let a = if op.transposes { a.as_matrix().transposed() } else { a.as_matrix() };
         let tolerance =
             if let Route::LeastSquares(tolerance) = self.route { tolerance } else { Some(0.0) };
         // A right-hand side that is not finite has no solution, and must not keep the others from theirs.
@@ -225,51 +226,28 @@ fn definite<T: Element>(
     a: MatrixRef<'_, T>,
     triangle: Triangle,
 ) -> Result<Route<T>, Error> {
-    let mut factor = Workspace::new(a.rows())?;
-    let is_finite = copy(engine, a, factor.view_mut())?;
-    super::potrf(engine, triangle, factor.view_mut())?;
+    let mut work = Workspace::new(a.rows())?;
+    let is_finite = copy(engine, a, work.as_matrix_mut())?;
+    let factor = Factorisation::unchecked(engine.clone(), cholesky::form(triangle), work)?;
     if is_finite && Refusal::like_lapack(a.rows()) == Refusal::Rounding {
-        Factors::Cholesky(factor.view(), triangle).judge(engine, Refusal::Rounding)?;
+        factor.trust()?;
     }
-    Ok(Route::Cholesky(factor, triangle))
+    Ok(Route::Factors(factor, Trust::Full))
 }
 
-/// Tries Cholesky. A pivot that is only rounding error fails too, since LU may find the exact zero.
-fn is_sound_by_cholesky<T: Element>(
+/// Tries Cholesky. A pivot that is only rounding error fails too, since pivoting may find the exact
+/// zero.
+fn by_cholesky<T: Element>(
     engine: &Engine,
     work: &mut Workspace<T>,
-) -> Result<bool, Error> {
-    let judged = factor_and_screen(engine, work.view_mut()).and_then(|is_clear| match is_clear {
-        true => Ok(Trust::Full),
-        false => Factors::Cholesky(work.view(), Triangle::Lower).judge(engine, Refusal::Rounding),
-    });
-    match judged {
+) -> Result<Option<Factorisation<()>>, Error> {
+    let factor = Factorisation::new(engine.clone(), &cholesky::LOWER, work.as_matrix_mut());
+    match factor.and_then(|factor| factor.trust().map(|_| factor.with_storage(()))) {
         Err(
             Error::NotPositiveDefinite { .. } | Error::NotFinite { .. } | Error::Singular { .. },
-        ) => Ok(false),
-        outcome => outcome.map(|_| true),
+        ) => Ok(None),
+        outcome => outcome.map(Some),
     }
-}
-
-/// Solves a square system by orthogonal transformations, which neither growth nor the scales of the
-/// rows can spoil. Dependent columns, within `tolerance` or the default, are an error.
-pub(crate) fn solve_stably<T: Element>(
-    engine: &Engine,
-    a: MatrixRef<'_, T>,
-    b: MatrixRef<'_, T>,
-    tolerance: Option<f64>,
-) -> Result<Matrix<T>, Error> {
-    let fit = LeastSquares::new(engine, a, b, tolerance)?;
-    if fit.rank() < a.cols() {
-        return Err(Error::Singular { index: fit.rank() + 1, is_zero: tolerance == Some(0.0) });
-    }
-    // Sums of many terms of one sign, which such matrices have, cost digits that this gives back.
-    let (mut x, mut residual) = (fit.into_solution(), Matrix::try_from_view(b)?);
-    let operands = [(a, Op::NONE), (x.view(), Op::NONE)];
-    blas::gemm(engine, [-T::one(), T::one()], operands, residual.view_mut())?;
-    let correction = LeastSquares::new(engine, a, residual.view(), tolerance)?.into_solution();
-    x.view_mut().update(|i, j, x| x + correction[(i, j)]);
-    Ok(x)
 }
 
 /// That of a square matrix, in double precision: by LU, or by QR if that grows too much.
@@ -278,16 +256,17 @@ pub fn determinant<T: Element>(
     a: MatrixRef<'_, T>,
 ) -> Result<Determinant<c64>, Error> {
     let (mut work, engine) = (Workspace::new(checks::square(shape(a))?)?, engines(Routine::Lu)?);
-    let is_finite = copy(&engine, a, work.view_mut())?;
-    let swaps = getrf(&engine, work.view_mut())?;
-    match Factors::Lu(work.view(), &swaps).judge(&engine, Refusal::Zero) {
+    let is_finite = copy(&engine, a, work.as_matrix_mut())?;
+    let factor = Factorisation::unchecked(engine.clone(), &lu::FORM, work)?;
+    match factor.factors().judge(Refusal::Zero) {
         Err(Error::PivotGrowth { .. }) if is_finite => {
-            copy(&engine, a, work.view_mut())?;
-            Ok(Qr::new(engines(Routine::Qr)?, work.view_mut())?.determinant()?.widened())
+            let mut work = factor.into_inner();
+            copy(&engine, a, work.as_matrix_mut())?;
+            Factorisation::new(engines(Routine::Qr)?, &qr::FORM, work)?.factors().determinant()
         }
         Ok(_)
         | Err(Error::Singular { .. } | Error::PivotGrowth { .. } | Error::NotFinite { .. }) => {
-            Ok(Determinant::of_lu(work.view(), &swaps))
+            factor.factors().determinant()
         }
         Err(error) => Err(error),
     }

@@ -3,9 +3,7 @@
 use tilework_dense::{MatrixMut, MatrixRef, Scalar, Triangle};
 
 use super::clear_outside;
-
-/// A block and its mirror image stay in cache together.
-const BLOCK: usize = 32;
+use crate::symmetry::{Symmetry, all_below};
 
 /// Which entries of a matrix count, and what the others are.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,39 +54,28 @@ impl Structure {
                 clear_outside(Triangle::Lower, a.block(0..n, width..n));
             }
             Self::Symmetric(triangle) | Self::Hermitian(triangle) | Self::Definite(triangle) => {
-                self.mirror(if triangle == Triangle::Lower { a } else { a.transposed() }, |x, _| x);
+                let lower = if triangle == Triangle::Lower { a } else { a.transposed() };
+                self.symmetry().into_iter().zip([lower]).for_each(|(it, a)| it.mirror(a, |x, _| x));
             }
         }
     }
 
     /// Gives a computed inverse the symmetry of its matrix, to the last bit.
     pub(super) fn restore<T: Scalar>(self, inverse: MatrixMut<'_, T>) {
-        if let Self::Symmetric(_) | Self::Hermitian(_) = self {
-            let half = T::from_f64(0.5).re();
-            self.mirror(
-                inverse,
-                |x, image| if x == image { x } else { x.scaled(half) + image.scaled(half) },
-            );
+        let half = T::from_f64(0.5).re();
+        let mean =
+            |x: T, image: T| if x == image { x } else { x.scaled(half) + image.scaled(half) };
+        if let Some(symmetry) = self.symmetry() {
+            symmetry.mirror(inverse, mean);
         }
     }
 
-    /// Replaces each entry on or below the diagonal, and its mirror image, by what `merge` makes of them.
-    fn mirror<T: Scalar>(self, mut a: MatrixMut<'_, T>, merge: impl Fn(T, T) -> T) {
-        let is_hermitian = !matches!(self, Self::Symmetric(_));
-        let image = |x: T| if is_hermitian { x.conjugate() } else { x };
-        all_below(a.rows(), |i, j| {
-            a[(i, j)] = merge(a[(i, j)], image(a[(j, i)]));
-            a[(j, i)] = image(a[(i, j)]);
-            true
-        });
-        for i in (0..a.rows()).filter(|_| is_hermitian) {
-            a[(i, i)] = T::from_real(a[(i, i)].re());
+    /// How one triangle gives the other, if it does.
+    pub(super) fn symmetry(self) -> Option<Symmetry> {
+        match self {
+            Self::Symmetric(_) => Some(Symmetry::Symmetric),
+            Self::Hermitian(_) | Self::Definite(_) => Some(Symmetry::Hermitian),
+            _ => None,
         }
     }
-}
-
-/// Whether `holds` for every place below the diagonal. It stops at the first where not.
-fn all_below(n: usize, mut holds: impl FnMut(usize, usize) -> bool) -> bool {
-    let mut lefts = (0..n).step_by(BLOCK);
-    lefts.all(|left| (left..n).all(|i| (left..i.min(left + BLOCK)).all(|j| holds(i, j))))
 }

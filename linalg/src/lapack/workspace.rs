@@ -1,6 +1,6 @@
 //! The copy that a solver factors.
 
-use tilework_dense::{Layout, Matrix, MatrixMut, MatrixRef};
+use tilework_dense::{AsMatrix, AsMatrixMut, Layout, Matrix, MatrixMut, MatrixRef};
 
 use crate::{Element, Error};
 
@@ -23,13 +23,19 @@ impl<T: Element> Workspace<T> {
         let to_line = self.entries.as_ptr().addr().wrapping_neg() % Self::LINE / size_of::<T>();
         to_line.min(self.entries.len() - self.order * self.order)
     }
+}
 
-    pub fn view(&self) -> MatrixRef<'_, T> {
+impl<T: Element> AsMatrix for Workspace<T> {
+    type Entry = T;
+
+    fn as_matrix(&self) -> MatrixRef<'_, T> {
         let layout = Layout::column_major(self.order, self.order);
         MatrixRef::new(&self.entries[self.start()..], layout).expect("it has the room")
     }
+}
 
-    pub fn view_mut(&mut self) -> MatrixMut<'_, T> {
+impl<T: Element> AsMatrixMut for Workspace<T> {
+    fn as_matrix_mut(&mut self) -> MatrixMut<'_, T> {
         let (layout, start) = (Layout::column_major(self.order, self.order), self.start());
         MatrixMut::new(&mut self.entries[start..], layout).expect("it has the room")
     }

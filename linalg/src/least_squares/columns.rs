@@ -6,10 +6,11 @@ use tilework_dense::{Matrix, MatrixRef, Op, Real};
 use super::pivoted::{self, Choice, Column};
 use super::rows::{Sizes, harmful_ratio, looks_even};
 use super::scaling::{equilibrate, evenness, lengths, triangle_rcond};
-use super::solve::{Form, Found, Reduced};
+use super::solve::{Found, Reduced, Reduction};
 use super::wide::Wide;
 use super::{Problem, ScaledTriangle, reduce};
-use crate::factors::{Steps, Stored, identity};
+use crate::Factors;
+use crate::factors::identity;
 use crate::{Element, Engine, Error, blas};
 
 /// Columns whose lengths differ by more than this factor have units of their own.
@@ -70,7 +71,7 @@ impl<'a, T: Element> Columns<'a, T> {
         let negligible = tolerance.map_or(noise, |tolerance| tolerance.min(noise));
         let mut this = Self { engine, r, c, columns, rank, rcond: 0.0, unreached, negligible };
 
-        if reduced.form == Form::Triangular {
+        if reduced.reduction == Reduction::Triangular {
             this.rcond = this.estimate_rcond()?;
         }
         if !is_surely_full(this.rcond, tolerance.unwrap_or(noise)) || !terms.is_empty() {
@@ -142,7 +143,7 @@ impl<'a, T: Element> Columns<'a, T> {
     /// X ← S⁻¹·X, for the triangle S of the independent columns.
     fn divide(&self, x: &mut Matrix<T>) -> Result<(), Error> {
         let triangle = self.r.view().block(0..self.rank, 0..self.rank);
-        Stored::new(self.engine, triangle).apply(Steps::upper().inverse(), x.view_mut())
+        Factors::upper(self.engine, triangle).solve(Op::NONE, x.view_mut())
     }
 
     /// Makes R again, from an A whose doubtful columns have lost their nearest combinations of the

@@ -14,13 +14,14 @@ mod weighted;
 mod wide;
 
 use pivoted::Column;
-pub(crate) use rows::{has_heavy_rows, has_uneven_rows};
-pub(crate) use solve::{Form, Reduced};
-use tilework_dense::{Matrix, MatrixRef, Op, Real, Scalar, Triangular};
+use rows::has_heavy_rows;
+pub(crate) use rows::has_uneven_rows;
+pub(crate) use solve::Reduced;
+use solve::Reduction;
+use tilework_dense::{AsMatrix, Matrix, MatrixRef, Op, Real, Scalar};
 
-use crate::factors::Stored;
 use crate::panel::column;
-use crate::{Element, Engine, Error, Qr, checks};
+use crate::{Element, Engine, Error, Factorisation, Factors, blas, checks};
 
 /// The fit of A·X to B.
 #[derive(Clone, Debug)]
@@ -57,30 +58,85 @@ impl<'a, T: Element> Problem<'a, T> {
     }
 }
 
-impl<T: Element> LeastSquares<T> {
-    /// Fits without changing its arguments.
-    #[doc(hidden)]
-    pub fn new(
-        engine: &Engine,
-        a: MatrixRef<'_, T>,
-        b: MatrixRef<'_, T>,
-        tolerance: Option<f64>,
-    ) -> Result<Self, Error> {
-        checks::size("the rows of the right-hand side", b.rows(), a.rows())?;
-        checks::magnitude("tolerance", tolerance)?;
-        let reduced = (T::routines().reduce)(engine, a, b).map_err(|error| match error {
-            // The arguments are intact, so the entry at fault can be named.
-            Error::NotFinite { .. } => {
-                let named = checks::finite("the matrix", a)
-                    .and_then(|()| checks::right_hand_side(b, a.rows()));
-                named.err().unwrap_or(error)
-            }
-            error => error,
-        })?;
-        let engine = engine.clone().for_factor();
-        (T::routines().finish_fit)(&reduced, &engine, Some(Problem { a, b }), tolerance)
-    }
+/// Fits A·X to B without changing either.
+pub fn fit<T: Element>(
+    engine: &Engine,
+    a: MatrixRef<'_, T>,
+    b: MatrixRef<'_, T>,
+    tolerance: Option<f64>,
+) -> Result<LeastSquares<T>, Error> {
+    checks::size("the rows of the right-hand side", b.rows(), a.rows())?;
+    checks::magnitude("tolerance", tolerance)?;
+    let reduced = (T::routines().reduce)(engine, a, b).map_err(|error| match error {
+        // The arguments are intact, so the entry at fault can be named.
+        Error::NotFinite { .. } => {
+            let named =
+                checks::finite("the matrix", a).and_then(|()| checks::right_hand_side(b, a.rows()));
+            named.err().unwrap_or(error)
+        }
+        error => error,
+    })?;
+    let engine = engine.clone().for_factor();
+    (T::routines().finish_fit)(&reduced, &engine, Some(Problem { a, b }), tolerance)
+}
 
+/// The same from the QR factors of A alone. Without a `tolerance`, it refuses rows that those have
+/// lost.
+pub fn fit_by_qr<T: Element>(
+    qr: &Factorisation<impl AsMatrix<Entry = T>>,
+    b: MatrixRef<'_, T>,
+    tolerance: Option<f64>,
+) -> Result<LeastSquares<T>, Error> {
+    checks::magnitude("tolerance", tolerance)?;
+    let factors @ Factors { engine, matrix, .. } = qr.factors();
+    let fit = (T::routines().finish_fit)(&Reduced::by_qr(qr, b)?, engine, None, tolerance)?;
+    if tolerance.is_none() && matrix.rows() >= matrix.cols() {
+        factors.check_solution(fit.solution.view())?;
+    }
+    if tolerance.is_none()
+        && fit.rank < matrix.rows().min(matrix.cols())
+        && has_heavy_rows(factors)?
+    {
+        return Err(Error::Singular { index: fit.rank + 1, is_zero: false });
+    }
+    Ok(fit)
+}
+
+/// Solves a square system by orthogonal transformations, which neither growth nor the scales of the
+/// rows can spoil. Dependent columns, within `tolerance` or the default, are an error.
+pub(crate) fn solve_stably<T: Element>(
+    engine: &Engine,
+    a: MatrixRef<'_, T>,
+    b: MatrixRef<'_, T>,
+    tolerance: Option<f64>,
+) -> Result<Matrix<T>, Error> {
+    let fit = self::fit(engine, a, b, tolerance)?;
+    if fit.rank() < a.cols() {
+        return Err(Error::Singular { index: fit.rank() + 1, is_zero: tolerance == Some(0.0) });
+    }
+    // Sums of many terms of one sign, which such matrices have, cost digits that this gives back.
+    let (mut x, mut residual) = (fit.into_solution(), Matrix::try_from_view(b)?);
+    let operands = [(a, Op::NONE), (x.view(), Op::NONE)];
+    blas::gemm(engine, [-T::one(), T::one()], operands, residual.view_mut())?;
+    let correction = self::fit(engine, a, residual.view(), tolerance)?.into_solution();
+    x.view_mut().update(|i, j, x| x + correction[(i, j)]);
+    Ok(x)
+}
+
+/// A fit's [`LeastSquares::rcond`] with nothing scaled, or less than that.
+pub fn unscaled_rcond<T: Scalar>(fit: &LeastSquares<T>) -> f64 {
+    fit.unscaled_rcond
+}
+
+/// ln |det A|, for a fit with a square A of full rank.
+pub fn log_abs_det<T: Scalar>(fit: &LeastSquares<T>) -> Option<f64> {
+    let ScaledTriangle { r, columns } = fit.triangle.as_ref().filter(|_| fit.rows == fit.rank)?;
+    let pivot =
+        |(j, column): (usize, &Column)| r[(j, j)].modulus().widen().ln() - column.scale.ln();
+    Some(columns.iter().enumerate().map(pivot).sum())
+}
+
+impl<T: Element> LeastSquares<T> {
     /// For each column b of B, the shortest x among those that minimise ‖b − A·x‖₂.
     pub fn solution(&self) -> &Matrix<T> {
         &self.solution
@@ -107,22 +163,6 @@ impl<T: Element> LeastSquares<T> {
         self.rcond
     }
 
-    /// The same with nothing scaled, or less than that.
-    #[doc(hidden)]
-    pub fn unscaled_rcond(&self) -> f64 {
-        self.unscaled_rcond
-    }
-
-    /// ln |det A|, for a square A of full rank.
-    #[doc(hidden)]
-    pub fn log_abs_det(&self) -> Option<f64> {
-        let ScaledTriangle { r, columns } =
-            self.triangle.as_ref().filter(|_| self.rows == self.rank)?;
-        let pivot =
-            |(j, column): (usize, &Column)| r[(j, j)].modulus().widen().ln() - column.scale.ln();
-        Some(columns.iter().enumerate().map(pivot).sum())
-    }
-
     /// The standard error of each entry of the solution, for observations with independent errors
     /// of one variance, which is estimated from the residual.
     ///
@@ -134,8 +174,7 @@ impl<T: Element> LeastSquares<T> {
         let ScaledTriangle { r, columns } =
             triangle.ok_or(Error::Underdetermined { rows, cols, rank })?;
         // The diagonal of (Rᴴ·R)⁻¹ holds the squared lengths of the columns of R⁻ᴴ.
-        let mut inverse = Stored::new(&self.engine, r.view())
-            .inverse_of_lower(Triangular::lower(Op::ADJOINT), None)?;
+        let mut inverse = Factors::upper(&self.engine, r.view()).inverse_of_lower(Op::ADJOINT)?;
         let mut errors = Matrix::try_zeros(cols, self.solution.cols())?;
         for (place, &Column { origin: i, scale, .. }) in columns.iter().enumerate() {
             let length = self.engine.kernels().norm(column(&mut inverse.view_mut(), place)).widen();
@@ -157,17 +196,17 @@ pub(crate) fn reduce<T: Element>(
     let (m, n, width) = (a.rows(), a.cols(), a.cols() + b.cols());
     if m < n {
         checks::finite("the matrix", a).and_then(|()| checks::right_hand_side(b, m))?;
-        Reduced::new(engine, (Matrix::try_from_view(a)?, Form::Original), b, m)
+        Reduced::new(engine, (Matrix::try_from_view(a)?, Reduction::Original), b, m)
     } else if tree::suits(m, width) {
         let r = tree::triangularise(engine, a, b)?;
         checks::finite("the triangular factor", r.view())?;
         Reduced::new(
             engine,
-            (Matrix::try_from_view(r.view().block(0..n, 0..n))?, Form::Triangular),
+            (Matrix::try_from_view(r.view().block(0..n, 0..n))?, Reduction::Triangular),
             r.view().block(0..width, n..width),
             m,
         )
     } else {
-        Qr::new(engine.clone(), Matrix::try_from_view(a)?)?.reduce(b)
+        Reduced::of(engine, Matrix::try_from_view(a)?, b)
     }
 }

@@ -5,13 +5,12 @@
 //! three guesses at the units are tried on a sample of rows, and the one that leaves it flattest wins.
 
 use num_traits::Float;
-use tilework_dense::{AsMatrix, Matrix, MatrixRef, Op, Real, Scalar};
+use tilework_dense::{Matrix, MatrixRef, Real, Scalar};
 
 use super::columns::noise;
 use super::scaling;
-use crate::factors::{Step, Steps};
 use crate::verdict::weight;
-use crate::{Element, Engine, Error, Qr};
+use crate::{Element, Engine, Error, Factors, Operators, qr};
 
 const MOST_SAMPLED: usize = 512;
 const MOST_ROUNDS: usize = 50;
@@ -108,14 +107,14 @@ pub(crate) fn has_uneven_rows<T: Element>(a: MatrixRef<'_, T>) -> Result<bool, E
 
 /// Whether most rows of the matrix that was factored are lighter than the rounding error of the
 /// heaviest, or near it. Q·R gives their sizes, though not their entries.
-pub(crate) fn has_heavy_rows<T: Element>(qr: &Qr<impl AsMatrix<Entry = T>>) -> Result<bool, Error> {
-    let (mut r, m) = (qr.r()?, qr.matrix().rows());
-    scaling::equilibrate(qr.stored().engine, &mut r, &[]);
+pub(crate) fn has_heavy_rows<T: Element>(factors: Factors<'_, T>) -> Result<bool, Error> {
+    let (mut r, m) = (qr::r(factors)?, factors.matrix.rows());
+    scaling::equilibrate(factors.engine, &mut r, &[]);
     let mut x = Matrix::try_zeros(m, 1)?;
     for (i, j) in (0..r.cols()).flat_map(|j| (0..r.rows()).map(move |i| (i, j))) {
         x[(i, 0)] += r[(i, j)].scaled(Real::narrow(weight(0, j, 0)));
     }
-    qr.stored().apply(Steps::product(&[Step::Reflect(Op::NONE)]), x.view_mut())?;
+    factors.apply(Operators::OWN, x.view_mut())?;
     let sizes: Vec<f64> = x.as_slice().iter().map(|&x| size(x)).collect();
     let least = noise::<T>(m, r.cols()).max(T::Real::epsilon().widen().powf(0.75));
     Ok(quantiles(&sizes).is_some_and(|[_, median, most]| median < least * most))

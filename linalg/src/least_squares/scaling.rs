@@ -3,8 +3,8 @@
 use num_traits::Float;
 use tilework_dense::{Matrix, MatrixRef, Real};
 
-use crate::factors::{Steps, Stored, rcond};
-use crate::{Element, Engine, Error, checks};
+use crate::Factors;
+use crate::{Element, Engine, Error};
 
 pub(super) fn lengths<T: Element>(engine: &Engine, a: &Matrix<T>) -> Vec<f64> {
     let column = |j| &a.as_slice()[j * a.rows()..][..a.rows()];
@@ -37,9 +37,5 @@ pub(super) fn triangle_rcond<T: Element>(
     engine: &Engine,
     r: MatrixRef<'_, T>,
 ) -> Result<f64, Error> {
-    if checks::first_zero(r).is_some() {
-        Ok(0.0)
-    } else {
-        rcond(Stored::new(engine, r), Steps::upper(), None)
-    }
+    Factors::upper(engine, r).rcond(None)
 }

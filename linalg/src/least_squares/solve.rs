@@ -1,18 +1,18 @@
 //! The rank and the solution of a reduced problem.
 
 use num_traits::Float;
-use tilework_dense::{Matrix, MatrixRef, Op, Real};
+use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixRef, Op, Real};
 
 use super::columns::{Columns, is_surely_full, noise};
 use super::rows::harmful_ratio;
 use super::scaling::lengths;
 use super::wide::Wide;
 use super::{LeastSquares, Problem, ScaledTriangle, weighted};
-use crate::{Element, Engine, Error, blas, checks};
+use crate::{Element, Engine, Error, Factorisation, Operators, blas, checks, qr};
 
 /// What the matrix of a reduced problem is.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Form {
+pub(crate) enum Reduction {
     /// The wide matrix itself.
     Original,
     /// Its R, whose last rows may be nothing but rounding errors.
@@ -22,7 +22,7 @@ pub(crate) enum Form {
 /// The problem of fitting R·X to C, where R has no more rows than columns.
 pub(crate) struct Reduced<T> {
     r: Matrix<T>,
-    pub(super) form: Form,
+    pub(super) reduction: Reduction,
     c: Matrix<T>,
     /// The length of the part of each right-hand side that no solution reaches.
     residual_norms: Vec<f64>,
@@ -45,13 +45,32 @@ impl<T: Element> Reduced<T> {
     /// The rows of `c` beyond those of `r` are residual.
     pub fn new(
         engine: &Engine,
-        (r, form): (Matrix<T>, Form),
+        (r, reduction): (Matrix<T>, Reduction),
         c: MatrixRef<'_, T>,
         rows: usize,
     ) -> Result<Self, Error> {
         let part = |rows| Matrix::try_from_view(c.block(rows, 0..c.cols()));
         let residual_norms = lengths(engine, &part(r.rows()..c.rows())?);
-        Ok(Self { c: part(0..r.rows())?, r, form, residual_norms, rows })
+        Ok(Self { c: part(0..r.rows())?, r, reduction, residual_norms, rows })
+    }
+
+    /// The problem in the R of `a`.
+    pub fn of(
+        engine: &Engine,
+        a: impl AsMatrixMut<Entry = T>,
+        b: MatrixRef<'_, T>,
+    ) -> Result<Self, Error> {
+        Self::by_qr(&Factorisation::new(engine.clone(), &qr::FORM, a)?, b)
+    }
+
+    /// The same from its QR factors.
+    pub fn by_qr(
+        qr: &Factorisation<impl AsMatrix<Entry = T>>,
+        b: MatrixRef<'_, T>,
+    ) -> Result<Self, Error> {
+        let (factors, mut c) = (qr.factors(), Matrix::try_from_view(b)?);
+        qr.apply(Operators::OWN.adjoint(), c.view_mut())?;
+        Self::new(factors.engine, (qr::r(factors)?, Reduction::Triangular), c.view(), b.rows())
     }
 
     /// R, C, and the lengths of the residuals that no solution changes.
@@ -101,7 +120,7 @@ impl<T: Element> Reduced<T> {
     /// The quick way for a wide matrix with independent rows. Its errors are relative to the
     /// longest column, so it gives up if the residual shows that shorter ones have drowned.
     fn by_rows(&self, engine: &Engine, tolerance: Option<f64>) -> Result<Option<Found<T>>, Error> {
-        if self.form != Form::Original {
+        if self.reduction != Reduction::Original {
             return Ok(None);
         }
         let wide = Wide::new(engine, self.r.view())?;

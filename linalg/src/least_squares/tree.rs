@@ -10,8 +10,8 @@ use tilework_kernels_cpu::with_matrix;
 use tilework_runtime::Task;
 use tilework_runtime::interrupt::checkpoint;
 
-use crate::panel::Tools;
-use crate::tasks::described;
+use crate::panel::PanelKernels;
+use crate::tiles::described;
 use crate::{Element, Engine, Error, panel};
 
 const WIDEST: usize = 256;
@@ -29,22 +29,22 @@ pub(super) fn triangularise<T: Element>(
     a: MatrixRef<'_, T>,
     b: MatrixRef<'_, T>,
 ) -> Result<Matrix<T>, Error> {
-    let (m, width, tools) = (a.rows(), a.cols() + b.cols(), engine.tools::<T>());
+    let (m, width, kernels) = (a.rows(), a.cols() + b.cols(), engine.panel_kernels::<T>());
     let height = (BUFFER_BYTES / size_of::<T>() / width).clamp(4 * width, 4096);
     let count = (m / (2 * height)).clamp(1, MOST_LEAVES);
     let mut triangles =
         (0..count).map(|_| Matrix::try_zeros(width, width)).collect::<Result<Vec<_>, _>>()?;
     if count == 1 && engine.is_direct(0) {
-        memory::catching(|| absorb(tools, triangles[0].view_mut(), [a, b], 0..m, height))?;
+        memory::catching(|| absorb(kernels, triangles[0].view_mut(), [a, b], 0..m, height))?;
         return Ok(triangles.swap_remove(0));
     }
-    engine.on_cores().run(0, |flow| {
+    engine.on_cores().run(None, |flow| {
         let nodes: Vec<_> = triangles.iter_mut().map(|r| flow.own(r.view_mut())).collect();
         for (leaf, r) in nodes.iter().enumerate() {
             let rows = m / count * leaf..if leaf + 1 == count { m } else { m / count * (leaf + 1) };
             let (shape, work) = ([rows.len(), width, width], (rows.len() * width * width) as f64);
             let task = Task::new("tsqr", r.write(), move |mut r| {
-                absorb(tools, r.view_mut(), [a, b], rows, height)
+                absorb(kernels, r.view_mut(), [a, b], rows, height)
             });
             flow.submit(described::<T>(task, shape, work));
         }
@@ -54,7 +54,7 @@ pub(super) fn triangularise<T: Element>(
                 let task = Task::new("tsqr", accesses, move |(mut r, other)| {
                     let halves =
                         [0..width, width..width].map(|cols| other.view().block(0..width, cols));
-                    absorb(tools, r.view_mut(), halves, 0..width, height);
+                    absorb(kernels, r.view_mut(), halves, 0..width, height);
                 });
                 flow.submit(described::<T>(task, [width; 3], 2.0 * width.pow(3) as f64));
             }
@@ -66,7 +66,7 @@ pub(super) fn triangularise<T: Element>(
 
 /// Replaces R with the R of itself stacked on some rows of two matrices side by side.
 fn absorb<T: Element>(
-    tools: Tools<'_, T>,
+    kernels: PanelKernels<'_, T>,
     mut r: MatrixMut<'_, T>,
     [a, b]: [MatrixRef<'_, T>; 2],
     rows: Range<usize>,
@@ -86,7 +86,7 @@ fn absorb<T: Element>(
             above.copy_from(r.view());
             left.copy_from(a.block(rows.clone(), 0..a.cols()));
             right.copy_from(b.block(rows, 0..b.cols()));
-            panel::triangularise(tools, stack, r.view_mut());
+            panel::triangularise(kernels, stack, r.view_mut());
         }
     });
 }

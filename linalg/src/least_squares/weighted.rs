@@ -16,11 +16,12 @@ use super::columns::{Columns, in_original_order};
 use super::pivoted::Column;
 use super::rows::Sizes;
 use super::scaling::lengths;
-use super::solve::Found;
+use super::solve::{Found, Reduced};
 use super::{Problem, ScaledTriangle, reduce};
-use crate::factors::{Steps, Stored, identity};
+use crate::Factors;
+use crate::factors::identity;
 use crate::panel::column;
-use crate::{Element, Engine, Error, Qr, blas, checks};
+use crate::{Element, Engine, Error, blas, checks};
 
 /// The sizes of the rows in a class differ by no more than this factor.
 const CLASS_SPAN: f64 = 16.0;
@@ -151,7 +152,7 @@ impl<'a, T: Element> Staircase<'a, T> {
         let (width, place) = (old + new, |j: usize| if j < new { old + j } else { j - new });
         let class = filled([count, width], |i, j| self.a[(rows.start + i, place(j))])?;
         let sides = self.b.view().block(rows.clone(), 0..self.b.cols());
-        let (r, c, missed) = Qr::new(self.engine.clone(), class)?.reduce(sides)?.into_parts();
+        let (r, c, missed) = Reduced::of(self.engine, class, sides)?.into_parts();
         self.unreached
             .iter_mut()
             .zip(missed)
@@ -232,11 +233,11 @@ impl<'a, T: Element> Staircase<'a, T> {
         order.iter().for_each(|&i| is_pivot[i] = true);
         order.extend((0..a.rows()).filter(|&i| !is_pivot[i]));
         let [a, b] = [a, b].map(|a| filled(checks::shape(a.view()), |i, j| a[(order[i], j)]));
-        let (of_y, mut y, missed) = Qr::new(engine.clone(), a?)?.reduce(b?.view())?.into_parts();
+        let (of_y, mut y, missed) = Reduced::of(engine, a?, b?.view())?.into_parts();
         if checks::first_zero(of_y.view()).is_some() {
             return Ok(None);
         }
-        Stored::new(engine, of_y.view()).apply(Steps::upper().inverse(), y.view_mut())?;
+        Factors::upper(engine, of_y.view()).solve(Op::NONE, y.view_mut())?;
         blas::trsm(
             engine,
             Side::Left,

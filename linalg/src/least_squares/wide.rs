@@ -3,36 +3,37 @@
 use tilework_dense::{Matrix, MatrixRef, Op};
 
 use super::scaling::{equilibrate, evenness, triangle_rcond};
-use crate::factors::{Steps, Stored};
-use crate::{Element, Engine, Error, Qr, checks};
+use crate::{Element, Engine, Error, Factorisation, Factors, Operators, checks, qr};
 
 /// The QR of the adjoint of a wide matrix.
 pub(super) struct Wide<'a, T: Element> {
     engine: &'a Engine,
-    qr: Qr<Matrix<T>>,
+    qr: Factorisation<Matrix<T>>,
 }
 
 impl<'a, T: Element> Wide<'a, T> {
     pub fn new(engine: &'a Engine, a: MatrixRef<'_, T>) -> Result<Self, Error> {
-        Ok(Self { engine, qr: Qr::new(engine.clone(), Op::ADJOINT.copy(a)?)? })
+        Ok(Self {
+            engine,
+            qr: Factorisation::new(engine.clone(), &qr::FORM, Op::ADJOINT.copy(a)?)?,
+        })
     }
 
     /// Of the rows, scaled to one length; and the [`evenness`] of those scales.
     pub fn rcond(&self) -> Result<(f64, f64), Error> {
-        let mut r = self.qr.r()?;
+        let mut r = qr::r(self.qr.factors())?;
         let scales = equilibrate(self.engine, &mut r, &[]);
         Ok((triangle_rcond(self.engine, r.view())?, evenness(scales.into_iter())))
     }
 
     /// A = Rᴴ·Qᴴ, so the shortest solution is Q·R⁻ᴴ·B.
     pub fn solve(&self, b: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
-        let (r, m) = (self.qr.matrix(), b.rows());
+        let (r, m) = (self.qr.factors().matrix, b.rows());
         let mut x = Matrix::try_zeros(r.rows(), b.cols())?;
         let mut top = x.view_mut().split_rows(m).0;
         top.copy_from(b);
-        Stored::new(self.engine, r.block(0..m, 0..m))
-            .apply(Steps::upper().inverse().adjoint(), top)?;
+        Factors::upper(self.engine, r.block(0..m, 0..m)).solve(Op::ADJOINT, top)?;
         checks::finite("the solution", x.view())?;
-        self.qr.apply_q(&mut x).map(|()| x)
+        self.qr.apply(Operators::OWN, x.view_mut()).map(|()| x)
     }
 }

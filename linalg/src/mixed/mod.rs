@@ -4,12 +4,11 @@ mod passes;
 mod refine;
 
 use refine::Attempt;
-use tilework_dense::{Matrix, MatrixRef, Scalar, Triangle, c32, c64};
+use tilework_dense::{Matrix, MatrixRef, Op, Scalar, c32, c64};
 
 use crate::checks::{self, shape};
-use crate::lapack::solve_stably;
-use crate::least_squares::has_uneven_rows;
-use crate::{Cholesky, Element, Engine, Error, Lu, OwnGrain};
+use crate::least_squares::{has_uneven_rows, solve_stably};
+use crate::{Element, Engine, Error, Factorisation, Input, OwnGrain, cholesky, lu};
 
 /// A backward error of so many roundoffs is accepted once it stops shrinking.
 const GOOD_ENOUGH: f64 = 8.0;
@@ -54,22 +53,13 @@ pub struct Refined<T: Scalar> {
     pub fell_back: bool,
 }
 
-/// What is known of a matrix.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Structure {
-    /// It is square.
-    General,
-    /// It is Hermitian and positive definite, and only its lower triangle may be read.
-    PositiveDefinite,
-}
-
 /// A·X = B.
 #[derive(Clone, Copy)]
 pub struct System<'a, T> {
     /// A.
     pub a: MatrixRef<'a, T>,
-    /// What is known of it.
-    pub structure: Structure,
+    /// Square, or else definite, and then only its lower triangle may be read.
+    pub input: Input,
     /// B.
     pub b: MatrixRef<'a, T>,
 }
@@ -77,7 +67,7 @@ pub struct System<'a, T> {
 impl<T: Double> System<'_, T> {
     /// Makes one of the solve's passes over A, for the tuner to time.
     pub fn pass(self, engine: &Engine, own: OwnGrain) -> Result<(), Error> {
-        let a = (self.a, self.structure);
+        let a = (self.a, self.input);
         if own == OwnGrain::Conversion {
             return passes::converted::<T, T::Single>(engine, a).map(drop);
         }
@@ -103,17 +93,15 @@ impl<T: Double> System<'_, T> {
             Err(error) => return Err(error),
         };
         let stably = || solve_stably(&double, self.a, self.b, None);
-        let solution = match (self.attempt::<T>(double.clone(), passes), self.structure) {
+        let solution = match (self.attempt::<T>(double.clone(), passes), self.input) {
             // Growth in LU has lost more than refinement repairs.
-            (Ok(attempt), Structure::General) if attempt.by_norm > GOOD_ENOUGH => stably()?,
-            (Ok(attempt), Structure::General) if attempt.by_equation > DROWNED => {
+            (Ok(attempt), Input::Square) if attempt.by_norm > GOOD_ENOUGH => stably()?,
+            (Ok(attempt), Input::Square) if attempt.by_equation > DROWNED => {
                 stably().unwrap_or(attempt.x)
             }
             (Err(Error::PivotGrowth { .. }), _) => stably()?,
             // Rows of very different sizes can cost LU a pivot that the matrix has.
-            (Err(error @ Error::Singular { .. }), Structure::General)
-                if has_uneven_rows(self.a)? =>
-            {
+            (Err(error @ Error::Singular { .. }), Input::Square) if has_uneven_rows(self.a)? => {
                 stably().map_err(
                     |other| if let Error::Singular { .. } = other { error } else { other },
                 )?
@@ -125,18 +113,12 @@ impl<T: Double> System<'_, T> {
 
     /// Factors in precision `U`, and refines.
     fn attempt<U: Element>(self, factoring: Engine, passes: &Engine) -> Result<Attempt<T>, Error> {
-        let (copy, sums) = passes::converted::<T, U>(passes, (self.a, self.structure))?;
-        match self.structure {
-            Structure::General => {
-                let factor = Lu::new(factoring, copy)?;
-                // Refinement judges each equation for itself.
-                let factor = factor.check_invertible().map(|_| factor.without_pivot_check())?;
-                self.refine(passes, |b| factor.solve_in_place(b), &sums)
-            }
-            Structure::PositiveDefinite => {
-                let factor = Cholesky::new(factoring, copy, Triangle::Lower)?;
-                self.refine(passes, |b| factor.solve_in_place(b), &sums)
-            }
-        }
+        let (copy, sums) = passes::converted::<T, U>(passes, (self.a, self.input))?;
+        let form = if self.input == Input::Definite { &cholesky::LOWER } else { &lu::FORM };
+        let mut factor = Factorisation::new(factoring, form, copy)?;
+        // Refinement judges each equation for itself.
+        factor.trust()?;
+        factor.skip_pivot_check();
+        self.refine(passes, |b| factor.solve(Op::NONE, b.view_mut()), &sums)
     }
 }

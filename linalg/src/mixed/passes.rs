@@ -5,13 +5,15 @@ use std::ops::Range;
 
 use num_traits::Float;
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Scalar};
+use tilework_grains::Axis::Columns;
+use tilework_grains::{Block, Chain, ChainError, Part};
 use tilework_kernels_cpu::{Kernels, Operand, Product, column};
-use tilework_runtime::Axis::Columns;
-use tilework_runtime::{Block, Chain, ChainError, Part};
 
-use super::Structure;
+use crate::checks::shape;
+use crate::panel::Order;
 use crate::tasks::{gemm, hemm};
-use crate::{Element, Engine, Error, OwnGrain, blas};
+use crate::tiles::Sweep;
+use crate::{Element, Engine, Error, Input, OwnGrain, blas};
 
 /// With more right-hand sides than this, a product is no longer bound by memory.
 const MOST_VECTORS: usize = 3;
@@ -19,7 +21,7 @@ const MOST_VECTORS: usize = 3;
 /// A copy in precision `U`, and the 1-norm of each column.
 pub(super) fn converted<T: Element, U: Element>(
     engine: &Engine,
-    (a, structure): (MatrixRef<'_, T>, Structure),
+    (a, input): (MatrixRef<'_, T>, Input),
 ) -> Result<(Matrix<U>, Vec<f64>), Error> {
     let n = a.rows();
     let (mut copy, mut sums) = (Matrix::<U>::try_zeros(n, n)?, Sums::new(n));
@@ -30,16 +32,16 @@ pub(super) fn converted<T: Element, U: Element>(
             "convert",
             (a, copy.write(Part::Block)),
             move |block, (a, mut copy)| {
-                for_columns(block, (a, structure), |j, top, from| {
+                for_columns(block, (a, input), |j, top, from| {
                     let to = &mut column(&mut copy, j)[top..];
                     to.iter_mut().zip(from).for_each(|(to, from)| *to = from.cast());
                 });
             },
         )?;
         let own = chain.lend_mut(&mut sums.of_columns).sum(Part::Columns);
-        if structure == Structure::General {
+        if input == Input::Square {
             return chain.add_along(Columns, "norm", (a, own), |block, (a, mut own)| {
-                for_columns(block, (a, Structure::General), |j, _, x| {
+                for_columns(block, (a, Input::Square), |j, _, x| {
                     own[(j, 0)] += weighted_sum(x, |_| 1.0)
                 });
             });
@@ -50,7 +52,7 @@ pub(super) fn converted<T: Element, U: Element>(
             "norm",
             (a, own, mirrored),
             move |block, (a, mut own, mut mirrored)| {
-                for_columns(block, (a, structure), |j, top, x| {
+                for_columns(block, (a, input), |j, top, x| {
                     own[(j, 0)] += weighted_sum(x, |_| 1.0);
                     add_sizes(&mut column(&mut mirrored, 0)[top + 1..], &x[1..], 1.0);
                 });
@@ -63,14 +65,14 @@ pub(super) fn converted<T: Element, U: Element>(
 /// R ← R − A·X. Given weights z, it also gives |A|·z.
 pub(super) fn residual<T: Element>(
     engine: &Engine,
-    (a, structure): (MatrixRef<'_, T>, Structure),
+    (a, input): (MatrixRef<'_, T>, Input),
     x: MatrixRef<'_, T>,
     mut r: MatrixMut<'_, T>,
     weights: Option<&[f64]>,
 ) -> Result<Option<Vec<f64>>, Error> {
     let (n, kernels, is_thin) = (a.rows(), engine.kernels::<T>(), x.cols() <= MOST_VECTORS);
     if !is_thin {
-        subtract_by_tiles(engine, (a, structure), x, r.view_mut())?;
+        subtract_by_tiles(engine, (a, input), x, r.view_mut())?;
     }
     // What the upper triangle of a Hermitian matrix takes from R.
     let mut mirrored = Matrix::<T>::try_zeros(n, if is_thin { x.cols() } else { 0 })?;
@@ -85,13 +87,9 @@ pub(super) fn residual<T: Element>(
                 Columns,
                 "residual",
                 (a, x, r, mirrored),
-                move |block, (a, x, r, mirrored)| match structure {
-                    Structure::General => {
-                        subtract(kernels, Operand::new(a), rows(x, block.cols.clone()), r)
-                    }
-                    Structure::PositiveDefinite => {
-                        subtract_hermitian(kernels, block, a, x, [r, mirrored])
-                    }
+                move |block, (a, x, r, mirrored)| match input {
+                    Input::Definite => subtract_hermitian(kernels, block, a, x, [r, mirrored]),
+                    _ => subtract(kernels, Operand::new(a), rows(x, block.cols.clone()), r),
                 },
             )?;
         }
@@ -103,16 +101,16 @@ pub(super) fn residual<T: Element>(
             "terms",
             (a, down, across),
             move |block, (a, mut down, mut across)| {
-                for_columns(block, (a, structure), |j, top, entries| {
+                for_columns(block, (a, input), |j, top, entries| {
                     add_sizes(&mut column(&mut down, 0)[top..], entries, z[block.cols.start + j]);
-                    if structure == Structure::PositiveDefinite {
+                    if input == Input::Definite {
                         across[(j, 0)] += weighted_sum(&entries[1..], |i| z[top + 1 + i]);
                     }
                 });
             },
         )
     })?;
-    if is_thin && structure == Structure::PositiveDefinite {
+    if is_thin && input == Input::Definite {
         r.update(|i, j, r| r + mirrored[(i, j)]);
     }
     Ok(weights.map(|_| terms.total()))
@@ -127,8 +125,8 @@ fn run<'a>(
 ) -> Result<(), Error> {
     let mut chain = Chain::new(n, n);
     build(&mut chain).expect("the shapes have been checked");
-    let engine = if engine.is_direct(n) { engine.clone().alone() } else { engine.on_cores() };
-    engine.run(0, |flow| {
+    let engine = Engine { is_alone: engine.is_direct(n), ..engine.on_cores() };
+    engine.run(None, |flow| {
         flow.submit_chain(own, &mut chain);
         Ok(())
     })
@@ -153,11 +151,11 @@ impl Sums {
 /// Visits each column of a block: its number there, and the first row and the entries that count.
 fn for_columns<T: Scalar>(
     block: &Block,
-    (a, structure): (MatrixRef<'_, T>, Structure),
+    (a, input): (MatrixRef<'_, T>, Input),
     mut visit: impl FnMut(usize, usize, &[T]),
 ) {
     for j in 0..a.cols() {
-        let top = if structure == Structure::General { 0 } else { block.cols.start + j };
+        let top = if input == Input::Square { 0 } else { block.cols.start + j };
         let stored = a.block(top..a.rows(), j..j + 1);
         match stored.column(0) {
             Some(entries) => visit(j, top, entries),
@@ -230,31 +228,28 @@ fn weighted_sum<T: Scalar>(x: &[T], weight: impl Fn(usize) -> f64) -> f64 {
 /// R ← R − A·X.
 fn subtract_by_tiles<T: Element>(
     engine: &Engine,
-    (a, structure): (MatrixRef<'_, T>, Structure),
+    (a, input): (MatrixRef<'_, T>, Input),
     x: MatrixRef<'_, T>,
     r: MatrixMut<'_, T>,
 ) -> Result<(), Error> {
-    if structure == Structure::General {
+    if input == Input::Square {
         return blas::gemm(engine, [-T::one(), T::one()], [(a, Op::NONE), (x, Op::NONE)], r);
     }
-    let engine = &if engine.is_direct(a.rows().max(x.cols())) {
-        engine.clone().alone()
-    } else {
-        engine.clone()
-    };
-    engine.run(engine.room_for(x), |flow| {
+    let engine = Engine { is_alone: engine.is_direct(a.rows().max(x.cols())), ..engine.clone() };
+    engine.run_for::<T, _>(shape(x), |flow| {
         let (a, x, r) = (flow.tiles(a)?, flow.tiles(x)?, flow.tiles_mut(r)?);
+        let step = flow.step(Sweep::Product(Order::Forwards), 0);
         for (k, j) in (0..r.tile_cols()).flat_map(|j| (0..a.tile_cols()).map(move |k| (k, j))) {
             for i in 0..a.tile_rows() {
                 let (stored, x, r) =
                     (a.read(i.max(k), i.min(k)).reused(false), x.read(k, j), r.write(i, j));
-                flow.submit(if i == k {
-                    hemm(stored, x, r)
+                if i == k {
+                    step.submit(hemm(stored, x, r));
                 } else {
-                    gemm(if i > k { stored } else { stored.adjoint() }, x, r)
-                });
+                    step.submit(gemm(if i > k { stored } else { stored.adjoint() }, x, r));
+                }
             }
-            flow.retire(x.read(k, j));
+            flow.done(x.read(k, j));
         }
         Ok(())
     })

@@ -52,7 +52,7 @@ impl<T: Element> System<'_, T> {
 
             residual.view_mut().copy_from(self.b);
             let (a, weights) =
-                ((self.a, self.structure), (steps == 0).then(|| envelope(&x, column_sums)));
+                ((self.a, self.input), (steps == 0).then(|| envelope(&x, column_sums)));
             let found =
                 passes::residual(engine, a, x.view(), residual.view_mut(), weights.as_deref())?;
             terms = found.unwrap_or(terms);

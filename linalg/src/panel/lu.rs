@@ -3,37 +3,41 @@
 use tilework_dense::{MatrixMut, Scalar, Triangular};
 use tilework_kernels_cpu::Operand;
 
-use super::{LEAF, Order, Tools, half, subtract, swap_rows};
+use super::{LEAF, Order, PanelKernels, half, subtract, swap_rows};
 use crate::Element;
 
 /// Replaces A with L and U, and sets the min(rows, cols) `swaps`. A zero pivot leaves its column
 /// as it is.
-pub(crate) fn getrf<T: Element>(tools: Tools<'_, T>, a: MatrixMut<'_, T>, swaps: &mut [usize]) {
-    tools.with_columns(a, |a| {
+pub(crate) fn getrf<T: Element>(
+    kernels: PanelKernels<'_, T>,
+    a: MatrixMut<'_, T>,
+    swaps: &mut [usize],
+) {
+    kernels.with_columns(a, |a| {
         let (mut square, beyond) = a.split_cols(swaps.len());
-        factor(tools, square.view_mut(), swaps);
+        factor(kernels, square.view_mut(), swaps);
         if beyond.cols() > 0 {
-            update(tools, square, swaps, beyond);
+            update(kernels, square, swaps, beyond);
         }
     });
 }
 
-fn factor<T: Scalar>(tools: Tools<'_, T>, a: MatrixMut<'_, T>, swaps: &mut [usize]) {
+fn factor<T: Scalar>(kernels: PanelKernels<'_, T>, a: MatrixMut<'_, T>, swaps: &mut [usize]) {
     if a.cols() <= LEAF {
-        return tools.narrow_lu(a, swaps);
+        return kernels.narrow_lu(a, swaps);
     }
     let cut = half(a.cols(), LEAF);
     let ((mut left, right), (first, second)) = (a.split_cols(cut), swaps.split_at_mut(cut));
-    factor(tools, left.view_mut(), first);
-    let rest = update(tools, left.view_mut(), first, right);
-    factor(tools, rest, second);
+    factor(kernels, left.view_mut(), first);
+    let rest = update(kernels, left.view_mut(), first, right);
+    factor(kernels, rest, second);
     swap_rows(left.split_rows(cut).1, second, 0, Order::Forwards);
     second.iter_mut().for_each(|row| *row += cut);
 }
 
 /// Makes the rows of U in `right`, and gives the Schur complement below them.
 fn update<'a, T: Scalar>(
-    tools: Tools<'_, T>,
+    kernels: PanelKernels<'_, T>,
     factored: MatrixMut<'_, T>,
     swaps: &[usize],
     mut right: MatrixMut<'a, T>,
@@ -41,7 +45,7 @@ fn update<'a, T: Scalar>(
     swap_rows(right.view_mut(), swaps, 0, Order::Forwards);
     let ((l, below), (mut u, mut rest)) =
         (factored.split_rows(swaps.len()), right.split_rows(swaps.len()));
-    tools.trsm(Triangular::lower(Operand::new(l.view())).unit(), u.view_mut().transposed(), None);
-    subtract(tools, below.view(), u.view(), rest.view_mut());
+    kernels.trsm(Triangular::lower(Operand::new(l.view())).unit(), u.view_mut().transposed(), None);
+    subtract(kernels, below.view(), u.view(), rest.view_mut());
     rest
 }

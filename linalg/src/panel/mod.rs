@@ -31,12 +31,12 @@ const LEAF: usize = tilework_kernels_cpu::NARROW;
 
 /// A kernel set, and the cut-offs of the recursions around its kernels.
 #[derive(Clone, Copy)]
-pub(crate) struct Tools<'a, T: 'static> {
+pub(crate) struct PanelKernels<'a, T: 'static> {
     pub kernels: &'static dyn Kernels<T>,
     pub grains: &'a Grains,
 }
 
-impl<T> Deref for Tools<'_, T> {
+impl<T> Deref for PanelKernels<'_, T> {
     type Target = dyn Kernels<T>;
 
     #[inline]
@@ -45,7 +45,7 @@ impl<T> Deref for Tools<'_, T> {
     }
 }
 
-impl<T: Element> Tools<'_, T> {
+impl<T: Element> PanelKernels<'_, T> {
     /// Lends `work` a matrix with contiguous columns, in a copy if need be.
     fn with_columns(self, mut a: MatrixMut<'_, T>, work: impl FnOnce(MatrixMut<'_, T>)) {
         if a.view().row_stride() == 1 || a.rows() <= 1 {

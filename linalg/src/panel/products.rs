@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
+use tilework_grains::{Recurse, Recursion};
 use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
 use tilework_runtime::interrupt::checkpoint;
-use tilework_runtime::{Recurse, Recursion};
 
-use super::{Tools, half, multiply, rows_of};
+use super::{PanelKernels, half, multiply, rows_of};
 use crate::OwnGrain;
 
 /// Halves are a whole number of micro-tiles high, in any precision.
@@ -19,31 +19,31 @@ const LEAST_WORK: usize = 1 << 16;
 /// C ← C − A·B.
 #[inline]
 pub(super) fn subtract<T: Scalar>(
-    tools: Tools<'_, T>,
+    kernels: PanelKernels<'_, T>,
     a: MatrixRef<'_, T>,
     b: MatrixRef<'_, T>,
     c: MatrixMut<'_, T>,
 ) {
-    run(tools, Subtraction { kernels: tools.kernels, a, b, c });
+    run(kernels, Subtraction { kernels: kernels.kernels, a, b, c });
 }
 
 /// C ← Aᴴ·B, where B is tall too.
 #[inline]
 pub(super) fn project<T: Scalar>(
-    tools: Tools<'_, T>,
+    kernels: PanelKernels<'_, T>,
     a: MatrixRef<'_, T>,
     b: MatrixRef<'_, T>,
     c: MatrixMut<'_, T>,
 ) {
-    run(tools, Projection { kernels: tools.kernels, a, b, c });
+    run(kernels, Projection { kernels: kernels.kernels, a, b, c });
 }
 
 #[inline]
-fn run<T, R: Recursion<Output = ()>>(tools: Tools<'_, T>, product: R) {
+fn run<T, R: Recursion<Output = ()>>(kernels: PanelKernels<'_, T>, product: R) {
     if product.height() == Some(0) {
         product.by_loop()
     } else {
-        tools.grains.of(OwnGrain::Panel).recurse(product)
+        kernels.grains.of(OwnGrain::Panel).recurse(product)
     }
 }
 

@@ -6,15 +6,19 @@
 use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
 use tilework_kernels_cpu::with_matrix;
 
-use super::{LEAF, Tools, column, half, multiply, project, rows_of, subtract};
+use super::{LEAF, PanelKernels, column, half, multiply, project, rows_of, subtract};
 use crate::Element;
 
 /// Replaces A with R and V. `t` has min(rows, cols) columns, and gets the T of Q = I − V·T·Vᴴ for
 /// each block of as many columns as it has rows.
-pub(crate) fn geqrf<T: Element>(tools: Tools<'_, T>, a: MatrixMut<'_, T>, mut t: MatrixMut<'_, T>) {
+pub(crate) fn geqrf<T: Element>(
+    kernels: PanelKernels<'_, T>,
+    a: MatrixMut<'_, T>,
+    mut t: MatrixMut<'_, T>,
+) {
     let ([m, n], width, count) = ([a.rows(), a.cols()], t.rows(), t.cols());
     t.fill(T::zero());
-    tools.with_columns(a, |mut a| {
+    kernels.with_columns(a, |mut a| {
         with_matrix(width, width, |mut r| {
             for first in (0..count).step_by(width.max(1)) {
                 let len = width.min(count - first);
@@ -23,9 +27,9 @@ pub(crate) fn geqrf<T: Element>(tools: Tools<'_, T>, a: MatrixMut<'_, T>, mut t:
                     r.view_mut().block(0..len, 0..len),
                     t.view_mut().block(0..len, first..first + len),
                 );
-                factor(tools, v.view_mut(), r.view_mut(), t.view_mut(), Wanted::All);
+                factor(kernels, v.view_mut(), r.view_mut(), t.view_mut(), Wanted::All);
                 if beyond.cols() > 0 {
-                    update(tools, v.view(), t.view(), beyond);
+                    update(kernels, v.view(), t.view(), beyond);
                 }
                 (0..len).for_each(|j| {
                     column(&mut v, j)[..=j].copy_from_slice(&column(&mut r, j)[..=j])
@@ -37,13 +41,13 @@ pub(crate) fn geqrf<T: Element>(tools: Tools<'_, T>, a: MatrixMut<'_, T>, mut t:
 
 /// Sets the upper triangle of `r` to the R of a tall matrix with contiguous columns, which it spoils.
 pub(crate) fn triangularise<T: Scalar>(
-    tools: Tools<'_, T>,
+    kernels: PanelKernels<'_, T>,
     a: MatrixMut<'_, T>,
     r: MatrixMut<'_, T>,
 ) {
     with_matrix(a.cols(), a.cols(), |mut t| {
         t.fill(T::zero());
-        factor(tools, a, r, t, Wanted::OnlyR);
+        factor(kernels, a, r, t, Wanted::OnlyR);
     });
 }
 
@@ -61,7 +65,7 @@ fn upper_blocks<T: Scalar>(a: MatrixMut<'_, T>, cut: usize) -> [MatrixMut<'_, T>
 }
 
 fn factor<T: Scalar>(
-    tools: Tools<'_, T>,
+    kernels: PanelKernels<'_, T>,
     a: MatrixMut<'_, T>,
     r: MatrixMut<'_, T>,
     t: MatrixMut<'_, T>,
@@ -69,49 +73,49 @@ fn factor<T: Scalar>(
 ) {
     let (m, n) = (a.rows(), a.cols());
     if n <= LEAF {
-        return tools.narrow_qr(a, r, t);
+        return kernels.narrow_qr(a, r, t);
     }
     let cut = half(n, LEAF);
     let (mut v1, mut right) = a.split_cols(cut);
     let ([r1, mut r12, r2], [mut t1, mut t12, mut t2]) =
         (upper_blocks(r, cut), upper_blocks(t, cut));
-    factor(tools, v1.view_mut(), r1, t1.view_mut(), Wanted::All);
-    update(tools, v1.view(), t1.view(), right.view_mut());
+    factor(kernels, v1.view_mut(), r1, t1.view_mut(), Wanted::All);
+    update(kernels, v1.view(), t1.view(), right.view_mut());
     let (mut top, mut v2) = right.split_rows(cut);
     r12.copy_from(top.view());
     top.fill(T::zero());
-    factor(tools, v2.view_mut(), r2, t2.view_mut(), wanted);
+    factor(kernels, v2.view_mut(), r2, t2.view_mut(), wanted);
     if wanted == Wanted::All {
         // T₁₂ = −T₁ · V₁ᴴ·V₂ · T₂
-        project(tools, rows_of(v1.view(), cut..m), v2.view(), t12.view_mut());
+        project(kernels, rows_of(v1.view(), cut..m), v2.view(), t12.view_mut());
         with_matrix(cut, n - cut, |mut partial| {
             multiply(
-                tools.kernels,
+                kernels.kernels,
                 T::one(),
                 (Op::NONE, t1.view()),
                 t12.view(),
                 partial.view_mut(),
             );
-            multiply(tools.kernels, -T::one(), (Op::NONE, partial.view()), t2.view(), t12);
+            multiply(kernels.kernels, -T::one(), (Op::NONE, partial.view()), t2.view(), t12);
         });
     }
 }
 
 /// C ← C − V · Tᴴ · Vᴴ·C.
 fn update<T: Scalar>(
-    tools: Tools<'_, T>,
+    kernels: PanelKernels<'_, T>,
     v: MatrixRef<'_, T>,
     t: MatrixRef<'_, T>,
     c: MatrixMut<'_, T>,
 ) {
     let n = c.cols();
     if v.cols() == LEAF {
-        return tools.narrow_reflect(v, t, c);
+        return kernels.narrow_reflect(v, t, c);
     }
     with_matrix(v.cols(), 2 * n, |both| {
         let (mut sums, mut w) = both.split_cols(n);
-        project(tools, v, c.view(), sums.view_mut());
-        multiply(tools.kernels, T::one(), (Op::ADJOINT, t), sums.view(), w.view_mut());
-        subtract(tools, v, w.view(), c);
+        project(kernels, v, c.view(), sums.view_mut());
+        multiply(kernels.kernels, T::one(), (Op::ADJOINT, t), sums.view(), w.view_mut());
+        subtract(kernels, v, w.view(), c);
     });
 }

@@ -6,13 +6,13 @@ use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar, Triangular};
 use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
 use tilework_runtime::join;
 
-use super::{Order, Tools, project, rows_of};
+use super::{Order, PanelKernels, project, rows_of};
 
 /// Makes the `t` of [`geqrf`](super::geqrf) again, from the reflectors below the diagonal of `v`.
 ///
 /// With D = diag(τ) and S the strict upper triangle of Vᴴ·V, T = (I + D·S)⁻¹·D, also where τ = 0.
 pub(crate) fn larft<T: Scalar>(
-    tools: Tools<'_, T>,
+    kernels: PanelKernels<'_, T>,
     v: MatrixRef<'_, T>,
     tau: &[T],
     mut t: MatrixMut<'_, T>,
@@ -22,22 +22,22 @@ pub(crate) fn larft<T: Scalar>(
         let cut = k.div_ceil(width) / 2 * width;
         let (left, right) = t.split_cols(cut);
         join(
-            || larft(tools, v.block(0..m, 0..cut), &tau[..cut], left),
-            || larft(tools, v.block(cut..m, cut..k), &tau[cut..], right),
+            || larft(kernels, v.block(0..m, 0..cut), &tau[..cut], left),
+            || larft(kernels, v.block(cut..m, cut..k), &tau[cut..], right),
         );
         return;
     }
     with_matrix(k, 2 * k, |both| {
         let (mut top, mut s) = both.split_cols(k);
         top.update(|i, j, _| if i > j { v[(i, j)] } else { T::from_f64((i == j).into()) });
-        project(tools, rows_of(v, k..m), rows_of(v, k..m), s.view_mut());
+        project(kernels, rows_of(v, k..m), rows_of(v, k..m), s.view_mut());
         let (left, right) =
             (Operand::of(Op::ADJOINT, top.view()), Operand::of(Op::TRANSPOSE, top.view()));
-        tools.gemm(Product::add(T::one(), left, right), s.view_mut());
+        kernels.gemm(Product::add(T::one(), left, right), s.view_mut());
         s.update(|i, _, sum| tau[i] * sum);
         t.update(|i, j, _| if i == j { tau[i] } else { T::zero() });
         let unit = Triangular::upper(Operand::new(s.view())).unit();
-        tools.trsm(unit, t.block(0..k, 0..k).transposed(), None);
+        kernels.trsm(unit, t.block(0..k, 0..k).transposed(), None);
     });
 }
 

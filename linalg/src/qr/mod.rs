@@ -1,223 +1,197 @@
 //! A = Q·R, by Householder reflectors.
 
 mod factor;
+mod reflect;
 
-pub(crate) use factor::{Target, factor, multiply};
-use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixMut, MatrixRef, Op, memory};
+pub(crate) use reflect::{Target, multiply};
+use tilework_dense::{Diagonal, Matrix, MatrixMut, MatrixRef, Op, c64, memory};
+use tilework_kernels_cpu::{Kernels, with_matrix};
 use tilework_models::Routine;
+use tilework_runtime::Task;
 
 use crate::checks::{self, NonFinite, shape};
-use crate::factors::{Step, Steps, Stored, identity, square_methods};
-use crate::least_squares::{self, Form, Reduced};
-use crate::verdict::{Kind, Verdict};
-use crate::{Determinant, Element, Engine, Error, LeastSquares, tasks};
+use crate::factors::{Algorithm, Parts, TiledParts, identity};
+use crate::operators::{Action, Operator};
+use crate::verdict::ErrorModel;
+use crate::{
+    Description, Determinant, Element, Engine, Error, Factors, Form, Graph, Input, Kind, Operators,
+    TileRule, TiledFactor, TilesMut, panel, tasks,
+};
 
-/// The QR factors of an m × n matrix A, in the storage `M` that held A.
-///
-/// `M` is a `&mut Matrix`, a view, or an owned matrix. The factors can be used any number of times,
-/// and from several threads at once.
-#[derive(Clone, Debug)]
-pub struct Qr<M: AsMatrix> {
-    storage: M,
-    /// The T of each panel, or of each block of a single tile, side by side.
-    t: Matrix<M::Entry>,
-    verdict: Verdict,
-    engine: Engine,
-}
+pub(crate) const ROUTINE: Description = Description {
+    routine: Routine::Qr,
+    purpose: "Least squares, for any shape and rank",
+    input: Input::Any,
+    forms: &[&FORM],
+    // Its extra arithmetic grows with the tile size, and so do the panels that a rank holds.
+    tiles: TileRule {
+        per_root: 2.2,
+        tiles_a_side: 4.0,
+        usual: 24..=240,
+        searched: Some(24..=288),
+        on_gpus: Some(4.0),
+        on_ranks: Some((2.2, 144)),
+    },
+};
 
-/// The shape that holds every panel's T.
-pub(crate) fn t_shape([rows, cols]: [usize; 2], tile_size: usize) -> [usize; 2] {
-    [rows.min(cols).min(tile_size), rows.min(cols)]
-}
+/// R on and above the diagonal, and below it the reflectors without their leading ones. The blocks
+/// are the T of each panel, side by side, and the scalars are LAPACK's τ.
+pub static FORM: Form = Form {
+    routine: Routine::Qr,
+    kind: Kind { title: "QR", name: ("qr", 4), part: None, has_swaps: false, has_scalars: true },
+    symmetry: None,
+    product: Operators::of(&[Operator::Own(Op::NONE), Operator::upper(Op::NONE, Diagonal::Stored)]),
+    lower: Operators::UNIT_LOWER,
+    upper: Operators::UPPER,
+    errors: ErrorModel::Reflection,
+    algorithm: &Householder,
+};
 
-/// Room for the T of each panel. In a matrix of one tile, a wide T costs more than it saves.
-#[inline]
-fn blank_t<T: Element>(engine: &Engine, [m, n]: [usize; 2]) -> Result<Matrix<T>, Error> {
-    let width = match (engine.is_direct(m.max(n)), n) {
-        (false, _) => engine.tile_size(),
-        (_, ..=96) => 8,
-        _ => 24,
-    };
-    let [rows, cols] = t_shape([m, n], width);
-    Ok(Matrix::try_zeros(rows, cols)?)
-}
+const HAS_T: &str = "QR has blocks";
 
-impl<T: Element, M: AsMatrixMut<Entry = T>> Qr<M> {
-    /// Factors `a` in place.
-    #[doc(hidden)]
-    pub fn new(engine: Engine, a: M) -> Result<Self, Error> {
-        Self::factor(engine, a, NonFinite::Fails)
+struct Householder;
+
+impl<T: Element> Algorithm<T> for Householder {
+    fn submit<'f>(&self, flow: &Graph<'f, '_>, parts: TiledParts<'_, 'f, T>) -> Result<(), Error> {
+        factor::factor(flow, parts.matrix, parts.blocks.expect(HAS_T))
     }
 
-    pub(crate) fn factor(engine: Engine, mut a: M, non_finite: NonFinite) -> Result<Self, Error> {
-        let mut view = a.as_matrix_mut();
-        let mut t = blank_t(&engine, shape(view.view()))?;
-        if engine.is_direct(view.rows().max(view.cols())) {
-            memory::catching(|| {
-                (T::routines().geqrf)(engine.tools(), view.view_mut(), t.view_mut())
-            })?;
-            tasks::finite_panel(view.view(), 0, non_finite)?;
-        } else {
-            engine.factor::<T>(Routine::Qr, shape(view.view()), |flow| {
-                let (a, t) = (flow.tiles_mut(view)?, flow.tiles_mut(t.view_mut())?);
-                (T::routines().qr)(&flow.where_non_finite(non_finite), &a, &t);
-                Ok(())
-            })?;
-        }
-        Ok(Self { storage: a, t, verdict: Verdict::default(), engine: engine.for_factor() })
-    }
-}
-
-impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
-    /// Takes what `geqrf` leaves.
-    #[doc(hidden)]
-    pub fn from_parts(engine: Engine, storage: M, tau: &[T]) -> Result<Self, Error> {
-        let (v, engine) = (storage.as_matrix(), engine.for_factor());
-        let mut t = blank_t(&engine, shape(v))?;
-        checks::size("the scalars of the reflectors", tau.len(), t.cols())?;
-        if !tau.is_empty() {
-            let v = v.block(0..v.rows(), 0..tau.len());
-            engine.forking(v.rows(), || {
-                (T::routines().larft)(engine.tools(), v, tau, t.view_mut())
-            })?;
-        }
-        Ok(Self { storage, t, verdict: Verdict::default(), engine })
-    }
-
-    /// R on and above the diagonal, and below it the reflectors without their leading ones, as
-    /// LAPACK's `geqrf` leaves them.
-    pub fn matrix(&self) -> MatrixRef<'_, T> {
-        self.storage.as_matrix()
-    }
-
-    /// Gives the storage back.
-    pub fn into_inner(self) -> M {
-        self.storage
-    }
-
-    /// The scalar of each reflector, as in `geqrf`: Q is the product of the I − τ·v·vᴴ.
-    pub fn tau(&self) -> Vec<T> {
-        (0..self.t.cols()).zip((0..self.t.rows()).cycle()).map(|(j, i)| self.t[(i, j)]).collect()
-    }
-
-    /// The min(m, n) × n matrix R, with zeros below its diagonal.
-    pub fn r(&self) -> Result<Matrix<T>, Error> {
-        let stored = self.matrix();
-        let mut r = Matrix::try_zeros(self.t.cols(), stored.cols())?;
-        r.view_mut().update(|i, j, zero| if i <= j { stored[(i, j)] } else { zero });
-        Ok(r)
-    }
-
-    /// The first min(m, n) columns of Q, which times [`Qr::r`] are A.
-    pub fn thin_q(&self) -> Result<Matrix<T>, Error> {
-        self.columns_of_q(self.t.cols())
-    }
-
-    /// The m × m matrix Q.
-    pub fn full_q(&self) -> Result<Matrix<T>, Error> {
-        self.columns_of_q(self.matrix().rows())
-    }
-
-    /// B ← Q·B, for a B of m rows, without forming Q.
-    pub fn apply_q(&self, mut b: impl AsMatrixMut<Entry = T>) -> Result<(), Error> {
-        self.stored().apply_checked(Steps::product(&[Step::Reflect(Op::NONE)]), b.as_matrix_mut())
-    }
-
-    /// B ← Qᴴ·B, for a B of m rows, without forming Q.
-    pub fn apply_q_adjoint(&self, mut b: impl AsMatrixMut<Entry = T>) -> Result<(), Error> {
-        self.stored()
-            .apply_checked(Steps::product(&[Step::Reflect(Op::ADJOINT)]), b.as_matrix_mut())
-    }
-
-    /// For each column b of B, the shortest x among those that minimise ‖b − A·x‖₂. A may have
-    /// any shape and any rank.
-    ///
-    /// The factors alone must serve here, so a column counts as dependent within their rounding
-    /// error, which is max(n / 4, 3) times the tolerance of `least_squares`, up to 512·ε.
-    ///
-    /// # Errors
-    /// As for `least_squares`, and for rows of very different sizes [`Error::DrownedRow`], or
-    /// [`Error::Singular`] if they make the columns look dependent. `least_squares` solves those.
-    pub fn least_squares(&self, b: impl AsMatrix<Entry = T>) -> Result<LeastSquares<T>, Error> {
-        let fit = self.fit(b.as_matrix(), None)?;
-        if self.matrix().rows() >= self.matrix().cols() {
-            (T::routines().check_solution)(self.stored(), Kind::Qr, fit.solution().view())?;
-        }
-        if fit.rank() < self.t.cols() && least_squares::has_heavy_rows(self)? {
-            return Err(Error::Singular { index: fit.rank() + 1, is_zero: false });
-        }
-        Ok(fit)
-    }
-
-    /// [`Qr::least_squares`], with the tolerance of `least_squares_with_tolerance`.
-    pub fn least_squares_with_tolerance(
+    fn factor_directly(
         &self,
-        b: impl AsMatrix<Entry = T>,
-        tolerance: f64,
-    ) -> Result<LeastSquares<T>, Error> {
-        checks::magnitude("tolerance", Some(tolerance))?;
-        self.fit(b.as_matrix(), Some(tolerance))
+        engine: &Engine,
+        Parts { mut matrix, blocks, .. }: Parts<'_, T>,
+        non_finite: NonFinite,
+    ) -> Result<(), Error> {
+        let t = blocks.expect(HAS_T);
+        memory::catching(|| panel::geqrf(engine.panel_kernels(), matrix.view_mut(), t))?;
+        tasks::finite_panel(matrix.view(), 0, non_finite)
     }
 
-    fn fit(&self, b: MatrixRef<'_, T>, tolerance: Option<f64>) -> Result<LeastSquares<T>, Error> {
-        (T::routines().finish_fit)(&self.reduce(b)?, &self.engine, None, tolerance)
-    }
-
-    /// The determinant of a square A.
-    pub fn determinant(&self) -> Result<Determinant<T>, Error> {
-        let r = self.matrix();
-        let diagonal = (0..checks::square(shape(r))?).map(|i| r[(i, i)]);
-        let reflectors = self.tau().into_iter().filter(|tau| !tau.is_zero());
-        Ok(Determinant::product(
-            diagonal.chain(reflectors.map(|tau| -tau.divided(tau.conjugate()))),
-        ))
-    }
-
-    /// The inverse of a square A. Solving is faster and more accurate than multiplying by it.
-    pub fn inverse(&self) -> Result<Matrix<T>, Error> {
-        let trust = self.check_invertible()?;
-        let mut x = identity(self.t.cols(), self.t.cols())?;
-        self.stored().apply(self.product().inverse(), x.view_mut())?;
-        checks::finite("the inverse", x.view())?;
-        self.check_solution(trust, x.view()).map(|()| x)
-    }
-
-    /// The problem in R that has the same solutions.
-    pub(crate) fn reduce(&self, b: MatrixRef<'_, T>) -> Result<Reduced<T>, Error> {
-        let mut c = Matrix::try_from_view(b)?;
-        self.apply_q_adjoint(&mut c)?;
-        Reduced::new(&self.engine, (self.r()?, Form::Triangular), c.view(), b.rows())
-    }
-
-    fn columns_of_q(&self, count: usize) -> Result<Matrix<T>, Error> {
-        let mut q = identity(self.matrix().rows(), count)?;
-        self.form_q(q.view_mut()).map(|()| q)
-    }
-
-    /// `q` comes as the first columns of the identity, at least one for each reflector.
-    pub(crate) fn form_q(&self, q: MatrixMut<'_, T>) -> Result<(), Error> {
-        if self.engine.is_direct(q.rows()) {
-            return self.stored().apply(Steps::product(&[Step::Reflect(Op::NONE)]), q);
-        }
-        self.engine.run(self.engine.room_for(q.view()), |flow| {
-            let (v, t) = (flow.tiles(self.matrix())?, flow.tiles(self.t.view())?);
-            let q = flow.tiles_mut(q)?;
-            (T::routines().multiply_by_q)(flow, (Op::NONE, [&v, &t]), &q, Target::Identity);
-            Ok(())
+    fn residual(&self, factors: Factors<'_, T>, a: MatrixRef<'_, T>) -> f64 {
+        let tau = factors.scalars();
+        tilework_testing::factor_residual(a, |x| {
+            tilework_testing::qr_times(factors.matrix, &tau, x)
         })
     }
 
-    pub(crate) fn stored(&self) -> Stored<'_, T> {
-        Stored { t: Some(self.t.view()), ..Stored::new(&self.engine, self.matrix()) }
+    /// In a matrix of one tile, a wide T costs more than it saves.
+    fn block_rows(&self, [rows, cols]: [usize; 2], tile_size: Option<usize>) -> usize {
+        rows.min(cols).min(tile_size.unwrap_or(if cols <= 96 { 8 } else { 24 }))
     }
 
-    fn product(&self) -> Steps {
-        Steps::qr()
+    fn restore_blocks(
+        &self,
+        engine: &Engine,
+        v: MatrixRef<'_, T>,
+        tau: &[T],
+        t: MatrixMut<'_, T>,
+    ) -> Result<(), Error> {
+        let v = v.block(0..v.rows(), 0..tau.len());
+        engine.forking(v.rows(), || panel::larft(engine.panel_kernels(), v, tau, t))
     }
 
-    fn kind(&self) -> Kind {
-        Kind::Qr
+    fn apply_own(
+        &self,
+        kernels: &dyn Kernels<T>,
+        factors: Factors<'_, T>,
+        (action, op): (Action, Op),
+        b: MatrixMut<'_, T>,
+    ) {
+        let t = factors.blocks.expect(HAS_T);
+        let v = factors.matrix.block(0..b.rows(), 0..t.cols());
+        with_matrix(t.rows(), b.cols(), |mut w| {
+            w.fill(T::zero());
+            panel::reflect(kernels, v, (action.on_unitary(op), t), b, w);
+        });
+    }
+
+    fn submit_own<'f>(
+        &self,
+        flow: &Graph<'f, '_>,
+        factor: &TiledFactor<'f, T>,
+        (action, op): (Action, Op),
+        b: &TilesMut<'f, T>,
+    ) -> Result<(), Error> {
+        let tiles = [&factor.matrix, factor.blocks.as_ref().expect(HAS_T)];
+        multiply(flow, (action.on_unitary(op), tiles), b, Target::Any)
+    }
+
+    /// For a tall A, the first rows of B get the X that minimises ‖A·X − B‖, and the others the
+    /// residual's coordinates. With Aᴴ they come as the right-hand sides, and X is the shortest.
+    fn solve(&self, q: Factors<'_, T>, op: Op, mut b: MatrixMut<'_, T>) -> Result<(), Error> {
+        let [m, n] = shape(q.matrix);
+        if m <= n {
+            checks::square([m, n])?;
+            return q.apply_as(op, FORM.product.inverse(), b);
+        }
+        let r = Factors::upper(q.engine, q.matrix.block(0..n, 0..n));
+        if op.transposes {
+            // X = Q·R⁻ᴴ·B
+            let (top, mut rest) = b.view_mut().split_rows(n);
+            r.solve(op, top)?;
+            rest.fill(T::zero());
+            q.apply_as(op, Operators::OWN.inverse(), b)
+        } else {
+            // X = R⁻¹·Qᴴ·B
+            q.apply_as(op, Operators::OWN.inverse(), b.view_mut())?;
+            r.solve(op, b.split_rows(n).0)
+        }
+    }
+
+    fn determinant(&self, factors: Factors<'_, T>) -> Determinant<c64> {
+        let diagonal = (0..factors.matrix.rows()).map(|i| factors.matrix[(i, i)]);
+        let reflectors = factors.scalars().into_iter().filter(|tau| !tau.is_zero());
+        let reflectors = reflectors.map(|tau| -tau.divided(tau.conjugate()));
+        Determinant::product(diagonal.chain(reflectors).map(T::cast))
     }
 }
 
-square_methods!(Qr);
+/// The min(m, n) × n matrix R, with zeros below its diagonal.
+pub fn r<T: Element>(Factors { matrix, .. }: Factors<'_, T>) -> Result<Matrix<T>, Error> {
+    let mut r = Matrix::try_zeros(matrix.rows().min(matrix.cols()), matrix.cols())?;
+    r.view_mut().update(|i, j, zero| if i <= j { matrix[(i, j)] } else { zero });
+    Ok(r)
+}
+
+/// The first `count` columns of Q, at least one for each reflector.
+pub fn columns_of_q<T: Element>(factors: Factors<'_, T>, count: usize) -> Result<Matrix<T>, Error> {
+    let mut q = identity(factors.matrix.rows(), count)?;
+    form_q(factors, q.view_mut()).map(|()| q)
+}
+
+/// The same in `q`, which comes as those columns of the identity.
+pub(crate) fn form_q<T: Element>(
+    factors: Factors<'_, T>,
+    q: MatrixMut<'_, T>,
+) -> Result<(), Error> {
+    if factors.engine.is_direct(q.rows()) {
+        return factors.apply(Operators::OWN, q);
+    }
+    factors.engine.run_for::<T, _>(shape(q.view()), |flow| {
+        let TiledFactor { matrix, blocks, .. } = TiledFactor::lend(flow, factors)?;
+        let tiles = [&matrix, &blocks.expect(HAS_T)];
+        (T::routines().multiply_by_q)(
+            flow,
+            (Op::NONE, tiles),
+            &flow.tiles_mut(q)?,
+            Target::Identity,
+        )
+    })
+}
+
+impl<'f> Graph<'f, '_> {
+    /// Replaces A = Q·R with R and the reflectors of Q.
+    pub fn qr<T: Element>(&self, a: &TilesMut<'f, T>) -> Result<TiledFactor<'f, T>, Error> {
+        self.factor(&FORM, a)
+    }
+
+    /// Leaves in `into` what `Qr::tau` would give. Other factors have none.
+    pub fn copy_tau<T: Element>(&self, factor: &TiledFactor<'f, T>, into: &'f mut Vec<T>) {
+        let t = factor.blocks.iter().filter(|_| std::ptr::eq(factor.form, &FORM));
+        let panels = Vec::from_iter(t.flat_map(|t| t.read_from(0)).map(|t| t.data.read()));
+        self.submit(Task::new("tau", panels, |panels| {
+            let panels = panels.iter().map(|t| t.view());
+            *into = panels.flat_map(|t| (0..t.cols()).map(move |j| t[(j, j)])).collect();
+        }));
+    }
+}

@@ -1,56 +1,57 @@
 //! Tasks that fail a flow whose data is not fit to use.
 
-use tilework_dense::{Matrix, Triangle};
+use tilework_dense::{MatrixRef, Scalar};
 use tilework_runtime::{Data, Task};
 
-use crate::factors::{Stored, Tiled};
-use crate::tiles::{In, Tiles, whole};
-use crate::verdict::{Kind, Refusal, Trust};
-use crate::{Element, Engine, checks};
+use crate::checks::{self, NonFinite};
+use crate::error::not_finite;
+use crate::tiles::{Graph, In, Tiles};
+use crate::{Element, Error};
 
-/// Fails if the factors of a square matrix could not be solved with for X. It writes `passed`, like the next.
-pub(crate) fn judge<'f, T: Element>(
-    engine: Engine,
-    (Tiled { tiles: a, t, .. }, kind): (&Tiled<'f, T>, Kind),
-    x: &Tiles<'f, T>,
-    passed: Data<'f, ()>,
-) -> Task<'f> {
-    let reads = |a: &Tiles<'f, T>| {
-        let places = (0..a.tile_cols()).flat_map(|j| (0..a.tile_rows()).map(move |i| (i, j)));
-        places.map(|(i, j)| a.read(i, j).data.read()).collect::<Vec<_>>()
-    };
-    let (count, [rows, cols]) = (a.tile_rows(), t.as_ref().map_or([0; 2], Tiles::shape));
-    let accesses = (reads(a), t.as_ref().map_or(Vec::new(), reads), reads(x), passed.write());
-    Task::fallible("check", accesses, move |(a, blocks, x, _)| {
-        let mut t = Matrix::try_zeros(rows, cols)?;
-        t.view_mut().update(|i, j, _| blocks[j / rows].view()[(i, j % rows)]);
-        let part = matches!(kind, Kind::Cholesky(_)).then_some(Triangle::Lower);
-        let t = (kind == Kind::Qr).then(|| t.view());
-        let stored = Stored { t, part, ..Stored::new(&engine, whole(&a, count)) };
-        if (T::routines().judge)(stored, kind, Refusal::Rounding)? == Trust::Full || x.is_empty() {
-            return Ok(());
-        }
-        Ok((T::routines().check_solution)(stored, kind, whole(&x, count))?)
-    })
+/// Finds NaN or infinity in the input of LU or QR from the factors of a panel that starts at column
+/// `start`. Every product that follows such an entry carries it down its column, to the diagonal or
+/// else to the last row.
+pub(crate) fn finite_panel<T: Scalar>(
+    a: MatrixRef<'_, T>,
+    start: usize,
+    non_finite: NonFinite,
+) -> Result<(), Error> {
+    if non_finite == NonFinite::Passes || a.rows() == 0 {
+        return Ok(());
+    }
+    let column = (0..a.cols()).find(|&j| !a[(j.min(a.rows() - 1), j)].all_finite());
+    column.map_or(Ok(()), |j| Err(not_finite(start + j)))
 }
 
-/// Fails at the first zero on the diagonal of a square matrix. It writes `passed`, for checks of
-/// symptoms to wait for that of their cause.
-pub(crate) fn nonzero_diagonal<'f, T: Element>(a: &Tiles<'f, T>, passed: Data<'f, ()>) -> Task<'f> {
-    let (tiles, tile_size) = ((0..a.tile_cols()).map(|k| a.read(k, k).data.read()), a.start(1));
-    Task::fallible("check", (tiles.collect::<Vec<_>>(), passed.write()), move |(tiles, _)| {
-        let mut tiles = tiles.iter().enumerate();
-        Ok(tiles.try_for_each(|(k, tile)| checks::nonzero_diagonal(tile.view(), k * tile_size))?)
-    })
+/// The same for the columns of a wide matrix that are in no panel. It looks at every entry of their
+/// last tiles, since a GPU's solve need not have carried NaN down.
+pub(crate) fn check_last_row<'f, T: Element>(flow: &Graph<'f, '_>, a: &Tiles<'f, T>) {
+    let rows = a.tile_rows();
+    for j in (rows..a.tile_cols()).filter(|_| rows > 0 && flow.non_finite == NonFinite::Fails) {
+        let start = a.start(j);
+        flow.submit(Task::fallible("check", a.read(rows - 1, j).data.read(), move |a| {
+            let (a, faulty) = (a.view(), T::routines().first_not_finite);
+            let column = (0..a.cols()).find(|&j| faulty(a.block(0..a.rows(), j..j + 1)).is_some());
+            column.map_or(Ok(()), |j| Err(not_finite(start + j).into()))
+        }));
+    }
 }
 
-/// Fails if a tile, which starts at `corner` of `what`, holds NaN or infinity.
+/// Fails if a tile of `what` holds NaN or infinity.
 pub(crate) fn finite<'f, T: Element>(
     what: &'static str,
     a: In<'f, T>,
-    corner: [usize; 2],
     after: Data<'f, ()>,
 ) -> Task<'f> {
-    let accesses = (a.data.read(), after.read());
+    let (accesses, corner) = ((a.data.read(), after.read()), a.corner);
     Task::fallible("check", accesses, move |(a, _)| Ok(checks::finite_at(what, a.view(), corner)?))
+}
+
+/// Fails at the first zero on the diagonal of a square matrix.
+pub(crate) fn nonzero_diagonal<'f, T: Element>(a: &Tiles<'f, T>) -> Task<'f> {
+    let (tiles, tile_size) = ((0..a.tile_cols()).map(|k| a.read(k, k).data.read()), a.start(1));
+    Task::fallible("check", Vec::from_iter(tiles), move |tiles| {
+        let mut tiles = tiles.iter().enumerate();
+        Ok(tiles.try_for_each(|(k, tile)| checks::nonzero_diagonal(tile.view(), k * tile_size))?)
+    })
 }

@@ -1,62 +1,52 @@
 //! Packed tiles, as replicas that tasks share.
 
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
+use tilework_dense::{Diagonal, MatrixMut, Op, Scalar, Triangle, Triangular};
 use tilework_kernels_cpu::{Kernels, Operand};
-use tilework_runtime::{Form, Mut, Ref};
+use tilework_runtime::replica::{Form, publish, shared};
+use tilework_runtime::{Mut, Ref};
 
-use crate::tiles::{In, RunIn, Tile, joined};
+use crate::tiles::{In, RangeIn, Tile, joined};
 
 /// A product with fewer vectors than this costs less than packing the matrix.
 const FEWEST_VECTORS: usize = 8;
 
-/// How a task reads a tile.
+/// How a task reads a tile: from a packed form that it shares with others, or not.
 #[derive(Clone, Copy)]
-pub(super) struct Reading {
+pub(crate) struct Packing {
     op: Op,
     shares: bool,
 }
 
-impl Reading {
+impl Packing {
     /// For a kernel that applies the tile to this many vectors.
     #[inline]
     pub fn of<T>(tile: &In<'_, T>, vectors: usize) -> Self {
         Self { op: tile.op, shares: tile.is_reused && vectors >= FEWEST_VECTORS }
     }
 
-    pub fn of_run<T>(run: &RunIn<'_, T>, op: Op, vectors: usize) -> Self {
-        Self { op, shares: run.is_reused && vectors >= FEWEST_VECTORS }
+    pub fn of_range<T>(range: &RangeIn<'_, T>, op: Op, vectors: usize) -> Self {
+        Self { op, shares: range.is_reused && vectors >= FEWEST_VECTORS }
     }
 
+    #[inline]
     pub fn operand<'t, T: Scalar>(
         self,
         kernels: &dyn Kernels<T>,
         tile: &'t Ref<'_, Tile<'_, T>>,
     ) -> Operand<'t, T> {
-        self.packed(kernels, tile.view(), *tile, operand_form(self.op))
+        self.range(kernels, std::slice::from_ref(tile))
     }
 
-    /// The packed form of a run belongs to its first tile. Writing another does not invalidate it,
-    /// so algorithms retire the first tile at the end of the step that reads the run.
-    pub fn run<'t, T: Scalar>(
+    pub fn range<'t, T: Scalar>(
         self,
         kernels: &dyn Kernels<T>,
         tiles: &'t [Ref<'_, Tile<'_, T>>],
     ) -> Operand<'t, T> {
-        self.packed(kernels, joined(tiles), tiles[0], Form(2 + operand_form(self.op).0))
-    }
-
-    fn packed<'t, T: Scalar>(
-        self,
-        kernels: &dyn Kernels<T>,
-        stored: MatrixRef<'t, T>,
-        holder: Ref<'t, Tile<'_, T>>,
-        form: Form,
-    ) -> Operand<'t, T> {
-        let operand = Operand::of(self.op, stored);
+        let operand = Operand::of(self.op, joined(tiles));
         let view = operand.view();
         let len = kernels.packed_len(view.rows(), view.cols()).filter(|_| self.shares);
-        let pack = |_: &_, into: &mut [T]| kernels.pack(view, into);
-        operand.packed(len.and_then(|len| Ref::replica(holder, form, len, pack)))
+        let pack = |into: &mut [T]| kernels.pack(view, into);
+        operand.packed(len.and_then(|len| shared(tiles, operand_form(self.op), len, pack)))
     }
 
     /// The triangle of the largest leading square.
@@ -69,8 +59,8 @@ impl Reading {
         let order = view.rows().min(view.cols());
         let entries = Operand::of(self.op, view.block(0..order, 0..order));
         let len = kernels.packed_triangular_len(order).filter(|_| self.shares);
-        let pack = |_: &_, into: &mut [T]| kernels.pack_triangular(tile.of(entries), into);
-        let packed = len.and_then(|len| Ref::replica(*tile.square, form, len, pack));
+        let pack = |into: &mut [T]| kernels.pack_triangular(tile.of(entries), into);
+        let packed = len.and_then(|len| shared(&[*tile.square], form, len, pack));
         tile.of(entries.packed(packed))
     }
 }
@@ -96,7 +86,7 @@ pub(super) fn write_and_keep<T: Scalar>(
     kernel: impl FnOnce(MatrixMut<'_, T>, Option<&mut [T]>),
 ) {
     match len {
-        Some(len) => Mut::publish(tile, form, len, |tile, keep| kernel(tile.view_mut(), keep)),
+        Some(len) => publish(tile, form, len, |tile, keep| kernel(tile.view_mut(), keep)),
         None => kernel(tile.view_mut(), None),
     }
 }

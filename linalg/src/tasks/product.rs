@@ -8,15 +8,17 @@ use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
 use tilework_kernels_gpu::Operation;
 use tilework_runtime::Task;
 
-use super::offload::{offloaded, operand};
-use super::packing::Reading;
-use super::{described, volume};
+use super::packing::Packing;
 use crate::Element;
-use crate::tiles::{In, Out};
+use crate::tiles::{ForDevice, In, Out, TileTask, described, volume};
 
 /// C ← C − A·B.
 #[inline]
-pub(crate) fn gemm<'f, T: Element>(a: In<'f, T>, b: In<'f, T>, c: Out<'f, T>) -> Task<'f> {
+pub(crate) fn gemm<'f, T: Element>(
+    a: In<'f, T>,
+    b: In<'f, T>,
+    c: Out<'f, T>,
+) -> TileTask<'f, impl ForDevice> {
     gemm_by(-T::one(), a, b, c)
 }
 
@@ -27,9 +29,9 @@ pub(crate) fn gemm_by<'f, T: Element>(
     a: In<'f, T>,
     b: In<'f, T>,
     Out(c): Out<'f, T>,
-) -> Task<'f> {
+) -> TileTask<'f, impl ForDevice> {
     let shape @ [m, n, _] = [c.shape[0], c.shape[1], a.shape[1]];
-    let (left, right) = (Reading::of(&a, n), Reading::of(&b.with(Op::TRANSPOSE), m));
+    let (left, right) = (Packing::of(&a, n), Packing::of(&b.with(Op::TRANSPOSE), m));
     let (kernels, op) = (c.kernels, c.op);
     let task =
         Task::new("gemm", (a.data.read(), b.data.read(), c.data.write()), move |(a, b, mut c)| {
@@ -37,19 +39,15 @@ pub(crate) fn gemm_by<'f, T: Element>(
                 Product::add(alpha, left.operand(kernels, &a), right.operand(kernels, &b));
             kernels.gemm(product, op.target(c.view_mut()));
         });
-    let operation = || Operation::Product {
-        a: operand(&a),
-        b: operand(&b),
-        c: operand(&c),
-        shape,
-        overwrites: false,
-    };
-    described::<T>(offloaded(task, c.offloads, alpha, operation), shape, volume(shape))
+    TileTask::new(described::<T>(task, shape, volume(shape)), c.at).on_device(alpha, move || {
+        let [a, b, c] = [a, b, c].map(|tile| tile.on_device());
+        Some(Operation::Product { a, b, c, shape, overwrites: false })
+    })
 }
 
 /// C ← C − A·Aᴴ, in the lower triangle.
 #[inline]
-pub(crate) fn herk<'f, T: Element>(a: In<'f, T>, c: Out<'f, T>) -> Task<'f> {
+pub(crate) fn herk<'f, T: Element>(a: In<'f, T>, c: Out<'f, T>) -> TileTask<'f, impl ForDevice> {
     gram_by(-T::one(), a, Op::ADJOINT, c)
 }
 
@@ -60,16 +58,23 @@ pub(crate) fn gram_by<'f, T: Element>(
     a: In<'f, T>,
     mirror: Op,
     Out(c): Out<'f, T>,
-) -> Task<'f> {
+) -> TileTask<'f, impl ForDevice> {
     let shape @ [n, ..] = [c.shape[0], c.shape[1], a.shape[1]];
-    let (kernels, op, reading) = (c.kernels, c.op, Reading::of(&a, n));
+    let (kernels, op, packing) = (c.kernels, c.op, Packing::of(&a, n));
     let name = if T::IS_COMPLEX && mirror.conjugates { "herk" } else { "syrk" };
     let task = Task::new(name, (a.data.read(), c.data.write()), move |(a, mut c)| {
-        gram(kernels, alpha, reading.operand(kernels, &a), mirror, op.target(c.view_mut()));
+        gram(kernels, alpha, packing.operand(kernels, &a), mirror, op.target(c.view_mut()));
     });
-    let operation =
-        || Operation::Gram { a: operand(&a), c: operand(&c), is_hermitian: mirror.conjugates };
-    described::<T>(offloaded(task, c.offloads, alpha, operation), shape, volume(shape) / 2.0)
+    TileTask::new(described::<T>(task, shape, volume(shape) / 2.0), c.at).on_device(
+        alpha,
+        move || {
+            Some(Operation::Gram {
+                a: a.on_device(),
+                c: c.on_device(),
+                is_hermitian: mirror.conjugates,
+            })
+        },
+    )
 }
 
 pub(crate) fn gram<T: Scalar>(
@@ -90,7 +95,7 @@ pub(crate) fn gram<T: Scalar>(
 }
 
 /// C ← C − A·B, for the Hermitian A whose lower triangle is stored.
-pub(crate) fn hemm<'f, T: Element>(a: In<'f, T>, b: In<'f, T>, Out(c): Out<'f, T>) -> Task<'f> {
+pub(crate) fn hemm<'f, T: Element>(a: In<'f, T>, b: In<'f, T>, Out(c): Out<'f, T>) -> TileTask<'f> {
     let (kernels, [m, n]) = (c.kernels, c.shape);
     let task =
         Task::new("hemm", (a.data.read(), b.data.read(), c.data.write()), move |(a, b, mut c)| {
@@ -110,19 +115,23 @@ pub(crate) fn hemm<'f, T: Element>(a: In<'f, T>, b: In<'f, T>, Out(c): Out<'f, T
                 );
             });
         });
-    described::<T>(task, [m, n, m], volume([m, n, m]))
+    TileTask::new(described::<T>(task, [m, n, m], volume([m, n, m])), c.at)
 }
 
 /// C ← β·C, all of it or one triangle.
-pub(crate) fn scale<T: Element>(beta: T, Out(c): Out<'_, T>, part: Option<Triangle>) -> Task<'_> {
+pub(crate) fn scale<T: Element>(
+    beta: T,
+    Out(c): Out<'_, T>,
+    part: Option<Triangle>,
+) -> TileTask<'_, impl ForDevice> {
     let (op, [m, n]) = (c.op, c.shape);
     let task = Task::new("scale", c.data.write(), move |mut c| {
         rescale(beta, op.target(c.view_mut()), part)
     });
-    let task = offloaded(task, c.offloads && part.is_none(), beta, || Operation::Scale {
-        c: operand(&c).stored,
-    });
-    described::<T>(task, [m, n, 1], volume([m, n, 1]))
+    TileTask::new(described::<T>(task, [m, n, 1], volume([m, n, 1])), c.at)
+        .on_device(beta, move || {
+            part.is_none().then(|| Operation::Scale { c: c.on_device().stored })
+        })
 }
 
 /// As in BLAS, a β of zero clears even NaN.

@@ -3,24 +3,23 @@
 use tilework_dense::Triangle;
 use tilework_runtime::Task;
 
-use super::{described, volume};
 use crate::Element;
 use crate::panel::{self, Order, Rotations};
-use crate::tiles::{In, Out};
+use crate::tiles::{In, Out, TileTask, described, volume};
 
 /// Rotates X into the lower triangle of L.
 pub(crate) fn absorb<'f, T: Element>(
     [Out(l), Out(x)]: [Out<'f, T>; 2],
     Rotations { cosines: Out(cosines), sines: Out(sines) }: Rotations<Out<'f, T>>,
     order: Order,
-) -> Task<'f> {
+) -> TileTask<'f> {
     let (kernels, [n, k]) = (l.kernels, x.shape);
     let accesses = (l.data.write(), x.data.write(), cosines.data.write(), sines.data.write());
     let task = Task::new("absorb", accesses, move |(mut l, mut x, mut cosines, mut sines)| {
         let rotations = Rotations { cosines: cosines.view_mut(), sines: sines.view_mut() };
         panel::absorb(kernels, [l.view_mut(), x.view_mut()], rotations, order);
     });
-    described::<T>(task, [n, n, k], 1.5 * volume([n, n, k]))
+    TileTask::new(described::<T>(task, [n, n, k], 1.5 * volume([n, n, k])), l.at)
 }
 
 /// Applies rotations to two tiles, or to the left one and the lower triangle of the right one.
@@ -29,7 +28,7 @@ pub(crate) fn rotate<'f, T: Element>(
     part: Option<Triangle>,
     Rotations { cosines, sines }: Rotations<In<'f, T>>,
     order: Order,
-) -> Task<'f> {
+) -> TileTask<'f> {
     let (kernels, shape) = (left.kernels, [left.shape[0], left.shape[1], right.shape[1]]);
     let accesses = (left.data.write(), right.data.write(), cosines.data.read(), sines.data.read());
     let task = Task::new("rotate", accesses, move |(mut left, mut right, cosines, sines)| {
@@ -41,5 +40,5 @@ pub(crate) fn rotate<'f, T: Element>(
             }),
         }
     });
-    described::<T>(task, shape, 3.0 * volume(shape))
+    TileTask::new(described::<T>(task, shape, 3.0 * volume(shape)), left.at)
 }

@@ -5,41 +5,44 @@ use std::collections::BTreeMap;
 use tilework_dense::{MatrixMut, Scalar};
 use tilework_kernels_cpu::with_matrix;
 use tilework_kernels_gpu::Operation;
+use tilework_models::flop_weight;
 use tilework_runtime::Task;
 
-use super::offload::{column, offloaded};
-use super::{Swaps, described, volume};
 use crate::Element;
 use crate::panel::{self, Order};
-use crate::tiles::{RunOut, TilesMut, joined_mut};
+use crate::tiles::{
+    ForDevice, RangeOut, Step, Swaps, TileTask, TilesMut, described, joined_mut, volume,
+};
 
-/// Makes the swaps of the panels from `k` on in column `j` of the tiles.
+/// Submits the swaps of the panels from `k` on, in column `j` of the tiles.
 pub(crate) fn laswp<'f, T: Element>(
+    step: Step<'_, 'f, '_>,
     swaps: &[Swaps<'f>],
     order: Order,
     a: &TilesMut<'f, T>,
     [k, j]: [usize; 2],
-) -> Vec<Task<'f>> {
-    let Some(ranks) = a.grid_rows.filter(|&rows| rows > 1) else {
-        return vec![within(swaps, order, a.write_column(k, j), a.start(k))];
-    };
+) {
+    let ranks = a.ranges.period;
+    if ranks == 1 {
+        return step.submit_movement(within(swaps, order, a.write_column(k, j)));
+    }
     // A panel's top tile visits each rank below it, and its own last.
-    let tour = |panel: usize| {
-        let (top, stops) = (k + panel, order.indices(ranks).map(move |stop| stop + 1));
-        let stops = stops.filter(move |&stop| stop == ranks || top + stop < a.tile_rows());
-        stops.map(move |stop| across(swaps[panel], order, a, [top, j], [stop, ranks]))
-    };
-    order.indices(swaps.len()).flat_map(tour).collect()
+    for panel in order.indices(swaps.len()) {
+        let (top, stops) = (k + panel, order.indices(ranks).map(|stop| stop + 1));
+        for stop in stops.filter(|&stop| stop == ranks || top + stop < a.tile_rows()) {
+            let task = across(swaps[panel], order, a, [top, j], [stop, ranks]);
+            step.submit_movement(TileTask::new(task, [k, j]));
+        }
+    }
 }
 
-/// For a column of tiles that one rank has, and that starts at row `start`.
+/// For a column of tiles that one rank has.
 fn within<'f, T: Element>(
     swaps: &[Swaps<'f>],
     order: Order,
-    a: RunOut<'f, T>,
-    start: usize,
-) -> Task<'f> {
-    let (kernels, cols, (tiles, offloads)) = (a.kernels, a.shape[1], column(&a));
+    a: RangeOut<'f, T>,
+) -> TileTask<'f, impl ForDevice> {
+    let (kernels, cols, start, column) = (a.kernels, a.shape[1], a.start, a.on_device());
     // Only the columns of L get the swaps of several panels below their top.
     let is_late = swaps.len() > 1 && order == Order::Forwards && start > 0;
     let lists: Vec<_> = swaps.iter().map(|swaps| swaps.data.read()).collect();
@@ -50,14 +53,14 @@ fn within<'f, T: Element>(
         }
         panel::swap_rows(joined_mut(&mut a), &swaps, start, order);
     });
-    let counts = || swaps.iter().map(|swaps| swaps.count);
-    let operation = || Operation::Swap {
-        counts: counts().collect(),
-        a: tiles,
-        start,
-        is_backwards: order == Order::Backwards,
-    };
-    described_swaps::<T>(offloaded(task, offloads, T::one(), operation), counts().sum(), cols)
+    let counts = move || swaps.iter().map(|swaps| swaps.count);
+    TileTask::new(described_swaps::<T>(task, counts().sum(), cols), a.at).on_device(
+        T::one(),
+        move || {
+            let is_backwards = order == Order::Backwards;
+            Some(Operation::Swap { counts: counts().collect(), a: column?, start, is_backwards })
+        },
+    )
 }
 
 /// Exchanges rows of the top tile with those of every `ranks`-th tile from `offset` below it.
@@ -73,8 +76,8 @@ fn across<'f, T: Element>(
     let accesses = (swaps.data.read(), Vec::from_iter(below), a.read(top, j).data.write());
     let task = Task::new("laswp", accesses, move |(list, mut below, mut top)| {
         let (exchanges, sources) = untangled(list.0.iter().map(|row| row - start), height);
-        let (mut top, is_home) = (top.view_mut(), offset == ranks);
-        if is_home && order == Order::Backwards {
+        let (mut top, is_owner) = (top.view_mut(), offset == ranks);
+        if is_owner && order == Order::Backwards {
             rearrange(top.view_mut(), &sources, order);
         }
         for (index, tile) in below.iter_mut().enumerate() {
@@ -86,7 +89,7 @@ fn across<'f, T: Element>(
                 std::mem::swap(&mut tile[(row - first, j)], &mut top[(other, j)]);
             }
         }
-        if is_home && order == Order::Forwards {
+        if is_owner && order == Order::Forwards {
             rearrange(top, &sources, order);
         }
     });
@@ -128,5 +131,5 @@ fn rearrange<T: Scalar>(mut a: MatrixMut<'_, T>, sources: &[usize], order: Order
 fn described_swaps<T: Element>(task: Task<'_>, count: usize, cols: usize) -> Task<'_> {
     let shape = [count, cols, 1];
     // Exchanging two entries that are not in cache takes as long as this many multiply-adds.
-    described::<T>(task, shape, 40.0 * volume(shape) / T::PRECISION.flop_weight())
+    described::<T>(task, shape, 40.0 * volume(shape) / flop_weight(T::PRECISION))
 }

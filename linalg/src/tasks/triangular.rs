@@ -1,19 +1,18 @@
 //! Cholesky of a tile, and solves with a triangular tile.
 
 use tilework_dense::{MatrixMut, Op, Scalar, Side, Triangle, Triangular};
-use tilework_kernels_cpu::{Breakdown, Kernels, Operand, Product, with_matrix};
+use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
 use tilework_kernels_gpu::Operation;
 use tilework_runtime::Task;
 
-use super::offload::{offloaded, operand};
-use super::packing::{Reading, operand_form, triangular_form, write_and_keep};
-use super::{described, volume};
-use crate::tiles::{In, Out};
-use crate::{Element, Error, Place};
+use super::packing::{Packing, operand_form, triangular_form, write_and_keep};
+use crate::Element;
+use crate::error::breakdown;
+use crate::tiles::{ForDevice, In, Out, TileTask, described, volume};
 
-/// A ← L, where A = L·Lᴴ. The tile starts at row `start` of its matrix.
-pub(crate) fn potrf<T: Element>(Out(a): Out<'_, T>, start: usize) -> Task<'_> {
-    let (kernels, op, n) = (a.kernels, a.op, a.shape[0]);
+/// A ← L, where A = L·Lᴴ.
+pub(crate) fn potrf<T: Element>(Out(a): Out<'_, T>) -> TileTask<'_, impl ForDevice> {
+    let (kernels, op, n, start) = (a.kernels, a.op, a.shape[0], a.corner[0]);
     let task = Task::fallible("potrf", a.data.write(), move |a| {
         let form = triangular_form(Triangular::lower(op.then(Op::CONJUGATE)));
         let mut outcome = Ok(());
@@ -22,18 +21,8 @@ pub(crate) fn potrf<T: Element>(Out(a): Out<'_, T>, start: usize) -> Task<'_> {
         });
         outcome.map_err(|at| breakdown(at, start).into())
     });
-    let task =
-        offloaded(task, a.offloads, T::one(), || Operation::Cholesky { a: operand(&a), start });
-    described::<T>(task, [n; 3], volume([n; 3]) / 6.0)
-}
-
-pub(crate) fn breakdown(at: Breakdown, start: usize) -> Error {
-    let minor = start + at.column + 1;
-    if at.is_finite {
-        Error::NotPositiveDefinite { minor }
-    } else {
-        Error::NotFinite { what: "the matrix", place: Place::Minor(minor) }
-    }
+    TileTask::new(described::<T>(task, [n; 3], volume([n; 3]) / 6.0), a.at)
+        .on_device(T::one(), move || Some(Operation::Cholesky { a: a.on_device(), start }))
 }
 
 /// X ← L⁻¹·X or X·L⁻¹.
@@ -42,7 +31,7 @@ pub(crate) fn trsm<'f, T: Element>(
     side: Side,
     l: Triangular<In<'f, T>>,
     Out(x): Out<'f, T>,
-) -> Task<'f> {
+) -> TileTask<'f, impl ForDevice> {
     // The kernel computes X·L⁻ᵀ.
     let (l, x) = match side {
         Side::Left => (l, x.with(Op::TRANSPOSE)),
@@ -52,23 +41,37 @@ pub(crate) fn trsm<'f, T: Element>(
         }
     };
     let (kernels, op, [m, n]) = (x.kernels, x.op, x.shape);
-    let (reading, kind) = (Reading::of(&l.square, m), l.of(()));
+    let (packing, kind) = (Packing::of(&l.square, m), l.of(()));
     let keeps = kind.triangle == Triangle::Lower && x.is_reused;
     // From the left it walks across the columns, at another speed.
     let name = if op.transposes { "trsm_left" } else { "trsm" };
     let task = Task::new(name, (l.square.data.read(), x.data.write()), move |(l, x)| {
-        let l = reading.triangular(kernels, kind.of(&l));
+        let l = packing.triangular(kernels, kind.of(&l));
         let len = kernels.packed_len(m, n).filter(|_| keeps);
         write_and_keep(x, operand_form(op), len, |x, keep| kernels.trsm(l, op.target(x), keep));
     });
-    let operation =
-        || Operation::Solve { l: l.of(operand(&l.square)), x: operand(&x.with(Op::TRANSPOSE)) };
-    let task = offloaded(task, x.offloads, T::one(), operation);
-    described::<T>(task, [m, n, n], volume([m, n, n]) / 2.0)
+    TileTask::new(described::<T>(task, [m, n, n], volume([m, n, n]) / 2.0), x.at).on_device(
+        T::one(),
+        move || {
+            let x = x.with(Op::TRANSPOSE).on_device();
+            Some(Operation::Solve { l: l.of(l.square.on_device()), x })
+        },
+    )
+}
+
+/// X ← L⁻¹·X, for a tile that ranges below it will be updated with. Those pack it for themselves.
+pub(crate) fn trsm_above<'f, T: Element>(
+    l: Triangular<In<'f, T>>,
+    Out(x): Out<'f, T>,
+) -> TileTask<'f, impl ForDevice> {
+    trsm(Side::Left, l, Out(x.reused(false)))
 }
 
 /// X ← L·X.
-pub(crate) fn trmm<'f, T: Element>(l: Triangular<In<'f, T>>, Out(x): Out<'f, T>) -> Task<'f> {
+pub(crate) fn trmm<'f, T: Element>(
+    l: Triangular<In<'f, T>>,
+    Out(x): Out<'f, T>,
+) -> TileTask<'f, impl ForDevice> {
     let (kernels, [m, n], kind, op) = (x.kernels, x.shape, l.of(l.square.op), x.op);
     let task = Task::new("trmm", (l.square.data.read(), x.data.write()), move |(l, mut x)| {
         multiply_by_triangle(
@@ -77,11 +80,10 @@ pub(crate) fn trmm<'f, T: Element>(l: Triangular<In<'f, T>>, Out(x): Out<'f, T>)
             op.target(x.view_mut()),
         );
     });
-    let task = offloaded(task, x.offloads, T::one(), || Operation::Multiply {
-        l: l.of(operand(&l.square)),
-        x: operand(&x),
-    });
-    described::<T>(task, [m, n, m], volume([m, n, m]))
+    TileTask::new(described::<T>(task, [m, n, m], volume([m, n, m])), x.at)
+        .on_device(T::one(), move || {
+            Some(Operation::Multiply { l: l.of(l.square.on_device()), x: x.on_device() })
+        })
 }
 
 pub(crate) fn multiply_by_triangle<T: Scalar>(

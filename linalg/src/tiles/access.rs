@@ -2,9 +2,9 @@
 
 use tilework_dense::{Layout, Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle, memory};
 use tilework_kernels_cpu::Kernels;
+use tilework_kernels_gpu::StoredTile;
 use tilework_runtime::Data;
-
-use crate::spread::Parcel;
+use tilework_runtime::distributed::Payload;
 
 pub(crate) struct Tile<'a, T> {
     pub entries: Entries<'a, T>,
@@ -18,8 +18,8 @@ pub(crate) enum Entries<'a, T> {
     Exclusive(MatrixMut<'a, T>),
     Owned(Matrix<T>),
     /// Another rank's, with its columns end to end.
-    Landed {
-        parcel: Parcel,
+    Received {
+        payload: Payload,
         shape: [usize; 2],
     },
     /// Only the shape of one of those, in a flow whose tasks do not run.
@@ -50,9 +50,9 @@ impl<T: Scalar> Tile<'_, T> {
             Entries::Shared(a) => *a,
             Entries::Exclusive(a) => a.view(),
             Entries::Owned(a) => a.view(),
-            &Entries::Landed { ref parcel, shape: [rows, cols] } => {
-                MatrixRef::new(bytemuck::cast_slice(parcel), Layout::column_major(rows, cols))
-                    .expect("the parcel has the tile")
+            &Entries::Received { ref payload, shape: [rows, cols] } => {
+                MatrixRef::new(bytemuck::cast_slice(payload), Layout::column_major(rows, cols))
+                    .expect("the payload has the tile")
             }
             Entries::Blank { .. } => unreachable!("no task runs on a blank tile"),
         }
@@ -66,9 +66,9 @@ impl<T: Scalar> Tile<'_, T> {
             }
             Entries::Exclusive(a) => a.view_mut(),
             Entries::Owned(a) => a.view_mut(),
-            &mut Entries::Landed { ref mut parcel, shape: [rows, cols] } => {
-                MatrixMut::new(bytemuck::cast_slice_mut(parcel), Layout::column_major(rows, cols))
-                    .expect("the parcel has the tile")
+            &mut Entries::Received { ref mut payload, shape: [rows, cols] } => {
+                MatrixMut::new(bytemuck::cast_slice_mut(payload), Layout::column_major(rows, cols))
+                    .expect("the payload has the tile")
             }
         }
     }
@@ -82,22 +82,16 @@ pub(crate) struct In<'f, T: 'static> {
     pub op: Op,
     /// The shape that it sees.
     pub shape: [usize; 2],
+    /// Its row and column among the tiles, and those of its first entry, before any [`In::with`].
+    pub at: [usize; 2],
+    pub corner: [usize; 2],
     /// Whether other tasks will want it packed the same way.
     pub is_reused: bool,
     pub kernels: &'static dyn Kernels<T>,
-    /// Whether its graph has GPUs.
-    pub offloads: bool,
 }
 
 /// A tile that a task will write.
 pub(crate) struct Out<'f, T: 'static>(pub In<'f, T>);
-
-impl<T> Out<'_, T> {
-    /// Says that no task will want the result packed.
-    pub fn unshared(self) -> Self {
-        Self(self.0.reused(false))
-    }
-}
 
 impl<T> In<'_, T> {
     #[inline]
@@ -108,6 +102,11 @@ impl<T> In<'_, T> {
     #[inline]
     pub fn adjoint(self) -> Self {
         self.with(Op::ADJOINT)
+    }
+
+    /// What a GPU is told of it.
+    pub fn on_device(&self) -> StoredTile {
+        StoredTile { stored: self.op.pair(self.shape), op: self.op }
     }
 
     /// Says whether other tasks read the tile as this one does.

@@ -1,6 +1,6 @@
 //! The tiles of one matrix.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::rc::Rc;
 
 use tilework_dense::Op;
@@ -18,37 +18,46 @@ pub struct Tiles<'f, T: 'static> {
     tiles: Rc<[Data<'f, Tile<'f, T>>]>,
     stored_shape: [usize; 2],
     stored_tiles: [usize; 2],
-    tile_size: usize,
+    /// Only a workspace has tiles that are not square.
+    tile_shape: [usize; 2],
     op: Op,
+    pub(crate) ranges: Ranges,
     pub(super) kernels: &'static dyn Kernels<T>,
-    pub(crate) offloads: bool,
-    /// If it is spread over ranks: tiles this many rows apart have the same owner.
-    pub(crate) grid_rows: Option<usize>,
 }
 
 /// [`Tiles`] that may be written too.
 #[derive(Clone)]
 pub struct TilesMut<'f, T: 'static>(pub(super) Tiles<'f, T>);
 
+/// How a column of tiles is cut into ranges, each of which is updated by one task.
+#[derive(Clone, Copy)]
+pub(crate) struct Ranges {
+    /// The tiles in one.
+    pub len: usize,
+    /// Those that are this many apart belong to the same rank.
+    pub period: usize,
+}
+
+impl Ranges {
+    /// A range has this many rows, or one tile if that is more. Narrow tiles then still make tasks
+    /// that are worth their cost.
+    const ROWS: usize = 1152;
+
+    /// Only tiles that stay in the caller's matrix can be seen as one.
+    pub(super) fn new(tile_size: usize, is_in_place: bool, period: usize) -> Self {
+        Self { len: if is_in_place { (Self::ROWS / tile_size).max(1) } else { 1 }, period }
+    }
+}
+
 impl<'f, T: Copy> Tiles<'f, T> {
     pub(super) fn new(
         tiles: Rc<[Data<'f, Tile<'f, T>>]>,
-        stored_shape: [usize; 2],
-        tile_size: usize,
+        [stored_shape, tile_shape]: [[usize; 2]; 2],
+        ranges: Ranges,
         kernels: &'static dyn Kernels<T>,
-        offloads: bool,
     ) -> Self {
-        let stored_tiles = stored_shape.map(|size| size.div_ceil(tile_size));
-        Self {
-            tiles,
-            stored_shape,
-            stored_tiles,
-            tile_size,
-            op: Op::NONE,
-            kernels,
-            offloads,
-            grid_rows: None,
-        }
+        let stored_tiles = [0, 1].map(|axis| stored_shape[axis].div_ceil(tile_shape[axis]));
+        Self { tiles, stored_shape, stored_tiles, tile_shape, op: Op::NONE, ranges, kernels }
     }
 
     /// Its rows and columns.
@@ -73,24 +82,36 @@ impl<'f, T: Copy> Tiles<'f, T> {
     /// The first row, or column, of the tiles numbered `k`.
     #[inline]
     pub(crate) fn start(&self, k: usize) -> usize {
-        k * self.tile_size
+        k * self.tile_shape[0]
     }
 
     #[inline]
     pub(crate) fn read(&self, i: usize, j: usize) -> In<'f, T> {
-        let ([i, j], [rows, cols]) = (self.op.pair([i, j]), self.stored_shape);
-        let size = |k, whole: usize| self.tile_size.min(whole - self.start(k));
-        let data = self.tiles[j * self.stored_tiles[0]..][..self.stored_tiles[0]][i];
-        let shape = [size(i, rows), size(j, cols)];
-        In {
-            data,
-            op: Op::NONE,
-            shape,
-            is_reused: true,
-            kernels: self.kernels,
-            offloads: self.offloads,
-        }
-        .with(self.op)
+        let Self { stored_shape, tile_shape, kernels, op, .. } = *self;
+        let stored = op.pair([i, j]);
+        let size = |axis: usize| {
+            tile_shape[axis].min(stored_shape[axis] - stored[axis] * tile_shape[axis])
+        };
+        let data =
+            self.tiles[stored[1] * self.stored_tiles[0]..][..self.stored_tiles[0]][stored[0]];
+        let (shape, corner) = (op.pair([size(0), size(1)]), [self.start(i), self.start(j)]);
+        In { data, op, shape, at: [i, j], corner, is_reused: true, kernels }
+    }
+
+    /// The tiles from row and column `first` on, column after column.
+    pub(crate) fn read_from(&self, first: usize) -> impl Iterator<Item = In<'f, T>> {
+        let column = move |j| (first..self.tile_rows()).map(move |i| self.read(i, j));
+        (first..self.tile_cols()).flat_map(column)
+    }
+
+    /// The tile rows from `first` on, in ranges that end at the same rows whatever `first` is. Each
+    /// rank's come together, and last those of the rank that has the row above `first`.
+    pub(crate) fn ranges_from(&self, first: usize) -> impl Iterator<Item = Range<usize>> + use<T> {
+        let (Ranges { len, period }, count) = (self.ranges, self.tile_rows());
+        let ranges = (0..period)
+            .flat_map(move |rank| (first / len + rank..count.div_ceil(len)).step_by(period))
+            .map(move |range| first.max(range * len)..count.min((range + 1) * len));
+        ranges.filter(|range| !range.is_empty())
     }
 }
 

@@ -1,10 +1,11 @@
-//! Tiles as data that travels to GPUs, where a tile is its columns, end to end.
+//! Tiles as data that travels to GPUs and other ranks, where a tile is its columns, end to end.
 
 use std::ops::Range;
 
 use tilework_dense::{Layout, MatrixMut, MatrixRef, Scalar, Triangle};
 use tilework_runtime::device::{Lines, Movable, Pitched};
-use tilework_runtime::join;
+use tilework_runtime::distributed::Payload;
+use tilework_runtime::{Data, join};
 
 use super::{Entries, Tile};
 use crate::Element;
@@ -51,8 +52,30 @@ unsafe impl<T: Element> Movable for Tile<'_, T> {
     fn is_result(&self) -> bool {
         !matches!(
             self.entries,
-            Entries::Owned(_) | Entries::Landed { .. } | Entries::Blank { is_workspace: true, .. }
+            Entries::Owned(_)
+                | Entries::Received { .. }
+                | Entries::Blank { is_workspace: true, .. }
         )
+    }
+
+    fn allocate(&mut self) {
+        if let Entries::Blank { shape, .. } = self.entries {
+            self.entries = Entries::zeros(shape);
+        }
+    }
+
+    fn free(&mut self) {
+        self.entries = Entries::Blank { shape: self.shape(), is_workspace: true };
+    }
+
+    /// A copy of another rank's tile stays in its payload.
+    fn arrive(&mut self, payload: Payload) {
+        if self.is_result() {
+            let lines = self.lines();
+            self.scatter(0..lines.count, &bytemuck::cast_slice(&payload)[..lines.bytes()]);
+        } else {
+            self.entries = Entries::Received { payload, shape: self.shape() };
+        }
     }
 }
 
@@ -83,6 +106,13 @@ pub(crate) fn copy_columns<T: Scalar>(
 
 /// The row swaps of one panel, as rows of the whole matrix.
 pub(crate) struct SwapList(pub Box<[usize]>);
+
+/// Those as data of a graph, and how many they are.
+#[derive(Clone, Copy)]
+pub(crate) struct Swaps<'f> {
+    pub data: Data<'f, SwapList>,
+    pub count: usize,
+}
 
 // SAFETY: tasks change the rows, and never their number.
 unsafe impl Movable for SwapList {

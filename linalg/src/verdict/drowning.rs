@@ -10,7 +10,7 @@ use num_traits::Float;
 use tilework_dense::{Matrix, MatrixRef, Op, Real};
 
 use super::probes::{COUNT, row_sizes, scramble};
-use super::{Evidence, Kind, growth};
+use super::{ErrorModel, Evidence, growth};
 use crate::{Element, Error};
 
 /// The most that a row's terms may exceed it by: half its digits, or any growth that is accepted.
@@ -22,7 +22,7 @@ fn limit<T: Element>(n: usize) -> f64 {
 /// Large entries make some column far longer than some pivot. No row has drowned if every pivot has this
 /// share of the longest.
 #[inline]
-pub(super) fn least_share<T: Element>(n: usize) -> f64 {
+pub(crate) fn least_share<T: Element>(n: usize) -> f64 {
     8.0 / limit::<T>(n)
 }
 
@@ -37,7 +37,9 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         let (alike, natural) = (vec![1.0; n], self.scales());
         // A pivot of QR that is within the rounding error of its column is real only if no row has suffered.
         let is_tiny = |(pivot, length): (&f64, &f64)| *pivot < 256.0 * epsilon * length;
-        if self.kind != Kind::Lu && self.pivots.iter().zip(self.lengths).any(is_tiny) {
+        if self.errors != ErrorModel::Elimination
+            && self.pivots.iter().zip(self.lengths).any(is_tiny)
+        {
             self.refuse(self.drowned_row([&natural; 2].map(|z| &z[..]), 32.0)?)?;
         }
         let shows =
@@ -68,7 +70,7 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
     pub(super) fn is_above_suspicion(&self) -> bool {
         let longest = self.lengths.iter().copied().fold(0.0, f64::max);
         let least = least_share::<T>(self.pivots.len()) * longest;
-        matches!(self.kind, Kind::Cholesky(_)) || self.pivots.iter().all(|&pivot| pivot >= least)
+        self.errors == ErrorModel::SquareRoot || self.pivots.iter().all(|&pivot| pivot >= least)
     }
 
     fn refuse(&self, place: Option<usize>) -> Result<(), E> {
@@ -85,11 +87,11 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
     /// The first row whose terms, for unknowns of these `sizes`, exceed `limit` times the row itself for
     /// unknowns as large as `floors`.
     fn drowned_row(&self, [sizes, floors]: [&[f64]; 2], limit: f64) -> Result<Option<usize>, E> {
-        let (n, lower) = (self.pivots.len(), self.kind.lower());
+        let (n, lower) = (self.pivots.len(), self.lower);
         let largest =
             floors.iter().zip(self.lengths).map(|(z, length)| z * length).fold(0.0, f64::max);
         let upper = |stream, z: &[f64]| {
-            self.times(self.kind.upper(), self.probes(stream, |j| z[j] / largest.sqrt())?)
+            self.times(self.upper, self.probes(stream, |j| z[j] / largest.sqrt())?)
         };
         let (mut terms, own) = (upper(11, sizes)?, upper(12, floors)?);
         let Some((rows, reflect)) = self.reflectors else {

@@ -8,18 +8,18 @@ use tilework_dense::{Matrix, MatrixRef, Real};
 
 use super::Evidence;
 use super::probes::row_sizes;
-use crate::tasks::not_finite;
+use crate::error::not_finite;
 use crate::{Element, Error};
 
 /// The columns of A that are rebuilt at once.
 const BLOCK: usize = 64;
 /// No earlier column can grow past the limit.
-pub(super) const FIRST: usize = 8;
+pub(crate) const FIRST: usize = 8;
 
 /// The most growth that is accepted. Orthogonal matrices reach n, and lose nothing worth telling by
 /// it; so does any growth that leaves three quarters of the digits.
 #[inline]
-pub(super) fn limit<T: Element>(n: usize) -> f64 {
+pub(crate) fn limit<T: Element>(n: usize) -> f64 {
     let epsilon = T::Real::epsilon().widen();
     (16.0 * n as f64).max(epsilon.sqrt().sqrt().recip()).min(1.0 / (64.0 * epsilon))
 }
@@ -33,7 +33,7 @@ fn least_original<T: Element>(u: MatrixRef<'_, T>, j: usize) -> f64 {
 }
 
 /// The columns that their first entries do not clear.
-pub(super) fn suspects<T: Element>(u: MatrixRef<'_, T>, lengths: &[f64]) -> Vec<usize> {
+pub(crate) fn suspects<T: Element>(u: MatrixRef<'_, T>, lengths: &[f64]) -> Vec<usize> {
     let limit = limit::<T>(u.rows());
     (0..u.cols()).filter(|&j| lengths[j] > limit * least_original(u, j)).collect()
 }
@@ -60,7 +60,7 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         if columns.is_empty() {
             return Ok(());
         }
-        let (n, lower) = (self.pivots.len(), self.kind.lower());
+        let (n, lower) = (self.pivots.len(), self.lower);
         let limit = limit::<T>(n);
         // U = L⁻¹·A, so no column grows by more than √n times the length of a row of L⁻¹.
         let rows = row_sizes(&self.times(lower.inverse(), self.probes(0, |_| 1.0)?)?);
@@ -72,7 +72,7 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
             let scale = |j: usize| self.lengths[j].max(1.0).recip();
             let unit = |i: usize, c: usize| if i == columns[c] { scale(i) } else { 0.0 };
             let u = self.block(columns.len(), |i, c| T::from_f64(unit(i, c)))?;
-            let u = self.times(self.kind.upper(), u)?;
+            let u = self.times(self.upper, u)?;
             let grown: Vec<f64> = (0..u.cols()).map(|c| largest(&u, c)).collect();
             let a = self.times(lower, u)?;
             for (c, &j) in columns.iter().enumerate().rev() {

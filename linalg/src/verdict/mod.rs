@@ -2,56 +2,37 @@
 //!
 //! They cannot if a pivot is zero, if one is lost in its own rounding error (`rounding`), if LU
 //! has grown so much that A is lost in it (`growth`), or if a light row is lost among larger entries
-//! (`drowning`). One pass over the upper factor clears nearly every matrix (`screen`).
+//! (`drowning`). One pass over the upper factor clears nearly every matrix (`factors::screen`).
 //! Only the others get a closer look, which needs nothing but
 //! products and solves with the factors, and so serves for a matrix on many ranks too.
 
-mod drowning;
-mod growth;
+pub(crate) mod drowning;
+pub(crate) mod growth;
 mod probes;
 mod rounding;
-mod screen;
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 pub(crate) use growth::overflow;
+use num_traits::Float;
 use once_cell::race::OnceBox;
 pub(crate) use probes::weight;
 pub use rounding::has_short_entries;
-pub(crate) use screen::{check_solution, cholesky_is_clear, judge};
-use tilework_dense::{Matrix, Op, Triangular};
+use tilework_dense::{Matrix, Op, Real};
 
-use crate::factors::{Step, Steps};
-use crate::{Element, Error};
+use crate::{Element, Error, Operators};
 
-/// Which factors a matrix holds.
+/// How rounding errors enter a pair of triangular factors.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    /// L·Lᴴ, where this makes L of the stored entries.
-    Cholesky(Op),
-    /// L·U. The row swaps play no part.
-    Lu,
-    /// Q·R, of a square matrix.
-    Qr,
+pub enum ErrorModel {
+    /// As in L·Lᴴ, whose pivots are the squares of its diagonal, and which cannot grow.
+    SquareRoot,
+    /// As in L·U with ones on the diagonal of L. The row swaps play no part.
+    Elimination,
+    /// As in Q·R, of a square matrix. The lower factor has the reflectors.
+    Reflection,
     /// The R of any matrix, whose errors are taken to be relative to its columns.
-    R,
-}
-
-impl Kind {
-    fn upper(self) -> Steps {
-        match self {
-            Self::Cholesky(_) => self.lower().adjoint(),
-            _ => Steps::upper(),
-        }
-    }
-
-    /// The multipliers of the rows of the upper factor: L, or the reflectors.
-    fn lower(self) -> Steps {
-        Steps::product(&[Step::Multiply(match self {
-            Self::Cholesky(op) => Triangular::lower(op),
-            _ => Triangular::lower(Op::NONE).unit(),
-        })])
-    }
+    Triangle,
 }
 
 /// Which small pivots are refused.
@@ -63,8 +44,8 @@ pub enum Refusal {
     Rounding,
 }
 
-/// X ← steps·X.
-type Apply<'a, T, E> = &'a dyn Fn(Steps, &mut Matrix<T>) -> Result<(), E>;
+/// X ← operators·X.
+type Apply<'a, T, E> = &'a dyn Fn(Operators, &mut Matrix<T>) -> Result<(), E>;
 
 type Reflect<'a, T, E> = &'a dyn Fn(Op, &mut Matrix<T>) -> Result<(), E>;
 
@@ -79,17 +60,21 @@ pub enum Trust {
 
 /// Finite factors of a square matrix, wherever they are kept.
 pub struct Evidence<'a, T, E> {
-    /// Which they are.
-    pub kind: Kind,
+    /// How they were rounded.
+    pub errors: ErrorModel,
+    /// The multipliers of the rows of the upper factor: L, or the reflectors.
+    pub lower: Operators,
+    /// The upper factor.
+    pub upper: Operators,
     /// The size of each entry on the diagonal of the upper factor.
     pub pivots: &'a [f64],
     /// The Euclidean length of each of its columns.
     pub lengths: &'a [f64],
-    /// X ← steps·X.
+    /// X ← operators·X.
     pub apply: Apply<'a, T, E>,
     /// [`has_short_entries`] of all the factors.
     pub is_exact: &'a dyn Fn() -> Result<bool, E>,
-    /// LU's.
+    /// The row swaps, if there were any.
     pub swaps: &'a [usize],
     /// After QR: the rows of A, and X ← op(Q)·X.
     pub reflectors: Option<(usize, Reflect<'a, T, E>)>,
@@ -104,9 +89,9 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
             return Err(Error::zero_pivot(zero + 1).into());
         }
         let (mut columns, least) =
-            (self.pivots.iter().zip(self.lengths), screen::least_share::<T>(self.kind));
+            (self.pivots.iter().zip(self.lengths), least_share::<T>(self.errors));
         // Reflectors hardly ever come out exact.
-        let may_be_exact = matches!(self.kind, Kind::Lu | Kind::Cholesky(_));
+        let may_be_exact = matches!(self.errors, ErrorModel::Elimination | ErrorModel::SquareRoot);
         if refusal == Refusal::Rounding
             && (columns.any(|(pivot, length)| pivot / length < least) || !self.is_above_suspicion())
             && let Some(k) = self.lost_pivot()?
@@ -116,6 +101,24 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         }
         Ok(if self.may_have_drowned()? { Trust::Conditional } else { Trust::Full })
     }
+}
+
+/// The share of its column's length from which no pivot is suspect.
+///
+/// A pivot that is only rounding error is ε of its column, times what the earlier columns amplify
+/// that by. If they amplify it by more than 1 / √ε, one of them has a pivot under √ε itself. A pivot
+/// of Cholesky is the square of the entry on the diagonal.
+#[inline]
+pub(crate) fn least_share<T: Element>(errors: ErrorModel) -> f64 {
+    let root = T::Real::epsilon().widen().sqrt();
+    if errors == ErrorModel::SquareRoot { (8.0 * root).sqrt() } else { 2.0 * root }
+}
+
+/// Whether a Cholesky factor is above suspicion, from the least entry on its diagonal and the greatest
+/// on that of A, which is the squared length of its longest row.
+#[inline]
+pub(crate) fn cholesky_is_clear<T: Element>(least: f64, greatest: f64) -> bool {
+    least * least > least_share::<T>(ErrorModel::SquareRoot).powi(2) * greatest
 }
 
 /// What a factor has been found to be. It is judged at its first solve, and takes no lock.

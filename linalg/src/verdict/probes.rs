@@ -4,8 +4,7 @@
 use tilework_dense::{Matrix, Real};
 
 use super::Evidence;
-use crate::factors::Steps;
-use crate::{Element, Error};
+use crate::{Element, Error, Operators};
 
 /// The vectors in a block. So many put an estimate within a quarter of the truth, as a rule.
 pub(super) const COUNT: usize = 8;
@@ -56,7 +55,7 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         self.block(COUNT, |i, j| T::from_f64(size(i) * weight(stream, i, j)))
     }
 
-    pub(super) fn times(&self, steps: Steps, mut x: Matrix<T>) -> Result<Matrix<T>, E> {
-        (self.apply)(steps, &mut x).map(|()| x)
+    pub(super) fn times(&self, operators: Operators, mut x: Matrix<T>) -> Result<Matrix<T>, E> {
+        (self.apply)(operators, &mut x).map(|()| x)
     }
 }

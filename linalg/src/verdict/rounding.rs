@@ -11,12 +11,11 @@
 //! them, which is the earlier pivots, so that is allowed for too.
 
 use num_traits::{Float, Zero};
-use tilework_dense::{Matrix, MatrixRef, Op, Real};
+use tilework_dense::{Matrix, MatrixRef, Real};
 
 use super::probes::{COUNT, row_sizes, scramble, weight};
-use super::{Evidence, Kind};
-use crate::factors::{Step, Steps};
-use crate::{Element, Error};
+use super::{ErrorModel, Evidence};
+use crate::{Element, Error, Operators};
 
 /// The multiple of ε at which errors that are alike lose a pivot.
 const ALIKE: f64 = 4.0;
@@ -48,7 +47,7 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         if suspects.is_empty() {
             return Ok(None);
         }
-        let errors = self.errors(&suspects, scale)?;
+        let errors = self.pivot_errors(&suspects, scale)?;
         let is_lost = |&(k, error): &(usize, f64)| error.is_finite() && error >= self.fatal(k);
         Ok(suspects.into_iter().zip(errors).find(is_lost).map(|(k, _)| k))
     }
@@ -57,23 +56,20 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
     /// about four times the deviation that singular matrices show, which grows with the length of a
     /// sum until the kernels cut it into blocks.
     fn fatal(&self, k: usize) -> f64 {
-        let (least, slope) = match self.kind {
-            Kind::Lu => (2.0, 0.4),
-            Kind::Cholesky(_) => (2.0, 0.8),
-            Kind::Qr => (4.0, 0.8),
-            Kind::R => (16.0, 1.0),
+        let (least, slope) = match self.errors {
+            ErrorModel::Elimination => (2.0, 0.4),
+            ErrorModel::SquareRoot => (2.0, 0.8),
+            ErrorModel::Reflection => (4.0, 0.8),
+            ErrorModel::Triangle => (16.0, 1.0),
         };
         1.0 / (T::Real::epsilon().widen() * (least + slope * (k.min(400) as f64).sqrt()))
     }
 
     /// The W for which Q·X = X − V·W, where V has the reflectors, but for its sign; and Q·X.
     fn reflected(&self, x: &Matrix<T>) -> Result<[Matrix<T>; 2], E> {
-        let image = self.times(
-            Steps::product(&[Step::Reflect(Op::NONE)]),
-            self.block(x.cols(), |i, j| x[(i, j)])?,
-        )?;
+        let image = self.times(Operators::OWN, self.block(x.cols(), |i, j| x[(i, j)])?)?;
         let change = self.block(x.cols(), |i, j| image[(i, j)] - x[(i, j)])?;
-        Ok([self.times(self.kind.lower().inverse(), change)?, image])
+        Ok([self.times(self.lower.inverse(), change)?, image])
     }
 
     /// How much an error in each row counts for each of these pivots.
@@ -81,9 +77,9 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         let unit = |i: usize, c: usize| f64::from(i == pivots[c]);
         let sizes =
             |y: &Matrix<T>, c| Vec::from_iter((0..y.rows()).map(|i| y[(i, c)].modulus().widen()));
-        if self.kind != Kind::Qr {
+        if self.errors != ErrorModel::Reflection {
             let y = self.block(pivots.len(), |i, c| T::from_f64(unit(i, c)))?;
-            let y = self.times(self.kind.lower().inverse().adjoint(), y)?;
+            let y = self.times(self.lower.inverse().adjoint(), y)?;
             return Ok((0..pivots.len()).map(|c| sizes(&y, c)).collect());
         }
         // A pivot of QR is the length of all that is left of its column. And each reflector moves the
@@ -93,7 +89,7 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         let of_pivot = |c| {
             let mut moves = self.block(COUNT, |i, _| w[(i, c)])?;
             scramble(10, &mut moves);
-            let moves = row_sizes(&self.times(self.kind.lower(), moves)?);
+            let moves = row_sizes(&self.times(self.lower, moves)?);
             Ok(sizes(&y, c).into_iter().zip(moves).map(|(last, moved)| last.max(moved)).collect())
         };
         (0..pivots.len()).map(of_pivot).collect()
@@ -102,11 +98,11 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
     /// An overestimate of the error of every pivot at once, which takes the terms in row i and column j
     /// to be as large as those in row i times those in column j.
     fn rough_errors(&self, scale: impl Fn(usize) -> f64) -> Result<Vec<f64>, E> {
-        let (lower, upper) = (self.kind.lower(), self.kind.upper());
+        let (lower, upper) = (self.lower, self.upper);
         let of_columns =
             |terms| self.times(upper.inverse().adjoint(), terms).map(|x| row_sizes(&x));
-        if self.kind != Kind::Lu {
-            let power = if let Kind::Cholesky(_) = self.kind { 2 } else { 1 };
+        if self.errors != ErrorModel::Elimination {
+            let power = if self.errors == ErrorModel::SquareRoot { 2 } else { 1 };
             let sizes = of_columns(self.probes(1, |j| self.lengths[j])?)?;
             return Ok(sizes.into_iter().map(|size| size.powi(power)).collect());
         }
@@ -142,15 +138,15 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
     }
 
     /// The relative error of each of these pivots, in roundoffs.
-    fn errors(&self, pivots: &[usize], scale: impl Fn(usize) -> f64) -> Result<Vec<f64>, E> {
-        let (n, upper) = (self.pivots.len(), self.kind.upper());
+    fn pivot_errors(&self, pivots: &[usize], scale: impl Fn(usize) -> f64) -> Result<Vec<f64>, E> {
+        let (n, upper) = (self.pivots.len(), self.upper);
         let size = |c: usize| self.pivots[pivots[c]] * scale(pivots[c]);
         let unit = |i: usize, c: usize| f64::from(i == pivots[c]);
         let x = self.block(pivots.len(), |i, c| T::from_f64(unit(i, c) * size(c)))?;
         let x = self.times(upper.inverse(), x)?;
         let length =
             |terms: &mut dyn Iterator<Item = f64>| terms.map(|x| x * x).sum::<f64>().sqrt();
-        if self.kind == Kind::R {
+        if self.errors == ErrorModel::Triangle {
             // Without Q, all that is known of an error is the length of its column.
             let term = |j: usize, c| self.lengths[j] * x[(j, c)].modulus().widen() / size(c);
             return Ok((0..x.cols()).map(|c| length(&mut (0..n).map(|j| term(j, c)))).collect());
@@ -163,7 +159,7 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         let mut terms = self.block(width * pivots.len(), |j, probe| x[(j, probe / width)])?;
         scramble(8, &mut terms);
         let mut terms = self.times(upper, terms)?;
-        if self.kind == Kind::Qr {
+        if self.errors == ErrorModel::Reflection {
             // What a reflector takes from the rows below it may be far more than its row of R.
             let [w, _] = self.reflected(&terms)?;
             terms
@@ -173,17 +169,19 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         terms.view_mut().update(|p, probe, term| {
             if probe % 2 == 0 { term } else { term.scaled(Real::narrow(weight(9, p, probe))) }
         });
-        let terms = self.times(self.kind.lower(), terms)?;
+        let terms = self.times(self.lower, terms)?;
         let error = |c: usize| {
             let places = (c * width..(c + 1) * width).flat_map(|j| (0..n).map(move |i| (i, j)));
             let term = |(i, j)| y[c][i] * terms[(i, j)].modulus().widen();
             let independent =
                 length(&mut places.map(|at| term(at) / size(c))) / (COUNT as f64).sqrt();
-            let of_lower = |p: usize| if self.kind == Kind::Lu { 1.0 } else { self.pivots[p] };
+            let of_lower = |p: usize| {
+                if self.errors == ErrorModel::Elimination { 1.0 } else { self.pivots[p] }
+            };
             let of_upper = |p: usize| self.pivots[p] * x[(p, c)].modulus().widen() / size(c);
             let alike = |p: usize| y[c][p] * of_lower(p) * of_upper(p);
             let alike = ALIKE * T::Real::epsilon().widen() * (0..n).map(alike).sum::<f64>();
-            if self.kind == Kind::Qr {
+            if self.errors == ErrorModel::Reflection {
                 independent
             } else {
                 independent.hypot(alike * self.fatal(pivots[c]))

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub use curve::{Curve, Like, Sample};
 pub use regression::volume;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub use specification::{Cluster, GpuModel, InstalledGpu, Link, Overheads, Specification};
 pub use timings::{Basis, Prediction, Setting, Timings, Work};
 
@@ -21,8 +21,7 @@ use crate::store::{self, Document};
 use crate::{FileError, FileProblem};
 
 /// The content of a platform file, which has been checked. Clones share it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Specification", into = "Specification")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PlatformModel(Arc<Specification>);
 
 impl PlatformModel {
@@ -31,16 +30,15 @@ impl PlatformModel {
         store::read(path.as_ref())
     }
 
-    /// Finds out, changing nothing, whether [`PlatformModel::save`] would refuse this path.
-    #[doc(hidden)]
-    pub fn check_writable(path: impl AsRef<Path>) -> Result<(), FileError> {
-        store::check_writable::<Self>(path.as_ref())
-    }
-
     /// Writes a file, atomically. It replaces nothing but a platform file of this format.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
         store::rewrite::<Self>(path.as_ref(), &|_| Ok(serde_json::json!(*self.0))).map(drop)
     }
+}
+
+/// Finds out, changing nothing, whether [`PlatformModel::save`] would refuse this path.
+pub fn check_writable(path: &Path) -> Result<(), FileError> {
+    store::check_writable::<PlatformModel>(path)
 }
 
 /// The same machine, but each kernel of each kind of worker is slower or faster by the fraction
@@ -84,23 +82,26 @@ impl Document for PlatformModel {
         }
         let mut specification: Specification = read.map_err(|error| error.to_string())?;
         specification.ignored = ignored;
-        specification.try_into()
+        specification.validated()
     }
 }
 
-#[doc(hidden)]
-impl TryFrom<Specification> for PlatformModel {
-    type Error = String;
-
-    fn try_from(specification: Specification) -> Result<Self, String> {
-        specification.check().map(|()| Self(Arc::new(specification)))
+impl Specification {
+    /// The platform, unless a figure is out of range.
+    pub fn validated(self) -> Result<PlatformModel, String> {
+        self.check().map(|()| PlatformModel(Arc::new(self)))
     }
 }
 
-#[doc(hidden)]
-impl From<PlatformModel> for Specification {
-    fn from(model: PlatformModel) -> Self {
-        Arc::unwrap_or_clone(model.0)
+impl Serialize for PlatformModel {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for PlatformModel {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Specification::deserialize(from)?.validated().map_err(de::Error::custom)
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Curve, Like, volume};
-use crate::{Precision, Routine, Shape};
+use crate::{Precision, Routine, Shape, flop_weight};
 
 /// The times of kernels on one kind of worker.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,7 +59,7 @@ const GEMM: &str = "gemm";
 
 /// What a multiply-add costs, beside one in single precision.
 fn cost(precision: Option<Precision>) -> f64 {
-    precision.map_or(1.0, |of| of.flop_weight().sqrt() * of.bytes() as f64 / 4.0)
+    precision.map_or(1.0, |of| flop_weight(of).sqrt() * of.bytes() as f64 / 4.0)
 }
 
 impl Timings {
@@ -77,7 +77,7 @@ impl Timings {
     /// The floating-point operations that the best sample of `gemm` does in a second.
     pub fn rate(&self, precision: Option<Precision>) -> Option<f64> {
         let curves = self.nearest(GEMM, precision, None);
-        let weight = precision.map_or(1.0, Precision::flop_weight);
+        let weight = precision.map_or(1.0, flop_weight);
         let rates = curves.iter().flat_map(|curve| {
             let scale = 2.0 * weight * cost(curve.precision) / cost(precision.or(curve.precision));
             curve.samples().iter().map(move |sample| scale * volume(sample.shape()) / sample.3)

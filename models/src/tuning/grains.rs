@@ -28,14 +28,13 @@ pub struct TunedGrain {
     pub search_seconds: f64,
 }
 
-impl TunedGrain {
-    /// A choice that has no times yet.
-    #[doc(hidden)]
-    pub fn new(name: &str, cores: usize, granularity: Granularity) -> Self {
-        let name = name.to_owned();
-        Self { name, cores, granularity, seconds: 0.0, untuned_seconds: 0.0, search_seconds: 0.0 }
-    }
+/// A choice that has no times yet.
+pub fn new_grain(name: &str, cores: usize, granularity: Granularity) -> TunedGrain {
+    let name = name.to_owned();
+    TunedGrain { name, cores, granularity, seconds: 0.0, untuned_seconds: 0.0, search_seconds: 0.0 }
+}
 
+impl TunedGrain {
     /// Reads an entry, which may be damaged or a later version's.
     pub(super) fn from_json(json: &Value) -> Result<Self, String> {
         let grain = Self::deserialize(json).map_err(|error| error.to_string());

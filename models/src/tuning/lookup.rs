@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Point, PointRecord, Table};
+use super::{Point, PointRecord, Table, is_one_tile};
 use crate::Plan;
 
 /// An interpolated tile size is a multiple of this.
@@ -73,7 +73,7 @@ pub fn look_up(table: &Table, n: usize, cores: usize) -> Option<(Plan, Source)> 
 /// A table's last size, if its plan does not suit larger ones: it is one tile, or stops short.
 pub fn size_limit(table: &Table) -> Option<usize> {
     let last = table.points.last()?;
-    (PointRecord::of(last).stops_short || last.is_one_tile()).then_some(last.n)
+    (PointRecord::of(last).stops_short || is_one_tile(last)).then_some(last.n)
 }
 
 /// The first of those tuned on the number of cores nearest to `cores`, by ratio. Of two numbers that
@@ -95,7 +95,7 @@ pub fn nearest_in_cores<'a, T>(
 fn interpolate(low: &Point, high: &Point, n: usize) -> Plan {
     let (from_low, to_high) = (n - low.n, high.n - n);
     let is_nearer_low = from_low < to_high;
-    let nb = match (low.is_one_tile(), high.is_one_tile()) {
+    let nb = match (is_one_tile(low), is_one_tile(high)) {
         (false, false) => nearest_multiple(
             low.plan.tile_size * to_high + high.plan.tile_size * from_low,
             high.n - low.n,

@@ -1,7 +1,5 @@
 //! What a table has for one size: the plan that was chosen, and those that were tried.
 
-use std::ops::Deref;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -85,13 +83,12 @@ pub fn new_point(Trial { n, plan, gflops, simulated, .. }: Trial, record: PointR
     Point { n, plan, gflops, simulated, record }
 }
 
-impl Point {
-    /// Whether the plan takes the matrix whole, so that its `nb` says nothing about tiles.
-    #[doc(hidden)]
-    pub fn is_one_tile(&self) -> bool {
-        self.plan.tile_size >= self.n
-    }
+/// Whether the plan takes the matrix whole, so that its `nb` says nothing about tiles.
+pub fn is_one_tile(point: &Point) -> bool {
+    point.plan.tile_size >= point.n
+}
 
+impl Point {
     pub(super) fn check(&self) -> Result<(), String> {
         let Plan { tile_size, batch, cores, gpus, .. } = &self.plan;
         within("n", self.n, 1..=MAX_ORDER)?;
@@ -117,14 +114,5 @@ impl PointRecord {
     /// The same, to be changed.
     pub fn of_mut(point: &mut Point) -> &mut Self {
         &mut point.record
-    }
-}
-
-#[doc(hidden)]
-impl Deref for Point {
-    type Target = PointRecord;
-
-    fn deref(&self) -> &PointRecord {
-        &self.record
     }
 }

@@ -1,7 +1,6 @@
 //! The tuned plans of one routine in one precision.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -159,14 +158,5 @@ impl SearchRecord {
     /// The same, to be changed.
     pub fn of_mut(table: &mut Table) -> &mut Self {
         &mut table.record
-    }
-}
-
-#[doc(hidden)]
-impl Deref for Table {
-    type Target = SearchRecord;
-
-    fn deref(&self) -> &SearchRecord {
-        &self.record
     }
 }

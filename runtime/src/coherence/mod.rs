@@ -1,26 +1,23 @@
-//! Which memory holds what, and the work that follows from it.
+//! Where the replicas of a flow's data are, and the copies that follow from that.
 //!
-//! Nothing here owns a thread or reads a clock. A [`Directory`] is the state of all of a flow's
-//! data, and a [`Driver`] makes one device's next move whenever it is asked to.
+//! Data has one *owner*: the host's memory, or in a distributed flow that of one rank. Any other
+//! copy of it is a *replica*, be it in a GPU's memory, on another rank, or packed for a kernel.
+//! The same three rules hold for all of them:
 //!
-//! A task on a device counts as finished once it is *launched*, so the graph releases its
-//! successors at once. The directory remembers what is not yet *complete*. A kernel on the same
-//! device is told to follow those operations; everything else waits here until they are over.
+//! 1. A task that reads data where there is no valid replica has one made from one that is.
+//! 2. A write leaves valid only the copy that it was made in.
+//! 3. When an algorithm is [done](crate::Placement::done) with data, its value returns to its
+//!    owner, and its replicas give way to others.
+//!
+//! [`Holders`] is that state for one piece of data. What differs is when the rules are applied.
+//! Every rank must know where all data is without asking, so `ranks` applies them as tasks are
+//! submitted. The policy picks a GPU only when a task is ready, so `devices` applies them at each
+//! launch. A packed form is made by the task that first wants it (`graph::replica`).
+//!
+//! Nothing here owns a thread or reads a clock.
 
-mod costs;
-mod directory;
-#[allow(unsafe_code)]
-mod driver;
-mod memory;
+pub(crate) mod devices;
+mod holders;
+pub(crate) mod ranks;
 
-pub(crate) use costs::Route;
-pub(crate) use directory::Directory;
-pub(crate) use driver::{Client, Driver, Job};
-
-use crate::graph::Mode;
-
-/// A piece of data, by its number in the flow, and how a task uses it.
-pub(crate) type Use = (usize, Mode);
-
-/// Those of one task.
-pub(crate) type Uses = smallvec::SmallVec<[Use; 4]>;
+use holders::Holders;

@@ -1,40 +1,25 @@
 //! A flow's devices: what their drivers and its cores share.
 //!
-//! The policy's workers are the cores that compute, then the devices. A flow with devices seats
-//! every thread of the pool all the same, to help with copies and to run the tasks that no device
+//! The policy's workers are the cores that compute, then the devices. Every thread of the pool joins
+//! a flow with devices all the same, to help with copies and to run the tasks that no device
 //! can, which the policy never sees.
 
-use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::thread::Thread;
 use std::time::Duration;
 
-use crate::coherence::Directory;
-use crate::device::{About, Device, Movable};
+use crate::coherence::devices::DeviceDirectory;
+use crate::device::{About, Device, Name};
+use crate::flow::Value;
 use crate::policy::PriorityQueue;
 use crate::sync::atomic::{AtomicBool, AtomicU64};
 use crate::sync::{Mutex, lock};
 
-/// What [`FlowBuilder::devices`](crate::FlowBuilder::devices) is given.
-pub(crate) struct Leased {
-    pub devices: Vec<Box<dyn Device>>,
+pub(crate) struct Devices {
     pub cores: usize,
-    pub is_urgent: fn(i64) -> bool,
-}
-
-/// Movable data that the flow's graph owns.
-#[derive(Clone, Copy)]
-pub(crate) struct Value(pub NonNull<dyn Movable>);
-
-// SAFETY: the data is `Send` and `Sync`, and the directory orders its uses.
-unsafe impl Send for Value {}
-
-pub(super) struct Devices {
-    pub cores: usize,
-    pub is_urgent: fn(i64) -> bool,
     pub each: Vec<About>,
     pub drivers: Vec<OnceLock<Thread>>,
-    pub directory: Mutex<Directory>,
+    pub directory: Mutex<DeviceDirectory>,
     values: Mutex<Vec<Option<Value>>>,
     pub host_only: PriorityQueue,
     /// Counts the drivers' moves, so that a core that waits for data need not take the lock.
@@ -47,13 +32,17 @@ impl Devices {
     /// operation ends.
     pub const NAP: Duration = Duration::from_micros(50);
 
-    pub fn new(Leased { devices, cores, is_urgent }: &Leased) -> Self {
+    /// So many `cores` compute beside them.
+    pub fn new(devices: &mut [Box<dyn Device>], cores: usize) -> Self {
         let each: Vec<About> = devices.iter().map(|device| device.about()).collect();
+        let mut directory = DeviceDirectory::new(&each);
+        for (place, device) in devices.iter_mut().enumerate() {
+            directory.inherit(place, device.take_kept());
+        }
         Self {
-            cores: *cores,
-            is_urgent: *is_urgent,
+            cores,
             drivers: each.iter().map(|_| OnceLock::new()).collect(),
-            directory: Directory::new(&each).into(),
+            directory: directory.into(),
             each,
             values: Mutex::default(),
             host_only: PriorityQueue::default(),
@@ -64,10 +53,10 @@ impl Devices {
 
     /// # Safety
     /// The value stays where it is until the drivers have ended, and no task has it yet.
-    pub unsafe fn register(&self, datum: usize, value: Value) {
+    pub unsafe fn register(&self, datum: usize, value: Value, name: Option<Name>) {
         // SAFETY: the caller's promise.
         let data = unsafe { value.0.as_ref() };
-        lock(&self.directory).register(datum, data.lines().bytes(), data.is_result());
+        lock(&self.directory).register(datum, data, name);
         let values = &mut *lock(&self.values);
         values.resize(values.len().max(datum + 1), None);
         values[datum] = Some(value);

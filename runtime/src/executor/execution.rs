@@ -1,8 +1,8 @@
 //! One flow's running state, which its caller and the pool's threads share.
 //!
 //! Tasks point into the caller's graph. The caller keeps it alive until [`Execution::close`]
-//! returns, and by then either every task has finished, or the flow is cancelled and every seat is
-//! vacant. So whoever holds one of the flow's tasks in a seat may follow it.
+//! returns, and by then either every task has finished, or the flow is cancelled and no thread is
+//! attached. So an attached thread that holds one of the flow's tasks may follow it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -10,21 +10,22 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 use smallvec::SmallVec;
 
-use super::bed::Bed;
+use super::Host;
 use super::devices::Devices;
 use super::forks::{Forks, Stolen};
-use super::{Host, Value};
-use crate::FlowError;
+use super::sleep::SleepState;
+use crate::device::Name;
 use crate::error::{discard, task_failure, task_panic};
-use crate::flow::Executor;
-use crate::graph::{ReplicaPool, Retirement, Vacant};
+use crate::flow::{Executor, Value};
+use crate::graph::{ReplicaPool, Vacant};
 use crate::interrupt::Flag;
 use crate::machine::FloatMode;
 use crate::policy::{Notify, PolicyChoice, Ready, WorkerId};
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
 use crate::sync::{Mutex, Spin, lock};
 use crate::trace::Span;
-use crate::view::{Ground, Rehearsal, Scheduler};
+use crate::view::{Hardware, Scheduler};
+use crate::{DryRun, FlowError};
 
 const CALLER: WorkerId = WorkerId(0);
 
@@ -37,8 +38,8 @@ enum Work<'a> {
 pub(crate) struct Execution {
     pub host: Host,
     scheduler: Scheduler,
-    seats: Vec<CachePadded<Seat>>,
-    caller: CachePadded<Bed>,
+    workers: Vec<CachePadded<Worker>>,
+    caller: CachePadded<SleepState>,
     /// The caller's, in which pool threads compute too.
     float_mode: FloatMode,
     /// That of the caller's call, if it can be interrupted.
@@ -55,10 +56,10 @@ pub(crate) struct Execution {
     pub(super) forks: Forks,
 }
 
-/// Only the seat's own thread writes its counters.
+/// Only the worker's own thread writes its counters.
 #[derive(Default)]
-struct Seat {
-    /// Counts arrivals and departures, so it is odd while the seat is taken.
+struct Worker {
+    /// Counts arrivals and departures, so it is odd while a thread is attached.
     moves: AtomicU64,
     finished: AtomicU64,
     /// How many of those were retirements.
@@ -70,14 +71,14 @@ struct Seat {
 impl Execution {
     pub fn start(
         host: Host,
-        (policy, rehearsal): (&PolicyChoice, Option<&Rehearsal<'_>>),
+        (policy, dry_run): (&PolicyChoice, Option<&DryRun<'_>>),
         replica_bytes: usize,
         traced: bool,
     ) -> Arc<Self> {
-        let workers = 0..host.seats();
+        let workers = 0..host.workers();
         let execution = Arc::new(Self {
-            scheduler: Scheduler::new(policy, &host, rehearsal),
-            seats: workers.clone().map(|_| CachePadded::default()).collect(),
+            scheduler: Scheduler::new(policy, &host, dry_run),
+            workers: workers.clone().map(|_| CachePadded::default()).collect(),
             caller: CachePadded::default(),
             float_mode: FloatMode::current(),
             interrupt: Flag::current(),
@@ -86,10 +87,10 @@ impl Execution {
             binds: AtomicBool::new(false),
             spans: traced.then(|| workers.map(|_| Mutex::default()).collect()),
             replicas: ReplicaPool::new(replica_bytes, Arc::clone(&host.pool.spare_region)),
-            forks: Forks::new(host.seats()),
+            forks: Forks::new(host.workers()),
             host,
         });
-        if execution.host.pool_seats > 1 {
+        if execution.host.cpu_workers > 1 {
             execution.host.pool.admit(&execution);
         }
         execution
@@ -126,17 +127,21 @@ impl Execution {
 
     /// How many tasks have finished.
     pub fn finished(&self) -> u64 {
-        self.seats.iter().map(|seat| seat.finished.load(Ordering::Acquire)).sum()
+        self.workers.iter().map(|worker| worker.finished.load(Ordering::Acquire)).sum()
     }
 
     /// How many tasks ran, retirements apart, and how many of those on devices.
     pub fn counts(&self) -> (u64, u64) {
-        let ran = |seat: &CachePadded<Seat>| {
-            seat.finished
+        let ran = |worker: &CachePadded<Worker>| {
+            worker
+                .finished
                 .load(Ordering::Acquire)
-                .saturating_sub(seat.retired.load(Ordering::Relaxed))
+                .saturating_sub(worker.retired.load(Ordering::Relaxed))
         };
-        (self.seats.iter().map(ran).sum(), self.seats[self.host.pool_seats..].iter().map(ran).sum())
+        (
+            self.workers.iter().map(ran).sum(),
+            self.workers[self.host.cpu_workers..].iter().map(ran).sum(),
+        )
     }
 
     /// Works, as the caller, until `count` tasks have finished or the flow is cancelled.
@@ -144,7 +149,7 @@ impl Execution {
         let mut spin = Spin::default();
         let done = || self.is_closed() || self.finished() >= count;
         while !done() {
-            // Most policies give the caller whatever a vacant seat would get; those that bind do not.
+            // Most policies give the caller whatever a detached worker would get; those that bind do not.
             let stand_in = !spin.has_started() && self.binds.load(Ordering::Relaxed);
             let mut work = self.find(CALLER, stand_in);
             if work.is_none() {
@@ -154,12 +159,12 @@ impl Execution {
                 self.caller.announce();
                 let before = self.moves();
                 work = self.find(CALLER, true);
-                // Whoever emptied a queue that was just looked at is now seen to have taken a seat.
+                // Whoever emptied a queue that was just looked at is now seen to have attached.
                 fence(Ordering::SeqCst);
                 if work.is_none() && !done() && self.moves() == before {
                     self.rest(&before);
                 }
-                self.caller.get_up();
+                self.caller.stay_awake();
             }
             if let Some(work) = work {
                 self.perform(work, CALLER);
@@ -180,7 +185,7 @@ impl Execution {
     /// Ends the flow of `submitted` tasks. Afterwards none runs, and none will.
     pub fn close(&self, submitted: u64) -> Result<(), FlowError> {
         self.closed.store(true, Ordering::SeqCst);
-        if self.host.pool_seats > 1 {
+        if self.host.cpu_workers > 1 {
             self.host.pool.dismiss(self);
         }
         while self.finished() < submitted {
@@ -190,7 +195,7 @@ impl Execution {
             }
             self.caller.sleep();
         }
-        self.caller.get_up();
+        self.caller.stay_awake();
         lock(&self.failure).take().map_or(Ok(()), |(_, error)| Err(error))
     }
 
@@ -201,41 +206,41 @@ impl Execution {
     /// Runs tasks on a pool thread while the flow has any for it, calling `on_task` before each.
     /// Tells whether there was one.
     pub(super) fn visit(&self, worker: WorkerId, on_task: impl Fn()) -> bool {
-        if worker.0 >= self.host.pool_seats {
+        if worker.0 >= self.host.cpu_workers {
             return false;
         }
-        self.take_seat(worker);
+        self.attach(worker);
         let mut worked = false;
         while let Some(work) = self.find(worker, false) {
             on_task();
             if !std::mem::replace(&mut worked, true) {
                 self.float_mode.adopt();
             }
-            let perform = || self.seated(worker, || self.perform(work, worker));
+            let perform = || self.as_worker(worker, || self.perform(work, worker));
             match &self.interrupt {
                 Some(flag) => flag.within(perform),
                 None => perform(),
             }
             self.wake_caller();
         }
-        self.leave_seat(worker);
+        self.detach(worker);
         worked
     }
 
     #[inline]
-    pub(super) fn take_seat(&self, seat: WorkerId) {
-        self.seats[seat.0].moves.fetch_add(1, Ordering::SeqCst);
+    pub(super) fn attach(&self, worker: WorkerId) {
+        self.workers[worker.0].moves.fetch_add(1, Ordering::SeqCst);
         // It pairs with the caller's, in `work` and in `close`.
         fence(Ordering::SeqCst);
     }
 
     #[inline]
-    pub(super) fn leave_seat(&self, seat: WorkerId) {
-        self.seats[seat.0].moves.fetch_add(1, Ordering::SeqCst);
+    pub(super) fn detach(&self, worker: WorkerId) {
+        self.workers[worker.0].moves.fetch_add(1, Ordering::SeqCst);
         self.wake_caller();
     }
 
-    /// Work for `worker` or, if it stands in, for any vacant seat.
+    /// Work for `worker` or, if it stands in, for any detached one.
     #[inline]
     fn find(&self, worker: WorkerId, stands_in: bool) -> Option<Work<'_>> {
         let host_only = self
@@ -245,7 +250,7 @@ impl Execution {
             .filter(|_| !self.is_closed())
             .and_then(|devices| devices.host_only.pop());
         let own = || (worker.0 < self.host.computing_cores()).then(|| self.pop(worker))?;
-        let task = host_only.or_else(own).or_else(|| stands_in.then(|| self.pop_vacant())?);
+        let task = host_only.or_else(own).or_else(|| stands_in.then(|| self.pop_for_detached())?);
         task.map(Work::Task).or_else(|| self.forks.steal(worker).map(Work::Fork))
     }
 
@@ -260,7 +265,7 @@ impl Execution {
     /// Tells the caller and one pool thread, if they sleep, of a fork.
     pub(super) fn wake_anyone(&self) {
         self.wake_caller();
-        self.host.pool.wake(Notify::Any, self.host.pool_seats);
+        self.host.pool.wake(Notify::Any, self.host.cpu_workers);
     }
 
     #[inline]
@@ -270,13 +275,15 @@ impl Execution {
     }
 
     fn moves(&self) -> Vec<u64> {
-        self.seats.iter().map(|seat| seat.moves.load(Ordering::SeqCst)).collect()
+        self.workers.iter().map(|worker| worker.moves.load(Ordering::SeqCst)).collect()
     }
 
-    fn pop_vacant(&self) -> Option<Ready> {
-        let vacant =
-            |&seat: &usize| self.seats[seat].moves.load(Ordering::SeqCst).is_multiple_of(2);
-        (1..self.host.computing_cores()).filter(vacant).find_map(|seat| self.pop(WorkerId(seat)))
+    fn pop_for_detached(&self) -> Option<Ready> {
+        let is_detached =
+            |&worker: &usize| self.workers[worker].moves.load(Ordering::SeqCst).is_multiple_of(2);
+        (1..self.host.computing_cores())
+            .filter(is_detached)
+            .find_map(|worker| self.pop(WorkerId(worker)))
     }
 
     #[inline]
@@ -287,24 +294,26 @@ impl Execution {
         if self.is_closed() {
             return None;
         }
-        // SAFETY: the policy is asked only from a seat that found the flow open; see the module.
+        // SAFETY: the policy is asked only by an attached thread that found the flow open; see the module.
         unsafe { self.scheduler.pop(&self.host, worker) }.map_err(|error| self.fail(error)).ok()?
     }
 
     #[inline]
-    fn push(&self, task: Ready, seat: WorkerId) {
+    fn push(&self, task: Ready, worker: WorkerId) {
         if let Some(devices) = &self.host.devices {
-            // SAFETY: the task has just been made ready by this flow, in a seat; see the module.
+            // SAFETY: the task has just been made ready by this flow; see the module.
             if !unsafe { task.has_kernel() && lock(&devices.directory).can_hold(&task.uses()) } {
                 devices.host_only.push(task);
                 return self.wake_anyone();
             }
         }
         // SAFETY: as above.
-        let whom = match unsafe { self.scheduler.push(&self.host, task, self.host.worker(seat)) } {
-            Ok(whom) => whom,
-            Err(error) => return self.fail(error),
-        };
+        let whom =
+            match unsafe { self.scheduler.push(&self.host, task, self.host.policy_worker(worker)) }
+            {
+                Ok(whom) => whom,
+                Err(error) => return self.fail(error),
+            };
         if whom != Notify::Any && !self.binds.load(Ordering::Relaxed) {
             self.binds.store(true, Ordering::Relaxed);
         }
@@ -317,7 +326,7 @@ impl Execution {
     #[inline]
     fn run(&self, mut task: Ready, worker: WorkerId) {
         // SAFETY: the task is this flow's; see the module.
-        let is_away = |devices| !unsafe { self.bring_home(devices, &task, worker) };
+        let is_away = |devices| !unsafe { self.fetch_to_host(devices, &task, worker) };
         if self.host.devices.as_ref().is_some_and(is_away) {
             return;
         }
@@ -353,22 +362,22 @@ impl Execution {
         }
     }
 
-    pub(super) fn note(&self, seat: WorkerId, span: Span) {
+    pub(super) fn note(&self, worker: WorkerId, span: Span) {
         if let Some(spans) = &self.spans {
-            lock(&spans[seat.0]).push(span);
+            lock(&spans[worker.0]).push(span);
         }
     }
 
     /// # Safety
-    /// The task is a retirement of this flow, which `seat` has just made ready.
-    unsafe fn retire(&self, task: &mut Ready, retirement: Retirement, seat: WorkerId) {
-        let retired = &self.seats[seat.0].retired;
+    /// The task is a retirement of this flow, which `worker` has just made ready.
+    unsafe fn retire(&self, task: &mut Ready, worker: WorkerId) {
+        let retired = &self.workers[worker.0].retired;
         retired.store(retired.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         // SAFETY: the caller's promise.
         unsafe {
             task.skip(&self.replicas);
             if let Some(devices) = &self.host.devices {
-                lock(&devices.directory).retire(task.uses()[0].0, retirement);
+                lock(&devices.directory).retire(task.uses()[0].0, task.is_last_write());
             }
         }
     }
@@ -376,25 +385,25 @@ impl Execution {
     /// Releases what waited for a task. Retirements among those run here, unseen by the policy.
     ///
     /// # Safety
-    /// The task is this flow's, and has run in the seat of `worker`.
+    /// The task is this flow's, and `worker` has run it.
     pub(super) unsafe fn finish(&self, task: Ready, worker: WorkerId) {
-        let (seat, mut retired) = (&self.seats[worker.0], SmallVec::<[Ready; 4]>::new());
+        let (state, mut retired) = (&self.workers[worker.0], SmallVec::<[Ready; 4]>::new());
         let mut next = Some(task);
         while let Some(task) = next {
             // SAFETY: the caller's promise, and what it releases is this flow's too.
             let slot = unsafe {
                 task.finish(|mut released| {
-                    if let Some(retirement) = released.retirement() {
-                        self.retire(&mut released, retirement, worker);
+                    if released.is_retirement() {
+                        self.retire(&mut released, worker);
                         retired.push(released);
                     } else {
                         self.push(released, worker);
                     }
                 })
             };
-            lock(&seat.vacant).push(slot);
+            lock(&state.vacant).push(slot);
             // Once the last task is counted the graph may be gone.
-            seat.finished.store(seat.finished.load(Ordering::Relaxed) + 1, Ordering::Release);
+            state.finished.store(state.finished.load(Ordering::Relaxed) + 1, Ordering::Release);
             next = retired.pop();
         }
     }
@@ -404,17 +413,21 @@ impl Execution {
 unsafe impl Executor for Execution {
     unsafe fn submit(&self, ready: Option<Ready>) {
         let Some(mut task) = ready else { return };
-        // SAFETY: the task has just been made ready by this flow, in a seat; see the module.
+        // SAFETY: the task has just been made ready by this flow; see the module.
         unsafe {
-            let Some(retirement) = task.retirement() else { return self.push(task, CALLER) };
-            self.retire(&mut task, retirement, CALLER);
+            if !task.is_retirement() {
+                return self.push(task, CALLER);
+            }
+            self.retire(&mut task, CALLER);
             self.finish(task, CALLER);
         }
     }
 
-    unsafe fn register(&self, datum: usize, value: Value) {
-        // SAFETY: the caller's promise.
-        self.host.devices.iter().for_each(|devices| unsafe { devices.register(datum, value) });
+    unsafe fn register(&self, datum: usize, value: Value, name: Option<Name>) {
+        if let Some(devices) = &self.host.devices {
+            // SAFETY: the caller's promise.
+            unsafe { devices.register(datum, value, name) };
+        }
     }
 
     fn fail(&self, error: FlowError) {
@@ -435,7 +448,7 @@ unsafe impl Executor for Execution {
     }
 
     fn collect(&self, into: &mut Vec<Vacant>) {
-        self.seats.iter().for_each(|seat| into.append(&mut lock(&seat.vacant)));
+        self.workers.iter().for_each(|worker| into.append(&mut lock(&worker.vacant)));
     }
 
     unsafe fn work_until(&self, count: u64) {

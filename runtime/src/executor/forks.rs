@@ -1,6 +1,6 @@
-//! Fork-join on the seats of a flow.
+//! Fork-join on the workers of a flow.
 //!
-//! `join` offers its second closure on its seat's deque, runs the first, and takes the offer back
+//! `join` offers its second closure on its worker's deque, runs the first, and takes the offer back
 //! unless an idle worker has. So it waits only for work that is running, and needs no second core.
 
 use std::cell::Cell;
@@ -11,18 +11,18 @@ use std::ptr::NonNull;
 use crossbeam_utils::CachePadded;
 
 use super::Execution;
-use super::bed::Bed;
+use super::sleep::SleepState;
 use crate::policy::WorkerId;
 use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use crate::sync::{Mutex, Spin, lock};
 
-/// The innermost flow in which a thread has a seat.
-type Seat = Option<(NonNull<Execution>, WorkerId)>;
+/// The innermost flow that a thread is attached to, and as which worker.
+type Current = Option<(NonNull<Execution>, WorkerId)>;
 
 #[cfg(not(loom))]
-thread_local!(static SEAT: Cell<Seat> = const { Cell::new(None) });
+thread_local!(static CURRENT: Cell<Current> = const { Cell::new(None) });
 #[cfg(loom)]
-loom::thread_local!(static SEAT: Cell<Seat> = Cell::new(None));
+loom::thread_local!(static CURRENT: Cell<Current> = Cell::new(None));
 
 /// Runs two closures, perhaps at once, and gives both results. They may borrow from the caller.
 ///
@@ -52,28 +52,28 @@ pub fn join<A: Send, B: Send>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    let Some((execution, seat)) = SEAT.with(Cell::get) else { return (first(), second()) };
-    // SAFETY: `seated` borrows the execution for as long as it is this thread's.
+    let Some((execution, worker)) = CURRENT.with(Cell::get) else { return (first(), second()) };
+    // SAFETY: `as_worker` borrows the execution for as long as it is this thread's.
     let execution = unsafe { execution.as_ref() };
     let (mut closures, mut results) = ((Some(first), Some(second)), (None, None));
-    execution.join(seat, &mut || results.0 = closures.0.take().map(|first| first()), &mut || {
+    execution.join(worker, &mut || results.0 = closures.0.take().map(|first| first()), &mut || {
         results.1 = closures.1.take().map(|second| second())
     });
     results.0.zip(results.1).expect("both closures have run")
 }
 
 /// Whether this thread's joins can be shared with other workers.
-pub(crate) fn has_company() -> bool {
-    SEAT.with(Cell::get).is_some()
+pub fn has_company() -> bool {
+    CURRENT.with(Cell::get).is_some()
 }
 
 /// Whether it has company, and nothing on offer. An offer stays until a worker is short of work, so
 /// a recursion that forks only then keeps every worker busy with few forks.
 #[inline]
-pub(crate) fn is_work_wanted() -> bool {
-    SEAT.with(Cell::get).is_some_and(|(execution, seat)| {
+pub fn is_work_wanted() -> bool {
+    CURRENT.with(Cell::get).is_some_and(|(execution, worker)| {
         // SAFETY: as in `join`.
-        let offers = &unsafe { execution.as_ref() }.forks.seats[seat.0];
+        let offers = &unsafe { execution.as_ref() }.forks.workers[worker.0];
         !offers.occupied.load(Ordering::Relaxed)
     })
 }
@@ -92,7 +92,7 @@ unsafe impl Send for Offer {}
 
 /// The offers of one flow.
 pub(super) struct Forks {
-    seats: Vec<CachePadded<Offers>>,
+    workers: Vec<CachePadded<Offers>>,
     /// Spares the idle workers of most flows the search.
     any: AtomicBool,
     /// How many threads sleep in a `join`.
@@ -103,8 +103,8 @@ pub(super) struct Forks {
 struct Offers {
     deque: Mutex<VecDeque<Offer>>,
     occupied: AtomicBool,
-    /// Where the seat's thread waits for a thief.
-    bed: Bed,
+    /// Where the worker's thread waits for a thief.
+    sleep_state: SleepState,
 }
 
 impl Offers {
@@ -117,40 +117,42 @@ impl Offers {
 }
 
 /// An offer that a thief has taken, and must run.
-pub(super) struct Stolen<'a>(Offer, &'a Bed);
+pub(super) struct Stolen<'a>(Offer, &'a SleepState);
 
 impl Forks {
     pub fn new(workers: usize) -> Self {
-        let seats = (0..workers).map(|_| CachePadded::default()).collect();
-        Self { seats, any: false.into(), sleepers: 0.into() }
+        let workers = (0..workers).map(|_| CachePadded::default()).collect();
+        Self { workers, any: false.into(), sleepers: 0.into() }
     }
 
-    /// The oldest offer, which is the largest, of the next seat that has any.
+    /// The oldest offer, which is the largest, of the next worker that has any.
     #[inline]
     pub fn steal(&self, thief: WorkerId) -> Option<Stolen<'_>> {
         if !self.any.load(Ordering::Relaxed) {
             return None;
         }
-        let victims = self.seats[thief.0 + 1..].iter().chain(&self.seats[..thief.0]);
-        let mut victims = victims.filter(|seat| seat.occupied.load(Ordering::Relaxed));
-        victims.find_map(|seat| Some(Stolen(seat.change(VecDeque::pop_front)?, &seat.bed)))
+        let victims = self.workers[thief.0 + 1..].iter().chain(&self.workers[..thief.0]);
+        let mut victims = victims.filter(|worker| worker.occupied.load(Ordering::Relaxed));
+        victims.find_map(|worker| {
+            Some(Stolen(worker.change(VecDeque::pop_front)?, &worker.sleep_state))
+        })
     }
 
     /// Helps with other offers until the thief of `job` is done.
-    fn wait(&self, seat: WorkerId, job: &Job<'_>) {
-        let (bed, mut spin) = (&self.seats[seat.0].bed, Spin::default());
+    fn wait(&self, worker: WorkerId, job: &Job<'_>) {
+        let (sleep_state, mut spin) = (&self.workers[worker.0].sleep_state, Spin::default());
         while !job.is_done.load(Ordering::SeqCst) {
-            if let Some(stolen) = self.steal(seat) {
+            if let Some(stolen) = self.steal(worker) {
                 stolen.run();
             } else if spin.wait() {
                 continue;
             } else {
                 self.sleepers.fetch_add(1, Ordering::SeqCst);
-                bed.announce();
+                sleep_state.announce();
                 if !job.is_done.load(Ordering::SeqCst) {
-                    bed.sleep();
+                    sleep_state.sleep();
                 }
-                bed.get_up();
+                sleep_state.stay_awake();
                 self.sleepers.fetch_sub(1, Ordering::Relaxed);
             }
             spin = Spin::default();
@@ -175,22 +177,22 @@ impl Stolen<'_> {
 }
 
 impl Execution {
-    /// Runs `work` on the thread of `seat`, so that its joins use that seat.
-    pub fn seated<R>(&self, seat: WorkerId, work: impl FnOnce() -> R) -> R {
-        struct Restore(Seat);
+    /// Runs `work` as `worker`, so that its joins use that worker's deque.
+    pub fn as_worker<R>(&self, worker: WorkerId, work: impl FnOnce() -> R) -> R {
+        struct Restore(Current);
         impl Drop for Restore {
             fn drop(&mut self) {
-                SEAT.with(|seat| seat.set(self.0));
+                CURRENT.with(|worker| worker.set(self.0));
             }
         }
-        let has_company = self.forks.seats.len() > 1;
+        let has_company = self.forks.workers.len() > 1;
         let _outer =
-            Restore(SEAT.with(|own| own.replace(has_company.then_some((self.into(), seat)))));
+            Restore(CURRENT.with(|own| own.replace(has_company.then_some((self.into(), worker)))));
         work()
     }
 
-    fn join(&self, seat: WorkerId, first: &mut dyn FnMut(), second: &mut (dyn FnMut() + Send)) {
-        let (forks, offers) = (&self.forks, &self.forks.seats[seat.0]);
+    fn join(&self, worker: WorkerId, first: &mut dyn FnMut(), second: &mut (dyn FnMut() + Send)) {
+        let (forks, offers) = (&self.forks, &self.forks.workers[worker.0]);
         let job = Job { work: Mutex::new((second, Ok(()))), is_done: false.into() };
         // Nothing unwinds from here until the offer is back or the job is done.
         offers.change(|deque| deque.push_back(Offer(NonNull::from(&job).cast())));
@@ -199,13 +201,13 @@ impl Execution {
         }
         self.wake_anyone();
         if forks.sleepers.load(Ordering::Relaxed) > 0 {
-            _ = forks.seats.iter().any(|seat| seat.bed.wake());
+            _ = forks.workers.iter().any(|worker| worker.sleep_state.wake());
         }
         let first = catch_unwind(AssertUnwindSafe(first));
         // Joins nest, and thieves take the oldest offer, so the last one is ours if any is left.
         let is_ours = offers.change(VecDeque::pop_back).is_some();
         if !is_ours {
-            forks.wait(seat, &job);
+            forks.wait(worker, &job);
         }
         let (second, stolen) =
             job.work.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);

@@ -7,16 +7,16 @@ use tilework_models::platform::{GpuModel, Link, PlatformModel, Setting};
 use tilework_models::{DeviceKind, Precision};
 
 use super::Pool;
-use super::devices::{Devices, Leased};
+use super::devices::Devices;
 use crate::Description;
-use crate::coherence::{Directory, Route};
+use crate::coherence::devices::{DeviceDirectory, Route};
 use crate::device::About;
 use crate::graph::FlowId;
-use crate::outlook::Classes;
 use crate::policy::WorkerId;
+use crate::summary::Classes;
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::sync::{Mutex, duration, lock};
-use crate::view::Ground;
+use crate::view::Hardware;
 
 /// What is assumed with neither a measurement nor a model: a core with 256-bit vectors, the time of
 /// a task that does nothing, and staged PCIe.
@@ -25,13 +25,13 @@ const ASSUMED_OVERHEAD: f64 = 1e-6;
 const ASSUMED_LINK: Link = Link { bytes_per_second: 20e9, latency: 10e-6 };
 
 /// What a flow knows of kernels before they have run.
-pub(crate) type Models = (PlatformModel, Option<Setting>);
+type Models = (PlatformModel, Option<Setting>);
 
 pub(crate) struct Host {
     flow: FlowId,
     pub(super) pool: Arc<Pool>,
-    /// The seats of the caller and the pool's threads.
-    pub(super) pool_seats: usize,
+    /// The caller and the pool's threads. Each device has a worker after those.
+    pub(super) cpu_workers: usize,
     pub(super) devices: Option<Devices>,
     models: Option<Models>,
     /// What the models have said: for a core, then for each device.
@@ -44,15 +44,15 @@ pub(crate) struct Host {
 impl Host {
     pub fn new(
         pool: Arc<Pool>,
-        pool_seats: usize,
-        leased: Option<&Leased>,
+        cpu_workers: usize,
+        devices: Option<Devices>,
         models: Option<Models>,
     ) -> Self {
         Self {
             flow: FlowId::fresh(),
             pool,
-            pool_seats,
-            devices: leased.map(Devices::new),
+            cpu_workers,
+            devices,
             models,
             predictions: Mutex::default(),
             start: Instant::now(),
@@ -60,16 +60,16 @@ impl Host {
         }
     }
 
-    pub(super) fn seats(&self) -> usize {
-        self.pool_seats + self.devices().len()
+    pub(super) fn workers(&self) -> usize {
+        self.cpu_workers + self.devices().len()
     }
 
-    /// The worker in whose name a seat releases tasks. A core that is none uses the first.
+    /// The policy's number for a worker. A core that does not compute uses the first.
     #[inline]
-    pub(super) fn worker(&self, seat: WorkerId) -> WorkerId {
-        match seat.0.checked_sub(self.pool_seats) {
+    pub(super) fn policy_worker(&self, worker: WorkerId) -> WorkerId {
+        match worker.0.checked_sub(self.cpu_workers) {
             Some(place) => WorkerId(self.computing_cores() + place),
-            None if seat.0 < self.computing_cores() => seat,
+            None if worker.0 < self.computing_cores() => worker,
             None => WorkerId(0),
         }
     }
@@ -110,7 +110,7 @@ impl Host {
     }
 }
 
-impl Ground for Host {
+impl Hardware for Host {
     #[inline]
     fn flow(&self) -> FlowId {
         self.flow
@@ -120,14 +120,13 @@ impl Ground for Host {
         self.start.elapsed()
     }
 
-    /// Their seats have the same numbers.
     #[inline]
     fn computing_cores(&self) -> usize {
-        self.devices.as_ref().map_or(self.pool_seats, |devices| devices.cores)
+        self.devices.as_ref().map_or(self.cpu_workers, |devices| devices.cores)
     }
 
     fn core_distance(&self, from: usize, to: usize) -> usize {
-        self.pool.placement.distance(from, to)
+        self.pool.pinning.distance(from, to)
     }
 
     #[inline]
@@ -135,7 +134,7 @@ impl Ground for Host {
         self.devices.as_ref().map_or(&[], |devices| &devices.each)
     }
 
-    fn directory(&self) -> Option<&Mutex<Directory>> {
+    fn directory(&self) -> Option<&Mutex<DeviceDirectory>> {
         self.devices.as_ref().map(|devices| &devices.directory)
     }
 

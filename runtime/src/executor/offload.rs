@@ -1,7 +1,7 @@
 //! The threads that drive a flow's devices, and the cores' waits for what those hold.
 //!
-//! A driver has a seat after the pool's for as long as the flow lasts. The caller joins its thread
-//! before the graph goes, so it may follow tasks and data as any seated thread does.
+//! A driver is attached, as a worker after the pool's, for as long as the flow lasts. The caller joins its thread
+//! before the graph goes, so it may follow tasks and data as any attached thread does.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,13 +13,13 @@ use std::time::Duration;
 use super::Execution;
 use super::devices::Devices;
 use crate::FlowError;
-use crate::coherence::{Client, Driver, Job};
+use crate::coherence::devices::{Client, DeviceTask, Driver};
 use crate::device::{Completion, Device, Fault, Movable};
 use crate::error::panic_message;
 use crate::policy::{Ready, WorkerId};
 use crate::sync::{Spin, lock};
 use crate::trace::{Lane, Span};
-use crate::view::Ground;
+use crate::view::Hardware;
 
 /// The threads of a flow's drivers, each of which gives its device back.
 #[derive(Default)]
@@ -32,8 +32,8 @@ impl Execution {
         let spawn = |(place, mut device): (usize, Box<dyn Device>)| {
             let (flow, number, starting) =
                 (Arc::clone(self), devices.each[place].number, starting.clone());
-            // Taken from now on, so that the caller never finds the flow deserted.
-            self.take_seat(WorkerId(self.host.pool_seats + place));
+            // Attached from now on, so that the caller never finds the flow deserted.
+            self.attach(WorkerId(self.host.cpu_workers + place));
             let thread = std::thread::Builder::new().name(format!("tilework-gpu-{number}")).spawn(
                 move || {
                     drop(starting);
@@ -43,7 +43,7 @@ impl Execution {
             );
             let thread = thread.map_err(|error| {
                 self.fail(FlowError::Device { number, source: error.into() });
-                self.leave_seat(WorkerId(self.host.pool_seats + place));
+                self.detach(WorkerId(self.host.cpu_workers + place));
             });
             thread.ok().inspect(|thread| _ = devices.drivers[place].set(thread.thread().clone()))
         };
@@ -54,7 +54,7 @@ impl Execution {
         drivers
     }
 
-    /// Brings the results home unless the flow has failed, and waits until the devices are still.
+    /// Brings the results to the host unless the flow has failed, and waits until the devices are still.
     pub fn stop_drivers(&self, Drivers(threads): Drivers) {
         let Some(devices) = &self.host.devices else { return };
         lock(&devices.directory).retire_all();
@@ -62,24 +62,31 @@ impl Execution {
         devices.wake_drivers();
         self.help_until(WorkerId(0), || threads.iter().all(JoinHandle::is_finished));
         // A device's memory may be read by a peer, so none is dropped before all have drained.
-        drop(threads.into_iter().map(JoinHandle::join).collect::<Vec<_>>());
+        let mut drained: Vec<_> = threads.into_iter().map(JoinHandle::join).collect();
+        if !self.is_closed() {
+            for (place, device) in drained.iter_mut().enumerate() {
+                let kept = lock(&devices.directory).named_replicas(place);
+                // SAFETY: the buffers are this device's, and the flow has no more use for them.
+                device.iter_mut().for_each(|device| unsafe { device.keep(&kept) });
+            }
+        }
     }
 
     /// Waits until a core can run a task. False if the flow is cancelled first.
     ///
     /// # Safety
-    /// The task is this flow's, and the thread has a seat.
-    pub(super) unsafe fn bring_home(
+    /// The task is this flow's, and the thread is attached.
+    pub(super) unsafe fn fetch_to_host(
         &self,
         devices: &Devices,
         task: &Ready,
-        seat: WorkerId,
+        worker: WorkerId,
     ) -> bool {
         // SAFETY: the caller's promise.
         let uses = unsafe { task.uses() };
         lock(&devices.directory).taken(task);
         let (mut seen, mut is_here) = (None, false);
-        self.help_until(seat, || {
+        self.help_until(worker, || {
             let moves = Some(devices.moves.load(SeqCst));
             if std::mem::replace(&mut seen, moves) != moves {
                 is_here = lock(&devices.directory).acquire_on_host(&uses);
@@ -90,10 +97,10 @@ impl Execution {
     }
 
     /// Helps with forks, which is how drivers share their copying.
-    fn help_until(&self, seat: WorkerId, mut is_over: impl FnMut() -> bool) {
+    fn help_until(&self, worker: WorkerId, mut is_over: impl FnMut() -> bool) {
         let mut spin = Spin::default();
         while !is_over() {
-            if let Some(fork) = self.forks.steal(seat) {
+            if let Some(fork) = self.forks.steal(worker) {
                 fork.run();
                 spin = Spin::default();
             } else if !spin.wait() {
@@ -104,26 +111,28 @@ impl Execution {
 
     fn drive(&self, place: usize, device: &mut dyn Device) {
         let devices = self.host.devices.as_ref().expect("a driver's flow has devices");
-        let (seat, number) = (WorkerId(self.host.pool_seats + place), devices.each[place].number);
-        let client = Seated { flow: self, devices, place, seat };
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.seated(seat, || client.run(device))));
+        let (worker, number) =
+            (WorkerId(self.host.cpu_workers + place), devices.each[place].number);
+        let client = DeviceWorker { flow: self, devices, place, worker };
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| self.as_worker(worker, || client.run(device))));
         let outcome = outcome.unwrap_or_else(|panic| Err(panic_message(panic).into()));
         if let Err(source) = outcome.and(device.drain()) {
             self.fail(FlowError::Device { number, source });
         }
-        self.leave_seat(seat);
+        self.detach(worker);
     }
 }
 
 #[derive(Clone, Copy)]
-struct Seated<'a> {
+struct DeviceWorker<'a> {
     flow: &'a Execution,
     devices: &'a Devices,
     place: usize,
-    seat: WorkerId,
+    worker: WorkerId,
 }
 
-impl Seated<'_> {
+impl DeviceWorker<'_> {
     fn run(self, device: &mut dyn Device) -> Result<(), Fault> {
         let Self { flow, devices, place, .. } = self;
         let mut driver = Driver::new(device, self, &devices.directory, place);
@@ -141,7 +150,7 @@ impl Seated<'_> {
                 continue;
             } else if driver.is_idle()
                 && devices.is_finishing.load(SeqCst)
-                && lock(&devices.directory).are_results_home()
+                && lock(&devices.directory).are_results_on_host()
             {
                 return Ok(());
             }
@@ -153,24 +162,23 @@ impl Seated<'_> {
     }
 }
 
-impl Client for Seated<'_> {
+impl Client for DeviceWorker<'_> {
     fn now(&self) -> Duration {
         self.flow.host.now()
     }
 
-    fn pop(&self) -> Option<(Ready, Job)> {
-        let mut task = self.flow.pop(self.flow.host.worker(self.seat))?;
+    fn pop(&self) -> Option<(Ready, DeviceTask)> {
+        let mut task = self.flow.pop(self.flow.host.policy_worker(self.worker))?;
         // SAFETY: `pop` has checked that the task is this flow's; see the module.
-        let job =
-            unsafe { Job::new(&mut task, &self.flow.host, self.place, self.devices.is_urgent) };
-        Some((task, job))
+        let taken = unsafe { DeviceTask::new(&mut task, &self.flow.host, self.place) };
+        Some((task, taken))
     }
 
     fn launched(&self, mut task: Ready) {
         // SAFETY: the task came from `pop`, and its kernel has run as far as the graph can tell.
         unsafe {
             task.skip(&self.flow.replicas);
-            self.flow.finish(task, self.seat);
+            self.flow.finish(task, self.worker);
         }
         self.flow.wake_caller();
     }
@@ -180,13 +188,19 @@ impl Client for Seated<'_> {
         self.flow.wake_anyone();
     }
 
-    fn completed(&self, job: Job, Completion { outcome, elapsed, cost, lane }: Completion) {
-        let (Job { description, serial, .. }, host) = (&job, &self.flow.host);
+    fn completed(
+        &self,
+        taken: DeviceTask,
+        Completion { outcome, elapsed, cost, lane }: Completion,
+    ) {
+        let (DeviceTask { description, serial, .. }, host) = (&taken, &self.flow.host);
         cost.into_iter().for_each(|time| host.record(description, Some(self.place), time));
         let (end, device) = (host.now(), self.devices.each[self.place].number);
         let (start, lane) = (end.saturating_sub(elapsed), Some(Lane { device, lane }));
-        self.flow
-            .note(self.seat, Span { serial: *serial, worker: self.seat, lane, start, end, cost });
+        self.flow.note(
+            self.worker,
+            Span { serial: *serial, worker: self.worker, lane, start, end, cost },
+        );
         if let Err(source) = outcome {
             self.flow.fail_task(*serial, FlowError::Task { kernel: description.kernel, source });
             self.flow.wake_caller();

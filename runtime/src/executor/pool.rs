@@ -8,8 +8,8 @@ use tilework_dense::memory;
 use tilework_models::History;
 
 use super::Execution;
-use super::bed::Bed;
-use super::placement::Placement;
+use super::pinning::Pinning;
+use super::sleep::SleepState;
 use crate::Machine;
 use crate::graph::Region;
 use crate::machine::{affinity, signals};
@@ -60,15 +60,15 @@ impl Drop for Generation {
 
 pub(crate) struct Pool {
     /// By worker. The first is unused, since worker 0 is each flow's caller.
-    beds: Vec<CachePadded<Bed>>,
-    /// At least the number of threads in bed; spares a push the search when it is 0.
+    sleep_states: Vec<CachePadded<SleepState>>,
+    /// At least the number of sleeping threads; spares a push the search when it is 0.
     sleepers: CachePadded<AtomicUsize>,
     flows: Mutex<Vec<Arc<Execution>>>,
     /// Changes with `flows`, so that threads can keep a copy.
     flows_version: CachePadded<AtomicU64>,
     threads: Mutex<Threads>,
     stopped: AtomicBool,
-    pub(super) placement: Placement,
+    pub(super) pinning: Pinning,
     pub(super) history: Mutex<History>,
     pub(super) spare_region: Arc<Mutex<Option<Region>>>,
 }
@@ -84,13 +84,13 @@ struct Threads {
 impl Pool {
     fn new(workers: usize) -> Self {
         Self {
-            beds: (0..workers).map(|_| CachePadded::default()).collect(),
+            sleep_states: (0..workers).map(|_| CachePadded::default()).collect(),
             sleepers: CachePadded::default(),
             flows: Mutex::default(),
             flows_version: CachePadded::default(),
             threads: Mutex::default(),
             stopped: AtomicBool::new(false),
-            placement: Placement::new(&Machine::detect(), workers),
+            pinning: Pinning::new(&Machine::detect(), workers),
             history: Mutex::default(),
             spare_region: Arc::default(),
         }
@@ -122,10 +122,12 @@ impl Pool {
         if self.sleepers.load(Ordering::Relaxed) == 0 {
             return;
         }
-        let beds = &self.beds[..workers];
+        let sleep_states = &self.sleep_states[..workers];
         let woken = match whom {
-            Notify::Any => beds.iter().any(|bed| bed.wake()),
-            Notify::Worker(worker) => beds.get(worker.0).is_some_and(|bed| bed.wake()),
+            Notify::Any => sleep_states.iter().any(|sleep_state| sleep_state.wake()),
+            Notify::Worker(worker) => {
+                sleep_states.get(worker.0).is_some_and(|sleep_state| sleep_state.wake())
+            }
         };
         if woken {
             self.sleepers.fetch_sub(1, Ordering::Relaxed);
@@ -136,12 +138,13 @@ impl Pool {
     /// any. Callers do the work of the others.
     fn start_threads(self: &Arc<Self>, handles: &mut Vec<JoinHandle<()>>) -> bool {
         let before = handles.len();
-        if before + 1 == self.beds.len() {
+        if before + 1 == self.sleep_states.len() {
             return false;
         }
         // A thread that finds no memory once it has started would abort the process. The first
         // share is left for the work.
-        let shares = (before..self.beds.len()).map_while(|_| memory::reserve(THREAD_BYTES).ok());
+        let shares =
+            (before..self.sleep_states.len()).map_while(|_| memory::reserve(THREAD_BYTES).ok());
         let end = before + shares.collect::<Vec<_>>().len();
         handles.extend((before + 1..end).map_while(|worker| {
             let builder = thread::Builder::new().name(format!("tilework-{worker}"));
@@ -162,7 +165,7 @@ impl Pool {
             threads.avoided = caller;
             for (worker, thread) in (1..).zip(&threads.handles) {
                 affinity::bind_thread(thread, |permitted| {
-                    self.placement.cpus(worker, caller, permitted)
+                    self.pinning.cpus(worker, caller, permitted)
                 });
             }
         }
@@ -171,13 +174,13 @@ impl Pool {
     fn stop(&self) {
         self.stopped.store(true, Ordering::SeqCst);
         fence(Ordering::SeqCst);
-        self.beds.iter().for_each(|bed| _ = bed.wake());
+        self.sleep_states.iter().for_each(|sleep_state| _ = sleep_state.wake());
     }
 
     fn work(&self, worker: WorkerId) {
-        let bed = &self.beds[worker.0];
-        let get_up = || {
-            if bed.get_up() {
+        let sleep_state = &self.sleep_states[worker.0];
+        let stay_awake = || {
+            if sleep_state.stay_awake() {
                 self.sleepers.fetch_sub(1, Ordering::Relaxed);
             }
         };
@@ -188,7 +191,7 @@ impl Pool {
                 let flows = lock(&self.flows).clone();
                 known = (version, flows);
             }
-            known.1.iter().any(|flow| flow.visit(worker, get_up))
+            known.1.iter().any(|flow| flow.visit(worker, stay_awake))
         };
         let mut spin = Spin::default();
         while !self.stopped.load(Ordering::SeqCst) {
@@ -197,9 +200,9 @@ impl Pool {
                     continue;
                 }
                 self.sleepers.fetch_add(1, Ordering::SeqCst);
-                bed.announce();
+                sleep_state.announce();
                 if !visit_flows() && !self.stopped.load(Ordering::SeqCst) {
-                    bed.sleep();
+                    sleep_state.sleep();
                 }
             }
             spin = Spin::default();

@@ -8,6 +8,7 @@ use bytemuck::Pod;
 
 use super::cell::{Cell, Links, Mode};
 use super::replica::{Form, ReplicaPool};
+use crate::device::Movable;
 
 /// Ties a value to one flow: the lifetime is invariant, and each flow has its own.
 pub(crate) type Brand<'flow> = PhantomData<*mut &'flow ()>;
@@ -103,9 +104,8 @@ impl<'flow, T: ?Sized> Data<'flow, T> {
     }
 
     /// Its place among its flow's data, in the order in which that was made.
-    #[doc(hidden)]
     #[inline]
-    pub fn number(self) -> usize {
+    pub(crate) fn number(self) -> usize {
         // SAFETY: the cell lives as long as the flow.
         unsafe { self.cell.as_ref() }.id
     }
@@ -114,7 +114,7 @@ impl<'flow, T: ?Sized> Data<'flow, T> {
         self.value
     }
 
-    pub(super) fn link(self, mode: Mode, links: &mut Links) {
+    pub(crate) fn link(self, mode: Mode, links: &mut Links) {
         links.push(self.cell, mode);
     }
 
@@ -125,57 +125,61 @@ impl<'flow, T: ?Sized> Data<'flow, T> {
     }
 }
 
-impl<'task, T: ?Sized> Ref<'task, T> {
-    /// A copy of the data in another form, `len` elements long, which readers share until the data
-    /// is next written or retired. The first to ask makes it with `fill`, which must set every
-    /// element.
-    ///
-    /// Gives `None` if the flow's pool is full or another task is making the copy: the task then
-    /// does without, or makes its own. The copy cannot be kept past the task:
-    ///
-    /// ```compile_fail,E0521
-    /// # use tilework_runtime::{Form, Ref, Runtime, Task};
-    /// let mut kept: Option<&[u8]> = None;
-    /// Runtime::new(1).flow(|flow| {
-    ///     let x = flow.own(1).read();
-    ///     flow.submit(Task::new("cheat", x, |x| kept = Ref::replica(x, Form(0), 1, |_, _| ())));
-    /// });
-    /// ```
-    #[doc(hidden)]
-    pub fn replica<E: Pod>(
-        this: Self,
-        form: Form,
-        len: usize,
-        fill: impl FnOnce(&T, &mut [E]),
-    ) -> Option<&'task [E]> {
-        let bytes = len.checked_mul(size_of::<E>())?;
-        let fill = |buffer: &mut [u8]| fill(&this, bytemuck::cast_slice_mut(buffer));
-        // SAFETY: only a writer clears replicas, and none starts before this task ends.
-        let found = unsafe { this.cell.replicas.get_or_fill(this.pool, form, bytes, fill) };
-        found.map(bytemuck::cast_slice)
+impl<'flow, T: Movable + 'flow> Data<'flow, T> {
+    pub(crate) fn movable(self) -> Data<'flow, dyn Movable + 'flow> {
+        Data::new(self.cell, self.value)
     }
 }
 
-impl<T: ?Sized> Mut<'_, T> {
-    /// Makes the task's last change to the data and, in the same pass, the replica that later
-    /// readers will ask [`Ref::replica`] for. `write` gets no buffer if the flow's pool is full.
-    #[doc(hidden)]
-    pub fn publish<E: Pod>(
-        mut this: Self,
-        form: Form,
-        len: usize,
-        write: impl FnOnce(&mut T, Option<&mut [E]>),
-    ) {
-        let Ref { cell, pool, .. } = this.0;
-        let mut write = Some(write);
-        let mut finish = |buffer: Option<&mut [E]>| write.take().map(|f| f(&mut this, buffer));
-        if let Some(bytes) = len.checked_mul(size_of::<E>()) {
-            let fill = |buffer: &mut [u8]| _ = finish(Some(bytemuck::cast_slice_mut(buffer)));
-            // SAFETY: the replica is not used after this call.
-            unsafe { cell.replicas.get_or_fill(pool, form, bytes, fill) };
-        }
-        finish(None);
+/// A copy of some data in another form, `len` elements long, which readers share until any of its
+/// `sources` is written, or the algorithm is done with the first. The first task to ask makes it
+/// with `fill`, which must set every element.
+///
+/// Gives `None` if the flow's pool is full or another task is making the copy. The copy cannot be
+/// kept past the task:
+///
+/// ```compile_fail,E0521
+/// # use tilework_runtime::{Runtime, Task, replica::{Form, shared}};
+/// let mut kept: Option<&[u8]> = None;
+/// Runtime::new(1).flow(|flow| {
+///     let x = flow.own(1).read();
+///     flow.submit(Task::new("cheat", x, |x| kept = shared(&[x], Form(0), 1, |_| ())));
+/// });
+/// ```
+pub fn shared<'task, T: ?Sized, E: Pod>(
+    sources: &[Ref<'task, T>],
+    form: Form,
+    len: usize,
+    fill: impl FnOnce(&mut [E]),
+) -> Option<&'task [E]> {
+    let (first, others) = sources.split_first()?;
+    // Data of two flows could have the same number.
+    assert!(others.iter().all(|other| std::ptr::eq(other.pool, first.pool)));
+    let others = others.iter().map(|other| (other.cell.id, &other.cell.replicas));
+    let key = (form, len.checked_mul(size_of::<E>())?);
+    let fill = |buffer: &mut [u8]| fill(bytemuck::cast_slice_mut(buffer));
+    // SAFETY: only a writer ends a replica, and none of any source starts before this task ends.
+    let found = unsafe { first.cell.replicas.get_or_fill(first.pool, key, others, fill) };
+    found.map(bytemuck::cast_slice)
+}
+
+/// Makes a task's last change to `data` and, in the same pass, the replica that later readers will
+/// ask [`shared`] for. `write` gets no buffer if the flow's pool is full.
+pub fn publish<T: ?Sized, E: Pod>(
+    mut data: Mut<'_, T>,
+    form: Form,
+    len: usize,
+    write: impl FnOnce(&mut T, Option<&mut [E]>),
+) {
+    let Ref { cell, pool, .. } = data.0;
+    let mut write = Some(write);
+    let mut finish = |buffer: Option<&mut [E]>| write.take().map(|f| f(&mut data, buffer));
+    if let Some(bytes) = len.checked_mul(size_of::<E>()) {
+        let fill = |buffer: &mut [u8]| _ = finish(Some(bytemuck::cast_slice_mut(buffer)));
+        // SAFETY: the replica is not used after this call.
+        unsafe { cell.replicas.get_or_fill(pool, (form, bytes), std::iter::empty(), fill) };
     }
+    finish(None);
 }
 
 impl<T: ?Sized> Deref for Ref<'_, T> {
@@ -207,7 +211,9 @@ impl<T: ?Sized> DerefMut for Mut<'_, T> {
 }
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed {
+        fn link(&self, links: &mut super::Links);
+    }
 }
 
 /// What a task reads and writes: a [`Read`], a [`Write`], or a tuple or `Vec` of accesses.
@@ -215,23 +221,21 @@ pub trait Accesses<'flow>: sealed::Sealed + 'flow {
     /// What the task's body is handed.
     type Values<'task>;
 
-    #[doc(hidden)]
-    fn link(&self, links: &mut Links);
-
     /// # Safety
     /// The task that linked these accesses is running, and `pool` is borrowed for no longer.
     #[doc(hidden)]
     unsafe fn open(self, pool: &ReplicaPool) -> Self::Values<'_>;
 }
 
-impl<T: ?Sized> sealed::Sealed for Read<'_, T> {}
-impl<'flow, T: ?Sized + Sync + 'flow> Accesses<'flow> for Read<'flow, T> {
-    type Values<'task> = Ref<'task, T>;
-
+impl<T: ?Sized> sealed::Sealed for Read<'_, T> {
     #[inline]
     fn link(&self, links: &mut Links) {
         self.0.link(Mode::Read, links);
     }
+}
+
+impl<'flow, T: ?Sized + Sync + 'flow> Accesses<'flow> for Read<'flow, T> {
+    type Values<'task> = Ref<'task, T>;
 
     #[inline]
     unsafe fn open(self, pool: &ReplicaPool) -> Ref<'_, T> {
@@ -239,14 +243,15 @@ impl<'flow, T: ?Sized + Sync + 'flow> Accesses<'flow> for Read<'flow, T> {
     }
 }
 
-impl<T: ?Sized> sealed::Sealed for Write<'_, T> {}
-impl<'flow, T: ?Sized + Send + 'flow> Accesses<'flow> for Write<'flow, T> {
-    type Values<'task> = Mut<'task, T>;
-
+impl<T: ?Sized> sealed::Sealed for Write<'_, T> {
     #[inline]
     fn link(&self, links: &mut Links) {
         self.0.link(Mode::Write, links);
     }
+}
+
+impl<'flow, T: ?Sized + Send + 'flow> Accesses<'flow> for Write<'flow, T> {
+    type Values<'task> = Mut<'task, T>;
 
     #[inline]
     unsafe fn open(self, pool: &ReplicaPool) -> Mut<'_, T> {
@@ -254,13 +259,14 @@ impl<'flow, T: ?Sized + Send + 'flow> Accesses<'flow> for Write<'flow, T> {
     }
 }
 
-impl<A> sealed::Sealed for Vec<A> {}
-impl<'flow, A: Accesses<'flow>> Accesses<'flow> for Vec<A> {
-    type Values<'task> = Vec<A::Values<'task>>;
-
+impl<A: sealed::Sealed> sealed::Sealed for Vec<A> {
     fn link(&self, links: &mut Links) {
         self.iter().for_each(|access| access.link(links));
     }
+}
+
+impl<'flow, A: Accesses<'flow>> Accesses<'flow> for Vec<A> {
+    type Values<'task> = Vec<A::Values<'task>>;
 
     unsafe fn open(self, pool: &ReplicaPool) -> Self::Values<'_> {
         // SAFETY: the caller's promise covers every part.
@@ -270,14 +276,15 @@ impl<'flow, A: Accesses<'flow>> Accesses<'flow> for Vec<A> {
 
 macro_rules! tuple {
     ($($part:ident $index:tt),*) => {
-        impl<$($part),*> sealed::Sealed for ($($part,)*) {}
-        impl<'flow, $($part: Accesses<'flow>),*> Accesses<'flow> for ($($part,)*) {
-            type Values<'task> = ($($part::Values<'task>,)*);
-
+        impl<$($part: sealed::Sealed),*> sealed::Sealed for ($($part,)*) {
             #[inline]
             fn link(&self, _links: &mut Links) {
                 $(self.$index.link(_links);)*
             }
+        }
+
+        impl<'flow, $($part: Accesses<'flow>),*> Accesses<'flow> for ($($part,)*) {
+            type Values<'task> = ($($part::Values<'task>,)*);
 
             #[inline]
             #[allow(clippy::unused_unit)]

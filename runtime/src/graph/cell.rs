@@ -13,15 +13,22 @@ use smallvec::SmallVec;
 
 use super::replica::{ReplicaPool, Replicas};
 use super::slot::Slot;
-use crate::coherence::Uses;
 use crate::sync::{Mutex, lock};
 
 /// How a task uses data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
+    /// It only reads.
     Read,
+    /// It may also write.
     Write,
 }
+
+/// A piece of data, by its number in the flow, and how a task uses it.
+pub(crate) type Use = (usize, Mode);
+
+/// Those of one task.
+pub(crate) type Uses = SmallVec<[Use; 4]>;
 
 /// The runtime's record of one piece of data. Cells do not share cache lines.
 #[repr(C, align(64))]
@@ -40,6 +47,8 @@ struct Order {
     through_last_write: u64,
     /// The serial number of the last task that was linked.
     last_task: u64,
+    /// That of the last task to write, retirements apart.
+    last_writer: u64,
     /// The first and the last waiting link.
     queue: Option<(NonNull<Link>, NonNull<Link>)>,
 }
@@ -110,7 +119,12 @@ impl Link {
     /// # Safety
     /// The link lies in `slot`, and stays there until it is granted or the graph is dropped.
     #[inline]
-    pub(super) unsafe fn join(&self, slot: NonNull<Slot>, serial: u64) -> Turn {
+    pub(super) unsafe fn join(
+        &self,
+        slot: NonNull<Slot>,
+        serial: u64,
+        is_retirement: bool,
+    ) -> Turn {
         let mut order = lock(&self.cell().order);
         let after_write = order.through_last_write == order.submitted;
         if order.last_task == serial && (after_write || self.mode == Mode::Write) {
@@ -121,6 +135,7 @@ impl Link {
         let ticket = match self.mode {
             Mode::Read => order.through_last_write,
             Mode::Write => {
+                order.last_writer = if is_retirement { order.last_writer } else { serial };
                 order.through_last_write = order.submitted;
                 order.submitted - 1
             }
@@ -138,6 +153,11 @@ impl Link {
         });
         order.queue = Some((first, this));
         Turn::Later
+    }
+
+    /// Whether no write has been submitted after the task numbered `serial`.
+    pub(super) fn is_last_write(&self, serial: u64) -> bool {
+        lock(&self.cell().order).last_writer <= serial
     }
 
     /// Ends this access, and calls `grant` with the task of each access whose turn has come.

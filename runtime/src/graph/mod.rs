@@ -2,7 +2,7 @@
 //!
 //! This is the runtime's unsafe core. It rests on three facts.
 //!
-//! 1. A [`Graph`] owns every cell and slot, at a fixed address, and is dropped only when no task
+//! 1. An [`Arena`] owns every cell and slot, at a fixed address, and is dropped only when no task
 //!    runs or can start. Handles cannot outlive it, or reach another flow, because of their brand.
 //! 2. A task becomes [`Ready`] once, when every earlier access that conflicts with one of its own
 //!    has finished. The cell's lock and the task's counter order those accesses before its body.
@@ -16,11 +16,12 @@ mod replica;
 mod slot;
 
 pub(crate) use access::Brand;
-pub use access::{Accesses, Data, Mut, Read, Ref, Write};
+pub use access::{Accesses, Data, Mut, Read, Ref, Write, publish, shared};
 pub(crate) use body::Body;
-pub(crate) use cell::{Links, Mode};
+pub use cell::Mode;
+pub(crate) use cell::{Links, Use, Uses};
 pub(crate) use merge::merge;
 pub use replica::Form;
 pub(crate) use replica::{Region, ReplicaPool};
 pub use slot::Ready;
-pub(crate) use slot::{FlowId, Graph, Latch, Retirement, Vacant};
+pub(crate) use slot::{Arena, FlowId, Latch, Vacant};

@@ -1,13 +1,12 @@
 //! Tasks in flight, and the graph that owns them and their data.
 
-use std::any::Any;
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 
-use super::cell::{Cell, Links, Mode, Turn};
+use super::cell::{Cell, Links, Mode, Turn, Uses};
 use super::{Body, Data, ReplicaPool};
-use crate::coherence::Uses;
+use crate::device::DeviceKernel;
 use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::{Description, FlowError, Task, TaskError};
 
@@ -21,12 +20,12 @@ pub(super) struct Slot {
     links: Links,
     /// Taken by the holder of the task's `Ready`.
     duty: UnsafeCell<Option<Duty>>,
-    on_device: UnsafeCell<Option<Box<dyn Any + Send>>>,
+    on_device: UnsafeCell<Option<Box<DeviceKernel>>>,
 }
 
 enum Duty {
     Run(Body),
-    Retire(Retirement),
+    Retire,
 }
 
 /// Unique to a flow, for as long as the process lives.
@@ -52,13 +51,6 @@ pub struct Ready {
 
 /// The last thing that a gated task waits for, besides its accesses.
 pub(crate) struct Latch(NonNull<Slot>);
-
-/// Whether data that is retired has its last value.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Retirement {
-    Final,
-    ForNow,
-}
 
 /// A slot whose task has finished.
 pub(crate) struct Vacant(NonNull<Slot>);
@@ -163,22 +155,28 @@ impl Ready {
         unsafe { (*self.slot.as_ref().on_device.get()).is_some() }
     }
 
-    pub(crate) unsafe fn take_kernel(&mut self) -> Option<Box<dyn Any + Send>> {
+    pub(crate) unsafe fn take_kernel(&mut self) -> Option<Box<DeviceKernel>> {
         // SAFETY: the caller's promise, and this is the slot's one token.
         unsafe { (*self.slot.as_ref().on_device.get()).take() }
     }
 
-    /// Present if this only retires data, and so is no business of the policy's.
+    /// Whether this only retires data, and so is no business of the policy's.
     ///
     /// # Safety
     /// The task's graph is alive, and the task has not run.
     #[inline]
-    pub(crate) unsafe fn retirement(&self) -> Option<Retirement> {
+    pub(crate) unsafe fn is_retirement(&self) -> bool {
         // SAFETY: the caller's promise, and this is the slot's one token.
-        match unsafe { &*self.slot.as_ref().duty.get() } {
-            Some(Duty::Retire(retirement)) => Some(*retirement),
-            _ => None,
-        }
+        matches!(unsafe { &*self.slot.as_ref().duty.get() }, Some(Duty::Retire))
+    }
+
+    /// Whether the data that this retires has its last value, as far as has been submitted.
+    ///
+    /// # Safety
+    /// The task's graph is alive.
+    pub(crate) unsafe fn is_last_write(&self) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.slot.as_ref() }.links.0[0].is_last_write(self.serial)
     }
 
     /// Ends the task's accesses, and calls `release` with each task that waited only for them.
@@ -239,7 +237,7 @@ impl Drop for Owned {
 }
 
 /// The submitting thread's side of a flow: it owns every slot and cell.
-pub(crate) struct Graph {
+pub(crate) struct Arena {
     flow: FlowId,
     slots: Vec<Owned>,
     slot_count: usize,
@@ -248,7 +246,7 @@ pub(crate) struct Graph {
     submitted: u64,
 }
 
-impl Graph {
+impl Arena {
     const SLOTS_PER_ALLOCATION: usize = 32;
 
     pub fn new(flow: FlowId) -> Self {
@@ -258,11 +256,6 @@ impl Graph {
     /// How many tasks have been submitted.
     pub fn submitted(&self) -> u64 {
         self.submitted
-    }
-
-    /// The number that the next piece of data will have.
-    pub fn next_datum(&self) -> usize {
-        self.data.len()
     }
 
     /// Keeps `value` until the graph is dropped.
@@ -348,11 +341,10 @@ impl Graph {
         &mut self,
         slot: Vacant,
         data: Data<'_, T>,
-        retirement: Retirement,
     ) -> Result<Option<Ready>, FlowError> {
         let mut links = Links::default();
         data.link(Mode::Write, &mut links);
-        self.link(slot, Description::named("retire"), links, Duty::Retire(retirement), None)
+        self.link(slot, Description::named("retire"), links, Duty::Retire, None)
     }
 
     #[inline]
@@ -362,7 +354,7 @@ impl Graph {
         description: Description,
         links: Links,
         duty: Duty,
-        on_device: Option<Box<dyn Any + Send>>,
+        on_device: Option<Box<DeviceKernel>>,
     ) -> Result<Option<Ready>, FlowError> {
         let (slot, grants) = self.fill(slot, description, links, duty, on_device)?;
         // SAFETY: these grants, and that of the linking, are counted here only.
@@ -377,9 +369,10 @@ impl Graph {
         description: Description,
         links: Links,
         duty: Duty,
-        on_device: Option<Box<dyn Any + Send>>,
+        on_device: Option<Box<DeviceKernel>>,
     ) -> Result<(NonNull<Slot>, usize), FlowError> {
         self.submitted += 1;
+        let is_retirement = matches!(duty, Duty::Retire);
         // SAFETY: nothing else points to a vacant slot.
         let filled = unsafe {
             *slot.as_ptr() = Slot::new(self.submitted, description, links, Some(duty), on_device);
@@ -388,7 +381,7 @@ impl Graph {
         let mut grants = 0;
         for link in &filled.links.0 {
             // SAFETY: the slot keeps its links until the task has finished.
-            match unsafe { link.join(slot, self.submitted) } {
+            match unsafe { link.join(slot, self.submitted, is_retirement) } {
                 Turn::Now => grants += 1,
                 Turn::Later => {}
                 // The task keeps waiting, so it never runs.
@@ -420,7 +413,7 @@ impl Slot {
         description: Description,
         links: Links,
         duty: Option<Duty>,
-        on_device: Option<Box<dyn Any + Send>>,
+        on_device: Option<Box<DeviceKernel>>,
     ) -> Self {
         let waiting = AtomicUsize::new(links.0.len() + 1);
         Self { waiting, serial, description, links, duty: duty.into(), on_device: on_device.into() }

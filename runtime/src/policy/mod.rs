@@ -20,11 +20,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use tilework_models::DeviceKind;
-use tilework_models::UnknownName;
+use tilework_models::{UnknownName, choose_by_name};
 
 use crate::Description;
 pub use crate::graph::Ready;
-use crate::outlook::Outline;
+use crate::summary::GraphSummary;
 pub(crate) use queue::PriorityQueue;
 
 /// One of a flow's workers, numbered from 0. The cores come first, and the first of
@@ -110,27 +110,23 @@ pub trait Platform {
 
     /// Starts to move the missing data to `worker`.
     fn prefetch(&self, _task: &Ready, _worker: WorkerId) {}
-
-    /// All the flow's tasks, if they can be known. Only a policy that is being built gets them.
-    #[doc(hidden)]
-    fn outline(&self) -> Option<Outline> {
-        None
-    }
 }
 
-type Build = fn(&dyn Platform) -> Box<dyn Policy>;
+/// Gives all the flow's tasks, if they can be known.
+type Summarise<'a> = &'a dyn Fn() -> Option<GraphSummary>;
+type Build = fn(&dyn Platform, Summarise<'_>) -> Box<dyn Policy>;
 type BuildCustom = dyn Fn(&dyn Platform) -> Box<dyn Policy> + Send + Sync;
 
 /// The policies that can be chosen by name. The first is the default.
 const BUILT_IN: &[(&str, Build)] = &[
-    ("lws", |platform| Box::new(stealing::Stealing::nearest_first(platform))),
-    ("ws", |platform| Box::new(stealing::Stealing::in_turn(platform))),
-    ("eager", |_| Box::<eager::Eager>::default()),
-    ("prio", |_| Box::<prio::Prio>::default()),
-    ("dmda", |platform| Box::new(dmda::Dmda::unsorted(platform))),
-    ("dmdas", |platform| Box::new(dmda::Dmda::sorted(platform))),
-    ("heteroprio", |platform| Box::new(heteroprio::Heteroprio::new(platform))),
-    (PolicyChoice::MIXED, slack::build),
+    ("lws", |platform, _| Box::new(stealing::Stealing::nearest_first(platform))),
+    ("ws", |platform, _| Box::new(stealing::Stealing::in_turn(platform))),
+    ("eager", |_, _| Box::<eager::Eager>::default()),
+    ("prio", |_, _| Box::<prio::Prio>::default()),
+    ("dmda", |platform, _| Box::new(dmda::Dmda::unsorted(platform))),
+    ("dmdas", |platform, _| Box::new(dmda::Dmda::sorted(platform))),
+    ("heteroprio", |platform, _| Box::new(heteroprio::Heteroprio::new(platform))),
+    (crate::MIXED_POLICY, slack::build),
 ];
 
 /// A named policy, of which each flow gets a fresh instance. Parse one from its name:
@@ -158,10 +154,6 @@ enum Maker {
 }
 
 impl PolicyChoice {
-    /// The name of the default for flows that have GPUs.
-    #[doc(hidden)]
-    pub const MIXED: &str = "slack";
-
     /// A policy of your own. `build` makes the instance for each flow.
     pub fn custom<P: Policy + 'static>(
         name: &'static str,
@@ -180,19 +172,13 @@ impl PolicyChoice {
         self.name
     }
 
-    /// The policy of this name, which is `own` or a built-in one.
-    #[doc(hidden)]
-    pub fn named(name: &str, own: Option<&Self>) -> Result<Self, UnknownName> {
-        own.filter(|own| own.name == name).map_or_else(|| name.parse(), |own| Ok(own.clone()))
-    }
-
     fn listed((name, build): (&'static str, Build)) -> Self {
         Self { name, maker: Maker::BuiltIn(build) }
     }
 
-    pub(crate) fn build(&self, platform: &dyn Platform) -> Box<dyn Policy> {
+    pub(crate) fn build(&self, platform: &dyn Platform, summary: Summarise<'_>) -> Box<dyn Policy> {
         match &self.maker {
-            Maker::BuiltIn(build) => build(platform),
+            Maker::BuiltIn(build) => build(platform, summary),
             Maker::Custom(build) => build(platform),
         }
     }
@@ -208,7 +194,7 @@ impl FromStr for PolicyChoice {
     type Err = UnknownName;
 
     fn from_str(text: &str) -> Result<Self, UnknownName> {
-        UnknownName::choose("policy", text, BUILT_IN, |entry| entry.0).map(Self::listed)
+        choose_by_name("policy", text, BUILT_IN, |entry| entry.0).map(Self::listed)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `slack`: a worker that is slow at a task takes it only if the flow can afford to wait.
 //!
-//! The flow's outline gives each task the longest path after it, and each kind of worker a price at
+//! The flow's summary gives each task the longest path after it, and each kind of worker a price at
 //! which the work divides best. The time left is the larger of the remaining work and the remaining
 //! path. Nothing is bound until a worker asks. The constants are ratios, fitted on simulated
 //! machines of one to eight GPUs.
@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use super::dmda::Dmda;
 use super::kinds::Kinds;
 use super::{DeviceKind, Notify, Platform, Policy, Ready, WorkerId};
-use crate::outlook::{Division, Outline};
+use crate::summary::{Division, GraphSummary};
 use crate::sync::{Mutex, lock};
 
 /// A path takes this much longer than its kernels, for its copies and queues.
@@ -40,8 +40,8 @@ const UNWELCOME: f64 = 1e4;
 /// early is then better, since their data sets off sooner.
 const NARROW: f64 = 1.8;
 
-pub(super) fn build(platform: &dyn Platform) -> Box<dyn Policy> {
-    match platform.outline().and_then(|outline| Slack::new(&outline, platform)) {
+pub(super) fn build(platform: &dyn Platform, summary: super::Summarise<'_>) -> Box<dyn Policy> {
+    match summary().and_then(|summary| Slack::new(&summary, platform)) {
         Some(slack) => Box::new(slack),
         None => Box::new(Dmda::sorted(platform)),
     }
@@ -112,22 +112,22 @@ fn least(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 impl Slack {
-    fn new(outline: &Outline, platform: &dyn Platform) -> Option<Self> {
+    fn new(summary: &GraphSummary, platform: &dyn Platform) -> Option<Self> {
         let kinds = Kinds::new(platform);
-        let times = outline.classes().iter().map(|class| {
+        let times = summary.classes().iter().map(|class| {
             kinds
                 .seconds(&class.description, platform)
                 .map(|seconds| seconds * f64::from(class.count > 0))
                 .collect()
         });
         let times: Vec<Vec<f64>> = times.collect();
-        let counts = outline.classes().iter().map(|class| class.count as f64);
+        let counts = summary.classes().iter().map(|class| class.count as f64);
         let division = Division::best(&kinds.counts, counts.zip(times.iter().map(Vec::as_slice)));
         let mut kernels: Vec<_> =
-            outline.classes().iter().map(|class| class.description.kernel).collect();
+            summary.classes().iter().map(|class| class.description.kernel).collect();
         kernels.sort_unstable();
         kernels.dedup();
-        let classes = outline.classes().iter().zip(times).map(|(class, seconds)| {
+        let classes = summary.classes().iter().zip(times).map(|(class, seconds)| {
             let costs: Vec<f64> =
                 seconds.iter().zip(&division.prices).map(|(time, price)| time * price).collect();
             let elsewhere = |kind| {
@@ -145,7 +145,7 @@ impl Slack {
         });
         let classes: Vec<Class> = classes.collect();
         let tasks =
-            outline.paths_after(&classes.iter().map(|class| class.fastest).collect::<Vec<_>>());
+            summary.paths_after(&classes.iter().map(|class| class.fastest).collect::<Vec<_>>());
         let longest = tasks.iter().map(|task| task.1).reduce(f32::max)?;
         let cores = (0..platform.workers())
             .filter(|&worker| platform.kind(WorkerId(worker)) == DeviceKind::Cpu)
@@ -244,7 +244,7 @@ impl Slack {
 
 impl Policy for Slack {
     fn push(&self, task: Ready, _: WorkerId, platform: &dyn Platform) -> Notify {
-        // A task that the outline lacks counts as one of the last.
+        // A task that the summary lacks counts as one of the last.
         let (class, after) =
             self.tasks.get(task.serial() as usize - 1).copied().unwrap_or_default();
         let (Class { kernel, worth, dearness, .. }, holder) =

@@ -41,7 +41,7 @@ impl Platform for Uneven {
 /// Pushes `(serial, priority, by)`, and gives the policy and its platform.
 fn loaded(name: &str, tasks: &[(u64, i64, usize)]) -> (Box<dyn Policy>, Uneven) {
     let platform = Uneven::default();
-    let policy = name.parse::<PolicyChoice>().unwrap().build(&platform);
+    let policy = name.parse::<PolicyChoice>().unwrap().build(&platform, &|| None);
     for &(serial, priority, by) in tasks {
         policy.push(Ready::detached(serial, priority), WorkerId(by), &platform);
     }
@@ -131,7 +131,7 @@ impl Platform for Busy {
 
 #[test]
 fn dmda_relieves_a_busy_gpu_only_if_the_copies_cost_it_less_than_the_task() {
-    let policy = "dmda".parse::<PolicyChoice>().unwrap().build(&Busy);
+    let policy = "dmda".parse::<PolicyChoice>().unwrap().build(&Busy, &|| None);
     let bound = [4, 6].map(|seconds| policy.push(Ready::detached(seconds, 0), WorkerId(1), &Busy));
     assert_eq!(bound, [0, 1].map(|worker| Notify::Worker(WorkerId(worker))));
 }

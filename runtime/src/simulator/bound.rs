@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use super::world::World;
+use super::machine::SimulatedMachine;
 use crate::Description;
-use crate::coherence::Use;
-use crate::graph::Mode;
-use crate::outlook::{Classes, Division};
+use crate::graph::{Mode, Use};
+use crate::summary::{Classes, Division};
 use crate::sync::duration;
-use crate::view::Ground;
+use crate::view::Hardware;
 
 #[derive(Default)]
 pub(super) struct Bound {
@@ -27,9 +26,9 @@ struct Class {
 }
 
 /// Each kind of worker: its count, its place if it is a device, and whether it is the policy's.
-fn kinds(world: &World<'_>) -> Vec<(usize, Option<usize>, bool)> {
-    let (cores, devices) = (world.computing_cores(), world.devices());
-    let mut kinds = vec![(cores, None, true), (world.threads - cores, None, false)];
+fn kinds(machine: &SimulatedMachine<'_>) -> Vec<(usize, Option<usize>, bool)> {
+    let (cores, devices) = (machine.computing_cores(), machine.devices());
+    let mut kinds = vec![(cores, None, true), (machine.threads - cores, None, false)];
     for (place, device) in devices.iter().enumerate() {
         let mut same = (0..devices.len()).filter(|&other| devices[other].kind == device.kind);
         if same.next() == Some(place) {
@@ -42,13 +41,19 @@ fn kinds(world: &World<'_>) -> Vec<(usize, Option<usize>, bool)> {
 
 impl Bound {
     /// A task comes after all that it depends on.
-    pub fn add(&mut self, world: &World<'_>, task: &Description, uses: &[Use], is_host_only: bool) {
+    pub fn add(
+        &mut self,
+        machine: &SimulatedMachine<'_>,
+        task: &Description,
+        uses: &[Use],
+        is_host_only: bool,
+    ) {
         let class = self.classes[usize::from(is_host_only)].value(task, || {
             let time = |(_, place, is_worker): (usize, Option<usize>, bool)| {
                 let can_run = if is_host_only { place.is_none() } else { is_worker };
-                if can_run { world.kernel_time(task, place).as_secs_f64() } else { f64::INFINITY }
+                if can_run { machine.kernel_time(task, place).as_secs_f64() } else { f64::INFINITY }
             };
-            let seconds: Vec<f64> = kinds(world).into_iter().map(time).collect();
+            let seconds: Vec<f64> = kinds(machine).into_iter().map(time).collect();
             Class {
                 count: 0,
                 fastest: seconds.iter().copied().fold(f64::INFINITY, f64::min),
@@ -77,8 +82,8 @@ impl Bound {
     }
 
     /// The critical path, and the time of the best division of work.
-    pub fn of(&self, world: &World<'_>) -> (Duration, Duration) {
-        let workers: Vec<usize> = kinds(world).iter().map(|kind| kind.0).collect();
+    pub fn of(&self, machine: &SimulatedMachine<'_>) -> (Duration, Duration) {
+        let workers: Vec<usize> = kinds(machine).iter().map(|kind| kind.0).collect();
         let classes = self.classes.iter().flat_map(|classes| &classes.values);
         let division =
             Division::best(&workers, classes.map(|class| (class.count as f64, &class.seconds[..])));

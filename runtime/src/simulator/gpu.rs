@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use crate::coherence::Route;
-use crate::device::{About, Buffer, Completion, Device, Event, Fault, Operation, Start, Ticket};
+use crate::coherence::devices::Route;
+use crate::device::{
+    About, Buffer, Completion, Device, Event, Fault, Operation, Start, Ticket, Urgency,
+};
 
-pub(super) struct ModelGpu {
+pub(super) struct SimulatedGpu {
     about: About,
     free_bytes: usize,
     /// Copies that the timeline has not seen yet.
@@ -31,11 +33,11 @@ pub(super) struct Request {
 struct Kernel {
     ticket: Ticket,
     after: SmallVec<[Ticket; 4]>,
-    is_urgent: bool,
+    urgency: Urgency,
     time: Duration,
 }
 
-impl ModelGpu {
+impl SimulatedGpu {
     pub fn new(about: About) -> Self {
         let free_bytes = about.capacity;
         Self {
@@ -62,7 +64,7 @@ impl ModelGpu {
             .iter()
             .enumerate()
             .filter(can_run)
-            .min_by_key(|(_, kernel)| !kernel.is_urgent)?;
+            .min_by_key(|(_, kernel)| kernel.urgency)?;
         let Kernel { ticket, time, .. } = self.launched.remove(next);
         self.running = Some(ticket);
         Some((ticket, time))
@@ -79,7 +81,7 @@ impl ModelGpu {
     }
 }
 
-impl Device for ModelGpu {
+impl Device for SimulatedGpu {
     fn about(&self) -> About {
         self.about.clone()
     }
@@ -101,11 +103,11 @@ impl Device for ModelGpu {
             Operation::Upload(_, to) => (Route::Up, None, to),
             Operation::Download(from, _) => (Route::Down, None, from),
             Operation::Fetch { device, to, .. } => (Route::Peer, Some(device), to),
-            Operation::Launch { after, is_urgent, expected, .. } => {
+            Operation::Launch { after, urgency, expected, .. } => {
                 self.launched.push(Kernel {
                     ticket,
                     after: SmallVec::from_slice(after),
-                    is_urgent,
+                    urgency,
                     time: expected,
                 });
                 return Ok(Start::Started);

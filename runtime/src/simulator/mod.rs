@@ -4,26 +4,28 @@
 //! order in which they were made, so equal runs give equal results.
 
 mod bound;
-#[allow(unsafe_code)]
-mod floor;
+mod cluster;
 #[allow(unsafe_code)]
 mod gpu;
+mod machine;
+#[allow(unsafe_code)]
+mod queues;
 #[allow(unsafe_code)]
 mod timeline;
-mod world;
 
 use std::time::Duration;
 
-use tilework_models::platform::{Basis, PlatformModel, Setting, Specification};
+use tilework_models::platform::{Basis, Link, PlatformModel, Setting, Specification};
 
-use self::floor::Floor;
-use self::gpu::ModelGpu;
+use self::cluster::{AllRanks, Network};
+use self::gpu::SimulatedGpu;
+use self::machine::SimulatedMachine;
+use self::queues::Queues;
 use self::timeline::Timeline;
-use self::world::World;
+use crate::distributed::Layout;
 use crate::flow::default_window;
-use crate::outlook::Outline;
-use crate::view::Ground;
-use crate::{Flow, FlowError, PolicyChoice, Trace};
+use crate::view::Hardware;
+use crate::{DryRun, Flow, FlowError, Placement, PolicyChoice, Trace};
 
 /// Runs a flow on a [`PlatformModel`], and tells how long it would take there.
 ///
@@ -36,7 +38,7 @@ pub struct Simulator<'a> {
     gpus: Vec<usize>,
     policy: PolicyChoice,
     setting: Option<Setting>,
-    is_urgent: fn(i64) -> bool,
+    ranks: Option<(Layout, Link)>,
     trace: Option<&'a mut Trace>,
 }
 
@@ -54,7 +56,7 @@ pub struct Simulation {
     pub tasks_on_cores: u64,
     /// How many ran on GPUs.
     pub tasks_on_gpus: u64,
-    /// What went over the links.
+    /// What went over the links, or the network.
     pub bytes_copied: u64,
     /// The kernels whose times are not measurements, in alphabetical order.
     pub estimated: Vec<&'static str>,
@@ -72,8 +74,16 @@ impl Simulation {
 impl<'a> Simulator<'a> {
     /// The platform's cores, under the default policy.
     pub fn new(platform: &'a PlatformModel) -> Self {
-        let (policy, is_urgent) = (PolicyChoice::default(), |_| false);
-        Self { platform, cores: None, gpus: vec![], policy, setting: None, is_urgent, trace: None }
+        let policy = PolicyChoice::default();
+        Self {
+            platform,
+            cores: None,
+            gpus: vec![],
+            policy,
+            setting: None,
+            ranks: None,
+            trace: None,
+        }
     }
 
     /// The cores that compute, up to 1024. There may be more than the platform has.
@@ -91,15 +101,17 @@ impl<'a> Simulator<'a> {
         Self { trace: Some(trace), ..self }
     }
 
-    /// Adds those of the platform's GPUs that have these numbers, as
-    /// [`FlowBuilder::devices`](crate::FlowBuilder::devices) does.
-    #[doc(hidden)]
-    pub fn gpus(self, gpus: &[usize], is_urgent: fn(i64) -> bool) -> Self {
-        Self { gpus: gpus.to_vec(), is_urgent, ..self }
+    /// Adds those of the platform's GPUs that have these numbers.
+    pub fn gpus(self, gpus: &[usize]) -> Self {
+        Self { gpus: gpus.to_vec(), ..self }
+    }
+
+    /// Makes the flow a distributed one, with a rank on each of so many nodes, joined by `network`.
+    pub fn ranks(self, layout: Layout, network: Link) -> Self {
+        Self { ranks: Some((layout, network)), ..self }
     }
 
     /// Says which of a kernel's times apply.
-    #[doc(hidden)]
     pub fn setting(self, setting: Setting) -> Self {
         Self { setting: Some(setting), ..self }
     }
@@ -108,37 +120,42 @@ impl<'a> Simulator<'a> {
     ///
     /// # Errors
     /// Those of a real flow that do not come from a task's body.
-    pub fn run<'env>(
-        self,
-        body: impl for<'flow> Fn(&'flow Flow<'flow, 'env>),
-    ) -> Result<Simulation, FlowError> {
-        let world = World::new(self.platform, self.setting, self.cores, &self.gpus);
-        let floor = Floor::new(
-            &world,
-            &self.policy,
-            &|| Outline::of(&body),
-            self.is_urgent,
-            self.trace.is_some(),
-        );
-        let mut gpus: Vec<_> = world.devices().iter().cloned().map(ModelGpu::new).collect();
-        let timeline = Timeline::new(&floor, &mut gpus);
-        let window = default_window(self.cores.unwrap_or(self.platform.cores));
-        let flow = Flow::new(&timeline, world.flow(), window, self.trace.is_some());
-        body(&flow);
+    pub fn run(self, body: &DryRun<'_>) -> Result<Simulation, FlowError> {
+        let mut machine =
+            SimulatedMachine::new(self.platform, self.setting, self.cores, &self.gpus);
+        let mut window = default_window(self.cores.unwrap_or(self.platform.cores));
+        if let Some((layout, link)) = self.ranks {
+            machine.nodes = layout.grid.ranks();
+            machine.network = Some(Network::new(machine.nodes, link));
+            window = machine.nodes * layout.window();
+        }
+        let dry_run = self.ranks.is_none().then_some(body);
+        let queues = Queues::new(&machine, &self.policy, dry_run, self.trace.is_some());
+        let mut gpus: Vec<_> = machine.devices().iter().cloned().map(SimulatedGpu::new).collect();
+        let timeline = Timeline::new(&queues, &mut gpus);
+        let flow = Flow::new(&timeline, machine.flow(), window, self.trace.is_some());
+        let placement = Placement::new(&flow, !machine.devices().is_empty());
+        match self.ranks.zip(machine.network.as_ref()) {
+            Some(((layout, _), network)) => {
+                let ranks = AllRanks { flow: &flow, network, replicas: Default::default() };
+                placement.distributed((layout.grid, None), ranks, body);
+            }
+            None => body(placement),
+        }
         flow.drain();
         let (time, bytes_copied) = timeline.close()?;
         if let Some(trace) = self.trace {
-            *trace = flow.trace(floor.take_spans());
+            *trace = flow.trace(queues.take_spans());
         }
-        let (critical_path, divided_work) = floor.bound.borrow().of(&world);
-        let estimated = world.kernels(Basis::Estimated);
-        let mut extrapolated = world.kernels(Basis::Extrapolated);
+        let (critical_path, divided_work) = queues.bound.borrow().of(&machine);
+        let estimated = machine.kernels(Basis::Estimated);
+        let mut extrapolated = machine.kernels(Basis::Extrapolated);
         extrapolated.retain(|kernel| !estimated.contains(kernel));
-        let [tasks_on_cores, tasks_on_gpus] = floor.counts();
+        let [tasks_on_cores, tasks_on_gpus] = queues.counts();
         Ok(Simulation {
             time,
             critical_path,
-            divided_work,
+            divided_work: divided_work / machine.nodes as u32,
             tasks_on_cores,
             tasks_on_gpus,
             bytes_copied,

@@ -1,7 +1,7 @@
 //! The events of a simulated flow, and what its cores, GPUs and links do about each.
 //!
 //! As in a real flow, core 0 is the caller: it submits until the window is full, and only then runs
-//! tasks.
+//! tasks. In a cluster the cores are numbered node after node, and each node's first is its caller.
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -9,39 +9,42 @@ use std::collections::BinaryHeap;
 use std::mem::{replace, take};
 use std::time::Duration;
 
-use super::floor::{Floor, Station};
-use super::gpu::{ModelGpu, Request};
+use rustc_hash::FxHashMap;
+
+use super::gpu::{Request, SimulatedGpu};
+use super::queues::{Queues, SimulatedWorker};
 use crate::FlowError;
-use crate::coherence::{Driver, Route};
-use crate::device::Ticket;
-use crate::executor::Value;
-use crate::flow::Executor;
+use crate::coherence::devices::{Driver, Route};
+use crate::device::{Name, Ticket};
+use crate::flow::{Executor, Value};
 use crate::graph::Vacant;
 use crate::policy::{Notify, Ready, WorkerId};
 use crate::sync::{Spin, duration, lock};
-use crate::view::{Ground, Scheduler};
+use crate::view::{Hardware, Scheduler};
 
 const CALLER: usize = 0;
 
-pub(super) struct Timeline<'a>(&'a Floor<'a>, RefCell<State<'a>>);
+pub(super) struct Timeline<'a>(&'a Queues<'a>, RefCell<State<'a>>);
 
 struct State<'a> {
-    floor: &'a Floor<'a>,
+    queues: &'a Queues<'a>,
     /// By time, then by the order in which they were made.
     agenda: BinaryHeap<Reverse<(Duration, u64, Event)>>,
     events: u64,
     cores: Vec<Core>,
-    /// The cores with nothing to do, the longest idle first.
-    idle: Vec<usize>,
+    /// For each node, the cores with nothing to do, the longest idle first.
+    idle: Vec<Vec<usize>>,
+    /// The messages that are under way, by their serial numbers.
+    messages: FxHashMap<u64, Ready>,
     /// Those whose task waits for its data.
     waiting: Vec<usize>,
     /// The caller goes back to submitting once this many tasks have finished.
     goal: u64,
-    drivers: Vec<Driver<'a, ModelGpu, Station<'a>>>,
+    drivers: Vec<Driver<'a, SimulatedGpu, SimulatedWorker<'a>>>,
     /// A bit for each driver that may be able to move.
-    stirred: u64,
+    pending: u64,
     /// Whether the drivers are to look for copies that are wanted of them.
-    is_nudged: bool,
+    may_have_transfers: bool,
     /// The directory's count of wanted downloads when they last did.
     wants: u64,
     /// Whether a copy has ended since the waiting cores last looked.
@@ -59,6 +62,7 @@ struct State<'a> {
 enum Event {
     Core(usize, Duration),
     Device(usize, Ticket, Duration),
+    Message(u64),
 }
 
 #[derive(Default)]
@@ -69,24 +73,27 @@ struct Core {
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(floor: &'a Floor<'a>, gpus: &'a mut [ModelGpu]) -> Self {
-        let (world, ends) = (floor.world, gpus.len() + 1);
-        let overheads = world.platform.overheads;
-        world.clock.set(duration(overheads.flow + overheads.gpu * gpus.len() as f64));
+    pub fn new(queues: &'a Queues<'a>, gpus: &'a mut [SimulatedGpu]) -> Self {
+        let (machine, ends) = (queues.machine, gpus.len() + 1);
+        let overheads = machine.platform.overheads;
+        machine.clock.set(duration(overheads.flow + overheads.gpu * gpus.len() as f64));
         let driver = |(place, gpu)| {
-            Some(Driver::new(gpu, Station { floor, place }, world.directory()?, place))
+            Some(Driver::new(gpu, SimulatedWorker { queues, place }, machine.directory()?, place))
         };
+        let pool =
+            |node| (1..machine.threads).rev().map(|core| node * machine.threads + core).collect();
         let state = State {
-            floor,
+            queues,
             agenda: BinaryHeap::new(),
             events: 0,
-            cores: (0..world.threads).map(|_| Core::default()).collect(),
-            idle: (1..world.threads).rev().collect(),
+            cores: (0..machine.nodes * machine.threads).map(|_| Core::default()).collect(),
+            idle: (0..machine.nodes).map(pool).collect(),
+            messages: FxHashMap::default(),
             waiting: Vec::new(),
             goal: 0,
             drivers: gpus.iter_mut().enumerate().filter_map(driver).collect(),
-            stirred: 0,
-            is_nudged: false,
+            pending: 0,
+            may_have_transfers: false,
             wants: 0,
             has_data_moved: false,
             links: vec![vec![Duration::ZERO; ends]; ends],
@@ -95,17 +102,17 @@ impl<'a> Timeline<'a> {
             task: duration(overheads.task),
             wake: duration(overheads.wake),
         };
-        Self(floor, state.into())
+        Self(queues, state.into())
     }
 
-    /// Brings the results home, after the last task. Gives the time, and the bytes that were copied.
+    /// Brings the results to the host, after the last task. Gives the time, and the bytes that were copied.
     pub fn close(&self) -> Result<(Duration, u64), FlowError> {
-        let (floor, state) = (self.0, &mut *self.1.borrow_mut());
-        floor.failure.take().map_or(Ok(()), Err)?;
-        floor.world.directory().into_iter().for_each(|directory| lock(directory).retire_all());
+        let (queues, state) = (self.0, &mut *self.1.borrow_mut());
+        queues.failure.take().map_or(Ok(()), Err)?;
+        queues.machine.directory().into_iter().for_each(|directory| lock(directory).retire_all());
         state.react();
         while state.next_event(Duration::MAX) {}
-        floor.failure.take().map_or(Ok((floor.world.now(), state.bytes_copied)), Err)
+        queues.failure.take().map_or(Ok((queues.machine.now(), state.bytes_copied)), Err)
     }
 }
 
@@ -113,21 +120,21 @@ impl<'a> Timeline<'a> {
 unsafe impl Executor for Timeline<'_> {
     unsafe fn submit(&self, ready: Option<Ready>) {
         let state = &mut *self.1.borrow_mut();
-        let submitted = self.0.world.now() + state.submit;
+        let submitted = self.0.machine.now() + state.submit;
         while state.next_event(submitted) {}
-        self.0.world.clock.set(submitted);
+        self.0.machine.clock.set(submitted);
         if let Some(task) = ready {
             self.0.release(task, WorkerId(CALLER));
-            state.is_nudged = true;
+            state.may_have_transfers = true;
             state.react();
         }
     }
 
-    unsafe fn register(&self, datum: usize, value: Value) {
-        if let Some(directory) = self.0.world.directory() {
+    unsafe fn register(&self, datum: usize, value: Value, name: Option<Name>) {
+        if let Some(directory) = self.0.machine.directory() {
             // SAFETY: the caller's promise.
             let data = unsafe { value.0.as_ref() };
-            lock(directory).register(datum, data.lines().bytes(), data.is_result());
+            lock(directory).register(datum, data, name);
         }
     }
 
@@ -146,17 +153,22 @@ unsafe impl Executor for Timeline<'_> {
     unsafe fn work_until(&self, count: u64) {
         let state = &mut *self.1.borrow_mut();
         state.goal = count;
-        state.look_for_work(CALLER);
+        let threads = self.0.machine.threads;
+        for caller in (0..state.cores.len()).step_by(threads) {
+            if state.cores[caller].task.is_none() {
+                state.look_for_work(caller);
+            }
+        }
         state.react();
         while !self.is_closed()
             && (self.0.finished.get() < count || state.cores[CALLER].task.is_some())
         {
-            if !state.next_event(Duration::MAX) && !state.rouse_everyone() {
+            if !state.next_event(Duration::MAX) && !state.wake_all() {
                 self.fail(Scheduler::stalled());
             }
         }
         state.goal = 0;
-        state.idle.retain(|&core| core != CALLER);
+        state.idle.iter_mut().for_each(|idle| idle.retain(|core| core % threads != CALLER));
     }
 }
 
@@ -172,22 +184,27 @@ impl State<'_> {
             return false;
         }
         let Some(Reverse((time, _, event))) = self.agenda.pop() else { return false };
-        self.floor.world.clock.set(time);
+        self.queues.machine.clock.set(time);
         match event {
             Event::Core(core, time) => {
                 let task = self.cores[core].task.take().expect("a core's event ends its task");
-                self.floor.note(task.serial(), WorkerId(core), None, time);
-                let is_worker = core < self.floor.world.computing_cores();
-                self.floor.finish(task, WorkerId(if is_worker { core } else { CALLER }));
+                self.queues.note(task.serial(), WorkerId(core), None, time);
+                let (_, worker) = self.locate(core);
+                let computes = worker < self.queues.machine.computing_cores();
+                self.queues.finish(task, WorkerId(if computes { worker } else { CALLER }));
                 self.look_for_work(core);
-                self.is_nudged = true;
+                self.may_have_transfers = true;
             }
             Event::Device(place, ticket, time) => {
                 self.has_data_moved |= !self.drivers[place].device().is_running(ticket);
                 self.drivers[place].device().end(ticket, time);
                 self.drive(place);
-                self.stir(|driver| driver.is_waiting());
-                self.is_nudged = true;
+                self.mark_pending(|driver| driver.is_waiting());
+                self.may_have_transfers = true;
+            }
+            Event::Message(serial) => {
+                let message = self.messages.remove(&serial).expect("it is under way");
+                self.queues.finish(message, WorkerId(CALLER));
             }
         }
         self.react();
@@ -198,87 +215,112 @@ impl State<'_> {
     /// moves only when something has changed for it.
     fn react(&mut self) {
         loop {
-            self.spread_news();
-            let Some(directory) = self.floor.world.directory() else { return };
+            self.send_messages();
+            self.notify();
+            let Some(directory) = self.queues.machine.directory() else { return };
             if take(&mut self.has_data_moved) {
                 take(&mut self.waiting).into_iter().for_each(|core| self.start(core));
             }
             let directory = lock(directory);
             let wants = replace(&mut self.wants, directory.wants());
-            if take(&mut self.is_nudged) || wants != self.wants {
-                self.stir(|driver| driver.has_errands(&directory));
+            if take(&mut self.may_have_transfers) || wants != self.wants {
+                self.mark_pending(|driver| driver.has_transfers(&directory));
             }
             drop(directory);
-            let stirred = take(&mut self.stirred);
-            if stirred == 0 {
+            let pending = take(&mut self.pending);
+            if pending == 0 {
                 return;
             }
             (0..self.drivers.len())
-                .filter(|place| stirred >> place & 1 == 1)
+                .filter(|place| pending >> place & 1 == 1)
                 .for_each(|place| self.drive(place));
         }
     }
 
-    fn stir(&mut self, which: impl Fn(&Driver<'_, ModelGpu, Station<'_>>) -> bool) {
+    fn mark_pending(
+        &mut self,
+        which: impl Fn(&Driver<'_, SimulatedGpu, SimulatedWorker<'_>>) -> bool,
+    ) {
         for (place, driver) in self.drivers.iter().enumerate() {
-            self.stirred |= u64::from(which(driver)) << place;
+            self.pending |= u64::from(which(driver)) << place;
         }
     }
 
-    /// Wakes a core for each task that has been pushed, until one finds nothing.
-    fn spread_news(&mut self) {
-        let mut is_anyone_hopeful = true;
-        if !self.floor.news.borrow().is_empty() {
-            self.stir(|driver| driver.is_hungry());
+    /// The node of a core, and its number there.
+    fn locate(&self, core: usize) -> (usize, usize) {
+        (core / self.queues.machine.threads, core % self.queues.machine.threads)
+    }
+
+    fn send_messages(&mut self) {
+        let (queues, Some(network)) = (self.queues, &self.queues.machine.network) else { return };
+        for message in queues.outbox.take() {
+            let (arrival, bytes) = network.send(&queues.uses(&message), queues.machine.now());
+            self.bytes_copied += bytes as u64;
+            self.schedule(arrival, Event::Message(message.serial()));
+            self.messages.insert(message.serial(), message);
         }
-        while let Some(whom) = { self.floor.news.borrow_mut().pop() } {
+    }
+
+    /// Wakes a core for each task that has been pushed, until one on its node finds nothing.
+    fn notify(&mut self) {
+        let mut drained = None;
+        if !self.queues.notifications.borrow().is_empty() {
+            self.mark_pending(|driver| driver.is_hungry());
+        }
+        while let Some((node, whom)) = { self.queues.notifications.borrow_mut().pop() } {
             let index = match whom {
-                Notify::Any if is_anyone_hopeful => self.readiest_core(),
-                Notify::Worker(core) => self.idle.iter().position(|&idle| idle == core.0),
+                Notify::Any if drained != Some(node) => self.readiest_core(node),
+                Notify::Worker(worker) => {
+                    self.idle[node].iter().position(|&idle| self.locate(idle).1 == worker.0)
+                }
                 _ => None,
             };
-            if let Some(index) = index {
-                is_anyone_hopeful &= self.rouse(index) || whom != Notify::Any;
+            if index.is_some_and(|index| !self.wake_idle(node, index)) && whom == Notify::Any {
+                drained = Some(node);
             }
         }
     }
 
     /// The place among the idle of the last to become so, and one that computes if there is any.
-    fn readiest_core(&self) -> Option<usize> {
-        let computing = self.floor.world.computing_cores();
-        self.idle.iter().rposition(|&core| core < computing).or(self.idle.len().checked_sub(1))
+    fn readiest_core(&self, node: usize) -> Option<usize> {
+        let (idle, computing) = (&self.idle[node], self.queues.machine.computing_cores());
+        idle.iter().rposition(|&core| self.locate(core).1 < computing).or(idle.len().checked_sub(1))
     }
 
-    fn rouse_everyone(&mut self) -> bool {
-        let has_work = (0..self.idle.len()).any(|index| self.rouse(index));
-        self.stir(|_| true);
+    fn wake_all(&mut self) -> bool {
+        let has_work = (0..self.idle.len())
+            .any(|node| (0..self.idle[node].len()).any(|index| self.wake_idle(node, index)));
+        self.mark_pending(|_| true);
         self.react();
         has_work || !self.agenda.is_empty()
     }
 
     /// Whether the idle core at `index` finds a task.
-    fn rouse(&mut self, index: usize) -> bool {
-        let has_work = self.take_task(self.idle[index]);
+    fn wake_idle(&mut self, node: usize, index: usize) -> bool {
+        let has_work = self.take_task(self.idle[node][index]);
         if has_work {
-            self.idle.remove(index);
+            self.idle[node].remove(index);
         }
         has_work
     }
 
     fn look_for_work(&mut self, core: usize) {
-        self.cores[core].awake_until = self.floor.world.now() + Spin::LIMIT;
-        if !self.take_task(core) {
-            self.idle.push(core);
+        let (node, worker) = self.locate(core);
+        self.cores[core].awake_until = self.queues.machine.now() + Spin::LIMIT;
+        let is_submitting = worker == CALLER && self.goal == 0;
+        if !self.take_task(core) && !is_submitting {
+            self.idle[node].push(core);
         }
     }
 
     fn take_task(&mut self, core: usize) -> bool {
-        let floor = self.floor;
-        if core == CALLER && floor.finished.get() >= self.goal {
+        let (queues, (node, worker)) = (self.queues, self.locate(core));
+        if worker == CALLER && queues.finished.get() >= self.goal {
             return false;
         }
-        let own = || (core < floor.world.computing_cores()).then(|| floor.pop(WorkerId(core)))?;
-        self.cores[core].task = floor.host_only.pop().or_else(own);
+        let computes = worker < queues.machine.computing_cores();
+        let own = || computes.then(|| queues.pop(node, WorkerId(worker)))?;
+        self.cores[core].task = queues.host_only.pop().or_else(own);
         let has_work = self.cores[core].task.is_some();
         if has_work {
             self.start(core);
@@ -288,21 +330,21 @@ impl State<'_> {
 
     /// Runs a core's task, or else lets it wait for its data.
     fn start(&mut self, core: usize) {
-        let (floor, Core { task, awake_until }) = (self.floor, &self.cores[core]);
-        let Some(task) = task.as_ref().filter(|task| floor.bring_home(task)) else {
+        let (queues, Core { task, awake_until }) = (self.queues, &self.cores[core]);
+        let Some(task) = task.as_ref().filter(|task| queues.fetch_to_host(task)) else {
             self.waiting.push(core);
             return;
         };
         let (now, time) =
-            (floor.world.now(), floor.world.kernel_time(&floor.description(task), None));
+            (queues.machine.now(), queues.machine.kernel_time(&queues.description(task), None));
         let delay = self.task + if now > *awake_until { self.wake } else { Duration::ZERO };
         self.schedule(now + delay + time, Event::Core(core, time));
     }
 
     fn drive(&mut self, place: usize) {
         let has_moved = self.drivers[place].step().expect("a simulated GPU does not fail");
-        self.is_nudged |= has_moved;
-        self.stirred |= u64::from(has_moved && self.drivers[place].is_hungry()) << place;
+        self.may_have_transfers |= has_moved;
+        self.pending |= u64::from(has_moved && self.drivers[place].is_hungry()) << place;
         for index in 0..self.drivers[place].device().requests.len() {
             let copy = self.drivers[place].device().requests[index];
             self.carry(place, copy);
@@ -310,19 +352,19 @@ impl State<'_> {
         let gpu = self.drivers[place].device();
         gpu.requests.clear();
         if let Some((ticket, time)) = gpu.run_next() {
-            self.schedule(self.floor.world.now() + time, Event::Device(place, ticket, time));
+            self.schedule(self.queues.machine.now() + time, Event::Device(place, ticket, time));
         }
     }
 
     /// Queues a copy behind those that its link already has.
     fn carry(&mut self, place: usize, Request { ticket, route, peer, bytes }: Request) {
-        let world = self.floor.world;
-        let (host, bus) = (self.drivers.len(), world.gpus[place].1);
+        let machine = self.queues.machine;
+        let (host, bus) = (self.drivers.len(), machine.gpus[place].1);
         let (from, to) = match route {
             Route::Up => (host, bus),
             Route::Down => (bus, host),
             Route::Peer => (
-                world
+                machine
                     .devices()
                     .iter()
                     .position(|device| Some(device.number) == peer)
@@ -330,8 +372,8 @@ impl State<'_> {
                 place,
             ),
         };
-        let time = world.copy_time(place, route, bytes);
-        let end = self.links[from][to].max(world.now()) + time;
+        let time = machine.copy_time(place, route, bytes);
+        let end = self.links[from][to].max(machine.now()) + time;
         self.links[from][to] = end;
         self.bytes_copied = self.bytes_copied.saturating_add(bytes as u64);
         self.schedule(end, Event::Device(place, ticket, time));

@@ -9,8 +9,8 @@ use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::Description;
-use crate::coherence::Uses;
 use crate::graph::Mode;
+use crate::graph::Uses;
 use crate::policy::WorkerId;
 
 /// What the submitting thread notes of a task.
@@ -68,17 +68,16 @@ pub struct Trace {
     graph: DiGraph<TracedTask, ()>,
 }
 
-impl Trace {
-    /// How the timeline and the graph begin, with tasks and without. Other programs' files in the
-    /// same two formats begin otherwise.
-    #[doc(hidden)]
-    pub const BEGINNINGS: [&str; 4] = [
-        concat!(r#"{"traceEvents": ["#, "\n", r#"{"ph":"M","name":"thread_name","pid":1,"tid":1,"#),
-        "{\"traceEvents\": [\n]}\n",
-        "digraph {\n    0 [ label = \"0: ",
-        "digraph {\n}\n",
-    ];
+/// How a trace's timeline and its graph begin, with tasks and without. Other programs' files in the
+/// same two formats begin otherwise.
+pub const TRACE_BEGINNINGS: [&str; 4] = [
+    concat!(r#"{"traceEvents": ["#, "\n", r#"{"ph":"M","name":"thread_name","pid":1,"tid":1,"#),
+    "{\"traceEvents\": [\n]}\n",
+    "digraph {\n    0 [ label = \"0: ",
+    "digraph {\n}\n",
+];
 
+impl Trace {
     pub(crate) fn new(log: &[Submission], mut spans: Vec<Span>) -> Self {
         spans.sort_by_key(|span| span.serial);
         let mut graph = DiGraph::with_capacity(spans.len(), 2 * spans.len());

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Barrier, Mutex};
 
-use tilework_runtime::{PolicyChoice, Runtime, Task, Trace};
+use tilework_runtime::{PolicyChoice, Resources, Runtime, Task, Trace};
 
 struct Step {
     reads: Vec<usize>,
@@ -57,22 +57,27 @@ fn random_graphs_give_the_sequential_result_under_every_policy() {
             let mut cells: Vec<u64> = (0..count as u64).collect();
             let mut seen = vec![0; steps.len()];
             let flow = runtime.flow_builder().policy(policy.clone()).window(window);
-            flow.run(|flow| {
-                let cells: Vec<_> = cells.iter_mut().map(|cell| flow.borrow(cell)).collect();
-                for (step, seen) in steps.iter().zip(&mut seen) {
-                    let reads: Vec<_> = step.reads.iter().map(|&i| cells[i].read()).collect();
-                    let writes: Vec<_> = step.writes.iter().map(|&i| cells[i].write()).collect();
-                    let task = Task::new("step", (reads, writes), move |(reads, mut writes)| {
-                        let reads: Vec<u64> = reads.iter().map(|cell| **cell).collect();
-                        *seen = step.apply(&reads, writes.iter_mut().map(|cell| &mut **cell));
-                    });
-                    flow.submit(task.priority(step.priority));
-                    if step.salt.is_multiple_of(7) {
-                        flow.retire(cells[step.salt as usize % count]);
+            Resources::default()
+                .run(flow, |placement| {
+                    let flow = placement.flow();
+                    let cells: Vec<_> = cells.iter_mut().map(|cell| flow.borrow(cell)).collect();
+                    for (step, seen) in steps.iter().zip(&mut seen) {
+                        let reads: Vec<_> = step.reads.iter().map(|&i| cells[i].read()).collect();
+                        let writes: Vec<_> =
+                            step.writes.iter().map(|&i| cells[i].write()).collect();
+                        let task =
+                            Task::new("step", (reads, writes), move |(reads, mut writes)| {
+                                let reads: Vec<u64> = reads.iter().map(|cell| **cell).collect();
+                                *seen =
+                                    step.apply(&reads, writes.iter_mut().map(|cell| &mut **cell));
+                            });
+                        flow.submit(task.priority(step.priority));
+                        if step.salt.is_multiple_of(7) {
+                            placement.done(cells[step.salt as usize % count]);
+                        }
                     }
-                }
-            })
-            .unwrap();
+                })
+                .unwrap();
             assert!(cells == expected && seen == expected_seen, "seed {seed}, {policy:?}");
         }
     }

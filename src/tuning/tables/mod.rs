@@ -12,7 +12,7 @@ use tilework_models::tuning::{
     Conditions, Fingerprint, LazyPlatform, MachineEntry, Table, TunedDistribution, TunedGrain,
     nearest_in_cores, read_entries,
 };
-use tilework_models::{Plan, Precision, Routine};
+use tilework_models::{BEST_KERNELS, Plan, Precision, Routine};
 use tilework_runtime::{Machine, PlatformModel, PolicyChoice};
 
 use self::set::Process;
@@ -53,7 +53,7 @@ impl Tables {
             machine: &platform.fingerprint,
             conditions: Conditions::default(),
             own_policy: settings.policy.as_ref(),
-            best_kernels: platform.kernels.as_deref().unwrap_or(Plan::BEST_KERNELS),
+            best_kernels: platform.kernels.as_deref().unwrap_or(BEST_KERNELS),
             kernel_sets: None,
         };
         Self::from_files(&search_path(settings), &process)

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use tilework_autotune::default_tile_size;
+use tilework_kernels_cpu::KernelChoice;
 use tilework_linalg::Call;
 use tilework_models::tuning::{
     Conditions, Fingerprint, SearchRecord, Table, look_up, nearest_in_cores, size_limit,
 };
-use tilework_models::{Plan, Precision, Routine};
-use tilework_runtime::PolicyChoice;
+use tilework_models::{BEST_KERNELS, Plan, Precision, Routine};
+use tilework_runtime::{MIXED_POLICY, PolicyChoice, policy_named};
 
 use crate::tuning::{Choice, Source};
 
@@ -161,14 +162,15 @@ fn shortfall(table: &Table, n: usize, cores: usize) -> Option<String> {
 fn make_runnable(plan: &mut Plan, process: &Process<'_>, mut note: impl FnMut(String)) {
     if process.kernel_sets.as_ref().is_some_and(|sets| !sets.contains(&&*plan.kernels)) {
         let instead = process.best_kernels;
-        if plan.kernels != Plan::BEST_KERNELS {
+        // `faer` can run, but it no longer names the kernels that were tuned.
+        if plan.kernels != BEST_KERNELS && plan.kernels.parse::<KernelChoice>().is_err() {
             note(format!("the kernel set `{}` cannot run here; using {instead}", plan.kernels));
         }
         plan.kernels = instead.to_owned();
     }
-    if PolicyChoice::named(&plan.policy, process.own_policy).is_err() {
+    if policy_named(&plan.policy, process.own_policy).is_err() {
         let instead =
-            if plan.gpus.is_empty() { PolicyChoice::default().name() } else { PolicyChoice::MIXED };
+            if plan.gpus.is_empty() { PolicyChoice::default().name() } else { MIXED_POLICY };
         note(format!("the policy `{}` is unknown; using {instead}", plan.policy));
         plan.policy = instead.to_owned();
     }

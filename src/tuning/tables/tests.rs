@@ -114,7 +114,7 @@ fn beyond_a_short_table_the_formula_serves_and_a_note_says_so() {
 #[test]
 fn a_tile_size_that_a_call_would_refuse_gives_way_to_the_formula() {
     let at = |nb, n| choose(&load(&[file(&[table("f64", 8, nb)]).to_string()]), n, 8);
-    let thin = Routine::square_order(5_000_000, 1);
+    let thin = tilework_models::square_order([5_000_000, 1]);
     for (nb, n) in [(1, 3000), (1, thin), (4, 20_000)] {
         let Choice { source, notes, .. } = at(nb, n);
         assert!(source == Source::Default && notes[0].contains("too many tiles"), "{notes:?}");

@@ -4,7 +4,7 @@ use tilework_models::tuning::{
     MAX_BATCH, MAX_TILE_SIZE, Table, TunedGrain, TuningFile, look_up, nearest_in_cores,
     read_entries,
 };
-use tilework_models::{Distribution, Leaf};
+use tilework_models::{tile_owner, first_tile, Distribution, Leaf};
 
 use crate::platform::assert_predicts;
 use crate::{assert_one_line, file};
@@ -58,7 +58,7 @@ fn assert_spreads(Distribution { grid, tile_size, .. }: Distribution) {
     assert!((1..=Distribution::MAX_TILE_SIZE).contains(&tile_size), "tiles of {tile_size}");
     // A distribution is looked up by its number of ranks, which MPI counts in 32 bits.
     if (1..=i32::MAX as usize).contains(&grid.ranks()) {
-        let rank = grid.owner([5, 7]);
-        assert!(rank < grid.ranks() && grid.owner(grid.first_tile(rank)) == rank, "{grid}");
+        let rank = tile_owner(grid, [5, 7]);
+        assert!(rank < grid.ranks() && tile_owner(grid, first_tile(grid, rank)) == rank, "{grid}");
     }
 }

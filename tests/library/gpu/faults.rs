@@ -4,12 +4,12 @@ use tilework::{Context, Error, Routine};
 use tilework_testing::{RESIDUAL_BOUND, min_index};
 
 use super::standin::{count, fail_at};
-use super::{Standin, factor, input, with_gpus};
+use super::{Standin, factor, gpu_routines, input, with_gpus};
 use crate::process::holds_after_a_fork;
 
 /// Fails each call of a small run in turn, from the start of CUDA to the end of the routine.
 fn fail_each_call(gpus: usize, is_sticky: bool) {
-    for &routine in Routine::ALL {
+    for routine in gpu_routines() {
         let (a, mut errors, mut harmless) = (input::<f32>(routine, 11), 0, 0);
         for k in 1.. {
             let (context, before) =

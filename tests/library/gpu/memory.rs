@@ -1,10 +1,10 @@
 //! What travels, and what is held.
 
 use tilework::{Matrix, Routine};
-use tilework_testing::{RESIDUAL_BOUND, dominant, min_index};
+use tilework_testing::{RESIDUAL_BOUND, dominant, min_index, random, solve_residual};
 
 use super::standin::count;
-use super::{Standin, factor, gpu_count, input, is_on_hardware, with_gpus};
+use super::{Standin, factor, gpu_count, gpu_routines, input, is_on_hardware, with_gpus};
 use crate::policies;
 
 #[test]
@@ -41,11 +41,35 @@ fn lu_on_one_gpu_sends_its_factors_home_once() {
     });
 }
 
+#[test]
+fn a_factor_stays_on_the_gpu_for_its_solves_until_it_changes() {
+    Standin::new().run_strictly(|| {
+        let (context, mut a) = (with_gpus(1, 0, 32).build().unwrap(), dominant::<f64>(256, 1));
+        let (b, triangle) = (random::<f64>(256, 64, 2), 36 * 32 * 32 * 8);
+        let upload_of_solve = |a: &Matrix<f64>, solve: &dyn Fn() -> Matrix<f64>| {
+            let before = count("uploaded_bytes");
+            assert!(solve_residual(a.view(), solve().view(), b.view()) < RESIDUAL_BOUND);
+            count("uploaded_bytes") - before - 256 * 64 * 8
+        };
+        let (lu, qr) = (context.lu(a.clone()).unwrap(), context.qr(a.clone()).unwrap());
+        let mut cholesky = context.cholesky(a.clone()).unwrap();
+        for _ in 0..2 {
+            assert_eq!(upload_of_solve(&a, &|| cholesky.solve(&b).unwrap()), 0);
+            // The first solve also sends the vectors with which the factors are judged.
+            assert!(upload_of_solve(&a, &|| lu.solve(&b).unwrap()) < triangle / 4);
+            assert!(upload_of_solve(&a, &|| qr.solve(&b).unwrap()) < triangle / 4);
+        }
+        cholesky.update(vec![3.0; 256]).unwrap();
+        a.view_mut().update(|_, _, entry| entry + 9.0);
+        assert_eq!(upload_of_solve(&a, &|| cholesky.solve(&b).unwrap()), triangle);
+    });
+}
+
 const N: usize = 512;
 const QUARTER: usize = N * N * 8 / 4;
 
 fn factors_on_gpus(context: &tilework::Context) {
-    for &routine in Routine::ALL {
+    for routine in gpu_routines() {
         let on_cores = || context.runtime().tasks_run() - context.runtime().tasks_offloaded();
         let before = on_cores();
         assert!(
@@ -90,7 +114,7 @@ fn any_cap_gives_the_right_answer() {
                 .gpu_memory(tiles * 16 * 16 * 8)
                 .build()
                 .unwrap();
-            for &routine in Routine::ALL {
+            for routine in gpu_routines() {
                 assert!(
                     factor(&context, routine, &input::<f64>(routine, 90)).unwrap() < RESIDUAL_BOUND,
                     "{routine} in {tiles} tiles"

@@ -13,7 +13,8 @@ use std::sync::{Arc, LazyLock};
 
 use standin::Standin;
 use tilework::{Context, ContextBuilder, Element, Error, Matrix, Routine};
-use tilework_testing::{cholesky_probe, dominant, lu_probe, qr_probe, random};
+use tilework_linalg::{DESCRIPTIONS, Description};
+use tilework_testing::{cholesky_probe, lu_probe, qr_probe};
 
 const MODE: &str = "TILEWORK_TEST_GPUS";
 
@@ -48,8 +49,13 @@ pub fn any_context(rng: &mut fastrand::Rng) -> Option<Arc<Context>> {
     std::env::var_os(MODE).map(|_| Arc::clone(&CONTEXTS[rng.usize(..CONTEXTS.len())]))
 }
 
+/// The routines that run on GPUs.
+fn gpu_routines() -> impl Iterator<Item = Routine> + Clone {
+    DESCRIPTIONS.iter().filter(|it| it.tiles.on_gpus.is_some()).map(|it| it.routine)
+}
+
 fn input<T: Element>(routine: Routine, n: usize) -> Matrix<T> {
-    if routine == Routine::Cholesky { dominant(n, 1) } else { random(n, n, 1) }
+    Description::of(routine).test_matrix(n).unwrap()
 }
 
 /// Factors a copy of `a`, and gives the scaled residual.
@@ -59,7 +65,10 @@ fn factor<T: Element>(context: &Context, routine: Routine, a: &Matrix<T>) -> Res
         Routine::Lu => {
             context.lu(a.clone()).map(|lu| lu_probe(a.view(), lu.matrix(), &lu.permutation()))?
         }
-        _ => context.qr(a.clone()).map(|qr| qr_probe(a.view(), qr.matrix(), &qr.tau()))?,
+        Routine::Qr => {
+            context.qr(a.clone()).map(|qr| qr_probe(a.view(), qr.matrix(), &qr.tau()))?
+        }
+        other => panic!("{other} needs a probe here"),
     })
 }
 

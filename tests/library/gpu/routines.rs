@@ -6,7 +6,7 @@ use tilework_testing::{
 };
 
 use super::standin::count;
-use super::{MODE, Standin, factor, gpu_count, input, is_on_hardware, with_gpus};
+use super::{MODE, Standin, factor, gpu_count, gpu_routines, input, is_on_hardware, with_gpus};
 use crate::policies;
 
 /// The tasks that cores and GPUs have run.
@@ -17,7 +17,7 @@ fn tasks(context: &Context) -> [u64; 2] {
 
 /// Who gets a task depends on timing, so this factors until both kinds of device have had some.
 fn shared_out<T: Element>(context: &Context, nb: usize, case: &str) {
-    for &routine in Routine::ALL {
+    for routine in gpu_routines() {
         let (a, before) = (input::<T>(routine, 6 * nb + 7), tasks(context));
         let is_shared = |_| {
             let residual = factor(context, routine, &a).unwrap();
@@ -76,7 +76,7 @@ fn gpus_alone_factor_solve_and_invert_with_no_arithmetic_on_a_core() {
 #[test]
 fn a_column_of_updates_is_one_task_on_a_gpu() {
     Standin::new().run(|| {
-        for &routine in Routine::ALL {
+        for routine in gpu_routines() {
             let [apart, together] = [1, 128].map(|batch| {
                 let context = with_gpus(1, 0, 16).batch(batch).build().unwrap();
                 let residual = factor(&context, routine, &input::<tilework::c64>(routine, 8 * 16));
@@ -155,7 +155,7 @@ fn callers_take_turns_and_a_nested_call_does_without() {
     Standin::new().run(|| {
         let context = &with_gpus(gpu_count(), 0, 32).build().unwrap();
         std::thread::scope(|scope| {
-            for &routine in Routine::ALL.iter().cycle().take(9) {
+            for routine in gpu_routines().cycle().take(9) {
                 scope.spawn(move || {
                     assert!(
                         factor(context, routine, &input::<f32>(routine, 100)).unwrap()

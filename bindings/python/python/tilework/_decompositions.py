@@ -114,7 +114,7 @@ def qr(
     m, n = reflectors.matrix.shape[-2:]
     rows = min(m, n) if mode in ("economic", "raw") else m
     if mode == "raw":
-        return (reflectors.matrix, reflectors.tau), reflectors.r(rows)
+        return (reflectors.matrix, reflectors.scalars), reflectors.r(rows)
     if mode == "r":
         # SciPy gives a stack without the tuple.
         r = reflectors.into_r(rows)

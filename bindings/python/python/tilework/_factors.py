@@ -1,6 +1,6 @@
 """Factorisations of prepared stacks, which both interfaces and the factor objects share."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,20 +9,30 @@ from ._arrays import Array, Order, copied, empty, stacked, triangle
 from ._context import context
 from ._systems import split_determinant
 
-_NO_PIVOTS = np.empty(0, np.int32)
+_NONE = np.empty(0, np.int32)
 
 
 class Factors(NamedTuple):
-    """Square matrices, as their factors."""
+    """Matrices as their factors: the parts that a factorisation has in Rust, and when saved."""
 
     matrix: Array
-    kind: Literal["cholesky", "lu", "triangle", "unit triangle"]
-    lower: bool = False
-    pivots: Array = _NO_PIVOTS
+    form: str
+    pivots: Array = _NONE
+    scalars: Array = _NONE
 
     @property
     def pivot_columns(self) -> Array:
-        return stacked(np.require(self.pivots, np.int32, "A")[..., None], self.matrix.shape[:-2])
+        return self._columns(self.pivots, np.dtype(np.int32))
+
+    @property
+    def scalar_columns(self) -> Array:
+        return self._columns(self.scalars, self.matrix.dtype)
+
+    def _columns(self, values: Array, dtype: np.dtype[np.generic]) -> Array:
+        stack = self.matrix.shape[:-2]
+        if values is _NONE:
+            return np.empty((*stack, 0, 1), dtype)
+        return stacked(np.require(values, dtype, "A")[..., None], stack)
 
     def judge(self, like_lapack: bool = False) -> bool:
         """Raises for growth, and for a pivot that is zero or only rounding error. ``like_lapack``,
@@ -36,8 +46,7 @@ class Factors(NamedTuple):
 
     def invertible(self) -> "Factors":
         """Raises if a solve would divide by zero."""
-        if self.kind != "unit triangle":
-            _native.check_pivots(context(), self.matrix)
+        _native.check_pivots(context(), self)
         return self
 
     def solve_in_place(self, b: Array, trans: int = 0) -> Array:
@@ -55,41 +64,20 @@ class Factors(NamedTuple):
         return _native.rcond(context(), self)
 
     def determinant(self) -> tuple[Array, Array, Array]:
-        """From LU, in double precision: the values, their signs and their logarithms."""
+        """In double precision: the values, their signs and their logarithms."""
         parts = np.empty((*self.matrix.shape[:-2], 1, 3), np.complex128)
-        _native.determinant_of_lu(context(), self, parts)
+        _native.determinant_of_factors(context(), self, parts)
         return split_determinant(parts, self.matrix)
 
-
-def cholesky_in_place(a: Array, lower: bool) -> Factors:
-    _native.potrf(context(), a, lower)
-    return Factors(a, "cholesky", lower)
-
-
-def lu_in_place(a: Array) -> Factors:
-    pivots = np.empty(_diagonal_shape(a), np.int32)
-    _native.getrf(context(), a, pivots[..., None])
-    return Factors(a, "lu", False, pivots)
-
-
-class Reflectors(NamedTuple):
-    """Matrices as LAPACK's ``geqrf`` leaves them."""
-
-    matrix: Array
-    tau: Array
-
-    def judge(self) -> bool:
-        """As for ``Factors``."""
-        return _native.judge_qr(context(), self.matrix, self.tau[..., None], None)
-
-    def check_solution(self, x: Array) -> None:
-        """As for ``Factors``."""
-        _native.judge_qr(context(), self.matrix, self.tau[..., None], x)
-
     def q(self, columns: int) -> Array:
+        """This and the rest are for QR."""
         q = empty((*self.matrix.shape[:-1], columns), self.matrix.dtype, "F")
-        _native.form_q(context(), self.matrix, self.tau[..., None], q)
+        _native.apply_q(context(), self, q, None)
         return q
+
+    def apply_q_in_place(self, c: Array, adjoint: bool) -> Array:
+        _native.apply_q(context(), self, c, adjoint)
+        return c
 
     def r(self, rows: int, order: Order = "F") -> Array:
         return triangle(copied(self.matrix[..., :rows, :], self.matrix.dtype, order), lower=False)
@@ -99,15 +87,26 @@ class Reflectors(NamedTuple):
         is_whole = rows == self.matrix.shape[-2]
         return triangle(self.matrix, lower=False) if is_whole else self.r(rows)
 
-    def apply_in_place(self, c: Array, adjoint: bool) -> Array:
-        _native.apply_q(context(), self.matrix, self.tau[..., None], c, adjoint)
-        return c
+
+def cholesky_form(lower: bool) -> str:
+    return "cholesky-lower" if lower else "cholesky-upper"
 
 
-def qr_in_place(a: Array) -> Reflectors:
-    tau = np.empty(_diagonal_shape(a), a.dtype)
-    _native.geqrf(context(), a, tau[..., None])
-    return Reflectors(a, tau)
+def cholesky_in_place(a: Array, lower: bool) -> Factors:
+    return _in_place(Factors(a, cholesky_form(lower)))
+
+
+def lu_in_place(a: Array) -> Factors:
+    return _in_place(Factors(a, "lu", np.empty(_diagonal_shape(a), np.int32)))
+
+
+def qr_in_place(a: Array) -> Factors:
+    return _in_place(Factors(a, "qr", scalars=np.empty(_diagonal_shape(a), a.dtype)))
+
+
+def _in_place(factors: Factors) -> Factors:
+    _native.factor(context(), factors)
+    return factors
 
 
 def _diagonal_shape(a: Array) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ from . import _arrays, _native
 from ._arrays import Array
 from ._context import context
 from ._errors import SingularError
-from ._factors import Factors, Reflectors, cholesky_in_place, lu_in_place, qr_in_place
+from ._factors import Factors, cholesky_in_place, lu_in_place, qr_in_place
 from .numpy import SlogdetResult
 
 _FORMAT = 1
@@ -66,6 +66,9 @@ class _Factor:
                 state[attribute] = np.require(array, array.dtype.newbyteorder("="), "A")
         vars(self).update(state)
 
+    def _factors(self) -> Factors:
+        raise NotImplementedError
+
     def without_pivot_check(self: _Self) -> _Self:
         """The same factors, which solve and invert unless a pivot is exactly zero.
 
@@ -76,11 +79,11 @@ class _Factor:
         unchecked._checks_pivots = False
         return unchecked
 
-    def _check(self, factors: Factors | Reflectors) -> Callable[[Array], Array]:
+    def _check(self, factors: Factors) -> Callable[[Array], Array]:
         """Raises if they cannot be solved with, which the first call finds out. Gives the check
         that solutions with A itself must pass."""
         if not self._checks_pivots:
-            _native.check_pivots(context(), factors.matrix)
+            factors.invertible()
             return lambda x: x
         verdict = self._verdict
         if verdict is None or verdict[0]() is not factors.matrix:
@@ -134,9 +137,6 @@ def _read_only(a: Array) -> Array:
 
 
 class _SquareFactor(_Factor):
-    def _factors(self) -> Factors:
-        raise NotImplementedError
-
     def _checked(self) -> Factors:
         factors = self._factors()
         self._check(factors)
@@ -189,7 +189,7 @@ class Cholesky(_SquareFactor):
         self._matrix = _arrays.triangle(cholesky_in_place(a, lower=True).matrix, lower=True)
 
     def _factors(self) -> Factors:
-        return Factors(self._matrix, "cholesky", lower=True)
+        return Factors(self._matrix, "cholesky-lower")
 
     @property
     def L(self) -> Array:
@@ -198,20 +198,20 @@ class Cholesky(_SquareFactor):
 
     def log_det(self) -> float:
         """The logarithm of the determinant."""
-        return 2 * float(np.log(self._matrix.diagonal().real, dtype=np.float64).sum())
+        return float(self._factors().determinant()[2])
 
     def solve_lower(self, b: ArrayLike) -> Array:
         """L⁻¹·b, which whitens samples of covariance A."""
-        return self._solve(self._checked()._replace(kind="triangle"), b, 0)
+        return self._solve(self._checked()._replace(form="lower"), b, 0)
 
     def solve_upper(self, b: ArrayLike) -> Array:
         """L⁻ᴴ·b, which turns white noise into samples of precision A."""
-        return self._solve(self._checked()._replace(kind="triangle"), b, 2)
+        return self._solve(self._checked()._replace(form="lower"), b, 2)
 
     def inverse_diagonal(self) -> Array:
         """The diagonal of A⁻¹, in a third of the operations of the whole."""
         diagonal = np.empty(len(self._matrix), self._matrix.real.dtype)
-        _native.inverse_diagonal(context(), self._checked().matrix, diagonal[:, None])
+        _native.inverse_diagonal(context(), self._checked(), diagonal[:, None])
         return diagonal
 
     def update(self, x: ArrayLike) -> None:
@@ -290,38 +290,38 @@ class QR(_Factor):
     __module__ = "tilework"
 
     def __init__(self, a: ArrayLike, *, overwrite_a: bool = False) -> None:
-        self._matrix, self._tau = qr_in_place(_prepared(a, overwrite_a))
+        self._matrix, _, _, self._tau = qr_in_place(_prepared(a, overwrite_a))
 
-    def _reflectors(self) -> Reflectors:
-        return Reflectors(self._matrix, self._tau)
+    def _factors(self) -> Factors:
+        return Factors(self._matrix, "qr", scalars=self._tau)
 
-    def _triangle(self) -> Factors:
+    def _tall(self) -> Factors:
         m, n = self.shape
         if m < n:
             raise ValueError(
                 f"a {m} × {n} matrix has too few rows for this; least_squares takes any"
             )
-        return Factors(self._matrix[:n], "triangle")
+        return self._factors()
 
     def r(self) -> Array:
         """R, with min(m, n) rows."""
-        return self._reflectors().r(min(self.shape))
+        return self._factors().r(min(self.shape))
 
     def thin_q(self) -> Array:
         """The first min(m, n) columns of Q."""
-        return self._reflectors().q(min(self.shape))
+        return self._factors().q(min(self.shape))
 
     def full_q(self) -> Array:
         """Q, m × m."""
-        return self._reflectors().q(self.shape[0])
+        return self._factors().q(self.shape[0])
 
     def apply_q(self, b: ArrayLike) -> Array:
         """Q·b, for a vector or a matrix of m rows."""
-        return self._on_columns(b, lambda x: self._reflectors().apply_in_place(x, adjoint=False))
+        return self._on_columns(b, lambda x: self._factors().apply_q_in_place(x, adjoint=False))
 
     def apply_q_adjoint(self, b: ArrayLike) -> Array:
         """Qᴴ·b."""
-        return self._on_columns(b, lambda x: self._reflectors().apply_in_place(x, adjoint=True))
+        return self._on_columns(b, lambda x: self._factors().apply_q_in_place(x, adjoint=True))
 
     def solve(self, b: ArrayLike) -> Array:
         """The x that minimises ‖b − A·x‖₂, if the columns of A are independent.
@@ -329,12 +329,10 @@ class QR(_Factor):
         Raises ``SingularError`` if a pivot of R is zero or cannot be told from its rounding error,
         and ``LinAlgError`` if large entries have drowned a row.
         """
-        r, q, n = self._triangle(), self._reflectors(), self.shape[1]
-        check = self._check(q)
-        return self._on_columns(
-            b, lambda x: check(r.solve_in_place(q.apply_in_place(x, True)[:n]).copy())
-        )
+        factors, n = self._tall(), self.shape[1]
+        check = self._check(factors)
+        return self._on_columns(b, lambda x: check(factors.solve_in_place(x)[:n].copy()))
 
     def rcond(self) -> float:
         """An estimate of 1 / (‖R‖₁·‖R⁻¹‖₁)."""
-        return self._triangle().rcond()
+        return Factors(self._tall().matrix[: self.shape[1]], "upper").rcond()

@@ -25,7 +25,7 @@ from ._arrays import (
     stacked,
     writable,
 )
-from ._factors import Factors
+from ._factors import Factors, cholesky_form
 from ._pieces import in_pieces
 from ._systems import System, structure_named
 
@@ -42,7 +42,7 @@ def cho_solve(
     c, lower = c_and_lower
     if np.any(lower) != np.all(lower):
         raise ValueError("lower must be the same for all the matrices of a stack")
-    factors = Factors(square("c", numeric("c", c)), "cholesky", bool(np.any(lower)))
+    factors = Factors(square("c", numeric("c", c)), cholesky_form(bool(np.any(lower))))
     return _solve("c", factors, b, 0, overwrite_b, check_finite)
 
 
@@ -66,7 +66,7 @@ def lu_solve(
         raise ValueError(f"piv must hold integers from 0 to {n - 1}")
     if piv.shape[:-1] != lu.shape[:-2]:
         lu = stacked(lu, np.broadcast_shapes(lu.shape[:-2], piv.shape[:-1]))
-    return _solve("lu", Factors(lu, "lu", False, piv), b, trans, overwrite_b, check_finite)
+    return _solve("lu", Factors(lu, "lu", piv), b, trans, overwrite_b, check_finite)
 
 
 def solve_triangular(
@@ -84,7 +84,7 @@ def solve_triangular(
     Aᴴ·x = b. ``unit_diagonal`` takes the diagonal for ones. Raises ``SingularError``.
     """
     a = square("a", numeric("a", a))
-    factors = Factors(a, "unit triangle" if unit_diagonal else "triangle", bool(lower))
+    factors = Factors(a, ("unit-" if unit_diagonal else "") + ("lower" if lower else "upper"))
     return _solve("a", factors, b, trans, overwrite_b, check_finite)
 
 
@@ -197,7 +197,7 @@ def _solve(
     dtype = lapack_type(a.dtype, b.dtype)
     x = _solution(a, right_hand_sides(a, b), dtype, overwrite_b, check_finite)
     factors = factors._replace(matrix=readable(a, dtype, name if check_finite else None))
-    if factors.kind == "triangle" and x.size > 0:
+    if factors.form in ("lower", "upper") and x.size > 0:
         factors.invertible()
     return shaped_like(b, factors.solve_in_place(x, _TRANS[trans]))
 

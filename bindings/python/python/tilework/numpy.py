@@ -74,7 +74,7 @@ def qr(a: ArrayLike, mode: str = "reduced") -> Array | tuple[Array, Array]:
         reflectors = _factors.qr_in_place(_arrays.copied(stack, working, "F"))
         if mode == "raw":
             h = _converted(reflectors.matrix.swapaxes(-1, -2), result)
-            return h, reflectors.tau.astype(result)
+            return h, reflectors.scalars.astype(result)
         r = _converted(reflectors.r(rows, "C"), result)
         return (r,) if mode == "r" else (_converted(reflectors.q(rows), result), r)
 

@@ -1,10 +1,11 @@
 //! Tuning for a platform of several nodes: the tile size and the grid, by simulation.
 
-use tilework::internal::{TunedDistribution, TuningFile};
+use tilework::internal::{TunedDistribution, TuningFile, simulated_cores, tune_distribution};
 use tilework::tuning::{Options, Strategy};
 use tilework::{Context, PlatformModel, Precision, Routine};
 use tilework_cli::scope::refusal;
 use tilework_cli::{Failure, note, print, print_json};
+use tilework_linalg::Description;
 
 use crate::destinations::Destinations;
 
@@ -29,14 +30,17 @@ pub fn run(
     }
     let builder =
         options.cores.into_iter().fold(Context::builder(), |builder, cores| builder.threads(cores));
-    let context = builder.build_for(platform)?;
+    let cores = simulated_cores(&builder.build_for(platform)?);
     let root = (platform.cluster.map_or(1, |cluster| cluster.nodes) as f64).sqrt();
     let sizes =
         or(&options.sizes, &ORDERS_A_NODE.map(|n| 1000 * (n as f64 * root / 1000.0) as usize));
-    let (machine, routines) = (&platform.fingerprint, or(&options.routines, Routine::ALL));
+    let mut distributed = Routine::ALL.to_vec();
+    distributed.retain(|&routine| Description::of(routine).check_distributed().is_ok());
+    let (machine, routines) = (&platform.fingerprint, or(&options.routines, &distributed));
     for precision in or(&options.precisions, &[Precision::F64]) {
         for (routine, &n) in routines.iter().flat_map(|&it| sizes.iter().map(move |n| (it, n))) {
-            let tuned = context.tune_distribution(routine, precision, n, &options.tile_sizes);
+            let tuned =
+                tune_distribution(platform, (routine, precision, n), (cores, &options.tile_sizes));
             let tuned = tuned.map_err(refusal)?;
             destinations.save(|path| TuningFile::save_distribution(path, machine, &tuned));
             let TunedDistribution { distribution, gflops, .. } = tuned;

@@ -13,7 +13,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use tilework::internal::{Fingerprint, Machine, TuningFile, warm_start};
+use tilework::internal::{
+    Fingerprint, Machine, TuningFile, tuned_conditions, tuned_machine, warm_start,
+};
 use tilework::tuning::{self, Options, Stop};
 use tilework_cli::progress::ProgressLine;
 use tilework_cli::scope::refusal;
@@ -38,10 +40,10 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     let mut tuner = tuning::tuner(options.clone()).map_err(refusal)?;
     let mut destinations = destinations(arguments, &options)?;
-    let machine = tuner.machine().clone();
+    let machine = tuned_machine(&tuner).clone();
     warm_start(&mut tuner, &destinations.tables(&machine));
-    if !tuner.conditions().is_empty() {
-        warn(format_args!("this tuning will serve only under {}", tuner.conditions()));
+    if !tuned_conditions(&tuner).is_empty() {
+        warn(format_args!("this tuning will serve only under {}", tuned_conditions(&tuner)));
     }
 
     let interrupted = catch_interrupts()?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tilework::internal::{PointRecord, SearchRecord, have_same_key, size_limit};
+use tilework::internal::{PointRecord, SearchRecord, have_same_key, is_one_tile, size_limit};
 use tilework::tuning::{Point, Table, TunedGrain};
 use tilework_cli::devices;
 
@@ -78,7 +78,7 @@ fn row(point: &Point, every_device_width: usize) -> String {
         .map(|untuned| format!("{:12} {}", untuned.nb, gain(untuned.gflops)))
         .unwrap_or_default();
     let every_device = every_device.map(gain).unwrap_or_default();
-    let how = if point.is_one_tile() {
+    let how = if is_one_tile(point) {
         "one tile".to_owned()
     } else {
         let batch =

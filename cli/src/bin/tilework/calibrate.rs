@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use tilework::PlatformModel;
+use tilework::internal::{check_platform_writable, tuned_machine};
 use tilework::tuning::{self, Stop};
 use tilework_cli::files::LEFT_AS_IT_IS;
 use tilework_cli::progress::ProgressLine;
@@ -26,9 +27,9 @@ pub fn run(Options { output, scope }: &Options) -> Result<Report, Failure> {
     let unwritable = |error| {
         Failure::data(format_args!("cannot write {error}")).help("name another file with --output")
     };
-    PlatformModel::check_writable(output).map_err(unwritable)?;
+    check_platform_writable(output).map_err(unwritable)?;
     let is_another = |old: &PlatformModel| {
-        old.fingerprint != *tuner.machine() || old.made_up || old.cluster.is_some()
+        old.fingerprint != *tuned_machine(&tuner) || old.made_up || old.cluster.is_some()
     };
     if let Some(old) = PlatformModel::read(output).ok().filter(is_another) {
         let (path, machine) = (output.display(), &old.fingerprint);
@@ -40,7 +41,7 @@ pub fn run(Options { output, scope }: &Options) -> Result<Report, Failure> {
     }
 
     let start = Instant::now();
-    let mut line = ProgressLine::start(format_args!("calibrating {}", tuner.machine()));
+    let mut line = ProgressLine::start(format_args!("calibrating {}", tuned_machine(&tuner)));
     let outcome = tuner.calibrate(|progress| {
         line.show(progress);
         ControlFlow::Continue(())

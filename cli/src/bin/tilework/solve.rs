@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use tilework::{Context, LeastSquares, Matrix, MatrixRef, Routine};
+use tilework::{Context, LeastSquares, Matrix, MatrixRef, Op, Routine, internal};
 use tilework_cli::Failure;
 use tilework_cli::memory::{self, Budget};
 use tilework_cli::report::Report;
@@ -11,6 +11,8 @@ use tilework_cli::solve::{
 };
 use tilework_dense::Cyclic;
 use tilework_formats::Bytes;
+use tilework_linalg::{Form, Symmetry, least_squares};
+use tilework_models::square_order;
 use tilework_testing::{norm_1, product};
 
 pub fn run(options: &Options) -> Result<Report, Failure> {
@@ -65,62 +67,43 @@ impl<T: Entry> Coefficients<T> for Whole<'_, T> {
         Ok(sizes)
     }
 
-    fn asymmetry(&self) -> Result<Option<String>, Fault> {
+    fn asymmetry(&self, symmetry: Symmetry) -> Result<Option<String>, Fault> {
         let diagonal = Vec::from_iter((0..self.a.rows()).map(|i| self.a[(i, i)]));
-        Ok(symmetry::fault(&diagonal, 0, [self.a.view(); 2]))
+        Ok(symmetry::fault((symmetry, &diagonal), 0, [self.a.view(); 2]))
     }
 
     fn more_for_least_squares(&self, right_sides: usize) -> Bytes {
         memory::more_for_least_squares::<T>(self.a.rows(), self.a.cols(), right_sides)
     }
 
-    fn solve(&self, routine: Routine, b: &Matrix<T>) -> Result<Solution<T>, Fault> {
-        let Self { context, a } = self;
-        if routine == Routine::Qr {
-            let start = Instant::now();
-            return Ok(fitted(context.least_squares(a, b)?, start));
-        }
-        let (copy, start) = (Matrix::try_from_view(a.view())?, Instant::now());
-        match routine {
-            Routine::Cholesky => {
-                let factor = context.cholesky(copy)?;
-                let solution =
-                    Solution::refined(
-                        (self, b),
-                        routine,
-                        start,
-                        |b| Ok(factor.solve_in_place(b)?),
-                    )?;
-                Ok(Solution {
-                    rcond: factor.rcond()?,
-                    log_abs_det: Some(factor.log_det()),
-                    ..solution
-                })
-            }
-            _ => {
-                let factor = context.lu(copy)?;
-                let solution =
-                    Solution::refined(
-                        (self, b),
-                        routine,
-                        start,
-                        |b| Ok(factor.solve_in_place(b)?),
-                    )?;
-                let log_abs_det = Some(factor.determinant()?.log_abs());
-                Ok(Solution { rcond: factor.rcond()?, log_abs_det, ..solution })
-            }
-        }
+    fn solve(&self, form: &'static Form, b: &Matrix<T>) -> Result<Solution<T>, Fault> {
+        let (copy, start) = (Matrix::try_from_view(self.a.view())?, Instant::now());
+        let factor = internal::factor(self.context, form, copy)?;
+        let solve = |b: &mut Matrix<T>| Ok(factor.solve(Op::NONE, b.view_mut())?);
+        let solution = Solution::refined((self, b), form.routine, start, solve)?;
+        let log_abs_det = Some(factor.factors().determinant::<T>()?.log_abs());
+        Ok(Solution {
+            rcond: factor.rcond()?,
+            log_abs_det,
+            inertia: factor.factors().inertia(),
+            ..solution
+        })
+    }
+
+    fn least_squares(&self, b: &Matrix<T>) -> Result<Solution<T>, Fault> {
+        let start = Instant::now();
+        Ok(fitted(self.context.least_squares(&self.a, b)?, start))
     }
 
     fn describe(&self, routine: Routine, report: &mut Report) {
-        let order = Routine::square_order(self.a.rows(), self.a.cols());
+        let order = square_order([self.a.rows(), self.a.cols()]);
         report.field("nb", self.context.plan(routine, T::PRECISION, order).plan.tile_size);
     }
 }
 
 fn fitted<T: Entry>(fit: LeastSquares<T>, start: Instant) -> Solution<T> {
     let residual_norm = fit.residual_norms().iter().copied().fold(0.0, f64::max);
-    let (rcond, rank, log_abs_det) = (fit.rcond(), fit.rank(), fit.log_abs_det());
+    let (rcond, rank, log_abs_det) = (fit.rcond(), fit.rank(), least_squares::log_abs_det(&fit));
     let solution = Solution::new(fit.into_solution(), Routine::Qr, start);
     Solution { rcond, log_abs_det, fit: Some(Fit { rank, residual_norm }), ..solution }
 }

@@ -2,17 +2,16 @@
 
 use std::time::Instant;
 
-use tilework::{Element, Precision, Routine, c32, c64};
+use tilework::{Element, Precision, Routine, c32, c64, internal};
 use tilework_cli::Failure;
 use tilework_cli::bench::Options;
 use tilework_cli::memory::Budget;
 use tilework_cli::problem::Problem;
 use tilework_cli::report::Report;
-use tilework_distributed::{
-    DistributedMatrix, Distribution, Error, Factor, Grid, World, cholesky, lu, qr,
-};
+use tilework_distributed::{DistributedMatrix, Distribution, Error, Factor, Grid, World, factor};
 use tilework_formats::Bytes;
-use tilework_testing::{entry, probe_of_solution, random, residual_from_probe};
+use tilework_linalg::Description;
+use tilework_testing::{probe_of_solution, random, residual_from_probe};
 
 use crate::plain;
 
@@ -50,8 +49,8 @@ fn measure<T: Element>(
     // Recording costs time, so it has its own world, whose first run starts its threads.
     if let Some(trace) = &options.trace {
         let builder = options.overrides.builder(Some(trace));
-        let own = builder.clone().for_rank(world.rank(), 1);
-        own.trace_file().map_err(|error| options.overrides.blame(error))?;
+        let own = internal::for_rank(builder.clone(), world.rank(), 1);
+        internal::trace_file(own).map_err(|error| options.overrides.blame(error))?;
         world.meet("a trace")?;
         let recording = World::start_with(builder)?;
         let mut workload = Workload::<T>::new(&recording, distribution, options.problem)?;
@@ -102,16 +101,12 @@ impl<'a, T: Element> Workload<'a, T> {
     }
 
     fn refill(&mut self) {
-        let dominance = (self.routine == Routine::Cholesky).then_some(self.a.rows());
-        self.a.update(|i, j, _| entry(i, j, dominance));
+        let (description, n) = (Description::of(self.routine), self.a.rows());
+        self.a.update(|i, j, _| description.test_entry(n, i, j));
     }
 
     fn factor(&mut self) -> Result<Factor<'_, T>, Error> {
-        match self.routine {
-            Routine::Cholesky => cholesky(&mut self.a),
-            Routine::Lu => lu(&mut self.a),
-            _ => qr(&mut self.a),
-        }
+        factor(self.routine, &mut self.a)
     }
 
     /// The seconds of one factorisation, from when all ranks are ready.

@@ -90,7 +90,11 @@ fn run(world: &World, Arguments { command, grid, json }: &Arguments) -> Result<(
     }
     let report = match command {
         Command::Solve(options) => {
-            options.check_output(Context::builder().for_rank(world.rank(), 1))?;
+            options.check_output(tilework::internal::for_rank(
+                Context::builder(),
+                world.rank(),
+                1,
+            ))?;
             solve::run(world, *grid, options)
         }
         Command::Bench(options) => bench::run(world, *grid, options),

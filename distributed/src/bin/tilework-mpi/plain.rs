@@ -1,4 +1,4 @@
-//! Products and norms of a spread matrix in plain loops, to judge results by. The other matrices are
+//! Products and norms of a distributed matrix in plain loops, to judge results by. The other matrices are
 //! whole on every rank.
 
 use tilework::{Element, Matrix, MatrixRef, Real, c64};

@@ -1,4 +1,4 @@
-//! `tilework-mpi solve`: A is spread, and every rank has all of B and X.
+//! `tilework-mpi solve`: A is distributed, and every rank has all of B and X.
 
 use std::cell::OnceCell;
 use std::time::Instant;
@@ -11,8 +11,10 @@ use tilework_cli::solve::{
     self, Coefficients, Entry, Fault, Fit, Input, Keeper, Options, Solution, symmetry,
 };
 use tilework_dense::Cyclic;
-use tilework_distributed::{DistributedMatrix, Distribution, Error, Grid, World, cholesky, lu, qr};
+use tilework_distributed::{DistributedMatrix, Distribution, Error, Grid, World, factor, qr};
 use tilework_formats::Bytes;
+use tilework_linalg::{Description, Form, Symmetry};
+use tilework_models::square_order;
 
 use crate::plain;
 
@@ -35,13 +37,13 @@ struct Rank<'a> {
     distribution: OnceCell<Distribution>,
 }
 
-struct Spread<'a, T> {
+struct Distributed<'a, T> {
     world: &'a World,
     a: DistributedMatrix<'a, T>,
 }
 
 impl<'a> Keeper for Rank<'a> {
-    type Kept<T: Entry> = Spread<'a, T>;
+    type Kept<T: Entry> = Distributed<'a, T>;
 
     fn share(
         &self,
@@ -54,7 +56,7 @@ impl<'a> Keeper for Rank<'a> {
         let problem = (
             if rows == cols { routine } else { Routine::Qr },
             Precision::F64,
-            Routine::square_order(rows, cols),
+            square_order([rows, cols]),
         );
         let (distribution, _) = crate::choose(self.world, self.grid, problem)?;
         Ok(self.world.share(*self.distribution.get_or_init(|| distribution)))
@@ -64,10 +66,10 @@ impl<'a> Keeper for Rank<'a> {
         &self,
         share: Matrix<T>,
         shape: (usize, usize),
-    ) -> Result<Spread<'a, T>, Fault> {
+    ) -> Result<Distributed<'a, T>, Fault> {
         let distribution = *self.distribution.get().expect("a share has been read");
         let a = DistributedMatrix::from_share(self.world, distribution, shape.into(), share);
-        Ok(Spread { world: self.world, a: a.map_err(fault)? })
+        Ok(Distributed { world: self.world, a: a.map_err(fault)? })
     }
 
     fn writes(&self) -> bool {
@@ -75,7 +77,7 @@ impl<'a> Keeper for Rank<'a> {
     }
 }
 
-impl<'a, T: Entry> Spread<'a, T> {
+impl<'a, T: Entry> Distributed<'a, T> {
     /// A matrix with A's distribution.
     fn beside(
         &self,
@@ -161,7 +163,7 @@ impl<'a, T: Entry> Spread<'a, T> {
     }
 }
 
-impl<T: Entry> Coefficients<T> for Spread<'_, T> {
+impl<T: Entry> Coefficients<T> for Distributed<'_, T> {
     fn shape(&self) -> (usize, usize) {
         (self.a.rows(), self.a.cols())
     }
@@ -182,13 +184,13 @@ impl<T: Entry> Coefficients<T> for Spread<'_, T> {
         plain::row_sizes(self.world, &self.a).map_err(fault)
     }
 
-    fn asymmetry(&self) -> Result<Option<String>, Fault> {
+    fn asymmetry(&self, symmetry: Symmetry) -> Result<Option<String>, Fault> {
         let (n, diagonal) = (self.a.rows(), self.a.diagonal().map_err(fault)?);
         for strip in self.strips(n) {
             let columns = self.a.gather_block(strip.start..n, strip.clone()).map_err(fault)?;
             let rows = self.a.gather_block(strip.clone(), strip.start..n).map_err(fault)?;
             if let Some(why) =
-                symmetry::fault(&diagonal, strip.start, [columns.view(), rows.view()])
+                symmetry::fault((symmetry, &diagonal), strip.start, [columns.view(), rows.view()])
             {
                 return Ok(Some(why));
             }
@@ -200,14 +202,21 @@ impl<T: Entry> Coefficients<T> for Spread<'_, T> {
         Bytes::of_matrix::<T>(self.a.cols(), 3 * right_sides + 8)
     }
 
-    fn solve(&self, routine: Routine, b: &Matrix<T>) -> Result<Solution<T>, Fault> {
+    fn has(&self, routine: &Description) -> Result<(), tilework::Error> {
+        routine.check_distributed()
+    }
+
+    fn least_squares(&self, b: &Matrix<T>) -> Result<Solution<T>, Fault> {
+        self.fit(self.tall_copy().map_err(fault)?, b, Instant::now())
+    }
+
+    fn solve(
+        &self,
+        &Form { routine, .. }: &'static Form,
+        b: &Matrix<T>,
+    ) -> Result<Solution<T>, Fault> {
         let (mut copy, start) = (self.tall_copy().map_err(fault)?, Instant::now());
-        let factor = match routine {
-            Routine::Cholesky => cholesky(&mut copy),
-            Routine::Lu => lu(&mut copy),
-            _ => return self.fit(copy, b, start),
-        };
-        let factor = factor.map_err(fault)?;
+        let factor = factor(routine, &mut copy).map_err(fault)?;
         let solve = |b: &mut Matrix<T>| {
             let mut x = self.beside([b.rows(), b.cols()], |i, j| b[(i, j)])?;
             factor.solve_in_place(&mut x)?;

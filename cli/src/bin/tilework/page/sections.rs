@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use tilework::internal::Trial;
+use tilework::internal::{PointRecord, SearchRecord, Trial, is_one_tile};
 use tilework::tuning::{Point, Table};
 use tilework::{Precision, Routine};
 use tilework_cli::devices;
+use tilework_models::pick_gpus;
 
 use super::chart::{Dot, Series, chart};
 use super::html::{self, heading, paragraph, text};
@@ -34,8 +35,9 @@ pub fn all(subject @ Subject { tables, platform, .. }: &Subject) -> String {
             if tables.len() <= 3 || table.precision == Precision::F64 { " open" } else { "" };
         let title = text(format_args!("{}, by {}", name(table), table.strategy));
         page += &format!("<details{open}><summary>{title}</summary>");
-        if !table.estimated.is_empty() {
-            let kernels = Vec::from_iter(table.estimated.iter().cloned()).join(", ");
+        if !SearchRecord::of(table).estimated.is_empty() {
+            let kernels =
+                Vec::from_iter(SearchRecord::of(table).estimated.iter().cloned()).join(", ");
             page += &paragraph(format_args!("The simulator's times for {kernels} are estimated."));
         }
         page += &format!("<div class='pair'>\n{}{}</div></details>\n", rates(table), plans(table));
@@ -51,7 +53,9 @@ fn name(table: &Table) -> String {
 fn rates(table: &Table) -> String {
     // For each tile size and order, its best trial; a real one comes before any that is simulated.
     let mut best = BTreeMap::<usize, BTreeMap<usize, &Trial>>::new();
-    for trial in table.trials.iter().filter(|trial| trial.plan.tile_size < trial.n) {
+    for trial in
+        SearchRecord::of(table).trials.iter().filter(|trial| trial.plan.tile_size < trial.n)
+    {
         let kept = best.entry(trial.plan.tile_size).or_default().entry(trial.n).or_insert(trial);
         if (!trial.simulated, trial.gflops) > (!kept.simulated, kept.gflops) {
             *kept = trial;
@@ -78,25 +82,29 @@ fn rates(table: &Table) -> String {
 }
 
 fn plans(table: &Table) -> String {
-    let has_subsets = table.points.iter().any(|point| point.every_device.is_some());
+    let has_subsets =
+        table.points.iter().any(|point| PointRecord::of(point).every_device.is_some());
     let mut headings = vec!["n", "nb", "devices", "policy", "kernels", "GF/s", "gain", "source"];
     headings.extend(has_subsets.then_some("over every device"));
     let row = |point @ Point { n, plan, gflops, .. }: &Point| {
         let gain = |over: f64| format!("{:+.1}%", 100.0 * (gflops / over - 1.0));
-        let source = match (point.carried_from, point.simulated) {
+        let source = match (PointRecord::of(point).carried_from, point.simulated) {
             (Some(_), _) => "carried",
             (None, true) => "simulated",
             (None, false) => "measured",
         };
         let mut cells = vec![n.to_string()];
-        cells.extend(if point.is_one_tile() {
+        cells.extend(if is_one_tile(point) {
             ["whole", "the caller", ""].map(str::to_owned)
         } else {
             [plan.tile_size.to_string(), devices(plan.cores, &plan.gpus), plan.policy.clone()]
         });
-        let over_untuned = point.untuned.map(|untuned| gain(untuned.gflops)).unwrap_or_default();
+        let over_untuned =
+            PointRecord::of(point).untuned.map(|untuned| gain(untuned.gflops)).unwrap_or_default();
         cells.extend([plan.kernels.clone(), format!("{gflops:.1}"), over_untuned, source.into()]);
-        cells.extend(has_subsets.then(|| point.every_device.map(gain).unwrap_or_default()));
+        cells.extend(
+            has_subsets.then(|| PointRecord::of(point).every_device.map(gain).unwrap_or_default()),
+        );
         cells
     };
     html::table(headings, table.points.iter().map(row))
@@ -105,7 +113,9 @@ fn plans(table: &Table) -> String {
 fn costs(tables: &[Table]) -> String {
     let searches = |table: &Table| {
         let latest = (table.strategy.clone(), table.seconds);
-        BTreeMap::from_iter(table.earlier_searches.clone().into_iter().chain([latest]))
+        BTreeMap::from_iter(
+            SearchRecord::of(table).earlier_searches.clone().into_iter().chain([latest]),
+        )
     };
     let strategies = BTreeSet::from_iter(tables.iter().flat_map(|it| searches(it).into_keys()));
     let row = |table: &Table| {
@@ -123,7 +133,9 @@ fn accuracy(subject: &Subject) -> String {
     let mut series = Vec::new();
     for (index, routine) in Routine::ALL.iter().enumerate() {
         let tables = subject.tables.iter().filter(|table| table.routine == *routine);
-        let trials = tables.flat_map(|table| table.trials.iter().map(move |trial| (table, trial)));
+        let trials = tables.flat_map(|table| {
+            SearchRecord::of(table).trials.iter().map(move |trial| (table, trial))
+        });
         let dots = trials.filter_map(|(table, trial)| compared(subject, table, trial)).collect();
         let colour = colour(index, Routine::ALL.len());
         series.push(Series { name: routine.to_string(), colour, line_width: 0.0, dots });
@@ -168,7 +180,7 @@ fn simulate(subject: &Subject, table: &Table, Trial { n, plan, .. }: &Trial) -> 
     let is_quick = table.strategy != "auto" && *n <= MOST_TILES.saturating_mul(plan.tile_size);
     let platform = subject.platform.as_ref().filter(|_| is_quick)?;
     platform.kernels.as_ref().filter(|timed| **timed == plan.kernels)?;
-    let gpus = plan.pick_gpus(platform.gpus.iter().map(|gpu| (&*gpu.model, gpu.number))).ok()?;
+    let gpus = pick_gpus(plan, platform.gpus.iter().map(|gpu| (&*gpu.model, gpu.number))).ok()?;
     let builder = subject.builder().tile_size(plan.tile_size).threads(plan.cores).gpus(gpus);
     let context = builder.policy(&plan.policy).build_for(platform).ok()?;
     Some(context.simulate(table.routine, table.precision, *n).ok()?.time.as_secs_f64())

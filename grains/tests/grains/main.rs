@@ -1,0 +1,5 @@
+//! Recursions, chains and graphs through their public interface.
+
+mod chains;
+mod coarsening;
+mod recursion;

@@ -1,0 +1,159 @@
+//! The steps of an algorithm, and the hints that follow from them.
+//!
+//! A task's priority, urgency, home and batch all come from its step and from the tile that it
+//! works for. They change when and where it runs, and never what it computes.
+
+use tilework_kernels_gpu::Kernel;
+use tilework_runtime::Task;
+use tilework_runtime::device::{Urgency, with_kernel};
+
+use super::{ForDevice, Graph, TileTask};
+use crate::panel::Order;
+
+/// How an algorithm goes through a matrix.
+#[derive(Clone, Copy)]
+pub(crate) enum Sweep {
+    /// Step k factors column k, and updates the columns to its right.
+    Columns,
+    /// The same within the lower triangle.
+    Triangle,
+    /// Step k finishes row k, and updates the rows that come after it in this order.
+    Substitution(Order),
+    /// Step k applies the reflectors of column k to every column of another matrix.
+    Reflection(Order),
+    /// Step k adds the k-th term of a product to every tile.
+    Product(Order),
+}
+
+/// One step of an algorithm, which takes its tasks.
+#[derive(Clone, Copy)]
+pub(crate) struct Step<'g, 'f, 'env> {
+    pub flow: &'g Graph<'f, 'env>,
+    /// The row or the column of tiles that it is about.
+    pub k: usize,
+    /// How many steps came before it.
+    index: usize,
+    sweep: Sweep,
+}
+
+/// What a task is to the critical path. Looking further ahead than the next panel keeps the cores
+/// no busier, and more tiles packed.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Panel,
+    /// An update that the next panel waits for.
+    LookAhead,
+    Trailing,
+}
+
+impl<'f, 'env> Graph<'f, 'env> {
+    /// The steps of a sweep over so many rows or columns of tiles. They end if the graph fails.
+    #[inline]
+    pub(crate) fn steps(
+        &self,
+        sweep: Sweep,
+        count: usize,
+    ) -> impl Iterator<Item = Step<'_, 'f, 'env>> {
+        let order = match sweep {
+            Sweep::Columns | Sweep::Triangle => Order::Forwards,
+            Sweep::Substitution(order) | Sweep::Reflection(order) | Sweep::Product(order) => order,
+        };
+        let steps = order.indices(count).enumerate();
+        let steps = steps.take_while(|_| !self.placement.flow().is_cancelled());
+        steps.map(move |(index, k)| Step { flow: self, k, index, sweep })
+    }
+
+    /// A step for work that comes before a sweep, or after `k` steps of one.
+    pub(crate) fn step(&self, sweep: Sweep, k: usize) -> Step<'_, 'f, 'env> {
+        Step { flow: self, k, index: k, sweep }
+    }
+}
+
+impl<'f> Step<'_, 'f, '_> {
+    #[inline]
+    pub fn submit(&self, task: TileTask<'f, impl ForDevice>) {
+        self.submit_as(self.role(task.at), task);
+    }
+
+    /// Submits a short task that only moves data. On cores it goes ahead of the last step's other
+    /// updates, since its tiles are still in cache from their own.
+    pub fn submit_movement(&self, task: TileTask<'f, impl ForDevice>) {
+        let role = if self.flow.placement.has_devices() { self.role(task.at) } else { Role::Panel };
+        self.submit_as(role, task);
+    }
+
+    /// Submits the updates of one column, in batches unless the next panel waits for them. No other
+    /// task lies between them, so a batch closes no cycle.
+    #[inline]
+    pub fn submit_all<K: ForDevice>(&self, updates: impl Iterator<Item = TileTask<'f, K>>) {
+        if self.flow.batch == 1 {
+            updates.for_each(|task| self.submit(task));
+        } else {
+            self.submit_batches(updates);
+        }
+    }
+
+    fn submit_batches<K: ForDevice>(&self, updates: impl Iterator<Item = TileTask<'f, K>>) {
+        let Graph { placement, batch, .. } = self.flow;
+        let placed = updates.filter_map(|update| {
+            let (role, [i, j]) = (self.role(update.at), update.at);
+            // The updates of a batch share a home.
+            let (task, kernel) = self.hinted(role, TileTask { at: [i / batch, j], ..update });
+            Some((role, placement.place(task)?, kernel))
+        });
+        let mut placed = placed.peekable();
+        while let Some((role, first, kernel)) = placed.next() {
+            // A launch on a GPU has one shape.
+            let shape = kernel.as_ref().map(|_| first.description().shape);
+            let joins = |(_, next, _): &(_, Task<'f>, _)| {
+                role == Role::Trailing && shape.is_none_or(|it| it == next.description().shape)
+            };
+            let others = std::iter::from_fn(|| placed.next_if(joins)).take(batch - 1);
+            let others = Vec::from_iter(others.map(|other| other.1));
+            let kernel = kernel.and_then(|kernel| kernel.batched(1 + others.len()));
+            placement.flow().submit(role.with_kernel(first.merged_with(others), kernel));
+        }
+    }
+
+    #[inline]
+    fn submit_as(&self, role: Role, task: TileTask<'f, impl ForDevice>) {
+        let (task, kernel) = self.hinted(role, task);
+        self.flow.placement.submit(role.with_kernel(task, kernel));
+    }
+
+    #[inline]
+    fn role(&self, [i, j]: [usize; 2]) -> Role {
+        let distance = match self.sweep {
+            Sweep::Columns | Sweep::Triangle => j.saturating_sub(self.k),
+            Sweep::Substitution(_) => i.abs_diff(self.k),
+            Sweep::Reflection(_) | Sweep::Product(_) => return Role::Trailing,
+        };
+        [Role::Panel, Role::LookAhead, Role::Trailing][distance.min(2)]
+    }
+
+    #[inline]
+    fn hinted(&self, role: Role, task: TileTask<'f, impl ForDevice>) -> (Task<'f>, Option<Kernel>) {
+        let TileTask { task, at: [i, j], for_device } = task;
+        // A step's trailing updates come after the next panel, and before that one's look-ahead.
+        let task = task.priority(2 - 3 * self.index as i64 - 2 * role as i64);
+        // Homes are dealt out along their first number. A column's swaps and sums stay on one core
+        // that way; a triangle has none, and its rows share out a panel.
+        let task = match self.sweep {
+            Sweep::Columns | Sweep::Reflection(_) => task.home(j, i),
+            Sweep::Triangle => task.home(i, j),
+            Sweep::Substitution(_) | Sweep::Product(_) => task,
+        };
+        (task, if self.flow.placement.has_devices() { for_device() } else { None })
+    }
+}
+
+impl Role {
+    #[inline]
+    fn with_kernel(self, task: Task<'_>, kernel: Option<Kernel>) -> Task<'_> {
+        let urgency = if self == Self::Trailing { Urgency::Normal } else { Urgency::Critical };
+        match kernel {
+            Some(kernel) => with_kernel(task, kernel, urgency),
+            None => task,
+        }
+    }
+}

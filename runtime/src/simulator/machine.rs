@@ -1,0 +1,152 @@
+//! The workers of a simulated flow, their clock, and how long things take them.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use tilework_models::DeviceKind;
+use tilework_models::platform::{Basis, GpuModel, InstalledGpu, PlatformModel, Setting, Timings};
+
+use super::cluster::Network;
+use crate::Description;
+use crate::coherence::devices::{DeviceDirectory, Route};
+use crate::device::About;
+use crate::graph::FlowId;
+use crate::summary::Classes;
+use crate::sync::{Mutex, duration};
+use crate::view::Hardware;
+
+pub(super) struct SimulatedMachine<'a> {
+    pub platform: &'a PlatformModel,
+    setting: Option<Setting>,
+    flow: FlowId,
+    pub clock: Cell<Duration>,
+    cores: usize,
+    /// Beside GPUs, the cores that do not compute still run the tasks that no GPU can.
+    pub threads: usize,
+    devices: Vec<About>,
+    /// For each device: its model, and the first place that shares its link to the host.
+    pub gpus: Vec<(&'a GpuModel, usize)>,
+    directory: Option<Mutex<DeviceDirectory>>,
+    classes: RefCell<Classes<Class>>,
+    /// Each is a machine like this. There is a network if they are the ranks of a flow.
+    pub nodes: usize,
+    pub network: Option<Network>,
+}
+
+struct Class {
+    kernel: &'static str,
+    /// On a core, then on each device.
+    times: Vec<(Duration, Basis)>,
+}
+
+impl<'a> SimulatedMachine<'a> {
+    pub fn new(
+        platform: &'a PlatformModel,
+        setting: Option<Setting>,
+        cores: Option<usize>,
+        numbers: &[usize],
+    ) -> Self {
+        let installed: Vec<_> =
+            platform.gpus.iter().filter(|gpu| numbers.contains(&gpu.number)).collect();
+        let (mut gpus, mut devices) = (Vec::new(), Vec::new());
+        let model = |name| platform.gpu_model(name).expect("a platform has its GPUs' models");
+        for (place, gpu) in installed.iter().enumerate() {
+            let shares = |other: &&InstalledGpu| gpu.bus.is_some() && gpu.bus == other.bus;
+            let own = model(&gpu.model);
+            gpus.push((own, installed.iter().position(shares).unwrap_or(place)));
+            let first = installed.iter().find(|other| other.model == gpu.model).unwrap_or(gpu);
+            let peers = installed.iter().filter(|other| {
+                other.number != gpu.number
+                    && own.peer.is_some()
+                    && model(&other.model).peer.is_some()
+            });
+            devices.push(About {
+                number: gpu.number,
+                model: gpu.model.clone(),
+                kind: DeviceKind::Gpu(first.number),
+                capacity: own.memory_bytes,
+                peers: peers.map(|peer| peer.number).collect(),
+                flops_per_second: [0.0; 2],
+            });
+        }
+        let spare = platform.cores.saturating_sub(devices.len()).max(1);
+        let cores = cores.unwrap_or(spare).max(usize::from(devices.is_empty()));
+        Self {
+            platform,
+            setting,
+            flow: FlowId::fresh(),
+            clock: Cell::default(),
+            cores,
+            threads: if devices.is_empty() { cores } else { cores.max(spare) },
+            directory: (!devices.is_empty()).then(|| DeviceDirectory::new(&devices).into()),
+            devices,
+            gpus,
+            classes: RefCell::default(),
+            nodes: 1,
+            network: None,
+        }
+    }
+
+    /// The kernels with a time that rests on `basis`.
+    pub fn kernels(&self, basis: Basis) -> Vec<&'static str> {
+        let classes = self.classes.borrow();
+        let found =
+            classes.values.iter().filter(|class| class.times.iter().any(|time| time.1 == basis));
+        let mut kernels: Vec<_> = found.map(|class| class.kernel).collect();
+        kernels.sort_unstable();
+        kernels.dedup();
+        kernels
+    }
+
+    fn class(&self, task: &Description) -> Class {
+        let time = |timings: &Timings| {
+            let time = timings.predict(task.work(), self.setting).expect("a platform knows gemm");
+            let basis = match time.seconds {
+                0.0 => Basis::Measured,
+                _ if self.platform.made_up => Basis::Estimated,
+                _ => time.basis,
+            };
+            (duration(time.seconds), basis)
+        };
+        let timings =
+            [&self.platform.timings].into_iter().chain(self.gpus.iter().map(|gpu| &gpu.0.timings));
+        Class { kernel: task.kernel, times: timings.map(time).collect() }
+    }
+}
+
+impl Hardware for SimulatedMachine<'_> {
+    fn flow(&self) -> FlowId {
+        self.flow
+    }
+
+    fn now(&self) -> Duration {
+        self.clock.get()
+    }
+
+    fn computing_cores(&self) -> usize {
+        self.cores
+    }
+
+    fn core_distance(&self, _: usize, _: usize) -> usize {
+        0
+    }
+
+    fn devices(&self) -> &[About] {
+        &self.devices
+    }
+
+    fn directory(&self) -> Option<&Mutex<DeviceDirectory>> {
+        self.directory.as_ref()
+    }
+
+    #[inline]
+    fn kernel_time(&self, task: &Description, place: Option<usize>) -> Duration {
+        self.classes.borrow_mut().value(task, || self.class(task)).times
+            [place.map_or(0, |place| place + 1)]
+        .0
+    }
+
+    fn copy_time(&self, place: usize, route: Route, bytes: usize) -> Duration {
+        duration(route.link(self.gpus[place].0).seconds(bytes))
+    }
+}

@@ -1,0 +1,11 @@
+//! What can be said of a flow without running it: its longest paths, and the best division of its
+//! work.
+
+mod classes;
+mod division;
+#[allow(unsafe_code)]
+mod dry_run;
+
+pub(crate) use classes::Classes;
+pub(crate) use division::Division;
+pub(crate) use dry_run::GraphSummary;
