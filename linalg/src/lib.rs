@@ -16,6 +16,7 @@ mod error;
 mod factors;
 mod grains;
 pub mod lapack;
+pub mod ldl;
 pub mod least_squares;
 pub mod lu;
 pub mod mixed;
@@ -45,4 +46,5 @@ pub use tiles::{Graph, Tiles, TilesMut};
 pub use verdict::{Refusal, Trust};
 
 /// Every routine, in the order of `Routine::ALL`.
-pub const DESCRIPTIONS: &[&Description] = &[&cholesky::ROUTINE, &lu::ROUTINE, &qr::ROUTINE];
+pub const DESCRIPTIONS: &[&Description] =
+    &[&cholesky::ROUTINE, &lu::ROUTINE, &qr::ROUTINE, &ldl::ROUTINE];

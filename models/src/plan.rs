@@ -160,6 +160,8 @@ routines! {
     Lu = "lu", 2.0 / 3.0;
     /// A = Q·R.
     Qr = "qr", 4.0 / 3.0;
+    /// A = P·L·D·Lᴴ·Pᵀ.
+    Ldl = "ldl", 1.0 / 3.0;
 }
 
 named! {

@@ -3,6 +3,7 @@
 mod batch;
 mod blas;
 mod cholesky;
+mod ldl;
 mod lu;
 mod pivoted;
 mod qr;
@@ -12,6 +13,7 @@ mod square;
 pub use batch::*;
 pub use blas::*;
 pub use cholesky::*;
+pub use ldl::*;
 pub use lu::*;
 pub use pivoted::*;
 pub use qr::*;

@@ -162,7 +162,8 @@ fn solve_in_one_graph(
         let factor = match routine {
             Routine::Cholesky => graph.cholesky(&a),
             Routine::Lu => graph.lu(&a),
-            _ => graph.qr(&a),
+            Routine::Qr => graph.qr(&a),
+            _ => graph.ldl(&a),
         };
         graph.solve(&factor?, &b)
     })?;
@@ -177,6 +178,7 @@ fn one_graph_gives_the_bits_of_separate_calls() {
         context.cholesky(a.clone()).unwrap().solve(&b),
         context.lu(a.clone()).unwrap().solve(&b),
         context.qr(a.clone()).unwrap().solve(&b),
+        context.ldl(a.clone()).unwrap().solve(&b),
     ];
     for (&routine, expected) in Routine::ALL.iter().zip(separate) {
         let found = solve_in_one_graph(&context, routine, a.clone(), b.clone()).unwrap();

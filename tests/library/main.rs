@@ -14,6 +14,7 @@ mod growth;
 #[cfg(target_os = "linux")]
 mod guest;
 mod lapack;
+mod ldl;
 mod least_squares;
 mod lu;
 mod mixed;

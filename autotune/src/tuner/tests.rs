@@ -213,7 +213,10 @@ fn real_calls_of_every_routine_are_timed_and_calibrated_in_every_precision() {
     let (sizes, tile_sizes, precisions) = (vec![1, 70], vec![24], Precision::ALL.to_vec());
     let options = Options { sizes, tile_sizes, precisions, repeats: Some(1), ..Options::default() };
     let outcome = tuner(options).run(carry_on);
-    assert!(outcome.stop.is_none() && outcome.tables.len() == 12, "{outcome:?}");
+    assert!(
+        outcome.stop.is_none() && outcome.tables.len() == 4 * Routine::ALL.len(),
+        "{outcome:?}"
+    );
     let curves = &outcome.platform.as_ref().unwrap().timings.0;
     for table in &outcome.tables {
         assert_eq!(table.points.len(), 2);

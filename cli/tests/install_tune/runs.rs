@@ -59,7 +59,10 @@ fn a_second_run_keeps_the_other_tables_and_sizes() {
 fn every_routine_is_tuned_unless_some_are_named() {
     let sandbox = Sandbox::new();
     sandbox.succeed("--sizes 100 --tile-sizes 24,48 --repeats 1");
-    assert_eq!(column(&sandbox.tables(INSTALLED), "routine"), json!(["cholesky", "lu", "qr"]));
+    assert_eq!(
+        column(&sandbox.tables(INSTALLED), "routine"),
+        json!(["cholesky", "lu", "qr", "ldl"])
+    );
 }
 
 #[test]

@@ -27,9 +27,9 @@ fn every_precision_reports_the_rate_and_tasks_of_one_run() {
 }
 
 #[test]
-fn lu_and_qr_report_their_own_rates_in_every_precision() {
+fn each_routine_reports_its_own_rate_in_every_precision() {
     let sandbox = Sandbox::new();
-    for (routine, per_cube) in [("lu", 2.0 / 3.0), ("qr", 4.0 / 3.0)] {
+    for (routine, per_cube) in [("lu", 2.0 / 3.0), ("qr", 4.0 / 3.0), ("ldl", 1.0 / 3.0)] {
         for (precision, weight) in [("f32", 1.0), ("f64", 1.0), ("c32", 4.0), ("c64", 4.0)] {
             let report = sandbox.json(&format!(
                 "bench --routine {routine} --n 70 --precision {precision} --nb 32 --repeats 2"
@@ -46,7 +46,7 @@ fn lu_and_qr_report_their_own_rates_in_every_precision() {
 #[test]
 fn empty_tiny_and_probed_sizes_run() {
     for (routine, n) in
-        ["cholesky", "lu", "qr"].into_iter().flat_map(|r| [0, 1, 600].map(|n| (r, n)))
+        ["cholesky", "lu", "qr", "ldl"].into_iter().flat_map(|r| [0, 1, 600].map(|n| (r, n)))
     {
         let report = Sandbox::new().json(&format!("bench --routine {routine} --n {n}"));
         assert!(number(&report, "runs") >= 5.0 && number(&report, "gflops") >= 0.0, "{report}");

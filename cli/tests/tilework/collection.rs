@@ -92,9 +92,16 @@ fn positive_definite_matrices_give_their_determinants_by_cholesky() {
 #[test]
 fn other_regular_matrices_give_their_determinants_by_lu() {
     for_each(&["general", "indefinite"], |listed| {
-        listed.solves("a", "lu");
+        listed.solves("a --method lu", "lu");
         listed.is_refused_by_cholesky();
     });
+}
+
+#[needs(shared)]
+#[test]
+fn auto_takes_ldl_for_the_indefinite_matrices_and_lu_for_the_general_ones() {
+    for_each(&["indefinite"], |listed| listed.solves("a", "ldl"));
+    for_each(&["general"], |listed| listed.solves("a", "lu"));
 }
 
 #[needs(shared)]

@@ -126,7 +126,7 @@ fn a_bad_command_line_exits_with_2_and_names_the_fault() {
         ("bench --n 3000 --nb 1 --precision f32", "--nb"),
         ("bench --n 9 --repeats 0", "--repeats"),
         ("solve", "<A>"),
-        ("solve a.mtx --method guess", "auto, cholesky, lu, qr"),
+        ("solve a.mtx --method guess", "auto, cholesky, ldl, lu, qr"),
     ] {
         sandbox.fails(arguments, 2, message);
     }

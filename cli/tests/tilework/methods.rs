@@ -36,7 +36,7 @@ fn chooses<T: Scalar<Real = f64>>() {
     indefinite[(40, 40)] = -T::one();
     let cases = [
         (positive_definite::<T>(50, 1), "cholesky", "and positive definite"),
-        (indefinite, "lu", "minor of order 41 "),
+        (indefinite, "ldl", "minor of order 41 "),
         (random(50, 50, 1), "lu", ", but "),
         (random(50, 20, 1), "qr", "not square"),
         (random(20, 50, 1), "qr", "not square"),
@@ -65,7 +65,7 @@ fn auto_chooses_by_the_matrix_and_says_why() {
 fn every_method_gives_the_same_solution_and_determinant() {
     let sandbox =
         system(&Matrix::from_rows(&[[4.0, 2.0], [2.0, 5.0]]), Some(&column(&[0.0, -10.0])));
-    for method in ["cholesky", "lu", "qr"] {
+    for method in ["cholesky", "ldl", "lu", "qr"] {
         let (report, remarks) = finds(&sandbox, method, &[1.25, -2.5]);
         assert!(report["method"] == method && report.get("reason").is_none() && remarks.is_empty());
         assert!((number(&report, "log_abs_det") - 16f64.ln()).abs() < 1e-14, "{report}");
@@ -73,10 +73,29 @@ fn every_method_gives_the_same_solution_and_determinant() {
 }
 
 #[test]
-fn an_overflow_in_cholesky_falls_back_to_lu() {
+fn an_overflow_in_cholesky_falls_back_to_ldl() {
     let a = Matrix::from_rows(&[[1e-300, 1e200], [1e200, 1.0]]);
     let (report, _) = finds(&system(&a, Some(&column(&[2e200, 1e200]))), "auto", &[1.0, 2.0]);
-    assert_eq!(report["method"], "lu");
+    assert_eq!(report["method"], "ldl");
+}
+
+#[test]
+fn a_saddle_point_system_has_its_inertia_reported() {
+    let a = Matrix::from_rows(&[[2.0, 0.0, 1.0], [0.0, 2.0, 1.0], [1.0, 1.0, 0.0]]);
+    let (report, _) =
+        finds(&system(&a, Some(&column(&[0.0, 0.0, 2.0]))), "auto", &[1.0, 1.0, -2.0]);
+    let inertia =
+        ["positive_eigenvalues", "negative_eigenvalues"].map(|field| number(&report, field));
+    assert!(report["method"] == "ldl" && inertia == [2.0, 1.0], "{report}");
+}
+
+#[test]
+fn a_complex_symmetric_matrix_is_solved_by_ldl_and_has_no_inertia() {
+    let a = random::<c64>(40, 40, 1);
+    let a = Matrix::from_fn(40, 40, |i, j| a[(i.max(j), i.min(j))]);
+    let report = system(&a, Some(&random(40, 2, 2))).json("solve a.npy b.npy");
+    assert!(report["method"] == "ldl" && report.get("positive_eigenvalues").is_none(), "{report}");
+    assert!(number(&report, "residual") < RESIDUAL_BOUND, "{report}");
 }
 
 #[test]
