@@ -4,7 +4,7 @@
 //! data is data of its own here, so a task waits for what it would wait for on its rank, and a
 //! message is a task that reads the sender's replica and writes the receiver's.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -21,12 +21,14 @@ pub(super) struct Network {
     replicas: RefCell<Vec<(usize, usize)>>,
     /// When each node's links are free, outwards and inwards.
     free_at: RefCell<Vec<[Duration; 2]>>,
+    /// Whether the task that is being submitted is a message.
+    pub is_posting: Cell<bool>,
 }
 
 impl Network {
     pub fn new(nodes: usize, link: Link) -> Self {
         let free_at = vec![[Duration::ZERO; 2]; nodes].into();
-        Self { link, replicas: RefCell::default(), free_at }
+        Self { link, replicas: RefCell::default(), free_at, is_posting: false.into() }
     }
 
     /// The node that runs a task, unless it is a message.
@@ -69,7 +71,9 @@ impl<'f> Participant<'f> for AllRanks<'f, '_> {
         if let Transfer::Copy { from, to } = transfer {
             let [from, to] = [from, to].map(|rank| self.replica(data.number(), rank));
             self.network.replicas.borrow_mut()[to.number()].1 = bytes;
+            self.network.is_posting.set(true);
             self.flow.submit(Task::new("message", (from.read(), to.write()), |_| ()));
+            self.network.is_posting.set(false);
         }
     }
 

@@ -120,7 +120,10 @@ impl<'a> Timeline<'a> {
 unsafe impl Executor for Timeline<'_> {
     unsafe fn submit(&self, ready: Option<Ready>) {
         let state = &mut *self.1.borrow_mut();
-        let submitted = self.0.machine.now() + state.submit;
+        // Every rank goes through all the tasks, but through few of the messages.
+        let is_message = self.0.machine.network.as_ref().is_some_and(|it| it.is_posting.get());
+        let submitted =
+            self.0.machine.now() + if is_message { Duration::ZERO } else { state.submit };
         while state.next_event(submitted) {}
         self.0.machine.clock.set(submitted);
         if let Some(task) = ready {
