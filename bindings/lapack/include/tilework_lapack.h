@@ -6,8 +6,9 @@
  *     LAPACKE_dgetrf       LAPACKE's: the layout first, and `info` returned
  *     LAPACKE_dgetrf_work  the same with LAPACK's workspace arguments, and no search for NaN
  *
- * For c and z, orgqr and ormqr are named ungqr and unmqr. A program that includes lapack.h or
- * lapacke.h needs nothing from here. If it includes both, theirs must come first. */
+ * For c and z, orgqr and ormqr are named ungqr and unmqr, and each sy routine has a Hermitian twin,
+ * such as zhetrf. A program that includes lapack.h or lapacke.h needs nothing from here. If it
+ * includes both, theirs must come first. */
 
 #ifndef TILEWORK_LAPACK_H
 #define TILEWORK_LAPACK_H
@@ -42,12 +43,20 @@ typedef double _Complex tilework_complex_double;
 #define TILEWORK_GETRF(C, N, T) N m, N n, T *a, N lda, int32_t *ipiv
 #define TILEWORK_GETRS(C, N, T) C trans, N n, N nrhs, const T *a, N lda, const int32_t *ipiv, T *b, N ldb
 #define TILEWORK_GESV(C, N, T) N n, N nrhs, T *a, N lda, int32_t *ipiv, T *b, N ldb
+#define TILEWORK_SYTRS(C, N, T) C uplo, N n, N nrhs, const T *a, N lda, const int32_t *ipiv, T *b, N ldb
 /* These are followed by T *work, N lwork, except in the plain LAPACKE form. */
 #define TILEWORK_GETRI(C, N, T) N n, T *a, N lda, const int32_t *ipiv
+#define TILEWORK_SYTRF(C, N, T) C uplo, N n, T *a, N lda, int32_t *ipiv
+#define TILEWORK_SYSV(C, N, T) C uplo, N n, N nrhs, T *a, N lda, int32_t *ipiv, T *b, N ldb
 #define TILEWORK_GEQRF(C, N, T) N m, N n, T *a, N lda, T *tau
 #define TILEWORK_ORGQR(C, N, T) N m, N n, N k, T *a, N lda, const T *tau
 #define TILEWORK_ORMQR(C, N, T) C side, C trans, N m, N n, N k, const T *a, N lda, const T *tau, T *c, N ldc
 #define TILEWORK_GELS(C, N, T) C trans, N m, N n, N nrhs, T *a, N lda, T *b, N ldb
+
+#define TILEWORK_INDEFINITE(PLAIN, WORK, sy, T) \
+    WORK(sy##trf, TILEWORK_SYTRF, T)            \
+    PLAIN(sy##trs, TILEWORK_SYTRS, T)           \
+    WORK(sy##sv, TILEWORK_SYSV, T)
 
 #define TILEWORK_ROUTINES(PLAIN, WORK, p, orgqr, ormqr, T) \
     PLAIN(p##potrf, TILEWORK_POTRF, T)                     \
@@ -58,6 +67,7 @@ typedef double _Complex tilework_complex_double;
     PLAIN(p##getrs, TILEWORK_GETRS, T)                     \
     PLAIN(p##gesv, TILEWORK_GESV, T)                       \
     WORK(p##getri, TILEWORK_GETRI, T)                      \
+    TILEWORK_INDEFINITE(PLAIN, WORK, p##sy, T)             \
     WORK(p##geqrf, TILEWORK_GEQRF, T)                      \
     WORK(orgqr, TILEWORK_ORGQR, T)                         \
     WORK(ormqr, TILEWORK_ORMQR, T)                         \
@@ -67,6 +77,8 @@ typedef double _Complex tilework_complex_double;
     TILEWORK_ROUTINES(PLAIN, WORK, s, sorgqr, sormqr, float)                  \
     TILEWORK_ROUTINES(PLAIN, WORK, d, dorgqr, dormqr, double)                 \
     TILEWORK_ROUTINES(PLAIN, WORK, c, cungqr, cunmqr, tilework_complex_float) \
+    TILEWORK_INDEFINITE(PLAIN, WORK, che, tilework_complex_float)             \
+    TILEWORK_INDEFINITE(PLAIN, WORK, zhe, tilework_complex_double)            \
     TILEWORK_ROUTINES(PLAIN, WORK, z, zungqr, zunmqr, tilework_complex_double)
 
 #ifndef LAPACK_H

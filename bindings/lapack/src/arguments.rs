@@ -125,6 +125,13 @@ impl<'a> Array<'a, Int> {
         let swaps = self.read(count)?.iter().map(row).chain((count..n).map(Some));
         swaps.collect::<Option<_>>().ok_or(Stop::Argument(self.position))
     }
+
+    /// Those of `sytrf`, which are negative in a block of order 2.
+    pub fn signed_pivots(self, n: usize) -> Result<Vec<isize>, Stop> {
+        let is_row = |pivot: &isize| (1..=n).contains(&pivot.unsigned_abs());
+        let pivots = self.read(n)?.iter().map(|&pivot| Some(pivot as isize).filter(is_row));
+        pivots.collect::<Option<_>>().ok_or(Stop::Argument(self.position))
+    }
 }
 
 impl<'a, T: Element> Array<'a, T> {

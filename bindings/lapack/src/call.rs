@@ -43,6 +43,8 @@ pub enum Stop {
     /// LAPACKE checks a row-major leading dimension itself.
     RowStride(Int),
     Nan(Int),
+    /// Its row, counted from 1.
+    ZeroPivot(usize),
     Failed(Error),
 }
 
@@ -97,7 +99,8 @@ fn report(name: &str, interface: Interface, stop: Stop) -> Int {
         }
         Stop::RowStride(position) => handlers::lapacke(name, "_work", info(position)),
         Stop::Nan(position) => info(position),
-        Stop::Failed(
+        Stop::ZeroPivot(index)
+        | Stop::Failed(
             Error::NotPositiveDefinite { minor: index, .. } | Error::Singular { index, .. },
         ) => index as Int,
         Stop::Failed(error) => {

@@ -12,6 +12,7 @@ mod call;
 mod cholesky;
 #[allow(unsafe_code)]
 mod handlers;
+mod ldl;
 mod lu;
 mod qr;
 #[cfg(routing)]

@@ -6,7 +6,8 @@ use tilework::{c32, c64};
 
 use crate::arguments::{Array, Value, Workspace};
 use crate::call::{Interface, run};
-use crate::{Int, cholesky, lu, qr};
+use crate::ldl::{He, Sy};
+use crate::{Int, cholesky, ldl, lu, qr};
 
 /// Where `routing` cannot be had, every call is ours.
 #[cfg(not(routing))]
@@ -122,4 +123,25 @@ export! {
     "gels" "gels" = qr::gels,
         [trans: letter, m: number, n: number, nrhs: number, a: array, lda: number, b: array, ldb: number],
         [work, lwork];
+}
+
+macro_rules! export_ldl {
+    ($($entry:ty, $start:literal, $class:ty;)+) => {$(
+        forms!($entry, concat!($start, "trf"), ldl::trf::<$class, _>,
+            [uplo: letter, n: number, a: array, lda: number, ipiv: pivots], [work, lwork]);
+        forms!($entry, concat!($start, "trs"), ldl::trs::<$class, _>,
+            [uplo: letter, n: number, nrhs: number, a: array, lda: number, ipiv: pivots, b: array, ldb: number]);
+        forms!($entry, concat!($start, "sv"), ldl::sv::<$class, _>,
+            [uplo: letter, n: number, nrhs: number, a: array, lda: number, ipiv: pivots, b: array, ldb: number],
+            [work, lwork]);
+    )+};
+}
+
+export_ldl! {
+    f32, "ssy", Sy;
+    f64, "dsy", Sy;
+    c32, "csy", Sy;
+    c64, "zsy", Sy;
+    c32, "che", He;
+    c64, "zhe", He;
 }

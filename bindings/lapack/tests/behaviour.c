@@ -54,9 +54,12 @@ typedef struct {
     WORK(zgeqrf, V(m), V(n), s->a, V(lda), s->tau)                                            \
     WORK(zungqr, V(m), V(n), V(k), s->a, V(lda), s->tau)                                      \
     WORK(zunmqr, V(side), V(trans), V(m), V(n), V(k), s->a, V(lda), s->tau, s->b, V(ldb))     \
+    WORK(zhetrf, V(uplo), V(n), s->a, V(lda), s->ipiv)                                        \
+    PLAIN(zhetrs, V(uplo), V(n), V(nrhs), s->a, V(lda), s->ipiv, s->b, V(ldb))                \
+    WORK(zsysv, V(uplo), V(n), V(nrhs), s->a, V(lda), s->ipiv, s->b, V(ldb))                  \
     WORK(zgels, V(trans), V(m), V(n), V(nrhs), s->a, V(lda), s->b, V(ldb))
 
-enum { POTRF, POTRS, POSV, POTRI, GETRF, GETRS, GESV, GETRI, GEQRF, UNGQR, UNMQR, GELS, COUNT };
+enum { POTRF, POTRS, POSV, POTRI, GETRF, GETRS, GESV, GETRI, GEQRF, UNGQR, UNMQR, HETRF, HETRS, SYSV, GELS, COUNT };
 enum { FORTRAN, PLAIN_FORM, WORK_FORM };
 #define OF(name) (is_ours ? name : THEIRS(name))
 
@@ -105,9 +108,13 @@ static Arguments prepare(int routine, int form, State *s) {
         s->b[i] = CMPLX(drand48(), drand48());
     }
     for (int i = 0; i < MOST; i++) {
-        if (routine != GETRF) s->a[i + i * x.lda] = 4 + drand48();
+        if (routine != GETRF && routine != HETRF && routine != SYSV) s->a[i + i * x.lda] = 4 + drand48();
         s->tau[i] = pick(0, 7) ? CMPLX(drand48(), drand48() / 4) : 0;
         s->ipiv[i] = i < x.n ? pick(1, x.n) : 0;
+    }
+    if (routine == HETRS) {
+        for (int i = 0; i < MOST; i++) s->a[i + i * x.lda] = drand48() / 8;
+        CHECK(!THEIRS(LAPACKE_zhetrf)(x.layout, x.uplo, x.n, s->a, x.lda, s->ipiv));
     }
     return x;
 }
