@@ -165,6 +165,40 @@ pub fn rcond(context: &Context, a: Given<'_>) -> PyResult<f64> {
     Ok(rcond)
 }
 
+/// Sets each column of `rows` to the order in which the factors have the rows of A.
+#[pyfunction]
+pub fn permutation<'py>(context: &Context, a: Given<'py>, rows: &Stack<'py>) -> PyResult<()> {
+    typed!(a.matrix, {
+        a.each::<T, _>(
+            (context, 1),
+            |call| call.write::<i32>(rows),
+            |a, mut rows| {
+                let order = a.permutation();
+                rows.update(|i, _, _| order[i] as i32);
+                Ok(())
+            },
+        )
+    })
+}
+
+/// The counts of one matrix's positive, negative and zero eigenvalues, if its factors tell them.
+#[pyfunction]
+pub fn inertia(context: &Context, a: Given<'_>) -> PyResult<Option<(usize, usize, usize)>> {
+    let mut inertia = None;
+    let only = std::iter::once(&mut inertia);
+    typed!(a.matrix, {
+        a.each::<T, _>(
+            (context, 1),
+            |_| Ok(only),
+            |a, inertia| {
+                *inertia = a.inertia();
+                Ok(())
+            },
+        )?
+    });
+    Ok(inertia.map(|it| (it.positive, it.negative, it.zero)))
+}
+
 /// As [`determinant`](crate::system::determinant), from the factors.
 #[pyfunction]
 pub fn determinant_of_factors<'py>(

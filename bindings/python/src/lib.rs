@@ -24,8 +24,8 @@ mod _native {
     use crate::call::Context;
     #[pymodule_export]
     use crate::factor::{
-        apply_q, check_pivots, check_solution, determinant_of_factors, factor, inverse_diagonal,
-        invert, judge, modify_cholesky, rcond, solve,
+        apply_q, check_pivots, check_solution, determinant_of_factors, factor, inertia,
+        inverse_diagonal, invert, judge, modify_cholesky, permutation, rcond, solve,
     };
     #[pymodule_export]
     use crate::least_squares::{fit, least_squares};

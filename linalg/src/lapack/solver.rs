@@ -11,8 +11,8 @@ use crate::checks::{self, shape};
 use crate::factors::set_identity;
 use crate::least_squares::{self, has_uneven_rows, solve_stably};
 use crate::{
-    Determinant, Element, Engine, Error, Factorisation, Factors, Refusal, Trust, cholesky, lu, qr,
-    triangle,
+    Determinant, Element, Engine, Error, Factorisation, Factors, Form, Refusal, Trust, cholesky,
+    ldl, lu, qr, triangle,
 };
 
 /// The engine for each routine on a matrix of this size.
@@ -107,16 +107,24 @@ impl<'a, T: Element> Solver<'a, T> {
             Structure::Hermitian(_) => (0..n).all(|i| a[(i, i)].cast::<c64>().re > 0.0),
             _ => false,
         };
-        let mut engine = engines(if may_be_definite { Routine::Cholesky } else { Routine::Lu })?;
-        let mut work = Workspace::new(n)?;
+        // Each routine that the structure allows is tried in turn, from the fastest.
+        let symmetry = source.structure.symmetry();
+        let first = match symmetry {
+            _ if may_be_definite => Routine::Cholesky,
+            Some(_) => Routine::Ldl,
+            None => Routine::Lu,
+        };
+        let (mut engine, mut work) = (engines(first)?, Workspace::new(n)?);
         let is_finite = source.fill(&engine, &mut work)?;
         let norm = needs_rcond.then(|| norm_1(&engine, work.as_matrix())).transpose()?;
-        if may_be_definite {
-            if let Some(factor) = by_cholesky(&engine, &mut work)? {
-                let route = Route::Factors(factor.with_storage(work), Trust::Full);
+        let definite = may_be_definite.then_some((&cholesky::LOWER, Routine::Ldl));
+        let indefinite = symmetry.map(|it| (ldl::form(it, Triangle::Lower), Routine::Lu));
+        for (form, next) in definite.into_iter().chain(indefinite) {
+            if let Some((factor, trust)) = try_form(&engine, form, &mut work)? {
+                let route = Route::Factors(factor.with_storage(work), trust);
                 return Ok(Self { engine, source, route, norm });
             }
-            engine = engines(Routine::Lu)?;
+            engine = engines(next)?;
             source.fill(&engine, &mut work)?;
         }
 
@@ -235,16 +243,20 @@ fn definite<T: Element>(
     Ok(Route::Factors(factor, Trust::Full))
 }
 
-/// Tries Cholesky. A pivot that is only rounding error fails too, since pivoting may find the exact
-/// zero.
-fn by_cholesky<T: Element>(
+/// Tries to factor a symmetric matrix. A pivot that is only rounding error fails too, since LU may find
+/// the exact zero.
+fn try_form<T: Element>(
     engine: &Engine,
+    form: &'static Form,
     work: &mut Workspace<T>,
-) -> Result<Option<Factorisation<()>>, Error> {
-    let factor = Factorisation::new(engine.clone(), &cholesky::LOWER, work.as_matrix_mut());
-    match factor.and_then(|factor| factor.trust().map(|_| factor.with_storage(()))) {
+) -> Result<Option<(Factorisation<()>, Trust)>, Error> {
+    let factor = Factorisation::new(engine.clone(), form, work.as_matrix_mut());
+    match factor.and_then(|factor| factor.trust().map(|trust| (factor.with_storage(()), trust))) {
         Err(
-            Error::NotPositiveDefinite { .. } | Error::NotFinite { .. } | Error::Singular { .. },
+            Error::NotPositiveDefinite { .. }
+            | Error::NotFinite { .. }
+            | Error::Singular { .. }
+            | Error::PivotGrowth { .. },
         ) => Ok(None),
         outcome => outcome.map(Some),
     }

@@ -1,4 +1,4 @@
-"""Cholesky, LU and QR on all cores, with the interface of ``scipy.linalg``.
+"""Cholesky, LU, LDLᵀ and QR on all cores, with the interface of ``scipy.linalg``.
 
     from tilework import cho_factor, cho_solve
 
@@ -8,11 +8,11 @@
 from numpy.linalg import LinAlgError
 
 from . import numpy as numpy
-from ._decompositions import cho_factor, cholesky, lu_factor, qr
+from ._decompositions import cho_factor, cholesky, ldl, lu_factor, qr
 from ._errors import LinAlgWarning, NotPositiveDefiniteError, PivotGrowthError, SingularError
 from ._least_squares import LeastSquares, least_squares
 from ._native import VERSION as _VERSION
-from ._objects import LU, QR, Cholesky
+from ._objects import LDL, LU, QR, Cholesky, Inertia
 from ._solvers import cho_solve, det, inv, lstsq, lu_solve, solve, solve_triangular
 from ._tuning import tile_size, tune
 
@@ -20,9 +20,11 @@ __version__: str = _VERSION
 
 # Without `numpy`, which `import *` would bind over NumPy itself.
 __all__ = [
+    "LDL",
     "LU",
     "QR",
     "Cholesky",
+    "Inertia",
     "LeastSquares",
     "LinAlgError",
     "LinAlgWarning",
@@ -34,6 +36,7 @@ __all__ = [
     "cholesky",
     "det",
     "inv",
+    "ldl",
     "least_squares",
     "lstsq",
     "lu_factor",

@@ -5,14 +5,26 @@ factored where it lies, whatever its strides. With ``check_finite``, NaN or infi
 ``ValueError`` before anything is changed.
 """
 
+import warnings
 from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, lapack_type, matrices, numeric, order_of, square, triangle, writable
+from ._arrays import (
+    Array,
+    copied,
+    lapack_type,
+    matrices,
+    numeric,
+    order_of,
+    readable,
+    square,
+    triangle,
+    writable,
+)
 from ._errors import PivotGrowthError, SingularError, warn
-from ._factors import Factors, cholesky_in_place, lu_in_place, qr_in_place
+from ._factors import Factors, cholesky_in_place, ldl_in_place, lu_in_place, qr_in_place
 
 
 def cholesky(
@@ -56,6 +68,39 @@ def lu_factor(
     except (SingularError, PivotGrowthError) as error:
         warn(str(error), 2)
     return factors.matrix, factors.pivots
+
+
+def ldl(
+    A: ArrayLike,  # noqa: N803
+    lower: bool = True,
+    hermitian: bool = True,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+) -> tuple[Array, Array, Array]:
+    """``(lu, d, perm)`` with A = lu·d·luᴴ, for an indefinite A, as ``scipy.linalg.ldl``.
+
+    ``d`` has blocks of order 1 and 2. ``lu[perm]`` is lower triangular with ones on its diagonal,
+    or without ``lower`` upper triangular, and only that triangle of A is used. Without
+    ``hermitian``, a complex A is symmetric, and equals lu·d·luᵀ.
+
+    To solve with the factors or count the signs of the eigenvalues, use ``LDL``.
+    """
+    a = square("A", np.atleast_2d(numeric("A", A)))
+    dtype, check = lapack_type(a.dtype), "A" if check_finite else None
+    if hermitian and dtype.kind == "c" and np.diagonal(a, 0, -2, -1).imag.any():
+        message = "the imaginary parts of the diagonal are ignored; see the argument hermitian"
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=2)
+    if lower:
+        a = writable(a, dtype, overwrite_a, check)
+    else:
+        # The upper triangle is the lower one of the matrix with its rows and columns reversed.
+        a = copied(readable(a, dtype, check)[..., ::-1, ::-1], dtype, "F")
+    factors = ldl_in_place(a, bool(hermitian))
+    d, rows = factors.d(), factors.permutation()
+    lu = np.take_along_axis(factors.into_unit_lower(), rows.argsort()[..., None], -2)
+    if lower:
+        return lu, d, rows
+    return lu[..., ::-1, ::-1].copy(), d[..., ::-1, ::-1].copy(), a.shape[-1] - 1 - rows[..., ::-1]
 
 
 @overload

@@ -69,6 +69,26 @@ class Factors(NamedTuple):
         _native.determinant_of_factors(context(), self, parts)
         return split_determinant(parts, self.matrix)
 
+    def permutation(self) -> Array:
+        """Row ``i`` of the factors' product is row ``permutation[i]`` of A."""
+        rows = np.empty(self.matrix.shape[:-1], np.int32)
+        _native.permutation(context(), self, rows[..., None])
+        return rows.astype(np.intp)
+
+    def d(self) -> Array:
+        """Of LDLᵀ, with its zeros."""
+        d, k = np.zeros(self.matrix.shape, self.matrix.dtype), np.arange(self.matrix.shape[-1])
+        below = self.scalars[..., :-1]
+        d[..., k, k], d[..., k[1:], k[:-1]] = self.matrix[..., k, k], below
+        d[..., k[:-1], k[1:]] = below.conj() if self.form == ldl_form(hermitian=True) else below
+        return d
+
+    def into_unit_lower(self) -> Array:
+        """L, in place of the factors."""
+        k = np.arange(self.matrix.shape[-1])
+        self.matrix[..., k, k] = 1
+        return triangle(self.matrix, lower=True)
+
     def q(self, columns: int) -> Array:
         """This and the rest are for QR."""
         q = empty((*self.matrix.shape[:-1], columns), self.matrix.dtype, "F")
@@ -98,6 +118,16 @@ def cholesky_in_place(a: Array, lower: bool) -> Factors:
 
 def lu_in_place(a: Array) -> Factors:
     return _in_place(Factors(a, "lu", np.empty(_diagonal_shape(a), np.int32)))
+
+
+def ldl_form(hermitian: bool) -> str:
+    return "ldl-hermitian-lower" if hermitian else "ldl-symmetric-lower"
+
+
+def ldl_in_place(a: Array, hermitian: bool) -> Factors:
+    shape = _diagonal_shape(a)
+    pivots, below = np.empty(shape, np.int32), np.empty(shape, a.dtype)
+    return _in_place(Factors(a, ldl_form(hermitian), pivots, below))
 
 
 def qr_in_place(a: Array) -> Factors:

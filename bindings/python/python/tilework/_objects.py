@@ -6,7 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -16,11 +16,11 @@ from . import _arrays, _native
 from ._arrays import Array
 from ._context import context
 from ._errors import SingularError
-from ._factors import Factors, cholesky_in_place, lu_in_place, qr_in_place
+from ._factors import Factors, cholesky_in_place, ldl_form, ldl_in_place, lu_in_place, qr_in_place
 from .numpy import SlogdetResult
 
 _FORMAT = 1
-_STORED = {"_matrix": "matrix", "_pivots": "pivots", "_tau": "tau"}
+_STORED = {"_matrix": "matrix", "_pivots": "pivots", "_tau": "tau", "_subdiagonal": "subdiagonal"}
 _NOT_STORED = ("_locks", "_verdict", "_checks_pivots")
 
 _Self = TypeVar("_Self", bound="_Factor")
@@ -149,7 +149,7 @@ class _SquareFactor(_Factor):
         """A⁻¹·b, for a vector or for the columns of a matrix.
 
         Raises ``SingularError`` if a pivot is zero or cannot be told from its rounding error, and
-        after LU ``PivotGrowthError``, or ``LinAlgError`` if large entries have drowned a row.
+        after pivoting ``PivotGrowthError``, or ``LinAlgError`` if large entries have drowned a row.
         """
         factors = self._factors()
         check = self._check(factors)
@@ -237,7 +237,25 @@ class Cholesky(_SquareFactor):
             self._matrix = factor
 
 
-class LU(_SquareFactor):
+class _PivotedFactor(_SquareFactor):
+    def _determinant(self) -> tuple[Array, Array, Array]:
+        parts = self._factors().determinant()
+        if not parts[2] < np.inf:
+            # The factors have overflowed, and this says how.
+            self._factors().judge()
+        return parts
+
+    def det(self) -> Any:  # noqa: ANN401
+        """The determinant, in double precision."""
+        return self._determinant()[0][()]
+
+    def slogdet(self) -> SlogdetResult:
+        """Its sign, and the logarithm of its size."""
+        _, sign, logarithm = self._determinant()
+        return SlogdetResult(sign[()], logarithm[()])
+
+
+class LU(_PivotedFactor):
     """A square A = P·L·U, with partial pivoting. A singular matrix is factored too.
 
     With ``overwrite_a``, the array becomes the factor's if it can. Results have its precision.
@@ -263,21 +281,53 @@ class LU(_SquareFactor):
         """Row ``i`` was swapped with row ``piv[i]``, for each ``i`` in turn; read-only."""
         return _read_only(self._pivots)
 
-    def _determinant(self) -> tuple[Array, Array, Array]:
-        parts = self._factors().determinant()
-        if not parts[2] < np.inf:
-            # The factors have overflowed, and this says how.
-            self._factors().judge()
-        return parts
 
-    def det(self) -> Any:  # noqa: ANN401
-        """The determinant, in double precision."""
-        return self._determinant()[0][()]
+class Inertia(NamedTuple):
+    """How many of a matrix's eigenvalues have each sign."""
 
-    def slogdet(self) -> SlogdetResult:
-        """Its sign, and the logarithm of its size."""
-        _, sign, logarithm = self._determinant()
-        return SlogdetResult(sign[()], logarithm[()])
+    positive: int
+    negative: int
+    zero: int
+
+
+class LDL(_PivotedFactor):
+    """A = P·L·D·Lᴴ·Pᵀ, from the lower triangle of a matrix that need not be definite.
+
+    Without ``hermitian``, a complex A is symmetric, and has Lᵀ for Lᴴ. A singular matrix is
+    factored too. With ``overwrite_a``, the array becomes the factor's if it can. Results have its
+    precision. Raises ``ValueError`` for NaN and infinity.
+    """
+
+    __module__ = "tilework"
+
+    def __init__(self, a: ArrayLike, *, hermitian: bool = True, overwrite_a: bool = False) -> None:
+        a = _arrays.square("a", _prepared(a, overwrite_a))
+        self._matrix, _, self._pivots, self._subdiagonal = ldl_in_place(a, bool(hermitian))
+        self.hermitian = bool(hermitian)
+
+    def _factors(self) -> Factors:
+        return Factors(self._matrix, ldl_form(self.hermitian), self._pivots, self._subdiagonal)
+
+    def l(self) -> Array:  # noqa: E743
+        """L, with its ones. L·D·Lᴴ is ``A[np.ix_(p, p)]``, where ``p`` is the permutation."""
+        copy = _arrays.copied(self._matrix, self.dtype, "F")
+        return self._factors()._replace(matrix=copy).into_unit_lower()
+
+    def d(self) -> Array:
+        """D, which has blocks of order 1 and 2."""
+        return self._factors().d()
+
+    def permutation(self) -> Array:
+        """The order in which the factors have the rows and the columns of A."""
+        return self._factors().permutation()
+
+    def inertia(self) -> Inertia:
+        """An eigenvalue within rounding error of zero may be counted under any sign, and ``rcond``
+        tells whether there is one. Raises ``ValueError`` for a complex symmetric matrix."""
+        counts = _native.inertia(context(), self._factors())
+        if counts is None:
+            raise ValueError("a complex symmetric matrix has no inertia")
+        return Inertia(*counts)
 
 
 class QR(_Factor):
