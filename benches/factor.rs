@@ -38,7 +38,7 @@ struct Options {
         long,
         value_name = "LIST",
         value_delimiter = ',',
-        default_value = "cholesky,lu,qr,least-squares,mixed"
+        default_value = "cholesky,lu,qr,ldl,least-squares,mixed"
     )]
     routine: Vec<Job>,
     /// The types of the entries: f32, f64, c32, c64

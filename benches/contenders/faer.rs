@@ -1,6 +1,8 @@
 //! faer, on rayon's threads.
 
+use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::lblt;
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
 use faer::linalg::qr::no_pivoting::factor::{
@@ -9,7 +11,7 @@ use faer::linalg::qr::no_pivoting::factor::{
 use faer::linalg::qr::no_pivoting::solve::solve_lstsq_in_place;
 use faer::linalg::{cholesky, lu};
 use faer::perm::PermRef;
-use faer::{Mat, MatMut, MatRef, Par};
+use faer::{Conj, Mat, MatMut, MatRef, Par};
 use tilework::{Routine, Triangle};
 
 use super::{Contender, Number, Problem, Result, Solver};
@@ -35,6 +37,7 @@ impl<T: Number> Faer<T> {
                 problem.vectors,
                 par,
             ))
+            .or(lblt::factor::cholesky_in_place_scratch::<usize, T>(n, par, Default::default()))
             .or(qr_in_place_scratch::<T>(m, n, block, par, Default::default()));
         Self {
             par,
@@ -113,6 +116,38 @@ impl<T: Number> Contender<T> for Faer<T> {
         (0..blocks.ncols())
             .map(|j| T::from_f64(1.0).divided(blocks[(j % blocks.nrows(), j)]))
             .collect()
+    }
+
+    fn hesv(&mut self, a: &mut [T], b: &mut [T], triangle: Triangle) -> Result<Vec<T>> {
+        let (n, stack, par) = (b.len(), MemStack::new(&mut self.workspace), self.par);
+        let mut a = match triangle {
+            Triangle::Lower => MatMut::from_column_major_slice_mut(a, n, n),
+            Triangle::Upper => MatMut::from_row_major_slice_mut(a, n, n),
+        };
+        let (mut below, [rows, inverse]) = (Diag::zeros(n), &mut self.rows);
+        let (rows, inverse) = (&mut rows[..n], &mut inverse[..n]);
+        let (_, rows) = lblt::factor::cholesky_in_place(
+            a.as_mut(),
+            below.as_mut(),
+            rows,
+            inverse,
+            par,
+            stack,
+            Default::default(),
+        );
+        let (a, x) = (a.as_ref(), MatMut::from_column_major_slice_mut(b, n, 1));
+        let conj = if triangle == Triangle::Upper { Conj::Yes } else { Conj::No };
+        lblt::solve::solve_in_place_with_conj(
+            a,
+            a.diagonal(),
+            below.as_ref(),
+            conj,
+            rows,
+            x,
+            par,
+            stack,
+        );
+        Ok(b.to_vec())
     }
 
     fn fit(&mut self, a: &mut [T], b: &mut [T]) -> Result<Vec<T>> {

@@ -4,14 +4,33 @@ use std::ffi::{CStr, c_char, c_int};
 use std::path::Path;
 
 use libloading::Library;
+use serde::{Deserialize, Serialize};
 use tilework::{Precision, Real, Routine, Scalar, Triangle};
 
 use super::{Contender, Job, Number, Problem, Result, Solver, permutation};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Vendor {
     Mkl,
     OpenBlas,
+}
+
+/// The driver for least squares. Both take the same arguments.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Fit {
+    Gels,
+    /// By the tall-and-skinny QR.
+    Getsls,
+}
+
+impl Vendor {
+    /// What the names of its symbols start with.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Mkl => "",
+            Self::OpenBlas => "scipy_",
+        }
+    }
 }
 
 /// The last argument is the length of the first, which Fortran passes unseen.
@@ -23,6 +42,10 @@ type Geqrf<T> =
 #[rustfmt::skip]
 type Gels<T> = unsafe extern "C" fn(
     &u8, &c_int, &c_int, &c_int, *mut T, &c_int, *mut T, &c_int, *mut T, &c_int, &mut c_int, usize,
+);
+#[rustfmt::skip]
+type Hesv<T> = unsafe extern "C" fn(
+    &u8, &c_int, &c_int, *mut T, &c_int, *mut c_int, *mut T, &c_int, *mut T, &c_int, &mut c_int, usize,
 );
 type Potrs<T> =
     unsafe extern "C" fn(&u8, &c_int, &c_int, *const T, &c_int, *mut T, &c_int, &mut c_int, usize);
@@ -51,6 +74,7 @@ pub struct Lapack<T> {
     getrf: Getrf<T>,
     geqrf: Geqrf<T>,
     gels: Gels<T>,
+    hesv: Hesv<T>,
     solves: (Potrs<T>, Getrs<T>),
     swaps: Vec<c_int>,
     tau: Vec<T>,
@@ -59,13 +83,13 @@ pub struct Lapack<T> {
 }
 
 impl<T: Number> Lapack<T> {
-    pub fn open(vendor: Vendor, path: &Path, problem: Problem) -> Result<Self> {
+    pub fn open(vendor: Vendor, path: &Path, fit: Fit, problem: Problem) -> Result<Self> {
         // SAFETY: the file is a peer that `get-peers` installed, whose initialisers are trusted.
         // It is never unloaded, since its threads outlive every call.
         let library = &*Box::leak(Box::new(unsafe { Library::new(path) }?));
-        let prefix = match vendor {
-            Vendor::Mkl => "",
-            Vendor::OpenBlas => "scipy_",
+        let fit = match fit {
+            Fit::Gels => "gels",
+            Fit::Getsls => "getsls",
         };
         let letter = match T::PRECISION {
             Precision::F32 => 's',
@@ -74,11 +98,12 @@ impl<T: Number> Lapack<T> {
             Precision::C64 => 'z',
             other => return Err(format!("LAPACK has no precision {other}").into()),
         };
-        let name = |routine| format!("{prefix}{letter}{routine}_");
+        let name = |routine| format!("{}{letter}{routine}_", vendor.prefix());
         // SAFETY: these are the routines' signatures for the precision of `T`.
         let mut lapack = unsafe {
             let (potrf, getrf) = (*library.get(name("potrf"))?, *library.get(name("getrf"))?);
-            let (geqrf, gels) = (*library.get(name("geqrf"))?, *library.get(name("gels"))?);
+            let (geqrf, gels) = (*library.get(name("geqrf"))?, *library.get(name(fit))?);
+            let hesv = *library.get(name(if T::IS_COMPLEX { "hesv" } else { "sysv" }))?;
             let solves = (*library.get(name("potrs"))?, *library.get(name("getrs"))?);
             let (swaps, tau) = (vec![0; problem.cols()], vec![T::from_f64(0.0); problem.cols()]);
             Self {
@@ -88,6 +113,7 @@ impl<T: Number> Lapack<T> {
                 getrf,
                 geqrf,
                 gels,
+                hesv,
                 solves,
                 swaps,
                 tau,
@@ -96,7 +122,7 @@ impl<T: Number> Lapack<T> {
         };
         let (m, n, mut info) = (c_int::try_from(problem.n)?, c_int::try_from(problem.cols())?, 0);
         let (mut wanted, mut unused) = (T::from_f64(1.0), T::from_f64(0.0));
-        let none = &raw mut unused;
+        let (none, hesv) = (&raw mut unused, lapack.hesv);
         // SAFETY: a query for the workspace writes one element of it, and touches no other array.
         unsafe {
             match problem.job {
@@ -115,6 +141,10 @@ impl<T: Number> Lapack<T> {
                     &mut info,
                     1,
                 ),
+                Job::Ldl => {
+                    let ipiv = lapack.swaps.as_mut_ptr();
+                    hesv(&b'L', &n, &1, none, &n, ipiv, none, &n, &mut wanted, &-1, &mut info, 1);
+                }
                 _ => {}
             }
         }
@@ -233,6 +263,17 @@ impl<T: Number> Contender<T> for Lapack<T> {
             )
         };
         succeeded("geqrf", info)
+    }
+
+    fn hesv(&mut self, a: &mut [T], b: &mut [T], triangle: Triangle) -> Result<Vec<T>> {
+        assert!(a.len() == b.len() * b.len() && b.len() <= self.swaps.len());
+        let (n, len, mut info) =
+            (c_int::try_from(b.len())?, c_int::try_from(self.workspace.len())?, 0);
+        let (a, x, work) = (a.as_mut_ptr(), b.as_mut_ptr(), self.workspace.as_mut_ptr());
+        let (uplo, ipiv) = (uplo(triangle), self.swaps.as_mut_ptr());
+        // SAFETY: the arrays have the sizes that the arguments describe.
+        unsafe { (self.hesv)(&uplo, &n, &1, a, &n, ipiv, x, &n, work, &len, &mut info, 1) };
+        succeeded("hesv", info).map(|()| b.to_vec())
     }
 
     fn fit(&mut self, a: &mut [T], b: &mut [T]) -> Result<Vec<T>> {

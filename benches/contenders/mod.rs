@@ -16,8 +16,12 @@ use std::error::Error;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use tilework::{Element, Layout, Matrix, MatrixMut, MatrixRef, Routine, Triangle};
+use tilework::{
+    Context, Element, Layout, Matrix, MatrixMut, MatrixRef, Routine, Symmetry, Triangle, internal,
+};
+use tilework_linalg::ldl;
 
+use lapack::{Fit, Vendor};
 pub use problem::{Job, Problem};
 pub use setups::{Setup, peer_setups, tiled_setups};
 pub use turn::{Task, serve};
@@ -30,8 +34,11 @@ enum Library {
     Tilework,
     /// tilework with no mixed precision.
     Unmixed,
-    Mkl(PathBuf),
-    OpenBlas(PathBuf),
+    Lapack {
+        vendor: Vendor,
+        path: PathBuf,
+        fit: Fit,
+    },
     Faer {
         threads: usize,
     },
@@ -74,6 +81,11 @@ trait Contender<T> {
 
     /// Gives the solution of a square system, and may spoil both arguments.
     fn solve(&mut self, _a: &mut [T], _b: &mut [T]) -> Result<Vec<T>> {
+        absent()
+    }
+
+    /// The same for a Hermitian matrix, of which it reads one triangle.
+    fn hesv(&mut self, _a: &mut [T], _b: &mut [T], _: Triangle) -> Result<Vec<T>> {
         absent()
     }
 
@@ -142,9 +154,8 @@ impl Library {
         Ok(match self {
             Self::Tilework => ours(true),
             Self::Unmixed => ours(false),
-            Self::Mkl(path) => Box::new(lapack::Lapack::open(lapack::Vendor::Mkl, path, problem)?),
-            Self::OpenBlas(path) => {
-                Box::new(lapack::Lapack::open(lapack::Vendor::OpenBlas, path, problem)?)
+            Self::Lapack { vendor, path, fit } => {
+                Box::new(lapack::Lapack::open(*vendor, path, *fit, problem)?)
             }
             Self::Faer { threads } => Box::new(faer::Faer::new(*threads, problem)),
             Self::Tiled { path, nb, .. } => Box::new(tiled::Tiled::open(path, *nb)?),
@@ -211,6 +222,16 @@ impl<T: Number> Contender<T> for Tilework<T> {
     fn fit(&mut self, a: &mut [T], b: &mut [T]) -> Result<Vec<T>> {
         let a = MatrixRef::new(a, Layout::column_major(b.len(), a.len() / b.len()))?;
         Ok(tilework::least_squares(a, b)?.into_solution().into_vec())
+    }
+
+    /// What the drop-in does for it.
+    fn hesv(&mut self, a: &mut [T], b: &mut [T], triangle: Triangle) -> Result<Vec<T>> {
+        let (shape, how) = ([b.len(); 2], (Symmetry::Hermitian, triangle));
+        let mut a = MatrixMut::new(a, Layout::column_major(b.len(), b.len()))?;
+        let engine = internal::engine(Context::shared()?, Routine::Ldl, T::PRECISION, shape)?;
+        let ipiv = ldl::sytrf(engine.clone(), how, a.view_mut())?.ipiv;
+        ldl::sytrs(engine, how, (a.view(), &ipiv), MatrixMut::from_column(b))?;
+        Ok(b.to_vec())
     }
 
     fn solve(&mut self, a: &mut [T], b: &mut [T]) -> Result<Vec<T>> {

@@ -13,7 +13,9 @@ pub enum Job {
     Cholesky,
     Lu,
     Qr,
-    /// A fit of 64 columns to one right-hand side, against `gels`
+    /// LDLᵀ and a solve for one right-hand side, as `sysv` or `hesv`
+    Ldl,
+    /// A fit of 64 columns to one right-hand side, against `gels` and `getsls`
     LeastSquares,
     /// The mixed-precision solve, against our own LU and solve
     Mixed,
@@ -45,6 +47,7 @@ impl Job {
             Self::Cholesky | Self::TileCholesky | Self::CholeskySolve => Routine::Cholesky,
             Self::Lu | Self::Mixed | Self::LuSolve => Routine::Lu,
             Self::Qr | Self::LeastSquares => Routine::Qr,
+            Self::Ldl => Routine::Ldl,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tilework::{Precision, Triangle};
 
-use super::{Job, Library, Problem};
+use super::{Fit, Job, Library, Problem, Vendor};
 use crate::support::report::OURS;
 
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
@@ -40,7 +40,7 @@ impl Setup {
         match self.library {
             Library::Tilework | Library::Unmixed => Some(self.with("TILEWORK_KERNELS", "avx2")),
             // MKL obeys only if it takes the processor for Intel's.
-            Library::Mkl(_) => {
+            Library::Lapack { vendor: Vendor::Mkl, .. } => {
                 has("LD_PRELOAD").then(|| self.with("MKL_ENABLE_INSTRUCTIONS", "AVX2"))
             }
             _ => has("OPENBLAS_CORETYPE").then(|| self.clone()),
@@ -59,8 +59,8 @@ impl Setup {
             Library::Tiled { .. } => "openmp",
             Library::Tilework => OURS,
             Library::Unmixed => "unmixed",
-            Library::Mkl(_) => "mkl",
-            Library::OpenBlas(_) => "openblas",
+            Library::Lapack { vendor: Vendor::Mkl, .. } => "mkl",
+            Library::Lapack { vendor: Vendor::OpenBlas, .. } => "openblas",
             Library::Faer { .. } => "faer",
         }
     }
@@ -68,11 +68,8 @@ impl Setup {
     /// If it is a BLAS: its file, the prefix of its symbols, and the environment that it needs.
     #[allow(dead_code, reason = "only the fusion benchmark calls a BLAS")]
     pub fn blas(&self) -> Option<(&Path, &'static str, &Environment)> {
-        match &self.library {
-            Library::Mkl(path) => Some((path, "", &self.environment)),
-            Library::OpenBlas(path) => Some((path, "scipy_", &self.environment)),
-            _ => None,
-        }
+        let Library::Lapack { vendor, path, .. } = &self.library else { return None };
+        Some((path, vendor.prefix(), &self.environment))
     }
 
     /// This setup with each choice that depends on the problem.
@@ -93,8 +90,12 @@ impl Setup {
             }
             variants.push(serial);
         }
+        if let (Job::LeastSquares, Library::Lapack { vendor, path, .. }) = (job, &self.library) {
+            let library = Library::Lapack { vendor: *vendor, path: path.clone(), fit: Fit::Getsls };
+            variants.push(Self { library, ..self.clone() });
+        }
         let is_real = [Precision::F32, Precision::F64].contains(&precision);
-        if job == Job::Cholesky || job == Job::CholeskySolve && is_real {
+        if matches!(job, Job::Cholesky | Job::Ldl) || job == Job::CholeskySolve && is_real {
             let upper = |setup| Self { triangle: Triangle::Upper, ..setup };
             variants.extend(variants.clone().into_iter().map(upper));
         }
@@ -118,10 +119,11 @@ impl Setup {
 
 impl fmt::Display for Setup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.label {
-            "" => f.write_str(self.name()),
-            label => write!(f, "{} ({label})", self.name()),
+        f.write_str(self.name())?;
+        if let Library::Lapack { fit: Fit::Getsls, .. } = self.library {
+            f.write_str(" getsls")?;
         }
+        if self.label.is_empty() { Ok(()) } else { write!(f, " ({})", self.label) }
     }
 }
 
@@ -133,7 +135,8 @@ pub fn peer_setups(threads: usize) -> Vec<Setup> {
         setups.extend(mkl(path, answer, threads));
     }
     if let Some(path) = installed("openblas", "scipy-openblas32", "libscipy_openblas.") {
-        let shipped = Setup::new(Library::OpenBlas(path));
+        let shipped =
+            Setup::new(Library::Lapack { vendor: Vendor::OpenBlas, path, fit: Fit::Gels });
         setups.extend(with_each_kernel_set(
             shipped.with("OPENBLAS_NUM_THREADS", threads.to_string()),
         ));
@@ -171,12 +174,13 @@ fn installed(name: &str, package: &str, file: &str) -> Option<PathBuf> {
 
 fn mkl(path: PathBuf, answer: Option<PathBuf>, threads: usize) -> Vec<Setup> {
     let folders = [Some(&path), answer.as_ref()].into_iter().filter_map(|file| file?.parent());
-    let shipped = Setup::new(Library::Mkl(path.clone()))
-        .with("LD_LIBRARY_PATH", std::env::join_paths(folders).unwrap_or_default())
-        .with("MKL_NUM_THREADS", threads.to_string())
-        .with("MKL_INTERFACE_LAYER", "LP64")
-        .with("MKL_THREADING_LAYER", "INTEL")
-        .labelled("as shipped");
+    let shipped =
+        Setup::new(Library::Lapack { vendor: Vendor::Mkl, path: path.clone(), fit: Fit::Gels })
+            .with("LD_LIBRARY_PATH", std::env::join_paths(folders).unwrap_or_default())
+            .with("MKL_NUM_THREADS", threads.to_string())
+            .with("MKL_INTERFACE_LAYER", "LP64")
+            .with("MKL_THREADING_LAYER", "INTEL")
+            .labelled("as shipped");
     if answer.is_none() {
         return vec![shipped];
     }

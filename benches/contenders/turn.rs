@@ -4,9 +4,10 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use tilework::{Layout, Matrix, MatrixRef, Precision, Routine, Triangle, c32, c64};
+use tilework::{Layout, Matrix, MatrixRef, Precision, Triangle, c32, c64};
+use tilework_linalg::Description;
 use tilework_testing::{
-    RESIDUAL_BOUND, cholesky_probe, dominant, least_squares_residual, lu_probe, qr_probe, random,
+    RESIDUAL_BOUND, cholesky_probe, least_squares_residual, lu_probe, qr_probe, random,
     residual_from_probe, solve_residual,
 };
 
@@ -84,11 +85,8 @@ pub fn serve(turn: &str) -> Result<()> {
 impl Turn {
     fn take<T: Number>(&self) -> Result<Outcome> {
         let (problem, m, n) = (self.problem, self.problem.n, self.problem.cols());
-        let a = if problem.job.routine() == Routine::Cholesky {
-            dominant::<T>(n, 1)
-        } else {
-            random(m, n, 1)
-        };
+        let mut a = Matrix::<T>::try_zeros(m, n)?;
+        a.view_mut().update(|i, j, _| Description::of(problem.job.routine()).test_entry(n, i, j));
         let b = random::<T>(m, problem.vectors, 2);
         // Every contender gets a matrix that starts on a cache line, as the peers' manuals advise,
         // and lies on huge pages, as NumPy's do.
@@ -161,7 +159,7 @@ impl Turn {
         for (to, from) in work.chunks_exact_mut(n).zip(a.as_slice().chunks_exact(a.rows())) {
             to.copy_from_slice(&from[..n]);
         }
-        if T::IS_COMPLEX && self.triangle == Triangle::Upper {
+        if T::IS_COMPLEX && self.triangle == Triangle::Upper && part.job != Job::Ldl {
             // Aᵀ, whose upper factor is the transpose of A's lower one.
             work.iter_mut().for_each(|entry| *entry = entry.conjugate());
         }
@@ -171,7 +169,9 @@ impl Turn {
             Job::Qr => contender.qr(work, n)?,
             Job::LeastSquares => solution = contender.fit(work, &mut b)?,
             Job::Mixed => solution = contender.solve(work, &mut b)?,
-            _ => contender.cholesky(work, n, self.triangle)?,
+            Job::Ldl => solution = contender.hesv(work, &mut b, self.triangle)?,
+            Job::Cholesky | Job::TileCholesky => contender.cholesky(work, n, self.triangle)?,
+            Job::CholeskySolve | Job::LuSolve => return Err("a solve is only timed".into()),
         }
         Ok((start.elapsed().as_secs_f64(), solution))
     }
@@ -194,7 +194,7 @@ impl Turn {
             Job::Lu => estimate(lu_probe(a, factors, &contender.permutation())),
             Job::Qr => estimate(qr_probe(a, factors, &contender.tau())),
             Job::LeastSquares if a.rows() > a.cols() => least_squares_residual(a, x, b),
-            Job::LeastSquares | Job::Mixed => scaled_solve_residual(a, x, b),
+            Job::LeastSquares | Job::Mixed | Job::Ldl => scaled_solve_residual(a, x, b),
             _ => estimate(cholesky_probe(a, factors)),
         })
     }
