@@ -99,7 +99,7 @@ static Arguments prepare(int routine, int form, State *s) {
                    "LR"[pick(0, 1)]};
     if (!pick(0, 5)) x.m %= 3, x.n %= 3;
     /* At order 0, LAPACK 3.11 asks for a workspace that it then refuses. */
-    if (routine == GETRI && x.n == 0) x.n = 1;
+    if ((routine == GETRI || (routine >= HETRF && routine <= SYSV)) && x.n == 0) x.n = 1;
     if (routine == UNGQR) x.n = pick(0, x.m);
     x.k = pick(0, routine == UNMQR && x.side == 'L' ? x.m : x.n);
     memset(s, 0, sizeof *s);
@@ -175,8 +175,17 @@ static void one_odd_entry(int routine, int form) {
         CHECK(ours.info > 0 || x.nrhs == 0 || isnan(creal(ours.b[0])));
         return;
     }
+    if ((routine == HETRF || routine == SYSV) && kind < 2 && (kind == 1 || form != PLAIN_FORM)) {
+        /* Which pivot is the first to be NaN depends on the BLAS, and so does whether infinity makes one. */
+        ours = given;
+        call(1, routine, form, x, &ours);
+        int shows = 0;
+        for (int p = 0; p < LEN; p++) shows += !isfinite(cabs(ours.a[p]));
+        CHECK(ours.info > 0 || (kind == 1 && ours.info == 0 && shows > (i != j)));
+        return;
+    }
     both(routine, form, x);
-    if (ours.info < 0 || (kind == 2 && (routine == GETRF || routine == GESV))) same_results();
+    if (ours.info < 0 || (kind == 2 && (routine == GETRF || routine == GESV || routine == HETRF))) same_results();
     if (routine == POTRF && ours.info == 0) same_results();
     for (int p = 0; routine == POTRF && p < ours.info - 1; p++)
         for (int q = 0; q < ours.info - 1; q++) CHECK(is_near(&ours.a[p + q * x.lda], &theirs.a[p + q * x.lda], 1));
