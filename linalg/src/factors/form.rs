@@ -121,6 +121,10 @@ pub(crate) trait Algorithm<T: Element>: Sync {
     }
 
     /// Why these cannot be factors that it has made, if so.
+    #[cfg_attr(
+        not(feature = "serde"),
+        expect(dead_code, reason = "only saved factors are checked")
+    )]
     fn flaw(&self, _factors: Factors<'_, T>) -> Option<String> {
         None
     }

@@ -1,10 +1,11 @@
 //! The tile LDLᵀ factorisation.
 //!
 //! A pivot may come from any row and column of the trailing matrix, so a panel waits for all of
-//! the last step's updates, and no step can look ahead. A panel whose last pivot is of order 2 takes
-//! one column more. So the updates read L and W from workspaces that have room for that column.
+//! the last one's updates, and nothing can look ahead. A panel's time grows with its width, so a
+//! column of tiles is several panels. One whose last pivot is of order 2 takes a column more. The
+//! updates therefore read L and W from workspaces that have room for that column.
 
-use super::tasks::{PanelOperands, permute, sytrf, update};
+use super::tasks::{Corner, PanelOperands, permute, sytrf, update};
 use super::{BunchKaufman, Storage};
 use crate::factors::TiledParts;
 use crate::tiles::{Graph, Sweep};
@@ -21,13 +22,16 @@ pub(super) fn factor<'f, T: Element>(
     let operands @ PanelOperands { l, w } = &PanelOperands::new(flow, a)?;
     for step in flow.steps(Sweep::Triangle, n) {
         let k = step.k;
-        // Pₖᵀ · A[k.., k..] · Pₖ has the first columns L · Dₖ · L[k]ᴴ, and W = L · Dₖ
-        step.submit(sytrf(symmetry, &parts, operands, k));
+        for columns in operands.panels(a, k) {
+            // Pᵀ · A[k.., k..] · P has these columns of L · D · Lᴴ, and W = L · D
+            let rest = Corner::after(a, k, &columns);
+            step.submit(sytrf(symmetry, &parts, operands, (k, columns)));
 
-        // A[k+1.., k+1..] ← A[k+1.., k+1..] − L[k+1..] · W[k+1..]ᴴ
-        for j in k + 1..n {
-            let row = w.read(j, 0).with(symmetry.op());
-            step.submit_all((j..n).map(|i| update(l.read(i, 0), row, a.write(i, j))));
+            // A[rest, rest] ← A[rest, rest] − L[rest] · W[rest]ᴴ
+            for j in rest.tile..n {
+                let row = w.read(j, 0).with(symmetry.op());
+                step.submit_all((j..n).map(|i| update(l.read(i, 0), row, a.write(i, j), rest)));
+            }
         }
     }
 

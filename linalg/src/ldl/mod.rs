@@ -35,13 +35,12 @@ pub(crate) const ROUTINE: Description = Description {
     purpose: "For a symmetric or Hermitian matrix that is not singular",
     input: Input::Hermitian,
     forms: &[&FORMS[0][0], &FORMS[0][1], &FORMS[1][0], &FORMS[1][1]],
-    // Nothing hides a panel, whose time grows with its width. It needs the whole trailing matrix,
-    // which GPUs and ranks would have to send at every step.
+    // A panel needs the whole trailing matrix, which GPUs and ranks would have to send at every step.
     tiles: TileRule {
-        per_root: 1.7,
-        tiles_a_side: 2.0,
-        usual: 48..=192,
-        searched: Some(24..=192),
+        per_root: 4.5,
+        tiles_a_side: 2.7,
+        usual: 48..=384,
+        searched: None,
         on_gpus: None,
         on_ranks: None,
     },

@@ -20,11 +20,16 @@ const ALPHA: f64 = 0.640_388_203_202_207_6;
 /// Reading a column's entry along a row of the matrix takes as long as this many of L's.
 const ROW_COST: usize = 24;
 /// The bytes of L that are worth a second core.
-const FORK_BYTES: usize = 384 << 10;
+const FORK_BYTES: usize = 768 << 10;
 
 /// Whether a matrix lies backwards in memory. That is how LAPACK's upper triangle is a lower one.
 pub(super) fn is_reversed<T: Scalar>(a: MatrixRef<'_, T>) -> bool {
     a.row_stride() < 0 && a.col_stride() < 0
+}
+
+/// The entries in a cache line.
+const fn line<T>() -> usize {
+    64 / size_of::<T>()
 }
 
 pub(super) struct Panel<'a, T> {
@@ -53,7 +58,7 @@ pub(super) fn with_panel<T: Scalar, R>(
     finish: impl FnOnce(&mut Panel<'_, T>) -> R,
 ) -> R {
     // Columns start on cache lines, an odd number apart, which spreads them over the cache's sets.
-    let (line, most) = (64 / size_of::<T>(), columns.len() + 1);
+    let (line, most) = (line::<T>(), columns.len() + 1);
     let stride = (a.rows().div_ceil(line) | 1) * line;
     with_matrix(stride, most, |l| {
         with_matrix(stride, most, |w| {
@@ -194,6 +199,7 @@ impl<T: Scalar> Panel<'_, T> {
     fn write_back(&mut self, top: usize, diagonal: T, (source, below): (usize, T)) {
         let (k, j, m) = (self.end(), self.swaps.len(), self.a.rows());
         self.a[(k, k)] = diagonal;
+        column(&mut self.l, j)[k - k % line::<T>()..top].fill(T::zero());
         copy(self.l.view().block(top..m, j..j + 1), self.a.view_mut().block(top..m, k..k + 1));
         self.swaps.push(source);
         self.below.push(below);
@@ -240,13 +246,17 @@ impl<T: Scalar> Fetch<'_, T> {
         }
         let end = first + entries.len();
         let (start, bend) = (top.clamp(first, end), source.clamp(first, end));
-        let entries = &mut entries[start - first..];
+        // The product starts on a cache line, a few rows early.
+        let early = start - (start - first) % line::<T>();
+        let entries = &mut entries[early - first..];
+        let (unused, wanted) = entries.split_at_mut(start - early);
+        unused.fill(T::zero());
         // Above the diagonal, the column is stored as a row.
-        let (above, rest) = entries.split_at_mut(bend - start);
+        let (above, rest) = wanted.split_at_mut(bend - start);
         above.iter_mut().zip(start..).for_each(|(x, i)| *x = symmetry.image(a[(source, i)]));
         copy(a.block(bend..end, source..source + 1), MatrixMut::from_column(rest));
         if !weights.is_empty() && start < end {
-            kernels.add_columns(l.block(start..end, 0..weights.len()), weights, entries);
+            kernels.add_columns(l.block(early..end, 0..weights.len()), weights, entries);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use num_traits::Float;
 use tilework_dense::{MatrixMut, MatrixRef, Op, Real, Scalar, c64};
-use tilework_kernels_cpu::{Kernels, Operand, Product};
+use tilework_kernels_cpu::{Kernels, column};
 
 use crate::operators::Action;
 use crate::{Determinant, Inertia, Symmetry};
@@ -62,6 +62,14 @@ impl<T: Scalar> Pivot<T> {
         }
     }
 
+    pub fn has_nan(self) -> bool {
+        let is_nan = |x: &T| x.re().is_nan() || x.im().is_nan();
+        match self {
+            Self::Single(d) => is_nan(&d),
+            Self::Pair(pair) => pair.as_flattened().iter().any(is_nan),
+        }
+    }
+
     /// What counts as the size of each of its columns' pivots.
     pub fn size(self) -> f64 {
         match self {
@@ -106,7 +114,7 @@ impl<T: Scalar> Pivot<T> {
         }
     }
 
-    /// L ← W·this⁻¹, for a pair. It multiplies by the inverse, unless that is out of range.
+    /// L ← W·this⁻¹, for a pair and contiguous columns. It multiplies by the inverse, unless that is out of range.
     pub fn divide_rows(
         self,
         kernels: &dyn Kernels<T>,
@@ -120,8 +128,10 @@ impl<T: Scalar> Pivot<T> {
         let least = (T::Real::min_positive_value() / T::Real::epsilon()).widen();
         let is_finite = (0..4).all(|at| inverse[(at % 2, at / 2)].all_finite());
         if is_finite && (least..=least.recip()).contains(&self.size()) {
-            let inverse = Operand::of(Op::TRANSPOSE, inverse.view());
-            return kernels.gemm(Product::assign(T::one(), Operand::new(w), inverse), l);
+            l.fill(T::zero());
+            return (0..2).for_each(|j| {
+                kernels.add_columns(w, &entries[2 * j..][..2], column(&mut l, j));
+            });
         }
         l.copy_from(w);
         self.with(Op::TRANSPOSE).apply(Action::Solve, l.transposed());

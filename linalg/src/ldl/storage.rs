@@ -6,7 +6,6 @@
 //! For an upper triangle LAPACK starts from the last column. That is the same factorisation of the
 //! matrix with its rows and columns reversed.
 
-use num_traits::Float;
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle};
 use tilework_kernels_cpu::{Kernels, Operand, Product};
 
@@ -91,13 +90,12 @@ pub fn sytrf<T: Element>(
     let pivots = Vec::from_iter(Pivots::new(symmetry, n, |k| [a[(k, k)], below[k]]));
     for (k, pivot) in pivots {
         let row = turned(swaps[k + pivot.order() - 1]) as isize + 1;
-        if let Pivot::Single(d) = pivot {
+        if let Pivot::Single(_) = pivot {
             ipiv[turned(k)] = row;
-            let is_nan = d.re().is_nan() || d.im().is_nan();
-            singular = singular.or((d.is_zero() || is_nan).then_some(turned(k) + 1));
         } else {
             (ipiv[turned(k)], ipiv[turned(k + 1)], a[(k + 1, k)]) = (-row, -row, below[k]);
         }
+        singular = singular.or((pivot.is_singular() || pivot.has_nan()).then_some(turned(k) + 1));
     }
     Ok(Pivoting { ipiv, singular })
 }
@@ -127,7 +125,9 @@ pub fn sytrs<T: Element>(
         })?);
     }
     let mut b = if triangle == Triangle::Lower { b } else { b.rows_reversed() };
-    if b.cols() <= MOST_SWEPT {
+    if b.cols() == 0 {
+        return Ok(());
+    } else if b.cols() <= MOST_SWEPT {
         let pivots = Vec::from_iter(Pivots::new(symmetry, n, |k| [a[(k, k)], below[k]]));
         return engine.directly(|kernels| sweep(kernels, symmetry, (a, &swaps, &pivots), b));
     }
@@ -162,9 +162,17 @@ fn sweep<T: Scalar>(
     };
     for &(k, pivot) in pivots {
         swap(&mut b, k + pivot.order() - 1);
-        let (own, l, rest) = split(a, b.view_mut(), k..k + pivot.order());
-        kernels
-            .gemm(Product::subtract(Operand::new(l), Operand::of(Op::TRANSPOSE, own.view())), rest);
+        let (own, l, mut rest) = split(a, b.view_mut(), k..k + pivot.order());
+        match rest.column_mut(0).filter(|_| count == 1 && l.row_stride() == 1) {
+            Some(rest) => {
+                let weights = [0, l.cols() - 1].map(|i| -own[(i, 0)]);
+                kernels.add_columns(l, &weights[..l.cols()], rest);
+            }
+            None => {
+                let own = Operand::of(Op::TRANSPOSE, own.view());
+                kernels.gemm(Product::subtract(Operand::new(l), own), rest);
+            }
+        }
         pivot.apply(Action::Solve, own);
     }
     for &(k, pivot) in pivots.iter().rev() {

@@ -1,5 +1,7 @@
 //! The tasks of LDLᵀ.
 
+use std::ops::Range;
+
 use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar, Triangle};
 use tilework_kernels_cpu::{Operand, Product};
 use tilework_models::flop_weight;
@@ -22,25 +24,65 @@ pub(super) struct PanelOperands<'f, T: 'static> {
     pub w: TilesMut<'f, T>,
 }
 
+/// The columns of a panel, but for the one that it may take from the next.
+fn panel_width(tile_size: usize) -> usize {
+    const LEAST: usize = 24;
+    const MOST: usize = 96;
+    tile_size.div_ceil((tile_size / LEAST).clamp(1, 4)).min(MOST)
+}
+
 impl<'f, T: Element> PanelOperands<'f, T> {
     pub fn new(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) -> Result<Self, Error> {
-        let width = if a.tile_cols() > 1 { flow.tile_size + 1 } else { 1 };
-        let workspace = || flow.workspace([a.shape()[0], width], width);
+        let [n, _] = a.shape();
+        let width = panel_width(flow.tile_size.min(n).max(1)) + 1;
+        let workspace = || flow.workspace([n, width], width);
         Ok(Self { l: workspace()?, w: workspace()? })
+    }
+
+    /// The columns of each panel of tile column `k`, counted within it.
+    pub fn panels(&self, a: &TilesMut<'f, T>, k: usize) -> impl Iterator<Item = Range<usize>> {
+        let (count, width) = (a.read(k, k).shape[1], self.l.shape()[1] - 1);
+        (0..count).step_by(width).map(move |first| first..count.min(first + width))
     }
 }
 
-/// Factors the columns of tile column `k`, but for one that the last panel has taken.
+/// Where the matrix that a panel leaves starts: in a tile of the diagonal, so far into it.
+#[derive(Clone, Copy)]
+pub(super) struct Corner {
+    pub tile: usize,
+    offset: usize,
+}
+
+impl Corner {
+    pub fn after<T: Element>(a: &TilesMut<'_, T>, k: usize, columns: &Range<usize>) -> Self {
+        let is_last = columns.end == a.read(k, k).shape[1];
+        if is_last {
+            Self { tile: k + 1, offset: 0 }
+        } else {
+            Self { tile: k, offset: columns.end }
+        }
+    }
+
+    /// The rows of a row of tiles that lie before it.
+    fn rows_before(self, tile: usize) -> usize {
+        if tile == self.tile { self.offset } else { 0 }
+    }
+}
+
+/// Factors some `columns` of tile column `k`, but for one that the last panel has taken.
 pub(super) fn sytrf<'f, T: Element>(
     symmetry: Symmetry,
     &TiledParts { matrix: a, swaps, blocks }: &TiledParts<'_, 'f, T>,
     PanelOperands { l, w }: &PanelOperands<'f, T>,
-    k: usize,
+    (k, columns): (usize, Range<usize>),
 ) -> TileTask<'f> {
     let (blocks, count) = (blocks.expect(HAS_BLOCKS), a.tile_rows());
-    let In { kernels, shape: [width, _], corner: [start, _], .. } = a.read(k, k);
+    let In { kernels, corner: [start, _], .. } = a.read(k, k);
+    let (rest, Range { start: first, end }) = (Corner::after(a, k, &columns).tile, columns);
+    let (top, shape) =
+        (a.start(rest) - start, [a.shape()[0] - start - first, end - first, end - first]);
     let below =
-        |it: &TilesMut<'f, T>| Vec::from_iter((k + 1..count).map(|i| it.read(i, 0).data.write()));
+        |it: &TilesMut<'f, T>| Vec::from_iter((rest..count).map(|i| it.read(i, 0).data.write()));
     let accesses = (
         Vec::from_iter(a.read_from(k).map(|tile| tile.data.write())),
         Vec::from_iter(swaps[k..].iter().take(2).map(|swaps| swaps.data.write())),
@@ -50,21 +92,21 @@ pub(super) fn sytrf<'f, T: Element>(
     );
     let task =
         Task::new("sytrf", accesses, move |(mut a, mut lists, last, mut own, (mut l, mut w))| {
-            let ends_in_a_pair = |it: MatrixRef<'_, T>| !it[(0, it.cols() - 1)].is_zero();
-            let first = usize::from(last.first().is_some_and(|last| ends_in_a_pair(last.view())));
-            with_panel(kernels, symmetry, whole_mut(&mut a, count - k), first..width, |panel| {
+            let before = match first {
+                0 => last.first().map(|last| last.view()[(0, last.view().cols() - 1)]),
+                _ => Some(own.view()[(0, first - 1)]),
+            };
+            let first = first + usize::from(before.is_some_and(|below| !below.is_zero()));
+            with_panel(kernels, symmetry, whole_mut(&mut a, count - k), first..end, |panel| {
                 let places = lists.iter_mut().flat_map(|list| &mut list.0).skip(first);
                 places.zip(&panel.swaps).for_each(|(place, row)| *place = start + row);
-                own.view_mut()
-                    .update(|_, j, zero| j.checked_sub(first).map_or(zero, |j| panel.below[j]));
-                let (end, is_reversed) = (panel.end(), is_reversed(panel.a.view()));
-                for (from, tiles) in [(panel.l(), &mut l), (panel.w(), &mut w)] {
-                    copy_out(from, [width, end], is_reversed, tiles);
-                }
+                own.view_mut().block(0..1, first..end).update(|_, j, _| panel.below[j]);
+                let (rows, is_reversed) = ([top, panel.end()], is_reversed(panel.a.view()));
+                copy_out(panel.l(), rows, is_reversed, &mut l);
+                copy_out(panel.w(), rows, is_reversed, &mut w);
             });
         });
     // Its products with vectors run at a fraction of the rate of the updates.
-    let shape = [a.shape()[0] - start, width, width];
     TileTask::new(described::<T>(task, shape, 3.0 * volume(shape)), [k, k])
 }
 
@@ -87,25 +129,36 @@ fn copy_out<T: Scalar>(
     }
 }
 
-/// C ← C − L·W, within the lower triangle of the matrix.
+/// C ← C − L·W, within the lower triangle of the matrix from `rest` on.
 #[inline]
 pub(super) fn update<'f, T: Element>(
     l: In<'f, T>,
     w: In<'f, T>,
     Out(c): Out<'f, T>,
+    rest: Corner,
 ) -> TileTask<'f> {
-    let shape @ [m, n, _] = [c.shape[0], c.shape[1], l.shape[1]];
-    let (left, right) = (Packing::of(&l, n), Packing::of(&w.with(Op::TRANSPOSE), m));
+    let [top, left] = c.at.map(|tile| rest.rows_before(tile));
+    let shape @ [m, n, _] = [c.shape[0] - top, c.shape[1] - left, l.shape[1]];
+    // Only a whole tile has a packed form.
+    let of_l = Packing::of(&l, if top == 0 { n } else { 0 });
+    let of_w = Packing::of(&w.with(Op::TRANSPOSE), if left == 0 { m } else { 0 });
     let (kernels, is_diagonal) = (c.kernels, c.at[0] == c.at[1]);
     let accesses = (l.data.read(), w.data.read(), c.data.write());
     let task =
         Task::new(if is_diagonal { "gemmt" } else { "gemm" }, accesses, move |(l, w, mut c)| {
-            let product = Product::subtract(left.operand(kernels, &l), right.operand(kernels, &w));
             // The operands of a matrix that is stored backwards have been reversed too.
-            let (c, triangle) = match is_reversed(c.view()) {
-                true => (c.view_mut().rows_reversed().cols_reversed(), Triangle::Upper),
-                false => (c.view_mut(), Triangle::Lower),
+            let is_reversed = is_reversed(c.view());
+            let (c, triangle) = match c.view_mut().block(top..top + m, left..left + n) {
+                c if is_reversed => (c.rows_reversed().cols_reversed(), Triangle::Upper),
+                c => (c, Triangle::Lower),
             };
+            let operands =
+                [(of_l.operand(kernels, &l), top, m), (of_w.operand(kernels, &w), left, n)];
+            let [l, w] = operands.map(|(operand, skipped, count)| {
+                let rows = if is_reversed { 0..count } else { skipped..skipped + count };
+                if skipped == 0 { operand } else { operand.map(|it| it.block(rows, 0..it.cols())) }
+            });
+            let product = Product::subtract(l, w);
             kernels.gemm(if is_diagonal { product.within(triangle) } else { product }, c);
         });
     let share = if is_diagonal { 0.5 } else { 1.0 };
