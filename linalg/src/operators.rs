@@ -98,6 +98,11 @@ impl Operators {
         Self { is_adjoint: self.is_adjoint != op.transposes, ..self }
     }
 
+    /// The leftmost of the list, if that is the routine's own.
+    pub(crate) fn leading_own(self) -> Option<Self> {
+        matches!(self.list, [Operator::Own(_), ..]).then(|| Self::of(&self.list[..1]))
+    }
+
     /// What is done to a matrix on its right, in turn.
     #[inline]
     pub(crate) fn iter(self) -> impl Iterator<Item = (Action, Operator)> {

@@ -231,6 +231,24 @@ fn entries_near_the_ends_of_the_range_are_solved_for() {
 }
 
 #[test]
+fn a_saddle_point_system_is_solved_in_any_units() {
+    for (seed, scale) in (0..).zip([1e-12, 1e-14, 1e-18, 1e-60, 1e18]) {
+        let (rng, n) = (&mut fastrand::Rng::with_seed(seed), 40);
+        let (h, constraints) = (any_matrix::<f64>(rng, Symmetry::Hermitian, n), random(20, n, 1));
+        let a = Matrix::from_fn(60, 60, |i, j| match [i.max(j), i.min(j)] {
+            [i, j] if i < n => scale * h[(i, j)],
+            [i, j] if j < n => constraints[(i - n, j)],
+            _ => 0.0,
+        });
+        let (x, unit) = (random::<f64>(60, 1, 2), |i: usize| if i < n { 1.0 } else { scale });
+        let b = product(a.view(), Matrix::from_fn(60, 1, |i, _| unit(i) * x[(i, 0)]).view());
+        let mut found = any_context(rng).ldl(a).unwrap().solve(&b).unwrap();
+        found.view_mut().update(|i, _, entry| entry / unit(i));
+        assert!(is_near(found.as_slice(), x.as_slice(), 1e-8), "{scale}");
+    }
+}
+
+#[test]
 fn bad_input_is_named() {
     for seed in 0..60 {
         let rng = &mut fastrand::Rng::with_seed(seed);

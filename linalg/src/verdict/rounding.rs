@@ -170,6 +170,9 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
             if probe % 2 == 0 { term } else { term.scaled(Real::narrow(weight(9, p, probe))) }
         });
         let terms = self.times(self.lower, terms)?;
+        // In an upper factor D·Lᴴ the pivots are blocks, whose rows may have very different units.
+        let by_blocks =
+            upper.leading_own().map(|blocks| self.times(blocks, x.clone())).transpose()?;
         let error = |c: usize| {
             let places = (c * width..(c + 1) * width).flat_map(|j| (0..n).map(move |i| (i, j)));
             let term = |(i, j)| y[c][i] * terms[(i, j)].modulus().widen();
@@ -178,7 +181,10 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
             let of_lower = |p: usize| {
                 if self.errors == ErrorModel::Elimination { 1.0 } else { self.pivots[p] }
             };
-            let of_upper = |p: usize| self.pivots[p] * x[(p, c)].modulus().widen() / size(c);
+            let of_upper = |p: usize| match &by_blocks {
+                Some(product) => product[(p, c)].modulus().widen() / size(c),
+                None => self.pivots[p] * x[(p, c)].modulus().widen() / size(c),
+            };
             let alike = |p: usize| y[c][p] * of_lower(p) * of_upper(p);
             let alike = ALIKE * T::Real::epsilon().widen() * (0..n).map(alike).sum::<f64>();
             if self.errors == ErrorModel::Reflection {
