@@ -23,7 +23,7 @@ impl Report {
 
     /// Adds a field that people see as `text`, in place of any of that name.
     pub fn field_as(&mut self, name: &str, value: impl Into<Value>, text: impl Display) {
-        let label = format!("{name:<16}");
+        let label = format!("{name:<15} ");
         self.object.insert(name.to_owned(), value.into());
         self.lines.retain(|line| !line.starts_with(&label));
         self.lines.push(format!("{label}{text}"));

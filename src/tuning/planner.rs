@@ -148,6 +148,11 @@ impl Planner {
             None => !is_small(n),
         };
         let Some(nb) = gpu_tile_size(routine, n).filter(|_| is_wanted) else {
+            notes.extend(
+                is_wanted
+                    .then(|| format!("{routine} does not run on GPUs"))
+                    .filter(|_| named.is_some()),
+            );
             return Ok(Vec::new());
         };
         let of_tuning = notes.len();

@@ -84,6 +84,13 @@ fn a_small_memory_and_a_shared_link_cost_time() {
 }
 
 #[test]
+fn a_routine_that_has_no_gpu_kernels_says_why_named_gpus_are_left_out() {
+    let context = Context::builder().gpus([0]).build_for(&shipped("mirage")).unwrap();
+    let choice = context.plan(Routine::Ldl, Precision::F64, 9000);
+    assert!(choice.plan.gpus.is_empty() && choice.notes.concat().contains("not run on GPUs"));
+}
+
+#[test]
 fn a_simulation_has_the_tasks_of_the_real_call() {
     let builder = Context::builder().tile_size(24).threads(2).policy("slack").gpus([]);
     for &routine in Routine::ALL {

@@ -102,9 +102,9 @@ fn first_that_suits<T: Entry>(
         |routine: &&Description| routine.input < Input::Any && a.has(routine).is_ok();
     for routine in most_particular_first().into_iter().filter(is_candidate) {
         reason = match attempt(system, routine, by_qr) {
-            // Pivoting may find the exact zero, or else that there is none.
+            // Freer pivoting may find the exact zero, or else that there is none.
             Ok((Err(Fault::Library(error @ Error::Singular { .. })), _))
-                if routine.input == Input::Definite =>
+                if routine.input < Input::Square =>
             {
                 format!("for {}, {error}", routine.form().kind.title)
             }
@@ -132,7 +132,11 @@ fn attempt<T: Entry>(
             "the matrix is not positive definite: its leading minor of order {order} fails"
         )),
         outcome if routine.input == Input::Definite => Ok((outcome, None)),
-        outcome => Ok(or_by_qr(system, (form.kind.title, outcome), by_qr)),
+        outcome => {
+            let (outcome, why) = or_by_qr(system, (form.kind.title, outcome), by_qr);
+            let is_unusual = !std::ptr::eq(form, routine.form());
+            Ok((outcome, why.or(is_unusual.then(|| "the matrix is complex symmetric".to_owned()))))
+        }
     }
 }
 

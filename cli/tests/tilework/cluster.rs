@@ -99,3 +99,12 @@ fn no_job_is_quicker_than_one_core_goes_through_its_tasks() {
     let run = sandbox.json("simulate --platform p.json --n 1000 --nb 100");
     assert!((110.0..111.0).contains(&run["seconds"].as_f64().unwrap()), "{run}");
 }
+
+#[test]
+fn a_routine_that_is_not_distributed_says_so() {
+    let sandbox = cluster(4, 1e12);
+    let plan = sandbox.json("query --platform p.json --n 9000 --routine ldl");
+    let note = "ldl runs in one process alone";
+    assert!(plan.get("grid").is_none() && plan["notes"].to_string().contains(note), "{plan}");
+    sandbox.fails("simulate --platform p.json --n 9000 --routine ldl", 2, note);
+}

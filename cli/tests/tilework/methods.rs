@@ -87,6 +87,8 @@ fn a_saddle_point_system_has_its_inertia_reported() {
     let inertia =
         ["positive_eigenvalues", "negative_eigenvalues"].map(|field| number(&report, field));
     assert!(report["method"] == "ldl" && inertia == [2.0, 1.0], "{report}");
+    let text = system(&a, None).text("solve a.npy");
+    assert!(text.contains("\npositive_eigenvalues 2\n"), "{text}");
 }
 
 #[test]
@@ -95,6 +97,7 @@ fn a_complex_symmetric_matrix_is_solved_by_ldl_and_has_no_inertia() {
     let a = Matrix::from_fn(40, 40, |i, j| a[(i.max(j), i.min(j))]);
     let report = system(&a, Some(&random(40, 2, 2))).json("solve a.npy b.npy");
     assert!(report["method"] == "ldl" && report.get("positive_eigenvalues").is_none(), "{report}");
+    assert_eq!(report["reason"], "the matrix is complex symmetric");
     assert!(number(&report, "residual") < RESIDUAL_BOUND, "{report}");
 }
 

@@ -7,6 +7,7 @@ use tilework_cli::Failure;
 use tilework_cli::files::read_platform;
 use tilework_cli::problem::Problem;
 use tilework_cli::report::Report;
+use tilework_linalg::Description;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -23,8 +24,13 @@ pub fn run(Options { problem, platform }: &Options) -> Result<Report, Failure> {
     let mut choice = match platform.as_ref().map(read_platform).transpose()? {
         Some(platform) => {
             let context = Context::builder().build_for(&platform)?;
-            distributed = platform.cluster.map(|_| context.distribution(routine, precision, n));
-            context.plan(routine, precision, n)
+            let mut choice = context.plan(routine, precision, n);
+            match platform.cluster.map(|_| Description::of(routine).check_distributed()) {
+                Some(Ok(())) => distributed = Some(context.distribution(routine, precision, n)),
+                Some(Err(error)) => choice.notes.push(error.to_string()),
+                None => {}
+            }
+            choice
         }
         None => Context::builder().build()?.plan(routine, precision, n),
     };

@@ -81,8 +81,10 @@ fn on_cluster(
     let distribution = Distribution::new(grid.unwrap_or(usual.grid), usual.tile_size);
     let run = context.simulate_cluster(routine, precision, n, distribution);
     let run = run.map_err(|error| match error {
-        Error::Setting { name: "grid", .. } => overrides.blame(error),
-        error => overrides.blame(error).help("give a larger --nb"),
+        Error::Setting { name: "tile size", .. } => {
+            overrides.blame(error).help("give a larger --nb")
+        }
+        error => overrides.blame(error),
     })?;
     report.distribution(distribution);
     report.field("source", if grid.is_some() { Source::Override } else { source }.name());
