@@ -2,4 +2,4 @@
 //!
 //! They come from a bounded pool. A task that gets none does without, or makes its own.
 
-pub use crate::graph::{Form, publish, shared};
+pub use crate::graph::{PackedAs, publish, shared};

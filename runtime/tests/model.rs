@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use loom::sync::atomic::AtomicUsize;
 use loom::sync::{Condvar, Mutex};
-use tilework_runtime::replica::{Form, shared};
+use tilework_runtime::replica::{PackedAs, shared};
 use tilework_runtime::{Flow, FlowError, Resources, Runtime, Task, join};
 
 /// Checks `caller` with up to so many preemptions, or `LOOM_MAX_PREEMPTIONS`. It fails on a deadlock,
@@ -192,7 +192,7 @@ fn a_replica_is_whole_and_never_older_than_its_data() {
                         loom::thread::yield_now();
                         copy[0] = *x;
                     };
-                    let replica = shared(&[x], Form(0), 1, fill);
+                    let replica = shared(&[x], PackedAs(0), 1, fill);
                     assert!(replica.is_none_or(|copy| copy == [*x]));
                 })
             };

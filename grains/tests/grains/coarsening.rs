@@ -1,7 +1,7 @@
 //! Merged tasks give the sequential result, and a merge is refused just when it would close a cycle.
 
 use tilework_grains::{MergeError, TaskGraph};
-use tilework_runtime::replica::{Form, shared};
+use tilework_runtime::replica::{PackedAs, shared};
 use tilework_runtime::{FlowError, Resources, Runtime, Task};
 
 /// It reads two values and changes a third.
@@ -107,7 +107,10 @@ fn a_part_never_sees_a_replica_from_before_a_write() {
         let x = flow.own(1u64);
         let read = |expected: u64| {
             Task::new("read", x.read(), move |x| {
-                assert_eq!(shared(&[x], Form(0), 1, |copy| copy[0] = *x), Some(&[expected][..]));
+                assert_eq!(
+                    shared(&[x], PackedAs(0), 1, |copy| copy[0] = *x),
+                    Some(&[expected][..])
+                );
             })
         };
         flow.submit(read(1).merged_with([Task::new("write", x.write(), |mut x| *x = 2), read(2)]));

@@ -66,7 +66,10 @@ pub(crate) trait Algorithms:
 
 impl<A: Algorithm<f32> + Algorithm<f64> + Algorithm<c32> + Algorithm<c64>> Algorithms for A {}
 
-/// What differs from one factorisation to the next. The defaults suit triangular factors.
+/// What differs from one factorisation to the next.
+///
+/// The defaults are right only for triangular factors whose pivots are their diagonal, as LU's are. A
+/// form with an operator of its own must define those that apply it, judge it and give its determinant.
 pub(crate) trait Algorithm<T: Element>: Sync {
     /// Submits the tile algorithm.
     fn submit<'f>(&self, flow: &Graph<'f, '_>, parts: TiledParts<'_, 'f, T>) -> Result<(), Error>;
@@ -82,7 +85,8 @@ pub(crate) trait Algorithm<T: Element>: Sync {
     /// LAPACK's scaled residual of the factors of `a`, in plain loops.
     fn residual(&self, factors: Factors<'_, T>, a: MatrixRef<'_, T>) -> f64;
 
-    /// Factors a user's matrix, and says what is known of the result.
+    /// Factors a user's matrix, and says what is known of the result. GPUs may keep the tiles as the
+    /// flow leaves them, so one that changes them afterwards must give the flow no `residence`.
     fn factor(
         &self,
         engine: &Engine,

@@ -60,7 +60,7 @@ impl<M> Factorisation<M> {
 
     /// The same in other storage, which has the same entries or will have before it is used.
     pub(crate) fn with_storage<N>(self, storage: N) -> Factorisation<N> {
-        let Self { form, swaps, blocks, verdict, engine, residence, .. } = self;
+        let Self { form, swaps, blocks, verdict, engine, residence, storage: _ } = self;
         Factorisation { storage, form, swaps, blocks, verdict, engine, residence }
     }
 }

@@ -2,7 +2,7 @@
 
 use tilework_dense::{Diagonal, MatrixMut, Op, Scalar, Triangle, Triangular};
 use tilework_kernels_cpu::{Kernels, Operand};
-use tilework_runtime::replica::{Form, publish, shared};
+use tilework_runtime::replica::{PackedAs, publish, shared};
 use tilework_runtime::{Mut, Ref};
 
 use crate::tiles::{In, RangeIn, Tile, joined};
@@ -66,22 +66,22 @@ impl Packing {
 }
 
 /// Products conjugate as they go, so only the orientation tells packed operands apart.
-pub(super) fn operand_form(op: Op) -> Form {
-    Form(op.transposes.into())
+pub(super) fn operand_form(op: Op) -> PackedAs {
+    PackedAs(op.transposes.into())
 }
 
 pub(super) fn triangular_form(
     Triangular { square: op, triangle, diagonal }: Triangular<Op>,
-) -> Form {
+) -> PackedAs {
     let traits =
         [op.transposes, op.conjugates, triangle == Triangle::Upper, diagonal == Diagonal::Unit];
-    Form(traits.into_iter().fold(1, |form, has| 2 * form + u64::from(has)))
+    PackedAs(traits.into_iter().fold(1, |form, has| 2 * form + u64::from(has)))
 }
 
 /// Runs a kernel that can leave its result packed too, in `len` elements if that is wanted.
 pub(super) fn write_and_keep<T: Scalar>(
     mut tile: Mut<'_, Tile<'_, T>>,
-    form: Form,
+    form: PackedAs,
     len: Option<usize>,
     kernel: impl FnOnce(MatrixMut<'_, T>, Option<&mut [T]>),
 ) {

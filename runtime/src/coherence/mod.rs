@@ -9,10 +9,11 @@
 //! 3. When an algorithm is [done](crate::Placement::done) with data, its value returns to its
 //!    owner, and its replicas give way to others.
 //!
-//! [`Holders`] is that state for one piece of data. What differs is when the rules are applied.
+//! For GPUs and ranks, [`Holders`] is that state for one piece of data. What differs is when the rules are applied.
 //! Every rank must know where all data is without asking, so `ranks` applies them as tasks are
 //! submitted. The policy picks a GPU only when a task is ready, so `devices` applies them at each
-//! launch. A packed form is made by the task that first wants it (`graph::replica`).
+//! launch. A packed form is made by the task that first wants it (`graph::replica`), and
+//! records the versions that it was made from.
 //!
 //! Nothing here owns a thread or reads a clock.
 

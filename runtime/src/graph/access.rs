@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 
 use super::cell::{Cell, Links, Mode};
-use super::replica::{Form, ReplicaPool};
+use super::replica::{PackedAs, ReplicaPool};
 use crate::device::Movable;
 
 /// Ties a value to one flow: the lifetime is invariant, and each flow has its own.
@@ -139,16 +139,16 @@ impl<'flow, T: Movable + 'flow> Data<'flow, T> {
 /// kept past the task:
 ///
 /// ```compile_fail,E0521
-/// # use tilework_runtime::{Runtime, Task, replica::{Form, shared}};
+/// # use tilework_runtime::{Runtime, Task, replica::{PackedAs, shared}};
 /// let mut kept: Option<&[u8]> = None;
 /// Runtime::new(1).flow(|flow| {
 ///     let x = flow.own(1).read();
-///     flow.submit(Task::new("cheat", x, |x| kept = shared(&[x], Form(0), 1, |_| ())));
+///     flow.submit(Task::new("cheat", x, |x| kept = shared(&[x], PackedAs(0), 1, |_| ())));
 /// });
 /// ```
 pub fn shared<'task, T: ?Sized, E: Pod>(
     sources: &[Ref<'task, T>],
-    form: Form,
+    form: PackedAs,
     len: usize,
     fill: impl FnOnce(&mut [E]),
 ) -> Option<&'task [E]> {
@@ -167,7 +167,7 @@ pub fn shared<'task, T: ?Sized, E: Pod>(
 /// ask [`shared`] for. `write` gets no buffer if the flow's pool is full.
 pub fn publish<T: ?Sized, E: Pod>(
     mut data: Mut<'_, T>,
-    form: Form,
+    form: PackedAs,
     len: usize,
     write: impl FnOnce(&mut T, Option<&mut [E]>),
 ) {

@@ -21,7 +21,7 @@ pub(crate) use body::Body;
 pub use cell::Mode;
 pub(crate) use cell::{Links, Use, Uses};
 pub(crate) use merge::merge;
-pub use replica::Form;
+pub use replica::PackedAs;
 pub(crate) use replica::{Region, ReplicaPool};
 pub use slot::Ready;
 pub(crate) use slot::{Arena, FlowId, Latch, Vacant};

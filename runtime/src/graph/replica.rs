@@ -12,7 +12,7 @@ use crate::sync::{Mutex, lock};
 
 /// Tells the replicas of one piece of data apart. Its meaning is the kernels' own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Form(pub u64);
+pub struct PackedAs(pub u64);
 
 /// Address space for replicas, in huge pages where the system has them. Pages cost memory only
 /// once they are used.
@@ -125,12 +125,12 @@ pub(super) struct Replicas {
     is_source: AtomicBool,
     /// Counts the writes that have ended such a value.
     version: AtomicU64,
-    list: Mutex<SmallVec<[Replica; 1]>>,
+    list: Mutex<SmallVec<[PackedReplica; 1]>>,
 }
 
-struct Replica {
+struct PackedReplica {
     /// Its form and its bytes.
-    key: (Form, usize),
+    key: (PackedAs, usize),
     /// The number and the version of each later source.
     others: Vec<(usize, u64)>,
     block: Block,
@@ -146,12 +146,12 @@ impl Replicas {
     pub unsafe fn get_or_fill<'a, 's>(
         &self,
         pool: &ReplicaPool,
-        key @ (_, bytes): (Form, usize),
+        key @ (_, bytes): (PackedAs, usize),
         others: impl Iterator<Item = (usize, &'s Self)> + Clone,
         fill: impl FnOnce(&mut [u8]),
     ) -> Option<&'a [u8]> {
         let versions = || others.clone().map(|(id, other)| (id, other.version.load(Relaxed)));
-        let is_it = |replica: &Replica| {
+        let is_it = |replica: &PackedReplica| {
             let ids = replica.others.iter().map(|other| other.0);
             replica.key == key && ids.eq(others.clone().map(|other| other.0))
         };
@@ -165,7 +165,7 @@ impl Replicas {
                 // The readers of a stale one ended before the write that made it so.
                 let block = stale.map(|stale| stale.block).or_else(|| pool.take(bytes))?;
                 let replica =
-                    Replica { key, others: versions().collect(), block, is_filled: false };
+                    PackedReplica { key, others: versions().collect(), block, is_filled: false };
                 match list.get_mut(index) {
                     Some(stale) => *stale = replica,
                     None => list.push(replica),

@@ -2,16 +2,16 @@
 
 use std::sync::Mutex;
 
-use tilework_runtime::replica::{Form, publish, shared};
+use tilework_runtime::replica::{PackedAs, publish, shared};
 use tilework_runtime::{Data, Placement, Resources, Runtime, Task};
 
-const DOUBLED: Form = Form(2);
+const DOUBLED: PackedAs = PackedAs(2);
 const LEN: usize = 1024;
 
 /// What each reader saw: the replica's value if it got one, and whether it had to make it.
 type Log = Mutex<Vec<(Option<u64>, bool)>>;
 
-fn read<'flow>(x: Data<'flow, u64>, form: Form, log: &'flow Log) -> Task<'flow> {
+fn read<'flow>(x: Data<'flow, u64>, form: PackedAs, log: &'flow Log) -> Task<'flow> {
     Task::new("read", x.read(), move |x| {
         let mut made = false;
         let replica = shared(&[x], form, LEN, |buffer| {
@@ -65,7 +65,7 @@ fn a_replica_serves_readers_until_the_next_write() {
         let x = flow.own(1);
         flow.submit(read(x, DOUBLED, &log));
         flow.submit(read(x, DOUBLED, &log));
-        flow.submit(read(x, Form(3), &log));
+        flow.submit(read(x, PackedAs(3), &log));
         flow.submit(Task::new("write", x.write(), |mut x| *x = 10));
         flow.submit(read(x, DOUBLED, &log));
         flow.submit(Task::new("publish", x.write(), |x| {
