@@ -115,7 +115,7 @@ impl<'flow> Task<'flow> {
     /// One task that runs this one and then the `others`, and is submitted in place of them all.
     ///
     /// It has this one's name and home, the highest priority, and the sums of the operations and of
-    /// the first sizes. [`TaskGraph`](crate::TaskGraph) merges tasks that have others between them.
+    /// the first sizes. `TaskGraph` merges tasks that have others between them.
     pub fn merged_with(self, others: impl IntoIterator<Item = Self>) -> Self {
         let mut others = others.into_iter().peekable();
         if others.peek().is_none() {

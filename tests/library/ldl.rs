@@ -198,13 +198,8 @@ fn the_scales_of_an_interior_point_method_are_no_reason_to_refuse() {
             (0..n).map(|i| 10f64.powi(rng.i32(0..=10) * if i % 2 == 0 { 1 } else { -1 })),
         );
         let a = Matrix::from_fn(n, n, |i, j| match (i.max(j) < free, i.min(j) < free) {
-            (true, _) => {
-                if i == j {
-                    1.0 + barrier[i]
-                } else {
-                    0.0
-                }
-            }
+            (true, _) if i == j => 1.0 + barrier[i],
+            (true, _) => 0.0,
             (_, true) => jacobian[(i.max(j), i.min(j))],
             _ => 0.0,
         });

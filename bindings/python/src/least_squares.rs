@@ -92,7 +92,7 @@ pub fn fit<'py>(
             let residual = |j: usize| solved.map_or(f64::NAN, |solved| solved.residual_norms()[j]);
             lengths.update(|i, j, _| if i == 0 { residual(j) } else { fit.unreached[j] });
             let found = solved.map_or([f64::INFINITY, 0.0], |it| {
-                [it.rank() as f64, tilework_linalg::least_squares::unscaled_rcond(&it)]
+                [it.rank() as f64, tilework_linalg::least_squares::unscaled_rcond(it)]
             });
             summary.update(|_, j, _| found[j]);
             Ok(())

@@ -177,7 +177,7 @@ impl<'a, T: Element> Solver<'a, T> {
             self.solve_by_qr(Op::NONE, x.view_mut())?;
         }
         // The inverse from one triangle is symmetric already.
-        if !factors.is_some_and(|factors| factors.form.kind.part.is_some()) {
+        if factors.is_none_or(|factors| factors.form.kind.part.is_none()) {
             self.source.structure.restore(x);
         }
         Ok(())

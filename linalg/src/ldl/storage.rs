@@ -55,9 +55,8 @@ pub(super) fn convert<T: Scalar>(
         made = top;
         let mut column = l.view_mut().block(0..m, j..j + 1);
         MatrixMut::from_column(&mut before[top..]).copy_from(column.view().block(top..m, 0..1));
-        for i in top..m {
-            let (from, into) =
-                if to == Storage::Permuted { (i, targets[i]) } else { (targets[i], i) };
+        for (i, &target) in targets.iter().enumerate().skip(top) {
+            let (from, into) = if to == Storage::Permuted { (i, target) } else { (target, i) };
             column[(into, 0)] = before[from];
         }
     }
@@ -129,7 +128,7 @@ pub fn sytrs<T: Element>(
         return Ok(());
     } else if b.cols() <= MOST_SWEPT {
         let pivots = Vec::from_iter(Pivots::new(symmetry, n, |k| [a[(k, k)], below[k]]));
-        return engine.directly(|kernels| sweep(kernels, symmetry, (a, &swaps, &pivots), b));
+        return engine.directly(|kernels| sweep(kernels, symmetry, (a, &swaps), &pivots, b));
     }
     let mut l = Matrix::try_zeros(n, n)?;
     for j in 0..n {
@@ -153,7 +152,8 @@ pub fn sytrs<T: Element>(
 fn sweep<T: Scalar>(
     kernels: &dyn Kernels<T>,
     symmetry: Symmetry,
-    (a, swaps, pivots): (MatrixRef<'_, T>, &[usize], &[(usize, Pivot<T>)]),
+    (a, swaps): (MatrixRef<'_, T>, &[usize]),
+    pivots: &[(usize, Pivot<T>)],
     mut b: MatrixMut<'_, T>,
 ) {
     let count = b.cols();

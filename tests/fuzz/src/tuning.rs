@@ -4,7 +4,7 @@ use tilework_models::tuning::{
     MAX_BATCH, MAX_TILE_SIZE, Table, TunedGrain, TuningFile, look_up, nearest_in_cores,
     read_entries,
 };
-use tilework_models::{tile_owner, first_tile, Distribution, Leaf};
+use tilework_models::{Distribution, Leaf, first_tile, tile_owner};
 
 use crate::platform::assert_predicts;
 use crate::{assert_one_line, file};
