@@ -58,6 +58,7 @@ impl Overrides {
             Error::Setting { name: "gpus", cause } if self.gpus.is_some() => ("--gpus", cause),
             Error::Setting { name: "threads", cause } => ("--cores", cause),
             Error::Setting { name: "grid", cause } => ("--grid", cause),
+            Error::Setting { name: "routine", cause } => ("--routine", cause),
             Error::Setting { name: "trace", cause } => ("--trace", cause),
             _ => return error.into(),
         };

@@ -99,9 +99,12 @@ fn other_regular_matrices_give_their_determinants_by_lu() {
 
 #[needs(shared)]
 #[test]
-fn auto_takes_ldl_for_the_indefinite_matrices_and_lu_for_the_general_ones() {
+fn auto_takes_ldl_for_the_symmetric_matrices_and_lu_for_the_others() {
     for_each(&["indefinite"], |listed| listed.solves("a", "ldl"));
-    for_each(&["general"], |listed| listed.solves("a", "lu"));
+    for_each(&["general"], |listed| {
+        let is_complex_symmetric = ["qc324.mtx.gz", "dwg961b.mtx.gz"].contains(&&*listed.file);
+        listed.solves("a", if is_complex_symmetric { "ldl" } else { "lu" });
+    });
 }
 
 #[needs(shared)]
