@@ -115,6 +115,20 @@ def test_a_singular_matrix_is_factored_but_not_solved_with():
         factor.solve([1, 2])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_redundant_constraint_is_refused_in_any_units(dtype):
+    random = np.random.default_rng(5)
+    for n in random.integers(4, 60, 400):
+        rows = random.integers(-9, 10, (n // 2, n)).astype(float)
+        rows[-1] = rows[:-1].sum(0)
+        hessian, zero = indefinite((n,), float, True, n), np.zeros((n // 2, n // 2))
+        a = np.block([[hessian, rows.T], [rows, zero]])
+        units = 2.0 ** random.integers(-12, 13, len(a))
+        factor = tilework.LDL((a * np.outer(units, units)).astype(dtype))
+        with pytest.raises(tilework.LinAlgError):
+            factor.solve(random.standard_normal(len(a)))
+
+
 @pytest.mark.parametrize("call", ["solve(a, a[0])", "inv(a)"])
 def test_a_symmetric_system_is_solved_by_ldl(call):
     program = f"from tilework import *; import numpy as np; a = 1 - np.eye(9); {call}"

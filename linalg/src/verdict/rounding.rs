@@ -19,6 +19,8 @@ use crate::{Element, Error, Operators};
 
 /// The multiple of ε at which errors that are alike lose a pivot.
 const ALIKE: f64 = 4.0;
+/// How many pivots of each kind are looked at, in factors that have blocks for pivots.
+const MORE_SUSPECTS: usize = 16;
 
 /// Whether every entry has under half of its digits in use. Products of such numbers do not round,
 /// and a factorisation that had rounded would have left long ones.
@@ -120,6 +122,9 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
 
     /// Of the pivots that may be lost: the first, the one that stands out most from those before it,
     /// and the two worst. They come in their order.
+    ///
+    /// Symmetric pivoting follows the units of a badly scaled matrix, and leaves many sound pivots that
+    /// look worse than a lost one. So more are taken then: the worst, the last and the smallest.
     fn suspects(&self, rough: &[f64]) -> Vec<usize> {
         let is_cleared = |k: usize| 8.0 * rough[k] < self.fatal(k);
         let (mut all, mut worst_before) = (Vec::new(), 1.0);
@@ -132,6 +137,15 @@ impl<T: Element, E: From<Error>> Evidence<'_, T, E> {
         chosen.extend(all.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|&(k, _)| k));
         all.sort_by(|a, b| rough[b.0].total_cmp(&rough[a.0]));
         chosen.extend(all.iter().take(2).map(|&(k, _)| k));
+        if self.upper.leading_own().is_some() {
+            let share = |k: usize| self.pivots[k] / self.lengths[k];
+            let mut all = Vec::from_iter(all.into_iter().map(|(k, _)| k));
+            chosen.extend(all.iter().take(MORE_SUSPECTS));
+            all.sort_unstable();
+            chosen.extend(all.iter().rev().take(MORE_SUSPECTS));
+            all.sort_by(|&a, &b| share(a).total_cmp(&share(b)));
+            chosen.extend(all.iter().take(MORE_SUSPECTS));
+        }
         chosen.sort_unstable();
         chosen.dedup();
         chosen
