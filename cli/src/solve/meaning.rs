@@ -1,9 +1,35 @@
 //! What A and B together say of tables that have two meanings on their own.
 
-use tilework_formats::{AnyMatrix, Decimal, Doubt, Note, Question, Reading};
+use std::path::Path;
 
-use super::Input;
+use tilework_formats::{AnyMatrix, Decimal, Doubt, Error, Layout, Note, Question, Reading};
+
 use crate::Failure;
+
+/// A file, and what the command line says of it.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub path: &'a Path,
+    pub layout: Option<Layout>,
+    /// The option that gives `layout`.
+    pub flag: &'static str,
+}
+
+impl Input<'_> {
+    /// A fault of this file, with the option for any layout that it names.
+    pub(super) fn failure(self, error: Error) -> Failure {
+        if !error.cause.names_layout() {
+            return Failure::data(error);
+        }
+        Failure::data(error).help(format!("a layout is given as {} WORD[,WORD…]", self.flag))
+    }
+
+    pub(super) fn with_header(self) -> Self {
+        let mut layout = self.layout.unwrap_or_default();
+        layout.header = Some(true);
+        Self { layout: Some(layout), ..self }
+    }
+}
 
 /// A file, and what was read from it.
 #[derive(Clone, Copy)]

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use clap::builder::PossibleValue;
 use tilework::{Error, Matrix, Place, Routine};
-use tilework_linalg::{DESCRIPTIONS, Description, Form, Input};
+use tilework_linalg::lapack::{ELIMINATIONS, lost_pivot, usual_forms};
+use tilework_linalg::{DESCRIPTIONS, Description, Form, Input, Symmetry};
 
 use super::solver::{Coefficients, Fault, Solution};
 use super::{Entry, symmetry};
@@ -23,7 +24,9 @@ pub(super) struct Method(pub Option<Routine>);
 impl clap::ValueEnum for Method {
     fn value_variants<'a>() -> &'a [Self] {
         static ALL: LazyLock<Vec<Method>> = LazyLock::new(|| {
-            let routines = most_particular_first().into_iter().map(|it| Some(it.routine));
+            let mut routines = DESCRIPTIONS.to_vec();
+            routines.sort_by_key(|routine| routine.input);
+            let routines = routines.into_iter().map(|it| Some(it.routine));
             [None].into_iter().chain(routines).map(Method).collect()
         });
         &ALL
@@ -39,167 +42,148 @@ impl clap::ValueEnum for Method {
     }
 }
 
-fn most_particular_first() -> Vec<&'static Description> {
-    let mut routines = DESCRIPTIONS.to_vec();
-    routines.sort_by_key(|routine| routine.input);
-    routines
+/// A·X = B, where A is from `path`.
+pub(super) struct System<'a, T, A> {
+    pub a: &'a A,
+    pub b: &'a Matrix<T>,
+    pub path: &'a Path,
+    pub budget: &'a Budget,
 }
 
-/// Solves by `method` a system whose A is from `path`. If the method was chosen, it also says why.
-pub(super) fn solve<T: Entry>(
-    method: Method,
-    (a, b): (&impl Coefficients<T>, &Matrix<T>),
-    path: &Path,
-    budget: &Budget,
-) -> Result<(Solution<T>, Option<String>), Failure> {
-    let refusal = |why: &dyn Display| Failure::data(format!("{}: {why}", path.display()));
-    let failure = |error: Error| match error {
-        Error::Singular { .. } => refusal(&error).help(QR_HELP),
-        // What the files hold is finite.
-        Error::NotFinite { what, place, .. } => {
-            let what = if what == "the solution" { what } else { "the factorisation" };
-            refusal(&format!("{what} overflows {place}")).help("change the units of A or B")
-        }
-        Error::Setting { .. } | Error::Trace { .. } => error.into(),
-        _ => refusal(&error),
-    };
-    let (rows, cols) = a.shape();
-    let not_square =
-        (rows != cols).then(|| format!("the matrix is not square: it is {rows} × {cols}"));
+type Outcome<T> = Result<Solution<T>, Fault>;
 
-    let by_qr = |b: &Matrix<T>| {
-        let more = a.more_for_least_squares(b.cols());
-        budget.check(more).map_err(|why| Fault::Other(refusal(&format!("least squares {why}"))))?;
-        a.least_squares(b)
-    };
-    let (solution, reason) = match (method.0.map(Description::of), not_square) {
-        (Some(routine), _) if routine.input == Input::Any => (by_qr(b), None),
-        (Some(_), Some(why)) => return Err(refusal(&why).help(QR_HELP)),
-        (Some(routine), None) => {
-            a.has(routine)?;
-            attempt((a, b), routine, by_qr).map_err(|why| refusal(&why).help("try --method lu"))?
-        }
-        (None, reason @ Some(_)) => (by_qr(b), reason),
-        (None, None) => first_that_suits((a, b), by_qr),
-    };
-    let solution = solution.map_err(|fault| match fault {
-        Fault::Library(error) => failure(error),
-        Fault::Other(failure) => failure,
-    });
-    Ok((solution?, reason))
-}
-
-/// A solution or a failure, and why its method was taken.
-type Outcome<T> = (Result<Solution<T>, Fault>, Option<String>);
-
-/// Tries the routines in turn, for a square matrix. The reason is why the last was passed over.
-fn first_that_suits<T: Entry>(
-    system @ (a, b): (&impl Coefficients<T>, &Matrix<T>),
-    by_qr: impl Fn(&Matrix<T>) -> Result<Solution<T>, Fault> + Copy,
-) -> Outcome<T> {
-    let mut reason = format!("the matrix is {} and positive definite", symmetry::name::<T>());
-    let is_candidate =
-        |routine: &&Description| routine.input < Input::Any && a.has(routine).is_ok();
-    for routine in most_particular_first().into_iter().filter(is_candidate) {
-        reason = match attempt(system, routine, by_qr) {
-            // Freer pivoting may find the exact zero, or else that there is none.
-            Ok((Err(Fault::Library(error @ Error::Singular { .. })), _))
-                if routine.input < Input::Square =>
-            {
-                format!("for {}, {error}", routine.form().kind.title)
+impl<T: Entry, A: Coefficients<T>> System<'_, T, A> {
+    pub fn solve(&self, method: Method) -> Result<Solution<T>, Failure> {
+        let (rows, cols) = self.a.shape();
+        let not_square =
+            (rows != cols).then(|| format!("the matrix is not square: it is {rows} × {cols}"));
+        let outcome = match (method.0.map(Description::of), not_square) {
+            (Some(routine), _) if routine.input == Input::Any => self.by_qr(self.b),
+            (Some(_), Some(why)) => return Err(self.refusal(why).help(QR_HELP)),
+            (Some(routine), None) => {
+                self.a.has(routine)?;
+                self.by(routine)
             }
-            Ok((solution, why)) => return (solution, why.or(Some(reason))),
-            Err(why) => why,
+            (None, Some(why)) => self.by_qr(self.b).map(|solution| solution.because(why)),
+            (None, None) => self.by_first_that_suits(),
         };
+        outcome.map_err(|fault| match fault {
+            Fault::Unsuited(why) => self.refusal(why).help("try --method lu"),
+            Fault::Library(error @ Error::Singular { .. }) => self.refusal(error).help(QR_HELP),
+            // What the files hold is finite.
+            Fault::Library(Error::NotFinite { what, place, .. }) => {
+                let what = if what == "the solution" { what } else { "the factorisation" };
+                self.refusal(format!("{what} overflows {place}")).help("change the units of A or B")
+            }
+            Fault::Library(error @ (Error::Setting { .. } | Error::Trace { .. })) => error.into(),
+            Fault::Library(error) => self.refusal(error),
+            Fault::Other(failure) => failure,
+        })
     }
-    (by_qr(b), Some(reason))
-}
 
-/// The outcome of a routine on a square matrix, or why the matrix does not suit it.
-fn attempt<T: Entry>(
-    system @ (a, b): (&impl Coefficients<T>, &Matrix<T>),
-    routine: &Description,
-    by_qr: impl Fn(&Matrix<T>) -> Result<Solution<T>, Fault>,
-) -> Result<Outcome<T>, String> {
-    let form = match suitable_form(a, routine) {
-        Ok(form) => form?,
-        Err(fault) => return Ok((Err(fault), None)),
-    };
-    match a.solve(form, b) {
-        Err(Fault::Library(error @ Error::NotPositiveDefinite { .. })) => Err(error.to_string()),
-        // The factor of a finite, positive definite matrix cannot overflow.
-        Err(Fault::Library(Error::NotFinite { place: Place::Minor(order), .. })) => Err(format!(
-            "the matrix is not positive definite: its leading minor of order {order} fails"
-        )),
-        outcome if routine.input == Input::Definite => Ok((outcome, None)),
-        outcome => {
-            let (outcome, why) = or_by_qr(system, (form.kind.title, outcome), by_qr);
-            let is_unusual = !std::ptr::eq(form, routine.form());
-            Ok((outcome, why.or(is_unusual.then(|| "the matrix is complex symmetric".to_owned()))))
-        }
+    fn refusal(&self, why: impl Display) -> Failure {
+        Failure::data(format!("{}: {why}", self.path.display()))
     }
-}
 
-/// The first of a routine's forms whose symmetry the matrix has, or why it lacks that of the first.
-fn suitable_form<T: Entry>(
-    a: &impl Coefficients<T>,
-    routine: &Description,
-) -> Result<Result<&'static Form, String>, Fault> {
-    let mut first = None;
-    for &form in routine.forms.iter().filter(|form| form.kind.part == routine.form().kind.part) {
-        match form.symmetry.map(|symmetry| a.asymmetry(symmetry)).transpose()?.flatten() {
-            Some(why) => _ = first.get_or_insert(why),
-            None => return Ok(Ok(form)),
-        }
+    fn by_qr(&self, b: &Matrix<T>) -> Outcome<T> {
+        let too_large = |why| Fault::Other(self.refusal(format!("least squares {why}")));
+        self.budget.check(self.a.more_for_least_squares(b.cols())).map_err(too_large)?;
+        self.a.least_squares(b)
     }
-    Ok(Err(first.unwrap_or_default()))
-}
 
-/// What the elimination of this `title` gave, unless it may itself be what is wrong with that and QR
-/// finds a full rank.
-fn or_by_qr<T: Entry>(
-    (a, b): (&impl Coefficients<T>, &Matrix<T>),
-    (title, outcome): (&str, Result<Solution<T>, Fault>),
-    by_qr: impl Fn(&Matrix<T>) -> Result<Solution<T>, Fault>,
-) -> Outcome<T> {
-    let why = match &outcome {
-        Ok(solution) if solution.is_inaccurate => format!("{title} left a large residual"),
-        Err(Fault::Library(Error::PivotGrowth { column, .. })) => {
-            format!("pivot growth in column {column} spoilt {title}")
+    /// For a square matrix. The reason is why the routine before was passed over.
+    fn by_first_that_suits(&self) -> Outcome<T> {
+        let mut reason = format!("the matrix is {} and positive definite", symmetry::name::<T>());
+        for routine in ELIMINATIONS.map(Description::of) {
+            if self.a.has(routine).is_err() {
+                continue;
+            }
+            reason = match self.by(routine) {
+                Err(Fault::Unsuited(why)) => why,
+                // Freer pivoting may find the exact zero, or else that there is none.
+                Err(Fault::Library(error @ Error::Singular { .. }))
+                    if routine.input < Input::Square =>
+                {
+                    format!("for {}, {error}", routine.form().kind.title)
+                }
+                outcome => return Ok(outcome?.because(reason)),
+            };
         }
-        Err(Fault::Library(Error::DrownedRow { row, .. })) => format!("{title} drowned row {row}"),
-        Err(Fault::Library(Error::NotFinite { what: "the matrix", .. })) => {
-            format!("{title} overflowed")
+        Ok(self.by_qr(self.b)?.because(reason))
+    }
+
+    /// For a square matrix.
+    fn by(&self, routine: &Description) -> Outcome<T> {
+        let form = self.suitable_form(routine)?;
+        let solution = match self.a.solve(form, self.b) {
+            Err(Fault::Library(error @ Error::NotPositiveDefinite { .. })) => {
+                Err(Fault::Unsuited(error.to_string()))
+            }
+            // The factor of a finite, positive definite matrix cannot overflow.
+            Err(Fault::Library(Error::NotFinite { place: Place::Minor(order), .. })) => {
+                Err(Fault::Unsuited(format!(
+                    "the matrix is not positive definite: its leading minor of order {order} fails"
+                )))
+            }
+            outcome if routine.input == Input::Definite => outcome,
+            outcome => self.or_by_qr(form.kind.title, outcome),
+        }?;
+        let is_complex_symmetric = T::IS_COMPLEX && form.symmetry == Some(Symmetry::Symmetric);
+        Ok(if is_complex_symmetric {
+            solution.because("the matrix is complex symmetric")
+        } else {
+            solution
+        })
+    }
+
+    /// The first of a routine's forms whose symmetry the matrix has, or why it lacks that of the first.
+    fn suitable_form(&self, routine: &Description) -> Result<&'static Form, Fault> {
+        let mut first = None;
+        for form in usual_forms(routine.routine) {
+            match form.symmetry.map(|symmetry| self.a.asymmetry(symmetry)).transpose()?.flatten() {
+                Some(why) => _ = first.get_or_insert(why),
+                None => return Ok(form),
+            }
         }
-        Err(Fault::Library(Error::Singular { .. })) => match a.row_sizes() {
-            Ok(sizes) if are_uneven(&sizes) => {
+        Err(Fault::Unsuited(first.unwrap_or_default()))
+    }
+
+    /// What the elimination of this `title` gave, unless it may itself be what is wrong with that
+    /// and QR finds a full rank.
+    fn or_by_qr(&self, title: &str, outcome: Outcome<T>) -> Outcome<T> {
+        let why = match &outcome {
+            Ok(solution) if solution.is_inaccurate => format!("{title} left a large residual"),
+            Err(Fault::Library(Error::PivotGrowth { column, .. })) => {
+                format!("pivot growth in column {column} spoilt {title}")
+            }
+            Err(Fault::Library(Error::DrownedRow { row, .. })) => {
+                format!("{title} drowned row {row}")
+            }
+            Err(Fault::Library(Error::NotFinite { what: "the matrix", .. })) => {
+                format!("{title} overflowed")
+            }
+            Err(Fault::Library(Error::Singular { .. })) if are_uneven(&self.a.row_sizes()?) => {
                 format!("rows of very different sizes cost {title} a pivot")
             }
-            Ok(_) => return (outcome, None),
-            Err(fault) => return (Err(fault), None),
-        },
-        _ => return (outcome, None),
-    };
-    let n = a.shape().1;
-    match by_qr(b).map(|solution| (solution.fit.map_or(n, |fit| fit.rank), solution)) {
-        Ok((rank, solution)) if rank == n => (corrected((a, b), solution, by_qr), Some(why)),
-        _ if matches!(outcome, Err(Fault::Library(Error::Singular { .. }))) => (outcome, None),
-        Ok((rank, _)) => (Err(tilework_linalg::lapack::lost_pivot(rank + 1).into()), None),
-        Err(fault) => (Err(fault), None),
+            _ => return outcome,
+        };
+        let n = self.a.shape().1;
+        match self.by_qr(self.b).map(|solution| (solution.fit.map_or(n, |fit| fit.rank), solution))
+        {
+            Ok((rank, solution)) if rank == n => self.corrected(solution.because(why)),
+            _ if matches!(outcome, Err(Fault::Library(Error::Singular { .. }))) => outcome,
+            deficient => Err(lost_pivot(deficient?.0 + 1).into()),
+        }
     }
-}
 
-/// X ← X + A⁻¹·(B − A·X). Matrices that defeat LU have long sums of one sign, which cost QR digits.
-fn corrected<T: Entry>(
-    (a, b): (&impl Coefficients<T>, &Matrix<T>),
-    mut solution: Solution<T>,
-    solve: impl Fn(&Matrix<T>) -> Result<Solution<T>, Fault>,
-) -> Result<Solution<T>, Fault> {
-    let mut residual = a.times(solution.x.view())?;
-    residual.view_mut().update(|i, j, product| b[(i, j)] - product);
-    let step = solve(&residual)?.x;
-    solution.x.view_mut().update(|i, j, x| x + step[(i, j)]);
-    Ok(Solution { is_refined: true, ..solution })
+    /// X ← X + A⁻¹·(B − A·X). Matrices that defeat LU have long sums of one sign, which cost QR digits.
+    fn corrected(&self, mut solution: Solution<T>) -> Outcome<T> {
+        let mut residual = self.a.times(solution.x.view())?;
+        residual.view_mut().update(|i, j, product| self.b[(i, j)] - product);
+        let step = self.by_qr(&residual)?.x;
+        solution.x.view_mut().update(|i, j, x| x + step[(i, j)]);
+        Ok(Solution { is_refined: true, ..solution })
+    }
 }
 
 fn are_uneven(row_sizes: &[f64]) -> bool {

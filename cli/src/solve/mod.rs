@@ -1,28 +1,27 @@
 //! The command `solve`, wherever its matrix is kept.
 
+mod inputs;
 mod meaning;
 mod method;
 mod names;
 mod preview;
 mod solver;
 pub mod symmetry;
-mod system;
 mod verdict;
 
 use std::path::{Path, PathBuf};
 
-use crate::Failure;
 use tilework::internal::output::Kind;
 use tilework::{ContextBuilder, Element, Matrix, Routine, c64};
-use tilework_formats::{Dimensions, Layout};
+use tilework_formats::{AnyMatrix, Dimensions, Layout};
 use tilework_linalg::Inertia;
 
+use crate::Failure;
 use crate::memory::Budget;
 use crate::report::Report;
-use method::Method;
+pub use meaning::Input;
+use method::{Method, System};
 pub use solver::{Coefficients, Fault, Fit, Keeper, Solution};
-pub use system::Input;
-use system::System;
 use verdict::RightSide;
 
 const MATRIX: Kind =
@@ -76,31 +75,47 @@ pub fn run(keeper: &impl Keeper, options: &Options, mut budget: Budget) -> Resul
     let b = options.b.as_deref();
     let b = b.map(|path| Input { path, layout: options.layout_b, flag: "--layout-b" });
     let routine = options.method.0.unwrap_or(Routine::Lu);
-    let (system, dimensions) = System::read(keeper, (a, routine), b, &mut budget)?;
-    let (budget, form) = (&budget, keeper.writes().then_some(dimensions));
-    match &system {
-        System::Real { a, b } => deliver(solve((a, b), options, budget)?, form, options),
-        System::Complex { a, b } => deliver(solve((a, b), options, budget)?, form, options),
-        System::Split { a, parts } => {
-            let (x, report) = solve((a, parts), options, budget)?;
-            deliver((system::join(&x), report), form, options)
+    let (a, b) = inputs::read_system((a, keeper.share(a, routine)?), b, &mut budget)?;
+    let form = keeper.writes().then(|| b.as_ref().map_or(Dimensions::Two, |b| b.dimensions));
+    let (shape, budget) = (a.shape, &budget);
+    match (a.matrix, b.map(|b| b.matrix)) {
+        (AnyMatrix::Real(a), None) => {
+            deliver(solve(keeper.keep(a, shape)?, None, options, budget)?, form, options)
+        }
+        (AnyMatrix::Real(a), Some(AnyMatrix::Real(b))) => {
+            deliver(solve(keeper.keep(a, shape)?, Some(b), options, budget)?, form, options)
+        }
+        // A real A acts on the real and the imaginary parts of B separately.
+        (AnyMatrix::Real(a), Some(AnyMatrix::Complex(b))) => {
+            let (x, report) = solve(keeper.keep(a, shape)?, Some(split(b)), options, budget)?;
+            deliver((join(&x), report), form, options)
+        }
+        (AnyMatrix::Complex(a), b) => {
+            let b = b.map(AnyMatrix::into_complex);
+            deliver(solve(keeper.keep(a, shape)?, b, options, budget)?, form, options)
         }
     }
 }
 
 fn solve<T: Entry>(
-    system @ (a, _): (&impl Coefficients<T>, &Matrix<T>),
+    a: impl Coefficients<T>,
+    b: Option<Matrix<T>>,
     options: &Options,
     budget: &Budget,
 ) -> Result<(Matrix<T>, Report), Failure> {
-    let (solution, reason) = method::solve(options.method, system, &options.a, budget)?;
+    let (a, path) = (&a, &options.a);
+    let (b, right_side) = match b {
+        Some(b) => (b, RightSide::File),
+        None => (row_sums(path, a)?, RightSide::RowSums),
+    };
+    let solution = System { a, b: &b, path, budget }.solve(options.method)?;
     let (rows, cols) = a.shape();
     let mut report = Report::default();
     report.field("rows", rows);
     report.field("cols", cols);
     report.field("method", solution.routine.name());
-    if let Some(reason) = reason {
-        report.field("reason", reason);
+    if let Some(reason) = &solution.reason {
+        report.field("reason", reason.as_str());
     }
     if let Some(Inertia { positive, negative, .. }) = solution.inertia {
         report.field("positive_eigenvalues", positive);
@@ -108,8 +123,7 @@ fn solve<T: Entry>(
     }
     a.describe(solution.routine, &mut report);
     report.figure("seconds", solution.time.as_secs_f64());
-    let right_side = if options.b.is_some() { RightSide::File } else { RightSide::RowSums };
-    verdict::judge(system, right_side, &solution, &mut report)?;
+    verdict::judge((a, &b), right_side, &solution, &mut report)?;
     Ok((solution.x, report))
 }
 
@@ -130,4 +144,25 @@ fn deliver<T: Entry>(
         }
     }
     Ok(report)
+}
+
+/// A·1.
+fn row_sums<T: Entry>(path: &Path, a: &impl Coefficients<T>) -> Result<Matrix<T>, Failure> {
+    let mut ones = Matrix::try_zeros(a.shape().1, 1)?;
+    ones.view_mut().fill(T::one());
+    let b = a.times(ones.view())?;
+    let Some(i) = b.as_slice().iter().position(|sum| !sum.all_finite()) else { return Ok(b) };
+    let message = format!("{}: the sum of row {} is too large for an f64", path.display(), i + 1);
+    Err(Failure::data(message).help("give a right-hand side B"))
+}
+
+/// The real and imaginary parts, in alternate columns.
+fn split(b: Matrix<c64>) -> Matrix<f64> {
+    Matrix::from_fn(b.rows(), 2 * b.cols(), |i, j| [b[(i, j / 2)].re, b[(i, j / 2)].im][j % 2])
+}
+
+/// The inverse of [`split`].
+fn join(parts: &Matrix<f64>) -> Matrix<c64> {
+    let entry = |i, j| c64::new(parts[(i, 2 * j)], parts[(i, 2 * j + 1)]);
+    Matrix::from_fn(parts.rows(), parts.cols() / 2, entry)
 }

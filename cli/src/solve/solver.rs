@@ -65,10 +65,6 @@ pub trait Coefficients<T: Entry> {
 
     /// Adds how `routine` cuts it into tiles.
     fn describe(&self, routine: Routine, report: &mut Report);
-
-    fn backward_error(&self, x: &Matrix<T>, b: &Matrix<T>) -> Result<f64, Fault> {
-        Ok(backward_error_given(self.times(x.view())?, self.norm_1()?, x.view(), b.view()))
-    }
 }
 
 /// How far X is from solving a square system.
@@ -108,6 +104,8 @@ impl<T: Entry> Misfit<T> {
 /// The library's errors are told apart, since they may call for another method.
 pub enum Fault {
     Library(Error),
+    /// Why the matrix is not one that the routine is for.
+    Unsuited(String),
     Other(Failure),
 }
 
@@ -127,6 +125,7 @@ impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Library(error) => error.into(),
+            Fault::Unsuited(why) => Self::data(why),
             Fault::Other(failure) => failure,
         }
     }
@@ -136,6 +135,8 @@ impl From<Fault> for Failure {
 pub struct Solution<T> {
     pub x: Matrix<T>,
     pub routine: Routine,
+    /// Why that routine was taken, if it was not asked for.
+    pub reason: Option<String>,
     pub time: Duration,
     pub rcond: f64,
     pub log_abs_det: Option<f64>,
@@ -161,6 +162,7 @@ impl<T: Entry> Solution<T> {
         Self {
             x,
             routine,
+            reason: None,
             time: start.elapsed(),
             rcond: 0.0,
             log_abs_det: None,
@@ -170,6 +172,11 @@ impl<T: Entry> Solution<T> {
             is_inaccurate: false,
             fit: None,
         }
+    }
+
+    /// Gives it a reason, unless it has a more particular one.
+    pub(super) fn because(self, reason: impl Into<String>) -> Self {
+        Self { reason: self.reason.or(Some(reason.into())), ..self }
     }
 
     /// Solves with a factor of a square A, and refines once if the residual is large, which repairs

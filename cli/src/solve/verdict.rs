@@ -1,13 +1,13 @@
 //! How good a solution is, measured against the matrix as its file gives it.
 
-use crate::warn;
 use tilework::Matrix;
-use tilework_testing::{RESIDUAL_BOUND, least_squares_residual_given};
+use tilework_testing::{RESIDUAL_BOUND, backward_error_given, least_squares_residual_given};
 
 use super::method::QR_HELP;
 use super::solver::{Coefficients, Fault, ROUNDOFF, Solution};
 use super::{Entry, preview};
 use crate::report::Report;
+use crate::warn;
 
 /// Where the right-hand side comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +36,10 @@ pub(super) fn judge<T: Entry>(
         report.field_as("residual_norm", fit.residual_norm, preview::exact(fit.residual_norm));
     }
     let residual = if rank == rows || right_side == RightSide::RowSums {
-        let error = solution.backward_error.map_or_else(|| a.backward_error(x, b), Ok)?;
+        let error = match solution.backward_error {
+            Some(error) => error,
+            None => backward_error_given(a.times(x.view())?, a.norm_1()?, x.view(), b.view()),
+        };
         report.figure("backward_error", error);
         // Least squares sums whole rows and columns, and LAPACK's ratio for it allows for that.
         error / ROUNDOFF / fit.map_or(1, |_| rows.max(cols).max(1)) as f64

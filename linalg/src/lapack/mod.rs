@@ -12,10 +12,9 @@ mod structure;
 mod workspace;
 
 pub use least_squares::{Fit, fit, gels};
-use passes::norm_1;
-pub use passes::{all_finite, clear_outside, copy, has_nan};
+pub use passes::{all_finite, clear_outside, copy, has_nan, rows_of};
 pub use qr::Reflectors;
-pub use solver::{Engines, Solver, determinant};
+pub use solver::{ELIMINATIONS, Engines, Solver, determinant, usual_forms};
 pub use structure::Structure;
 
 use crate::Error;

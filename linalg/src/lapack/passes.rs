@@ -1,5 +1,7 @@
 //! Single passes over a matrix. At n = 4000 one costs a tenth of a factorisation, so cores share them.
 
+use std::ops::Range;
+
 use num_traits::Float;
 use tilework_dense::{MatrixMut, MatrixRef, Real, Scalar, Triangle};
 use tilework_runtime::interrupt::checkpoint;
@@ -72,38 +74,34 @@ pub fn all_finite<T: Element>(engine: &Engine, a: MatrixRef<'_, T>) -> Result<bo
     shared(engine, a, || by_columns(a, &piece, |left, right| left && right))
 }
 
+/// Those of the `m` rows of column `j` that lie in `part`, if that is a triangle.
+pub fn rows_of(part: Option<Triangle>, m: usize, j: usize) -> Range<usize> {
+    match part {
+        Some(Triangle::Lower) => j..m,
+        Some(Triangle::Upper) => 0..j + 1,
+        None => 0..m,
+    }
+}
+
 /// Whether the matrix has a NaN, or its triangle if `part` gives one.
 pub fn has_nan<T: Scalar>(a: MatrixRef<'_, T>, part: Option<Triangle>) -> bool {
     let (a, part) =
         if is_by_rows(a) { (a.transposed(), part.map(Triangle::transposed)) } else { (a, part) };
     let (m, mut found) = (a.rows(), false);
     for j in (0..a.cols()).take_while(|_| m > 0) {
-        let rows = match part {
-            Some(Triangle::Lower) => j..m,
-            Some(Triangle::Upper) => 0..j + 1,
-            None => 0..m,
-        };
-        for_lines(a.block(rows, j..j + 1), |line| {
+        for_lines(a.block(rows_of(part, m, j), j..j + 1), |line| {
             found |= line.iter().fold(false, |found, x| found | x.re().is_nan() | x.im().is_nan());
         });
     }
     found
 }
 
-/// The largest sum of the moduli in a column.
-pub fn norm_1<T: Element>(engine: &Engine, a: MatrixRef<'_, T>) -> Result<f64, Error> {
+/// The largest sum of the moduli in a column, of a matrix that is stored by columns.
+pub(super) fn norm_1<T: Element>(engine: &Engine, a: MatrixRef<'_, T>) -> Result<f64, Error> {
     let piece = |a: MatrixRef<'_, T>| {
-        let mut sums = vec![0.0; a.cols()];
-        let mut next = 0;
-        for_lines(a, |line| {
-            if is_by_rows(a) {
-                sums.iter_mut().zip(line).for_each(|(sum, x)| *sum += x.modulus().widen());
-            } else {
-                sums[next] = line.iter().map(|x| x.modulus().widen()).sum();
-                next += 1;
-            }
-        });
-        sums.into_iter().fold(0.0, f64::max)
+        let mut most = 0.0_f64;
+        for_lines(a, |column| most = most.max(column.iter().map(|x| x.modulus().widen()).sum()));
+        most
     };
     shared(engine, a, || by_columns(a, &piece, f64::max))
 }

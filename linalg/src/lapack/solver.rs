@@ -5,18 +5,29 @@ use tilework_dense::{
 };
 use tilework_models::Routine;
 
+use super::passes::{copy, norm_1};
+use super::structure::Structure;
 use super::workspace::Workspace;
-use super::{Structure, copy, norm_1};
 use crate::checks::{self, shape};
 use crate::factors::set_identity;
 use crate::least_squares::{self, has_uneven_rows, solve_stably};
 use crate::{
-    Determinant, Element, Engine, Error, Factorisation, Factors, Form, Refusal, Trust, cholesky,
-    ldl, lu, qr, triangle,
+    Description, Determinant, Element, Engine, Error, Factorisation, Factors, Form, Input, Refusal,
+    Trust, cholesky, lu, qr, triangle,
 };
 
 /// The engine for each routine on a matrix of this size.
 pub type Engines<'a> = &'a dyn Fn(Routine) -> Result<Engine, Error>;
+
+/// The routines that a square system is tried with before QR, from the fastest to the most general.
+pub const ELIMINATIONS: [Routine; 3] = [Routine::Cholesky, Routine::Ldl, Routine::Lu];
+
+/// The forms of a routine that are stored as its usual one. They differ in the symmetry that A needs.
+pub fn usual_forms(routine: Routine) -> impl Iterator<Item = &'static Form> {
+    let description = Description::of(routine);
+    let part = description.form().kind.part;
+    description.forms.iter().copied().filter(move |form| form.kind.part == part)
+}
 
 /// Up to this order, LAPACK's rounding mostly leaves a singular matrix an exact zero. Ours, with its
 /// fused multiply-adds, mostly does not.
@@ -75,6 +86,14 @@ impl<T: Element> Source<'_, T> {
         let mut work = Workspace::new(self.a.rows())?;
         self.fill(engine, &mut work).map(|_| work)
     }
+
+    /// Whether a form is for a symmetric matrix, and this may be one of its kind.
+    fn may_suit(self, form: &Form) -> bool {
+        let is_positive = |i| self.a[(i, i)].cast::<c64>().re > 0.0;
+        let must_be_definite = Description::of(form.routine).input == Input::Definite;
+        form.symmetry.is_some_and(|needed| self.structure.symmetry() == Some(needed))
+            && (!must_be_definite || (0..self.a.rows()).all(is_positive))
+    }
 }
 
 impl<'a, T: Element> Solver<'a, T> {
@@ -85,52 +104,39 @@ impl<'a, T: Element> Solver<'a, T> {
         structure: Option<Structure>,
         needs_rcond: bool,
     ) -> Result<Self, Error> {
-        let n = checks::square(shape(a))?;
-        let is_whole = structure.is_none();
-        let source =
-            Source { a, structure: structure.unwrap_or_else(|| Structure::of(a)), is_whole };
-        let may_be_definite = match source.structure {
-            Structure::Triangular(triangle) => {
-                checks::nonzero_diagonal(a, 0)?;
-                let route = Route::Substitution(triangle);
-                return Ok(Self { engine: engines(Routine::Cholesky)?, source, route, norm: None });
+        let (n, is_whole) = (checks::square(shape(a))?, structure.is_none());
+        let structure = structure.unwrap_or_else(|| Structure::of(a));
+        let source = Source { a, structure, is_whole };
+        if let Structure::Triangular(triangle) | Structure::Definite(triangle) = structure {
+            let engine = engines(Routine::Cholesky)?;
+            let route = match structure {
+                Structure::Definite(_) => definite(&engine, a, triangle)?,
+                _ => checks::nonzero_diagonal(a, 0).map(|()| Route::Substitution(triangle))?,
+            };
+            return Ok(Self { engine, source, route, norm: None });
+        }
+
+        let (mut work, mut norm) = (Workspace::new(n)?, None);
+        let mut prepare = |routine, work: &mut Workspace<T>| -> Result<_, Error> {
+            let engine = engines(routine)?;
+            let is_finite = source.fill(&engine, work)?;
+            if needs_rcond && norm.is_none() {
+                norm = Some(norm_1(&engine, work.as_matrix())?);
             }
-            Structure::Definite(triangle) => {
-                let engine = engines(Routine::Cholesky)?;
-                return Ok(Self {
-                    route: definite(&engine, a, triangle)?,
-                    engine,
-                    source,
-                    norm: None,
-                });
-            }
-            Structure::Hermitian(_) => (0..n).all(|i| a[(i, i)].cast::<c64>().re > 0.0),
-            _ => false,
+            Ok((engine, is_finite))
         };
-        // Each routine that the structure allows is tried in turn, from the fastest.
-        let symmetry = source.structure.symmetry();
-        let first = match symmetry {
-            _ if may_be_definite => Routine::Cholesky,
-            Some(_) => Routine::Ldl,
-            None => Routine::Lu,
-        };
-        let (mut engine, mut work) = (engines(first)?, Workspace::new(n)?);
-        let is_finite = source.fill(&engine, &mut work)?;
-        let norm = needs_rcond.then(|| norm_1(&engine, work.as_matrix())).transpose()?;
-        let definite = may_be_definite.then_some((&cholesky::LOWER, Routine::Ldl));
-        let indefinite = symmetry.map(|it| (ldl::form(it, Triangle::Lower), Routine::Lu));
-        for (form, next) in definite.into_iter().chain(indefinite) {
+        for form in ELIMINATIONS.into_iter().flat_map(usual_forms).filter(|it| source.may_suit(it))
+        {
+            let (engine, _) = prepare(form.routine, &mut work)?;
             if let Some((factor, trust)) = try_form(&engine, form, &mut work)? {
                 let route = Route::Factors(factor.with_storage(work), trust);
                 return Ok(Self { engine, source, route, norm });
             }
-            engine = engines(next)?;
-            source.fill(&engine, &mut work)?;
         }
 
+        let (engine, is_finite) = prepare(Routine::Lu, &mut work)?;
         let factor = Factorisation::unchecked(engine.clone(), &lu::FORM, work)?;
         let route = match factor.factors().judge(Refusal::like_lapack(n)) {
-            Ok(trust) => Route::Factors(factor, trust),
             Err(Error::PivotGrowth { .. } | Error::NotFinite { .. }) if !is_finite => {
                 factor.factors().check_invertible()?;
                 Route::Factors(factor, Trust::Full)
@@ -148,7 +154,7 @@ impl<'a, T: Element> Solver<'a, T> {
                 }
                 Route::LeastSquares(None)
             }
-            Err(error) => return Err(error),
+            trust => Route::Factors(factor, trust?),
         };
         Ok(Self { engine, source, route, norm })
     }

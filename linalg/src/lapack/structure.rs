@@ -2,7 +2,7 @@
 
 use tilework_dense::{MatrixMut, MatrixRef, Scalar, Triangle};
 
-use super::clear_outside;
+use super::passes::clear_outside;
 use crate::symmetry::{Symmetry, all_below};
 
 /// Which entries of a matrix count, and what the others are.
@@ -55,7 +55,7 @@ impl Structure {
             }
             Self::Symmetric(triangle) | Self::Hermitian(triangle) | Self::Definite(triangle) => {
                 let lower = if triangle == Triangle::Lower { a } else { a.transposed() };
-                self.symmetry().into_iter().zip([lower]).for_each(|(it, a)| it.mirror(a, |x, _| x));
+                self.symmetry().expect("these have one").mirror(lower, |x, _| x);
             }
         }
     }
