@@ -3,12 +3,27 @@
 
 use std::cell::Cell;
 use std::ffi::c_char;
+use std::marker::PhantomData;
 use std::slice;
 
-use tilework::{Element, Layout, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangle};
+use tilework::{Element, Error, Layout, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangle};
+use tilework_linalg::lapack::{has_nan, rows_of};
 
 use crate::Int;
-use crate::call::{Call, Order, Stop};
+use crate::stop::{Outcome, Stop};
+
+#[derive(Clone, Copy)]
+pub enum Order {
+    Columns,
+    Rows,
+}
+
+/// What the interface of a call means for its arrays.
+#[derive(Clone, Copy)]
+pub struct Conventions {
+    pub order: Order,
+    pub refuses_nan: bool,
+}
 
 /// A character or an integer.
 #[derive(Clone, Copy)]
@@ -60,35 +75,16 @@ impl Number {
 pub struct Array<'a, T> {
     first: *mut T,
     position: Int,
-    call: &'a Call,
-}
-
-/// An array whose leading dimension has been checked. A workspace query must not touch it.
-pub struct Shaped<'a, T> {
-    array: Array<'a, T>,
-    layout: Layout,
-    is_empty: bool,
+    conventions: Conventions,
+    entries: PhantomData<&'a mut [T]>,
 }
 
 impl<'a, T: Copy> Array<'a, T> {
     /// # Safety
     /// The array is the argument of a routine that asks of it only the size and the access that
     /// LAPACK documents, and its caller keeps LAPACK's contract.
-    pub unsafe fn new(first: *mut T, position: Int, call: &'a Call) -> Self {
-        Self { first, position, call }
-    }
-
-    pub fn matrix(self, [rows, cols]: [usize; 2], leading: Number) -> Result<Shaped<'a, T>, Stop> {
-        let stride = leading.value as isize;
-        let layout = match self.call.order {
-            Order::Columns if stride < rows.max(1) as isize => {
-                Err(Stop::Argument(leading.position))
-            }
-            Order::Columns => Ok(Layout::strided(rows, cols, 1, stride)),
-            Order::Rows if stride < cols as isize => Err(Stop::RowStride(leading.position)),
-            Order::Rows => Ok(Layout::strided(rows, cols, stride, 1)),
-        }?;
-        Ok(Shaped { array: self, layout, is_empty: rows == 0 || cols == 0 })
+    pub unsafe fn new(first: *mut T, position: Int, conventions: Conventions) -> Self {
+        Self { first, position, conventions, entries: PhantomData }
     }
 
     /// An empty array may be null.
@@ -126,11 +122,17 @@ impl<'a> Array<'a, Int> {
         swaps.collect::<Option<_>>().ok_or(Stop::Argument(self.position))
     }
 
-    /// Those of `sytrf`, which are negative in a block of order 2.
-    pub fn signed_pivots(self, n: usize) -> Result<Vec<isize>, Stop> {
-        let is_row = |pivot: &isize| (1..=n).contains(&pivot.unsigned_abs());
-        let pivots = self.read(n)?.iter().map(|&pivot| Some(pivot as isize).filter(is_row));
-        pivots.collect::<Option<_>>().ok_or(Stop::Argument(self.position))
+    /// Gives `solve` the pivots of `sytrf`, which it checks.
+    pub fn with_signed(
+        self,
+        n: usize,
+        solve: impl FnOnce(&[isize]) -> Result<(), Error>,
+    ) -> Outcome {
+        let pivots = Vec::from_iter(self.read(n)?.iter().map(|&pivot| pivot as isize));
+        match solve(&pivots) {
+            Err(Error::Setting { name: "pivots", .. }) => Err(Stop::Argument(self.position)),
+            outcome => Ok(outcome?),
+        }
     }
 }
 
@@ -140,11 +142,36 @@ impl<'a, T: Element> Array<'a, T> {
         self.refuse_nan(MatrixRef::from_column(values), None).map(|()| values)
     }
 
-    fn refuse_nan(&self, a: MatrixRef<'_, T>, part: Option<Triangle>) -> Result<(), Stop> {
-        if self.call.refuses_nan && tilework_linalg::lapack::has_nan(a, part) {
+    fn refuse_nan(&self, a: MatrixRef<'_, T>, part: Option<Triangle>) -> Outcome {
+        if self.conventions.refuses_nan && has_nan(a, part) {
             return Err(Stop::Nan(self.position));
         }
         Ok(())
+    }
+}
+
+/// An array and the leading dimension that follows it.
+pub struct Strided<'a, T>(pub Array<'a, T>, pub Number, pub &'a Outputs<T>);
+
+/// A matrix whose leading dimension has been checked. A workspace query must not touch it.
+pub struct Shaped<'a, T> {
+    array: Array<'a, T>,
+    layout: Layout,
+    is_empty: bool,
+    outputs: &'a Outputs<T>,
+}
+
+impl<'a, T> Strided<'a, T> {
+    pub fn shaped(self, rows: usize, cols: usize) -> Result<Shaped<'a, T>, Stop> {
+        let Self(array, Value { value, position }, outputs) = self;
+        let stride = value as isize;
+        let layout = match array.conventions.order {
+            Order::Columns if stride < rows.max(1) as isize => Err(Stop::Argument(position)),
+            Order::Columns => Ok(Layout::strided(rows, cols, 1, stride)),
+            Order::Rows if stride < cols as isize => Err(Stop::RowStride(position)),
+            Order::Rows => Ok(Layout::strided(rows, cols, stride, 1)),
+        }?;
+        Ok(Shaped { array, layout, is_empty: rows == 0 || cols == 0, outputs })
     }
 }
 
@@ -157,50 +184,33 @@ impl<'a, T: Element> Shaped<'a, T> {
     }
 
     pub fn write(self, part: Option<Triangle>) -> Result<MatrixMut<'a, T>, Stop> {
-        let (first, layout) = (self.array.start(self.is_empty)?, self.layout);
-        let Outputs([last, earlier]) = &self.array.call.outputs;
-        let output = Output { first: first.cast(), layout, part, fill: Output::fill::<T> };
-        earlier.set(last.replace(Some(output)));
+        let (first, Outputs([last, earlier])) = (self.array.start(self.is_empty)?, self.outputs);
+        earlier.set(last.replace(Some((first, self.layout, part))));
         // SAFETY: the promise of `Array::new`, and the leading dimension keeps the entries apart.
-        let a = unsafe { MatrixMut::from_raw_parts(first, layout) };
+        let a = unsafe { MatrixMut::from_raw_parts(first, self.layout) };
         self.array.refuse_nan(a.view(), part).map(|()| a)
     }
 }
 
 /// The matrices that a call writes. No routine has more than two.
-#[derive(Default)]
-pub struct Outputs([Cell<Option<Output>>; 2]);
+pub struct Outputs<T>([Cell<Option<Output<T>>>; 2]);
 
-struct Output {
-    first: *mut (),
-    layout: Layout,
-    part: Option<Triangle>,
-    fill: unsafe fn(Self),
-}
+type Output<T> = (*mut T, Layout, Option<Triangle>);
 
-impl Outputs {
+impl<T: Element> Outputs<T> {
+    pub fn new() -> Self {
+        Self(Default::default())
+    }
+
     #[cold]
     pub fn fill_with_nan(self) {
-        for output in self.0.into_iter().filter_map(Cell::into_inner) {
-            // SAFETY: the routine's views borrow the call, which has been taken apart.
-            unsafe { (output.fill)(output) }
-        }
-    }
-}
-
-impl Output {
-    /// # Safety
-    /// Its entries are of type `T`, and no view of them is left.
-    unsafe fn fill<T: Element>(self) {
-        // SAFETY: as in `Shaped::write`.
-        let mut a = unsafe { MatrixMut::<T>::from_raw_parts(self.first.cast(), self.layout) };
-        for j in 0..a.cols() {
-            let rows = match self.part {
-                Some(Triangle::Lower) => j..a.rows(),
-                Some(Triangle::Upper) => 0..j + 1,
-                None => 0..a.rows(),
-            };
-            a.view_mut().block(rows, j..j + 1).fill(nan());
+        for (first, layout, part) in self.0.into_iter().filter_map(Cell::into_inner) {
+            // SAFETY: as in `Shaped::write`. The views that it gave borrow `self`, so none is left.
+            let mut a = unsafe { MatrixMut::from_raw_parts(first, layout) };
+            for j in 0..a.cols() {
+                let rows = rows_of(part, a.rows(), j);
+                a.view_mut().block(rows, j..j + 1).fill(nan());
+            }
         }
     }
 }
@@ -216,11 +226,7 @@ pub struct Workspace<'a, T>(pub Option<(Array<'a, T>, Number)>);
 impl<T: Element> Workspace<'_, T> {
     /// Answers a query, or else checks the length and runs the routine. The lengths are LAPACK's,
     /// because callers hand the same workspace to its other routines.
-    pub fn run(
-        self,
-        [least, best]: [usize; 2],
-        routine: impl FnOnce() -> Result<(), Stop>,
-    ) -> Result<(), Stop> {
+    pub fn run(self, [least, best]: [usize; 2], routine: impl FnOnce() -> Outcome) -> Outcome {
         let Some((work, len)) = self.0 else { return routine() };
         let is_query = len.value == -1;
         if !is_query && (len.value as isize) < least.max(1) as isize {

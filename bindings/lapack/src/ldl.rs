@@ -1,92 +1,76 @@
 //! The `sy` and `he` routines. Each checks its arguments in LAPACK's order.
 
 use tilework::{Element, MatrixMut, Routine, Symmetry, Triangle};
+use tilework_linalg::Engine;
 use tilework_linalg::ldl::{self, Pivoting};
 
 use crate::Int;
-use crate::arguments::{Array, Letter, Number, Workspace};
-use crate::call::{Stop, engine};
-
-/// The first two letters of a routine's name.
-pub trait Class {
-    const SYMMETRY: Symmetry;
-}
-
-pub struct Sy;
-pub struct He;
-
-impl Class for Sy {
-    const SYMMETRY: Symmetry = Symmetry::Symmetric;
-}
-
-impl Class for He {
-    const SYMMETRY: Symmetry = Symmetry::Hermitian;
-}
+use crate::arguments::{Array, Letter, Number, Strided, Workspace};
+use crate::engine::engine;
+use crate::stop::{Outcome, Stop};
 
 /// A zero pivot fails it only after the factors and the pivots are complete.
-fn factor<C: Class, T: Element>(
-    triangle: Triangle,
+fn factor<T: Element>(
+    stored: (Symmetry, Triangle),
     a: MatrixMut<'_, T>,
     pivots: &mut [Int],
-) -> Result<Vec<isize>, Stop> {
+) -> Result<(Engine, Vec<isize>), Stop> {
     let engine = engine(Routine::Ldl, a.view())?;
-    let Pivoting { ipiv, singular } = ldl::sytrf(engine, (C::SYMMETRY, triangle), a)?;
+    let Pivoting { ipiv, singular } = ldl::sytrf(engine.clone(), stored, a)?;
     pivots.iter_mut().zip(&ipiv).for_each(|(pivot, &row)| *pivot = row as Int);
-    singular.map_or(Ok(ipiv), |index| Err(Stop::ZeroPivot(index)))
+    singular.map_or(Ok((engine, ipiv)), |index| Err(Stop::ZeroPivot(index)))
 }
 
-pub fn trf<C: Class, T: Element>(
+pub fn sytrf<T: Element>(
+    symmetry: Symmetry,
     uplo: Letter,
     n: Number,
-    a: Array<T>,
-    lda: Number,
+    a: Strided<T>,
     ipiv: Array<Int>,
     work: Workspace<T>,
-) -> Result<(), Stop> {
+) -> Outcome {
     let (triangle, n) = (uplo.triangle()?, n.size()?);
-    let a = a.matrix([n, n], lda)?;
+    let a = a.shaped(n, n)?;
     work.run([1, 64 * n], || {
-        factor::<C, T>(triangle, a.write(Some(triangle))?, ipiv.pivots(n)?).map(drop)
+        factor((symmetry, triangle), a.write(Some(triangle))?, ipiv.pivots(n)?).map(drop)
     })
 }
 
-pub fn trs<C: Class, T: Element>(
+pub fn sytrs<T: Element>(
+    symmetry: Symmetry,
     uplo: Letter,
     n: Number,
     nrhs: Number,
-    a: Array<T>,
-    lda: Number,
+    a: Strided<T>,
     ipiv: Array<Int>,
-    b: Array<T>,
-    ldb: Number,
-) -> Result<(), Stop> {
+    b: Strided<T>,
+) -> Outcome {
     let (triangle, n, count) = (uplo.triangle()?, n.size()?, nrhs.size()?);
-    let (a, b) = (a.matrix([n, n], lda)?, b.matrix([n, count], ldb)?);
+    let (a, b) = (a.shaped(n, n)?, b.shaped(n, count)?);
     let (a, b) = (a.read(Some(triangle))?, b.write(None)?);
     if count == 0 {
         return Ok(());
     }
-    let (ipiv, engine) = (ipiv.signed_pivots(n)?, engine(Routine::Ldl, a)?);
-    Ok(ldl::sytrs(engine, (C::SYMMETRY, triangle), (a, &ipiv), b)?)
+    ipiv.with_signed(n, |ipiv| {
+        ldl::sytrs(engine(Routine::Ldl, a)?, (symmetry, triangle), (a, ipiv), b)
+    })
 }
 
-pub fn sv<C: Class, T: Element>(
+pub fn sysv<T: Element>(
+    symmetry: Symmetry,
     uplo: Letter,
     n: Number,
     nrhs: Number,
-    a: Array<T>,
-    lda: Number,
+    a: Strided<T>,
     ipiv: Array<Int>,
-    b: Array<T>,
-    ldb: Number,
+    b: Strided<T>,
     work: Workspace<T>,
-) -> Result<(), Stop> {
+) -> Outcome {
     let (triangle, n, count) = (uplo.triangle()?, n.size()?, nrhs.size()?);
-    let (a, b) = (a.matrix([n, n], lda)?, b.matrix([n, count], ldb)?);
+    let (a, b) = (a.shaped(n, n)?, b.shaped(n, count)?);
     work.run([1, 64 * n], || {
         let (mut a, b) = (a.write(Some(triangle))?, b.write(None)?);
-        let ipiv = factor::<C, T>(triangle, a.view_mut(), ipiv.pivots(n)?)?;
-        let engine = engine(Routine::Ldl, a.view())?;
-        Ok(ldl::sytrs(engine, (C::SYMMETRY, triangle), (a.view(), &ipiv), b)?)
+        let (engine, ipiv) = factor((symmetry, triangle), a.view_mut(), ipiv.pivots(n)?)?;
+        Ok(ldl::sytrs(engine, (symmetry, triangle), (a.view(), &ipiv), b)?)
     })
 }

@@ -10,6 +10,7 @@
 mod arguments;
 mod call;
 mod cholesky;
+mod engine;
 #[allow(unsafe_code)]
 mod handlers;
 mod ldl;
@@ -19,6 +20,7 @@ mod qr;
 #[allow(unsafe_code)]
 #[macro_use]
 mod routing;
+mod stop;
 #[allow(unsafe_code)]
 mod symbols;
 

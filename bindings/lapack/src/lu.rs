@@ -5,73 +5,62 @@ use tilework_linalg::Factorisation;
 use tilework_linalg::lu::FORM;
 
 use crate::Int;
-use crate::arguments::{Array, Letter, Number, Workspace};
-use crate::call::{self, Stop, factored};
+use crate::arguments::{Array, Letter, Number, Strided, Workspace};
+use crate::engine::{self, factored};
+use crate::stop::Outcome;
 
 /// A zero pivot fails it only after the factors and the pivots are complete.
 fn factor<'a, T: Element>(
     a: MatrixMut<'a, T>,
     pivots: &mut [Int],
 ) -> Result<Factorisation<MatrixMut<'a, T>>, Error> {
-    let lu = call::factor(&FORM, a)?;
+    let lu = engine::factor(&FORM, a)?;
     pivots.iter_mut().zip(lu.swaps()).for_each(|(pivot, &row)| *pivot = row as Int + 1);
     lu.factors().check_invertible().map(|()| lu)
 }
 
-pub fn getrf<T: Element>(
-    m: Number,
-    n: Number,
-    a: Array<T>,
-    lda: Number,
-    ipiv: Array<Int>,
-) -> Result<(), Stop> {
+pub fn getrf<T: Element>(m: Number, n: Number, a: Strided<T>, ipiv: Array<Int>) -> Outcome {
     let (m, n) = (m.size()?, n.size()?);
-    let (a, pivots) = (a.matrix([m, n], lda)?.write(None)?, ipiv.pivots(m.min(n))?);
-    factor(a, pivots)?;
-    Ok(())
+    let (a, pivots) = (a.shaped(m, n)?.write(None)?, ipiv.pivots(m.min(n))?);
+    Ok(factor(a, pivots).map(drop)?)
 }
 
 pub fn getrs<T: Element>(
     trans: Letter,
     n: Number,
     nrhs: Number,
-    a: Array<T>,
-    lda: Number,
+    a: Strided<T>,
     ipiv: Array<Int>,
-    b: Array<T>,
-    ldb: Number,
-) -> Result<(), Stop> {
+    b: Strided<T>,
+) -> Outcome {
     let (op, n, count) = (trans.op()?, n.size()?, nrhs.size()?);
-    let (a, b) = (a.matrix([n, n], lda)?, b.matrix([n, count], ldb)?);
-    let (a, b, swaps) =
-        (a.read(None)?, b.write(None)?, ipiv.swaps(if count > 0 { n } else { 0 }, n)?);
+    let (a, b) = (a.shaped(n, n)?, b.shaped(n, count)?);
+    let (a, b) = (a.read(None)?, b.write(None)?);
+    let swaps = ipiv.swaps(if count > 0 { n } else { 0 }, n)?;
     Ok(factored(&FORM, a, swaps)?.factors().solve(op, b)?)
 }
 
 pub fn gesv<T: Element>(
     n: Number,
     nrhs: Number,
-    a: Array<T>,
-    lda: Number,
+    a: Strided<T>,
     ipiv: Array<Int>,
-    b: Array<T>,
-    ldb: Number,
-) -> Result<(), Stop> {
+    b: Strided<T>,
+) -> Outcome {
     let (n, count) = (n.size()?, nrhs.size()?);
-    let (a, b) = (a.matrix([n, n], lda)?, b.matrix([n, count], ldb)?);
+    let (a, b) = (a.shaped(n, n)?, b.shaped(n, count)?);
     let (a, b, pivots) = (a.write(None)?, b.write(None)?, ipiv.pivots(n)?);
     Ok(factor(a, pivots)?.factors().solve(Op::NONE, b)?)
 }
 
 pub fn getri<T: Element>(
     n: Number,
-    a: Array<T>,
-    lda: Number,
+    a: Strided<T>,
     ipiv: Array<Int>,
     work: Workspace<T>,
-) -> Result<(), Stop> {
+) -> Outcome {
     let n = n.size()?;
-    let a = a.matrix([n, n], lda)?;
+    let a = a.shaped(n, n)?;
     work.run([n, 64 * n], || {
         let a = a.write(None)?;
         factored(&FORM, a.view(), (0..n).collect())?.factors().check_invertible()?;

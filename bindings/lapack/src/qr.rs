@@ -4,8 +4,9 @@ use tilework::{Element, Matrix, Routine, Side};
 use tilework_linalg::lapack::{self, Reflectors};
 use tilework_linalg::qr::FORM;
 
-use crate::arguments::{Array, Letter, Number, Workspace, nan};
-use crate::call::{Stop, engine, factor};
+use crate::arguments::{Array, Letter, Number, Strided, Workspace, nan};
+use crate::engine::{engine, factor};
+use crate::stop::Outcome;
 
 /// LAPACK's block size, and the room for its T, which its best workspaces follow.
 const BLOCK: usize = 32;
@@ -14,13 +15,12 @@ const ROOM_FOR_T: usize = 65 * 64;
 pub fn geqrf<T: Element>(
     m: Number,
     n: Number,
-    a: Array<T>,
-    lda: Number,
+    a: Strided<T>,
     tau: Array<T>,
     work: Workspace<T>,
-) -> Result<(), Stop> {
+) -> Outcome {
     let (m, n) = (m.size()?, n.size()?);
-    let (a, least) = (a.matrix([m, n], lda)?, if m > 0 { n } else { 0 });
+    let (a, least) = (a.shaped(m, n)?, if m > 0 { n } else { 0 });
     work.run([least, least * BLOCK], || {
         let (a, tau) = (a.write(None)?, tau.output(m.min(n))?);
         // A failure leaves no plausible Q.
@@ -34,14 +34,13 @@ pub fn orgqr<T: Element>(
     m: Number,
     n: Number,
     k: Number,
-    a: Array<T>,
-    lda: Number,
+    a: Strided<T>,
     tau: Array<T>,
     work: Workspace<T>,
-) -> Result<(), Stop> {
+) -> Outcome {
     let m = m.size()?;
     let n = n.size_up_to(m)?;
-    let (k, a) = (k.size_up_to(n)?, a.matrix([m, n], lda)?);
+    let (k, a) = (k.size_up_to(n)?, a.shaped(m, n)?);
     work.run([n, n.max(1) * BLOCK], || {
         let (a, tau) = (a.write(None)?, tau.input(k)?);
         let vectors = Matrix::try_from_view(a.view().block(0..m, 0..k))?;
@@ -55,17 +54,15 @@ pub fn ormqr<T: Element>(
     m: Number,
     n: Number,
     k: Number,
-    a: Array<T>,
-    lda: Number,
+    a: Strided<T>,
     tau: Array<T>,
-    c: Array<T>,
-    ldc: Number,
+    c: Strided<T>,
     work: Workspace<T>,
-) -> Result<(), Stop> {
+) -> Outcome {
     let (side, op, m, n) = (side.side()?, trans.unitary_op::<T>()?, m.size()?, n.size()?);
     let [order, count] = if side == Side::Left { [m, n] } else { [n, m] };
     let k = k.size_up_to(order)?;
-    let (a, c) = (a.matrix([order, k], lda)?, c.matrix([m, n], ldc)?);
+    let (a, c) = (a.shaped(order, k)?, c.shaped(m, n)?);
     work.run([count, count.max(1) * BLOCK + ROOM_FOR_T], || {
         let (vectors, c, tau) = (a.read(None)?, c.write(None)?, tau.input(k)?);
         let engine = engine(Routine::Qr, if count > k { c.view() } else { vectors })?;
@@ -78,14 +75,12 @@ pub fn gels<T: Element>(
     m: Number,
     n: Number,
     nrhs: Number,
-    a: Array<T>,
-    lda: Number,
-    b: Array<T>,
-    ldb: Number,
+    a: Strided<T>,
+    b: Strided<T>,
     work: Workspace<T>,
-) -> Result<(), Stop> {
+) -> Outcome {
     let (op, m, n, count) = (trans.unitary_op::<T>()?, m.size()?, n.size()?, nrhs.size()?);
-    let (a, b) = (a.matrix([m, n], lda)?, b.matrix([m.max(n), count], ldb)?);
+    let (a, b) = (a.shaped(m, n)?, b.shaped(m.max(n), count)?);
     work.run([1, BLOCK].map(|width| m.min(n) + m.min(n).max(count) * width), || {
         let (a, b) = (a.write(None)?, b.write(None)?);
         Ok(lapack::gels(&engine(Routine::Qr, a.view())?, op, a, b)?)

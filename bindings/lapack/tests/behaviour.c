@@ -201,6 +201,9 @@ static void what_lapack_leaves_undefined(void) {
     strcpy(about, "a pivot outside the matrix, and a null array");
     dgetrs_("N", &two, &one, a, &two, ipiv, b, &two, &info);
     CHECK(info == -6 && !strcmp(complaint, "DGETRS 6"));
+    dsytrs_("L", &two, &one, a, &two, ipiv, b, &two, &info);
+    CHECK(info == -6 && !strcmp(complaint, "DSYTRS 6"));
+    CHECK(LAPACKE_dsytrs(LAPACK_COL_MAJOR, 'L', 2, 1, a, 2, (int[]){1, 1}, b, 2) == -7);
     CHECK(LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 2, NULL, 2) == -4);
     CHECK(LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 0, NULL, 1) == 0);
     CHECK(LAPACKE_dgetri(LAPACK_COL_MAJOR, 0, NULL, 1, NULL) == 0);
