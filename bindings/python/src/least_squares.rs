@@ -5,24 +5,21 @@ use std::iter::zip;
 use numpy::IntoPyArray;
 use numpy::ndarray::Array2;
 use pyo3::prelude::*;
-use tilework::{Error, Routine};
+use tilework::{Error, Matrix, Routine};
 use tilework_linalg::lapack;
 
 use crate::call::{Call, Context};
 use crate::errors::{invalid, plain};
-use crate::records::{from_attributes, into_dictionary};
+use crate::records::from_attributes;
 use crate::signals::detached;
-use crate::stack::{Stack, typed};
+use crate::stack::{Entry, Stack, typed};
 
-/// The package's `LeastSquares`, as a dictionary.
-pub struct Parts<'py> {
-    solution: Bound<'py, PyAny>,
-    residual_norms: Vec<f64>,
-    rank: usize,
-    rcond: f64,
-    standard_errors: Option<Bound<'py, PyAny>>,
+/// The fields of the package's `LeastSquares`, in order.
+type Parts<'py> = (Bound<'py, PyAny>, Vec<f64>, usize, f64, Option<Bound<'py, PyAny>>);
+
+fn array<T: Entry>(py: Python<'_>, x: Matrix<T>) -> Bound<'_, PyAny> {
+    Array2::from(x).into_pyarray(py).into_any()
 }
-into_dictionary!(Parts { solution, residual_norms, rank, rcond, standard_errors });
 
 /// Of one matrix.
 #[pyfunction]
@@ -47,13 +44,8 @@ pub fn least_squares<'py>(
             }
         });
         let (fit, errors) = fitted?.map_err(plain)?;
-        Ok(Parts {
-            residual_norms: fit.residual_norms().to_vec(),
-            rank: fit.rank(),
-            rcond: fit.rcond(),
-            solution: Array2::from(fit.into_solution()).into_pyarray(py).into_any(),
-            standard_errors: errors.map(|errors| Array2::from(errors).into_pyarray(py).into_any()),
-        })
+        let (norms, rank, rcond) = (fit.residual_norms().to_vec(), fit.rank(), fit.rcond());
+        Ok((array(py, fit.into_solution()), norms, rank, rcond, errors.map(|it| array(py, it))))
     })
 }
 

@@ -1,4 +1,4 @@
-//! Structs that cross to and from Python by the names of their fields.
+//! Structs that come from Python by the names of their fields.
 //!
 //! PyO3's derives intern each name at its first use, under a lock that they hold while other threads
 //! run. A child that one of those forks would wait for ever.
@@ -16,21 +16,3 @@ macro_rules! from_attributes {
     };
 }
 pub(crate) use from_attributes;
-
-/// Gives Python a dictionary of the fields.
-macro_rules! into_dictionary {
-    ($name:ident { $($field:ident),+ }) => {
-        impl<'py> IntoPyObject<'py> for $name<'py> {
-            type Target = pyo3::types::PyDict;
-            type Output = Bound<'py, Self::Target>;
-            type Error = PyErr;
-
-            fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-                let (Self { $($field),+ }, dictionary) = (self, Self::Target::new(py));
-                $(dictionary.set_item(stringify!($field), $field)?;)+
-                Ok(dictionary)
-            }
-        }
-    };
-}
-pub(crate) use into_dictionary;

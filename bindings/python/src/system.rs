@@ -4,7 +4,7 @@ use std::iter::zip;
 use std::sync::Mutex;
 
 use pyo3::prelude::*;
-use tilework::{Error, MatrixMut, Op, Real, Routine, c64};
+use tilework::{Error, MatrixMut, Op, Real, Routine, Triangle, c64};
 use tilework_linalg::lapack::{self, Solver, Structure};
 
 use crate::call::{Call, Context};
@@ -12,31 +12,41 @@ use crate::errors::invalid;
 use crate::records::from_attributes;
 use crate::stack::{Entry, Stack, triangle, typed};
 
+const NAMES: &str = "None or one of ('general', 'symmetric', 'hermitian', 'positive definite', \
+    'lower triangular', 'upper triangular', 'diagonal', 'tridiagonal', 'banded')";
+
 /// The package's `System`.
 pub struct System<'py> {
     matrix: Stack<'py>,
-    structure: Option<String>,
+    assume_a: Bound<'py, PyAny>,
     lower: bool,
     warns: bool,
 }
-from_attributes!(System { matrix, structure, lower, warns });
+from_attributes!(System { matrix, assume_a, lower, warns });
 
 /// The position and the `rcond` of the first matrix whose solution may have no correct digit.
 type Doubt = Option<(Vec<usize>, f64)>;
 
 impl<'py> System<'py> {
     fn structure(&self) -> PyResult<Option<Structure>> {
-        let Some(name) = &self.structure else { return Ok(None) };
-        Ok(Some(match name.as_str() {
-            "general" | "banded" => Structure::General,
-            "symmetric" => Structure::Symmetric(triangle(self.lower)),
-            "hermitian" => Structure::Hermitian(triangle(self.lower)),
-            "positive definite" => Structure::Definite(triangle(self.lower)),
-            "lower triangular" => Structure::Triangular(triangle(true)),
-            "upper triangular" => Structure::Triangular(triangle(false)),
+        if self.assume_a.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(match self.assume_a.to_string().as_str() {
+            "gen" | "general" | "banded" => Structure::General,
+            "sym" | "symmetric" => Structure::Symmetric(triangle(self.lower)),
+            "her" | "hermitian" => Structure::Hermitian(triangle(self.lower)),
+            "pos" | "positive definite" => Structure::Definite(triangle(self.lower)),
+            "lower triangular" => Structure::Triangular(Triangle::Lower),
+            "upper triangular" => Structure::Triangular(Triangle::Upper),
             "diagonal" => Structure::Diagonal,
             "tridiagonal" => Structure::Tridiagonal,
-            _ => return Err(invalid(format!("no structure is called {name}"))),
+            _ => {
+                return Err(invalid(format!(
+                    "assume_a is {:?}, and must be {NAMES}",
+                    self.assume_a
+                )));
+            }
         }))
     }
 

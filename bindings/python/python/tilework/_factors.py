@@ -44,10 +44,9 @@ class Factors(NamedTuple):
         """Raises if it shows that a row has drowned in the factors."""
         _native.check_solution(context(), self, x)
 
-    def invertible(self) -> "Factors":
+    def check_pivots(self) -> None:
         """Raises if a solve would divide by zero."""
         _native.check_pivots(context(), self)
-        return self
 
     def solve_in_place(self, b: Array, trans: int = 0) -> Array:
         """Solves with A (0), its transpose (1) or its adjoint (2), broadcast to B's stack."""

@@ -54,15 +54,10 @@ def least_squares(a: ArrayLike, b: ArrayLike, *, tolerance: float | None = None)
         raise ValueError(f"least_squares takes one matrix: the shapes are {a.shape}, {b.shape}")
     dtype = _arrays.floating_type(np.result_type(a, b))
     columns = _arrays.readable(_arrays.right_hand_sides(a, b), dtype, "b")
-    found = _native.least_squares(context(), _arrays.readable(a, dtype, "a"), columns, tolerance)
-    errors = found["standard_errors"]
-    return LeastSquares(
-        _arrays.shaped_like(b, found["solution"]),
-        np.array(found["residual_norms"]),
-        found["rank"],
-        found["rcond"],
-        None if errors is None else _arrays.shaped_like(b, errors),
-    )
+    a = _arrays.readable(a, dtype, "a")
+    x, norms, rank, rcond, errors = _native.least_squares(context(), a, columns, tolerance)
+    errors = None if errors is None else _arrays.shaped_like(b, errors)
+    return LeastSquares(_arrays.shaped_like(b, x), np.array(norms), rank, rcond, errors)
 
 
 class _Reduced(NamedTuple):

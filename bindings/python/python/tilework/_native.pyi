@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TypeAlias, TypedDict, final
+from typing import TypeAlias, final
 
 from ._arrays import Array
 from ._factors import Factors
@@ -8,21 +8,15 @@ from ._systems import System
 
 VERSION: str
 _Doubt: TypeAlias = tuple[list[int], float] | None
+_Parts: TypeAlias = tuple[Array, list[float], int, float, Array | None]
 
 @final
 class Context: ...
 
-class Parts(TypedDict):
-    solution: Array
-    residual_norms: list[float]
-    rank: int
-    rcond: float
-    standard_errors: Array | None
-
 def factor(context: Context, a: Factors) -> None: ...
 def modify_cholesky(context: Context, factor: Array, x: Array, adds: bool, /) -> None: ...
 def apply_q(context: Context, a: Factors, c: Array, adjoint: bool | None) -> None: ...
-def least_squares(context: Context, a: Array, b: Array, tolerance: float | None) -> Parts: ...
+def least_squares(context: Context, a: Array, b: Array, tolerance: float | None) -> _Parts: ...
 def fit(context: Context, a: Array, b: Array, into: _Reduced) -> None: ...
 def check_pivots(context: Context, a: Factors) -> None: ...
 def judge(context: Context, a: Factors, like_lapack: bool) -> bool: ...

@@ -83,7 +83,7 @@ class _Factor:
         """Raises if they cannot be solved with, which the first call finds out. Gives the check
         that solutions with A itself must pass."""
         if not self._checks_pivots:
-            factors.invertible()
+            factors.check_pivots()
             return lambda x: x
         verdict = self._verdict
         if verdict is None or verdict[0]() is not factors.matrix:

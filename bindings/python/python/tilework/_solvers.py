@@ -27,7 +27,7 @@ from ._arrays import (
 )
 from ._factors import Factors, cholesky_form
 from ._pieces import in_pieces
-from ._systems import System, structure_named
+from ._systems import System
 
 _TRANS: dict[object, int] = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 
@@ -118,7 +118,7 @@ def solve(
     check = "a" if check_finite else None
     if x.size == 0:
         return shaped_like(b, x)
-    system = System(readable(a, dtype, check), structure_named(assume_a), bool(lower), warns=True)
+    system = System(readable(a, dtype, check), assume_a, bool(lower), warns=True)
     system.solve_in_place(x, bool(transposed))
     return x.reshape(b.shape) if is_number else shaped_like(b, x)
 
@@ -137,7 +137,7 @@ def inv(
     """
     a, check = square("a", numeric("a", a)), "a" if check_finite else None
     a = readable(a, lapack_type(a.dtype), check)
-    return System(a, structure_named(assume_a), bool(lower), warns=True).inverse()
+    return System(a, assume_a, bool(lower), warns=True).inverse()
 
 
 def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Any:  # noqa: ANN401
@@ -198,7 +198,7 @@ def _solve(
     x = _solution(a, right_hand_sides(a, b), dtype, overwrite_b, check_finite)
     factors = factors._replace(matrix=readable(a, dtype, name if check_finite else None))
     if factors.form in ("lower", "upper") and x.size > 0:
-        factors.invertible()
+        factors.check_pivots()
     return shaped_like(b, factors.solve_in_place(x, _TRANS[trans]))
 
 

@@ -9,35 +9,12 @@ from ._arrays import Array, empty
 from ._context import context
 from ._errors import in_stack, warn
 
-_SHORT_NAMES = {
-    "gen": "general",
-    "sym": "symmetric",
-    "her": "hermitian",
-    "pos": "positive definite",
-}
-_NAMES = (
-    *_SHORT_NAMES.values(),
-    "lower triangular",
-    "upper triangular",
-    "diagonal",
-    "tridiagonal",
-    "banded",
-)
-
-
-def structure_named(assume_a: str | None) -> str | None:
-    """SciPy's ``assume_a``, spelt out."""
-    structure = None if assume_a is None else _SHORT_NAMES.get(assume_a, assume_a)
-    if structure is not None and structure not in _NAMES:
-        raise ValueError(f"assume_a is {assume_a!r}, and must be None or one of {_NAMES}")
-    return structure
-
 
 class System(NamedTuple):
-    """Readable square matrices. Without a ``structure``, each one's is looked for."""
+    """Readable square matrices. Without SciPy's ``assume_a``, each one's structure is looked for."""
 
     matrix: Array
-    structure: str | None = None
+    assume_a: str | None = None
     lower: bool = False
     # Whether a result that may have no correct digit gives a warning.
     warns: bool = False

@@ -29,8 +29,9 @@ def tune(
     They serve this process from now on, and every later one, in any language. The machine should
     be otherwise idle. Ctrl-C keeps the sizes that are finished.
 
-    ``routines`` are among ``"cholesky"``, ``"lu"`` and ``"qr"``. By default all are tuned, in all
-    four ``dtypes``, at ``sizes`` that suit the machine; given ``sizes`` alone, in float64.
+    ``routines`` are among ``"cholesky"``, ``"lu"``, ``"qr"`` and ``"ldl"``. By default all are
+    tuned, in all four ``dtypes``, at ``sizes`` that suit the machine; given ``sizes`` alone, in
+    float64.
     ``budget`` is in seconds: 120, or 300 with GPUs. With ``output``, only that file is written,
     for ``TILEWORK_TUNING`` to name.
     """
@@ -49,7 +50,7 @@ def tune(
 
 
 def tile_size(n: int, routine: str = "cholesky", dtype: DTypeLike = np.float64) -> int:
-    """The tile size with which ``"cholesky"``, ``"lu"`` or ``"qr"`` factors an n × n matrix."""
+    """The tile size with which a routine, named as in ``tune``, factors an n × n matrix."""
     return _native.tile_size(context(), routine, _precision(dtype), _order(n))
 
 
