@@ -115,6 +115,12 @@ impl FromStr for GpuList {
     }
 }
 
+/// Says "lu f64 on 9 cores".
+pub fn table_name(table: &tilework::tuning::Table) -> String {
+    let gpus = Vec::from_iter(table.gpus().into_iter().map(str::to_owned));
+    format!("{} {} on {}", table.routine, table.precision, devices(table.cores(), &gpus))
+}
+
 /// Says "9 cores + 3 × model".
 pub fn devices(cores: usize, gpus: &[String]) -> String {
     let cores = (cores > 0).then(|| format!("{cores} core{}", if cores == 1 { "" } else { "s" }));

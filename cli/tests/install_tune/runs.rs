@@ -181,3 +181,17 @@ fn an_interrupt_keeps_the_finished_sizes_and_the_old_tables_others() {
     assert_eq!(json!(ends), json!([[50, 24], [700, 96]]));
     assert_eq!(table["complete"], false);
 }
+
+#[test]
+fn an_option_that_a_cluster_lacks_is_named() {
+    let sandbox = Sandbox::with_platform();
+    sandbox.make_cluster();
+    for (option, value) in [("--budget", "5"), ("--strategy", "s3"), ("--refine", "")] {
+        let (code, message) =
+            sandbox.fail(&format!("--platform {} {option} {value}", crate::PLATFORM));
+        assert!(
+            code == 2 && message.starts_with(&format!("error: {option} does not")),
+            "{message}"
+        );
+    }
+}

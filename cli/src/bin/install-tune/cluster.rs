@@ -12,6 +12,9 @@ use crate::destinations::Destinations;
 /// By default, the matrices that give each node as much as one of these orders.
 const ORDERS_A_NODE: [usize; 3] = [4000, 8000, 16000];
 
+const OPTIONS: &str =
+    "for a cluster the options are --routine, --precision, --sizes, --tile-sizes and --cores";
+
 /// Each choice is saved as it is found, so an interrupt loses only the one in progress.
 pub fn run(
     options: &Options,
@@ -19,14 +22,18 @@ pub fn run(
     mut destinations: Destinations,
     as_json: bool,
 ) -> Result<(), Failure> {
-    let Options { strategy, policy, refine, subsets, repeats, gpus, budget, .. } = options;
-    let has_gpus = gpus.as_ref().is_some_and(|gpus| !gpus.is_empty());
-    let is_narrowed =
-        *strategy != Strategy::Auto || policy.is_some() || repeats.is_some() || budget.is_some();
-    if is_narrowed || has_gpus || *refine || *subsets {
-        let help = "for a cluster the options are --routine, --precision, --sizes, --tile-sizes and --cores";
-        return Err(Failure::usage("an option does not apply to a platform that has a `cluster`")
-            .help(help));
+    let others = [
+        ("--strategy", options.strategy != Strategy::Auto),
+        ("--policy", options.policy.is_some()),
+        ("--refine", options.refine),
+        ("--subsets", options.subsets),
+        ("--repeats", options.repeats.is_some()),
+        ("--gpus", options.gpus.as_ref().is_some_and(|gpus| !gpus.is_empty())),
+        ("--budget", options.budget.is_some()),
+    ];
+    if let Some((option, _)) = others.into_iter().find(|&(_, is_given)| is_given) {
+        let why = format!("{option} does not apply to a platform that has a `cluster`");
+        return Err(Failure::usage(why).help(OPTIONS));
     }
     let builder =
         options.cores.into_iter().fold(Context::builder(), |builder, cores| builder.threads(cores));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tilework::internal::{PointRecord, SearchRecord, have_same_key, is_one_tile, size_limit};
 use tilework::tuning::{Point, Table, TunedGrain};
-use tilework_cli::devices;
+use tilework_cli::{devices, table_name};
 
 pub fn of(tables: &[Table], grains: &[TunedGrain]) -> String {
     let line = |grain: &TunedGrain| {
@@ -44,17 +44,13 @@ pub fn remarks(tuned: &[Table], stored: &[Table]) -> Vec<String> {
 }
 
 fn section(table: &Table) -> String {
-    let Table { routine, precision, strategy, seconds, .. } = table;
-    let gpus: Vec<String> = table.gpus().into_iter().map(str::to_owned).collect();
+    let Table { strategy, seconds, .. } = table;
     let state = if table.complete { "" } else { ", incomplete" };
     let has_subsets =
         table.points.iter().any(|point| PointRecord::of(point).every_device.is_some());
     let every_device = if has_subsets { "  every device     gain" } else { "" };
     let mut lines = vec![
-        format!(
-            "{routine} {precision} on {}: {strategy}, {seconds:.1} s{state}",
-            devices(table.cores(), &gpus)
-        ),
+        format!("{}: {strategy}, {seconds:.1} s{state}", table_name(table)),
         format!(
             "{:>7} {:>6} {:>8} {:>12} {:>8} {:>8}{every_device}  plan",
             "n", "nb", "GF/s", "untuned nb", "GF/s", "gain"

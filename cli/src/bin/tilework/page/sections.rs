@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tilework::internal::{PointRecord, SearchRecord, Trial, is_one_tile};
 use tilework::tuning::{Point, Table};
 use tilework::{Precision, Routine};
-use tilework_cli::devices;
+use tilework_cli::{devices, table_name};
 use tilework_models::pick_gpus;
 
 use super::chart::{Dot, Series, chart};
@@ -33,21 +33,15 @@ pub fn all(subject @ Subject { tables, platform, .. }: &Subject) -> String {
     for table in tables {
         let open =
             if tables.len() <= 3 || table.precision == Precision::F64 { " open" } else { "" };
-        let title = text(format_args!("{}, by {}", name(table), table.strategy));
+        let title = text(format_args!("{}, by {}", table_name(table), table.strategy));
         page += &format!("<details{open}><summary>{title}</summary>");
-        if !SearchRecord::of(table).estimated.is_empty() {
-            let kernels =
-                Vec::from_iter(SearchRecord::of(table).estimated.iter().cloned()).join(", ");
+        let kernels = Vec::from_iter(SearchRecord::of(table).estimated.iter().cloned()).join(", ");
+        if !kernels.is_empty() {
             page += &paragraph(format_args!("The simulator's times for {kernels} are estimated."));
         }
         page += &format!("<div class='pair'>\n{}{}</div></details>\n", rates(table), plans(table));
     }
     page + &heading("Cost of each strategy", OF_COSTS) + &costs(tables) + &accuracy(subject)
-}
-
-fn name(table: &Table) -> String {
-    let gpus: Vec<String> = table.gpus().into_iter().map(str::to_owned).collect();
-    format!("{} {} on {}", table.routine, table.precision, devices(table.cores(), &gpus))
 }
 
 fn rates(table: &Table) -> String {
@@ -88,7 +82,8 @@ fn plans(table: &Table) -> String {
     headings.extend(has_subsets.then_some("over every device"));
     let row = |point @ Point { n, plan, gflops, .. }: &Point| {
         let gain = |over: f64| format!("{:+.1}%", 100.0 * (gflops / over - 1.0));
-        let source = match (PointRecord::of(point).carried_from, point.simulated) {
+        let PointRecord { carried_from, untuned, every_device, .. } = *PointRecord::of(point);
+        let source = match (carried_from, point.simulated) {
             (Some(_), _) => "carried",
             (None, true) => "simulated",
             (None, false) => "measured",
@@ -99,12 +94,9 @@ fn plans(table: &Table) -> String {
         } else {
             [plan.tile_size.to_string(), devices(plan.cores, &plan.gpus), plan.policy.clone()]
         });
-        let over_untuned =
-            PointRecord::of(point).untuned.map(|untuned| gain(untuned.gflops)).unwrap_or_default();
+        let over_untuned = untuned.map(|untuned| gain(untuned.gflops)).unwrap_or_default();
         cells.extend([plan.kernels.clone(), format!("{gflops:.1}"), over_untuned, source.into()]);
-        cells.extend(
-            has_subsets.then(|| PointRecord::of(point).every_device.map(gain).unwrap_or_default()),
-        );
+        cells.extend(has_subsets.then(|| every_device.map(gain).unwrap_or_default()));
         cells
     };
     html::table(headings, table.points.iter().map(row))
@@ -122,7 +114,7 @@ fn costs(tables: &[Table]) -> String {
         let seconds = searches(table);
         let cell =
             |strategy| seconds.get(strategy).map(|s| format!("{s:.2} s")).unwrap_or_default();
-        [name(table)].into_iter().chain(strategies.iter().map(cell)).collect()
+        [table_name(table)].into_iter().chain(strategies.iter().map(cell)).collect()
     };
     let headings = [""].into_iter().chain(strategies.iter().map(String::as_str));
     html::table(headings.collect(), tables.iter().map(row))

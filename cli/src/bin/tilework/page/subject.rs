@@ -27,29 +27,27 @@ impl Subject {
         let mut first = None;
         for path in tuning.map_or_else(|| usual.collect(), |path| vec![path.to_owned()]) {
             let file = TuningFile::read(&path)?;
-            let subject = |machine: &Fingerprint| Self {
-                machine: machine.clone(),
-                is_here: is_here && *machine == wanted,
-                file: Some(path.clone()),
-                tables: file
-                    .tables(machine)
-                    .into_iter()
-                    .filter(|it| !it.points.is_empty())
-                    .collect(),
-                platform: given.clone().or_else(|| file.platform(machine)),
+            let subject = |machine: &Fingerprint| {
+                let mut tables = file.tables(machine);
+                tables.retain(|table| !table.points.is_empty());
+                let platform = given.clone().or_else(|| file.platform(machine));
+                let is_here = is_here && *machine == wanted;
+                Self {
+                    machine: machine.clone(),
+                    is_here,
+                    file: Some(path.clone()),
+                    tables,
+                    platform,
+                }
             };
             if file.machines().any(|machine| *machine == wanted) {
                 return Ok(subject(&wanted));
             }
             first = first.or(file.machines().next().filter(|_| is_here).map(subject));
         }
-        Ok(first.unwrap_or(Self {
-            machine: wanted,
-            is_here,
-            file: None,
-            tables: vec![],
-            platform: given,
-        }))
+        let untuned =
+            Self { machine: wanted, is_here, file: None, tables: vec![], platform: given };
+        Ok(first.unwrap_or(untuned))
     }
 
     pub fn builder(&self) -> ContextBuilder {

@@ -1,17 +1,16 @@
 //! `tilework bench`.
 
-mod workload;
-
 use std::path::Path;
+use std::time::Instant;
 
-use tilework::{Context, Element, Precision, c32, c64};
+use tilework::{Context, Element, Matrix, Precision, c32, c64, internal};
 use tilework_cli::Failure;
 use tilework_cli::bench::Options;
 use tilework_cli::memory::{Budget, COPIES_TO_FACTOR};
 use tilework_cli::problem::Problem;
 use tilework_cli::report::Report;
 use tilework_formats::Bytes;
-use workload::Workload;
+use tilework_linalg::{Description, Factorisation};
 
 pub fn run(options: &Options) -> Result<Report, Failure> {
     match options.problem.precision {
@@ -33,8 +32,17 @@ fn measure<T: Element>(options: &Options) -> Result<Report, Failure> {
         COPIES_TO_FACTOR,
         format_args!("a {n} × {n} matrix"),
     )?;
-    let mut workload = Workload::<T>::new(routine, n)?;
-    let mut timed = |context: &Context| workload.time(context).map_err(blame);
+    let description = Description::of(routine);
+    let (a, mut latest) = (description.test_matrix::<T>(n)?, None);
+    // Each factorisation takes the matrix of the one before. The refill is not counted.
+    let mut timed = |context: &Context| -> Result<f64, Failure> {
+        let storage = latest.take().map(Factorisation::into_inner);
+        let mut copy = storage.map_or_else(|| Matrix::try_zeros(n, n), Ok)?;
+        copy.as_mut_slice().copy_from_slice(a.as_slice());
+        let start = Instant::now();
+        latest = Some(internal::factor(context, description.form(), copy).map_err(blame)?);
+        Ok(start.elapsed().as_secs_f64())
+    };
 
     // Recording costs time, so it has its own context, whose first run starts its threads.
     if let Some(trace) = &options.trace {
@@ -44,5 +52,6 @@ fn measure<T: Element>(options: &Options) -> Result<Report, Failure> {
     }
     let (times, runtime) = (options.times(|| timed(&context))?, context.runtime());
     let tasks = [runtime.tasks_run(), runtime.tasks_offloaded()];
-    options.report(&context.plan(routine, precision, n), times, workload.residual(), tasks)
+    let residual = latest.map_or(f64::NAN, |latest| latest.factors().residual(a.view()));
+    options.report(&context.plan(routine, precision, n), times, residual, tasks)
 }
