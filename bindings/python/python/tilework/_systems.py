@@ -11,7 +11,7 @@ from ._errors import in_stack, warn
 
 
 class System(NamedTuple):
-    """Readable square matrices. Without SciPy's ``assume_a``, each one's structure is looked for."""
+    """Readable square matrices. Without ``assume_a``, each one's structure is looked for."""
 
     matrix: Array
     assume_a: str | None = None
