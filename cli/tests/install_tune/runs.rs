@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::{INSTALLED, LOCAL, Sandbox, column, remarks};
+use crate::{INSTALLED, LOCAL, PLATFORM, Sandbox, column, remarks};
 
 const QUICK: &str = "--routine cholesky --sizes 200,100 --tile-sizes 24,48 --repeats 1";
 
@@ -187,8 +187,7 @@ fn an_option_that_a_cluster_lacks_is_named() {
     let sandbox = Sandbox::with_platform();
     sandbox.make_cluster();
     for (option, value) in [("--budget", "5"), ("--strategy", "s3"), ("--refine", "")] {
-        let (code, message) =
-            sandbox.fail(&format!("--platform {} {option} {value}", crate::PLATFORM));
+        let (code, message) = sandbox.fail(&format!("--platform {} {option} {value}", PLATFORM));
         assert!(
             code == 2 && message.starts_with(&format!("error: {option} does not")),
             "{message}"
