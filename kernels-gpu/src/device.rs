@@ -1,7 +1,6 @@
 //! A GPU as one flow's device: which stream an operation gets, and when it is over.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::collections::{BTreeMap, VecDeque};
 use std::thread::ThreadId;
 use std::time::Duration;
 
@@ -15,21 +14,19 @@ use crate::cuda::api::Result;
 use crate::cuda::context::ContextId;
 use crate::cuda::storage::Pinned;
 use crate::cuda::stream::{Direction, Event};
+use crate::gpu::Turn;
 use crate::memory::Purpose;
 use crate::routines::{self, STATUS_BYTES};
 use crate::session::{DOWNLOADS, FETCHES, KERNEL_LANES, LANES, Session, UPLOADS, URGENT};
-use crate::{Gpu, GpuError, Kernel, pinned};
+use crate::{Kernel, pinned};
 
 pub(crate) struct Lease {
-    gpu: Arc<Gpu>,
-    /// Taken only by `drop`.
-    session: Option<Box<Session>>,
-    about: About,
-    peers: Vec<(usize, ContextId)>,
+    turn: Turn,
+    /// The GPUs of the flow that it copies from directly, by number.
+    peers: BTreeMap<usize, ContextId>,
     /// For each stream, in its order.
     queues: [VecDeque<Queued>; LANES],
     bound_to: Option<ThreadId>,
-    fault: Option<GpuError>,
 }
 
 struct Queued {
@@ -43,59 +40,18 @@ struct Queued {
     company: usize,
 }
 
-fn session(session: &mut Option<Box<Session>>) -> &mut Session {
-    session.as_mut().expect("a lease has its session")
-}
-
 impl Lease {
-    pub fn new(gpu: Arc<Gpu>, mut session: Box<Session>, about: About) -> Self {
-        // A factor may have been dropped since the last flow.
-        session.reclaim();
-        Self {
-            gpu,
-            session: Some(session),
-            about,
-            peers: Vec::new(),
-            queues: Default::default(),
-            bound_to: None,
-            fault: None,
-        }
-    }
-
-    pub fn gpu(&self) -> &Gpu {
-        &self.gpu
-    }
-
-    /// Opens the way to the memory of other GPUs of the flow.
-    pub fn meet(&mut self, others: &[&Self]) -> Result {
-        let context = &session(&mut self.session).context;
-        let met = context.borrow_thread().and_then(|_bound| {
-            for (number, peer) in others
-                .iter()
-                .filter_map(|other| Some((other.about.number, &other.session.as_ref()?.context)))
-            {
-                self.peers.extend(context.reach(peer)?.then(|| (number, peer.id())));
-            }
-            Ok(())
-        });
-        self.about.peers = self.peers.iter().map(|peer| peer.0).collect();
-        met.inspect_err(|error| self.fault = Some(error.clone()))
+    pub fn new(turn: Turn, peers: BTreeMap<usize, ContextId>) -> Self {
+        Self { turn, peers, queues: Default::default(), bound_to: None }
     }
 
     /// Runs `work` in the GPU's context, and remembers its failure.
-    fn guarded<R>(
-        &mut self,
-        work: impl FnOnce(&mut Self) -> Result<R>,
-    ) -> std::result::Result<R, Fault> {
+    fn guarded<R>(&mut self, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R, Fault> {
         let thread = Some(std::thread::current().id());
-        let bound = if self.bound_to == thread {
-            Ok(())
-        } else {
-            session(&mut self.session).context.bind()
-        };
+        let bound = if self.bound_to == thread { Ok(()) } else { self.turn.context.bind() };
         self.bound_to = thread.filter(|_| bound.is_ok());
         let outcome = bound.and_then(|()| work(self));
-        Ok(outcome.inspect_err(|error| _ = self.fault.get_or_insert_with(|| error.clone()))?)
+        Ok(outcome.inspect_err(|error| _ = self.turn.fault.get_or_insert_with(|| error.clone()))?)
     }
 
     fn busy_lanes(&self) -> usize {
@@ -109,20 +65,13 @@ impl Lease {
         ticket: Ticket,
         work: impl FnOnce(&mut Session, &mut Queued) -> Result,
     ) -> Result {
-        let (company, session) = (
-            self.busy_lanes() + usize::from(self.queues[lane].is_empty()),
-            session(&mut self.session),
-        );
+        let company = self.busy_lanes() + usize::from(self.queues[lane].is_empty());
+        let session = &mut *self.turn;
         let events = [session.event()?, session.event()?];
         // The lease has it first, so that what it owns outlives the work even if a call fails.
-        self.queues[lane].push_back(Queued {
-            ticket,
-            events,
-            workspace: None,
-            status: None,
-            is_warm: true,
-            company,
-        });
+        let queued =
+            Queued { ticket, events, workspace: None, status: None, is_warm: true, company };
+        self.queues[lane].push_back(queued);
         let queued = self.queues[lane].back_mut().expect("it has just been added");
         session.streams[lane].record(&queued.events[0])?;
         work(session, queued)?;
@@ -132,7 +81,7 @@ impl Lease {
     /// Where data lies, if the GPU can reach it there.
     fn direct(&self, data: &dyn Movable) -> Option<Pitched> {
         data.pitched().filter(|&place| {
-            place.pitch <= self.gpu.properties.max_pitch
+            place.pitch <= self.turn.gpu.properties.max_pitch
                 && pinned::is_registered(place, data.lines())
         })
     }
@@ -160,7 +109,7 @@ impl Lease {
                     })
                 }
                 None => {
-                    session(&mut self.session).down.download(ticket, buffer, data.lines());
+                    self.turn.down.download(ticket, buffer, data.lines());
                     Ok(())
                 }
             }
@@ -191,22 +140,17 @@ impl Lease {
         let lane =
             usual.filter(|_| urgency == Urgency::Normal && !kernel.is_panel()).unwrap_or(URGENT);
 
-        let Session { solver, pool, context, streams, .. } = session(&mut self.session);
-        let layout = routines::Workspace::of(kernel, solver, data[0])?;
-        let mut workspace = None;
-        if layout.bytes() > 0 {
-            let Some(block) = pool.take(context, layout.bytes(), Purpose::Workspace)? else {
-                return Ok(Start::NoRoom);
-            };
-            workspace = Some(block);
-        }
+        let Session { solver, pool, context, streams, .. } = &mut *self.turn;
+        let sizes = routines::workspace(kernel, solver, data[0])?;
+        let workspace = match routines::room(&sizes) {
+            0 => None,
+            bytes => match pool.take(context, bytes, Purpose::Workspace)? {
+                None => return Ok(Start::NoRoom),
+                block => block,
+            },
+        };
         // A stream runs in order, so the last operation to follow in each of the others is enough.
-        for queue in self
-            .queues
-            .iter()
-            .enumerate()
-            .filter_map(|(other, queue)| (other != lane).then_some(queue))
-        {
+        for (_, queue) in self.queues.iter().enumerate().filter(|&(other, _)| other != lane) {
             if let Some(last) = queue.iter().rfind(|queued| after.contains(&queued.ticket)) {
                 streams[lane].wait(&last.events[1])?;
             }
@@ -215,25 +159,13 @@ impl Lease {
             (queued.workspace, queued.is_warm) =
                 (workspace, !session.warm.insert(kernel.variant()));
             if kernel.is_panel() {
-                let status = session
-                    .spare_statuses
-                    .pop()
-                    .map_or_else(|| Pinned::new(&session.context, STATUS_BYTES), Ok)?;
-                queued.status = Some((kernel.clone(), status));
+                queued.status = Some((kernel.clone(), session.status(STATUS_BYTES)?));
             }
+            let workspace = (workspace.unwrap_or(0), &sizes[..]);
             let status = queued.status.as_mut().map(|(_, status)| status);
             // SAFETY: the caller's promise, and the sizes were checked. The workspace and the
             // status are this operation's until it is over.
-            unsafe {
-                routines::queue(
-                    session,
-                    lane,
-                    kernel,
-                    &data,
-                    layout.at(workspace.unwrap_or(0)),
-                    status,
-                )
-            }
+            unsafe { routines::queue(session, lane, kernel, &data, workspace, status) }
         })?;
         Ok(Start::Started)
     }
@@ -244,7 +176,7 @@ impl Lease {
                 .front()
                 .map_or(Ok(false), |queued| queued.events[1].is_complete())?
             {
-                let (company, session) = (self.busy_lanes(), session(&mut self.session));
+                let (company, session) = (self.busy_lanes(), &mut *self.turn);
                 let queued = self.queues[lane].pop_front().expect("it has just been seen");
                 let elapsed = queued.events[1].since(&queued.events[0])?;
                 // Kernels that run side by side share the time.
@@ -258,13 +190,11 @@ impl Lease {
                 queued.workspace.into_iter().for_each(|block| session.pool.give_back(block));
                 session.spare_events.extend(queued.events);
                 let cost = queued.is_warm.then(|| elapsed.mul_f64(share));
-                report(Report::Complete(
-                    queued.ticket,
-                    Completion { outcome, elapsed, cost, lane },
-                ));
+                let completion = Completion { outcome, elapsed, cost, lane };
+                report(Report::Complete(queued.ticket, completion));
             }
         }
-        let Session { down, context, streams, .. } = session(&mut self.session);
+        let Session { down, context, streams, .. } = &mut *self.turn;
         down.receive((context, &streams[DOWNLOADS]), |piece, bytes| {
             report(Report::Arrived(piece.ticket, piece.lines.clone(), bytes));
             if piece.is_last {
@@ -282,33 +212,29 @@ impl Lease {
 
 impl Device for Lease {
     fn about(&self) -> About {
-        self.about.clone()
+        self.turn.about(self.peers.keys().copied().collect())
     }
 
     fn take_kept(&mut self) -> Vec<(Name, Buffer)> {
-        std::mem::take(&mut session(&mut self.session).kept)
+        std::mem::take(&mut self.turn.kept)
     }
 
     unsafe fn keep(&mut self, buffers: &[(Name, Buffer)]) {
-        session(&mut self.session).kept.extend_from_slice(buffers);
+        self.turn.kept.extend_from_slice(buffers);
     }
 
-    fn allocate(&mut self, bytes: usize) -> std::result::Result<Option<Buffer>, Fault> {
+    fn allocate(&mut self, bytes: usize) -> Result<Option<Buffer>, Fault> {
         self.guarded(|lease| {
-            let Session { pool, context, .. } = session(&mut lease.session);
+            let Session { pool, context, .. } = &mut *lease.turn;
             Ok(pool.take(context, bytes, Purpose::Tile)?.map(|address| Buffer { address, bytes }))
         })
     }
 
     unsafe fn free(&mut self, buffer: Buffer) {
-        session(&mut self.session).pool.give_back(buffer.address);
+        self.turn.pool.give_back(buffer.address);
     }
 
-    unsafe fn start(
-        &mut self,
-        ticket: Ticket,
-        operation: Operation<'_>,
-    ) -> std::result::Result<Start, Fault> {
+    unsafe fn start(&mut self, ticket: Ticket, operation: Operation<'_>) -> Result<Start, Fault> {
         // SAFETY: the caller's promise.
         self.guarded(|lease| unsafe {
             match operation {
@@ -319,14 +245,9 @@ impl Device for Lease {
                     lease.copy(ticket, Direction::Down, data, buffer)?
                 }
                 Operation::Fetch { device, from, to } => {
-                    let peer =
-                        lease.peers.iter().find(|peer| peer.0 == device).expect("it is a peer").1;
+                    let from = (lease.peers[&device], from.address);
                     lease.queue(FETCHES, ticket, |Session { streams, context, .. }, _| {
-                        streams[FETCHES].fetch(
-                            (peer, from.address),
-                            (context.id(), to.address),
-                            to.bytes,
-                        )
+                        streams[FETCHES].fetch(from, (context.id(), to.address), to.bytes)
                     })?;
                 }
                 Operation::Launch { kernel, buffers, after, urgency, .. } => {
@@ -338,13 +259,13 @@ impl Device for Lease {
         })
     }
 
-    fn poll(&mut self, report: &mut dyn FnMut(Report<'_>)) -> std::result::Result<(), Fault> {
+    fn poll(&mut self, report: &mut dyn FnMut(Report<'_>)) -> Result<(), Fault> {
         self.guarded(|lease| lease.collect(report))
     }
 
-    fn drain(&mut self) -> std::result::Result<(), Fault> {
+    fn drain(&mut self) -> Result<(), Fault> {
         self.guarded(|lease| {
-            let Session { streams, up, down, spare_events, .. } = session(&mut lease.session);
+            let Session { streams, up, down, spare_events, .. } = &mut *lease.turn;
             // A stream that reports a fault has stopped for good. One failure must not cut short
             // the waits for the others.
             let waits: Vec<Result> = streams
@@ -353,22 +274,9 @@ impl Device for Lease {
                 .collect();
             up.clear();
             down.clear();
-            spare_events.extend(
-                lease
-                    .queues
-                    .iter_mut()
-                    .flat_map(|queue| queue.drain(..))
-                    .flat_map(|queued| queued.events),
-            );
+            let queued = lease.queues.iter_mut().flat_map(|queue| queue.drain(..));
+            spare_events.extend(queued.flat_map(|queued| queued.events));
             waits.into_iter().collect()
         })
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        let mut session = self.session.take();
-        session.iter_mut().for_each(|session| session.reclaim());
-        self.gpu.take_back(session, self.fault.take());
     }
 }

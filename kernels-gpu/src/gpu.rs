@@ -4,14 +4,14 @@
 use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use tilework_models::DeviceKind;
-use tilework_runtime::device::{About, Device};
+use tilework_runtime::device::About;
 
 use crate::GpuError;
 use crate::cuda::libraries::{Driver, Properties};
-use crate::device::Lease;
 use crate::fork::is_forked;
 use crate::session::Session;
 
@@ -43,49 +43,78 @@ thread_local! {
 /// for them for ever.
 pub struct LeaseGuard(PhantomData<*const ()>);
 
+impl LeaseGuard {
+    /// Nothing, if the thread is marked already.
+    pub(crate) fn new() -> Option<Self> {
+        (!IS_HOLDING.replace(true)).then(|| Self(PhantomData))
+    }
+}
+
 impl Drop for LeaseGuard {
     fn drop(&mut self) {
         IS_HOLDING.set(false);
     }
 }
 
-/// The GPUs of one flow.
-#[derive(Default)]
-pub struct Leased {
-    /// Each is free for another flow once it is dropped.
-    pub devices: Vec<Box<dyn Device>>,
-    /// To be kept until they are.
-    pub guard: Option<LeaseGuard>,
+/// A flow's turn with a GPU, which ends when this is dropped.
+pub(crate) struct Turn {
+    pub gpu: Arc<Gpu>,
+    /// Absent only if it cannot be opened.
+    session: Option<Box<Session>>,
+    /// After this, nothing of the session can be trusted.
+    pub fault: Option<GpuError>,
 }
 
-/// Waits for those of `gpus` that have not failed, and starts them if need be.
-///
-/// # Errors
-/// With the number of one that cannot be started. It counts as failed from then on.
-pub fn lease(gpus: &[Arc<Gpu>]) -> Result<Leased, (usize, GpuError)> {
-    if gpus.is_empty() || is_forked() || IS_HOLDING.replace(true) {
-        return Ok(Leased::default());
+impl Turn {
+    /// Waits for a GPU, unless it has failed, and starts it if need be.
+    pub fn take(gpu: &Arc<Gpu>) -> Result<Option<Self>, GpuError> {
+        let mut state = gpu.when_free();
+        if state.fault.is_some() {
+            return Ok(None);
+        }
+        state.is_lent = true;
+        let mut turn = Self { gpu: Arc::clone(gpu), session: state.session.take(), fault: None };
+        drop(state);
+        if turn.session.is_none() {
+            let session = Session::open(gpu.driver, &gpu.properties, gpu.most_bytes);
+            turn.session = Some(session.inspect_err(|error| turn.fault = Some(error.clone()))?);
+        }
+        // A factor may have been dropped since the last flow.
+        turn.reclaim();
+        Ok(Some(turn))
     }
-    let guard = LeaseGuard(PhantomData);
-    // Every flow takes them in the same order, so no two wait for each other.
-    let mut gpus = gpus.to_vec();
-    gpus.sort_by_key(|gpu| gpu.number);
-    gpus.dedup_by_key(|gpu| gpu.number);
-    let mut leases = Vec::new();
-    for gpu in &gpus {
-        leases.extend(gpu.take().map_err(|error| (gpu.number, error))?);
+
+    pub fn about(&self, peers: Vec<usize>) -> About {
+        let Gpu { number, kind, properties: Properties { flops_per_second, .. }, .. } = *self.gpu;
+        let (model, capacity) = (self.gpu.name().to_owned(), self.pool.capacity());
+        About { number, model, kind, capacity, peers, flops_per_second }
     }
-    for index in 0..leases.len() {
-        let mut lease = leases.remove(index);
-        let number = lease.about().number;
-        let reachable =
-            leases.iter().filter(|other| lease.gpu().peers.contains(&other.about().number));
-        let reachable: Vec<&Lease> = reachable.collect();
-        lease.meet(&reachable).map_err(|error| (number, error))?;
-        leases.insert(index, lease);
+}
+
+impl Deref for Turn {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        self.session.as_ref().expect("it has been opened")
     }
-    let devices = leases.into_iter().map(|lease| Box::new(lease) as _).collect();
-    Ok(Leased { devices, guard: Some(guard) })
+}
+
+impl DerefMut for Turn {
+    fn deref_mut(&mut self) -> &mut Session {
+        self.session.as_mut().expect("it has been opened")
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.session.iter_mut().for_each(|session| session.reclaim());
+        let mut state = self.gpu.state();
+        *state = State { is_lent: false, session: self.session.take(), fault: self.fault.take() };
+        if state.fault.is_some() {
+            state.session.take().into_iter().for_each(Session::close);
+        }
+        self.gpu.returned.notify_all();
+    }
 }
 
 /// Its operations a second in single precision, by its clock and its cores.
@@ -104,19 +133,10 @@ impl Gpu {
         for other in (0..all.len()).filter(|&other| other != number) {
             peers.extend(driver.can_access(&properties, &all[other])?.then_some(other));
         }
-        let kind = DeviceKind::Gpu(
-            all.iter().position(|other| other.name == properties.name).unwrap_or(number),
-        );
-        Ok(Self {
-            driver,
-            properties,
-            number,
-            kind,
-            peers,
-            most_bytes,
-            state: Mutex::default(),
-            returned: Condvar::new(),
-        })
+        let first_alike = all.iter().position(|other| other.name == properties.name);
+        let kind = DeviceKind::Gpu(first_alike.unwrap_or(number));
+        let (state, returned) = Default::default();
+        Ok(Self { driver, properties, number, kind, peers, most_bytes, state, returned })
     }
 
     /// Its number, as the driver counts.
@@ -151,46 +171,17 @@ impl Gpu {
 
     pub(crate) fn release(&self) {
         if !IS_HOLDING.get() {
-            let mut state = self.turn();
+            let mut state = self.when_free();
             state.fault = None;
             state.session.take().into_iter().for_each(Session::close);
         }
-    }
-
-    /// Ends a lease. After a fault nothing of the session can be trusted.
-    pub(crate) fn take_back(&self, session: Option<Box<Session>>, fault: Option<GpuError>) {
-        let mut state = self.state();
-        (state.is_lent, state.session, state.fault) = (false, session, fault);
-        if state.fault.is_some() {
-            state.session.take().into_iter().for_each(Session::close);
-        }
-        self.returned.notify_all();
-    }
-
-    fn take(self: &Arc<Self>) -> Result<Option<Lease>, GpuError> {
-        let mut state = self.turn();
-        if state.fault.is_some() {
-            return Ok(None);
-        }
-        state.is_lent = true;
-        let kept = state.session.take();
-        drop(state);
-        let session =
-            kept.map_or_else(|| Session::open(self.driver, &self.properties, self.most_bytes), Ok);
-        let session = session.inspect_err(|error| self.take_back(None, Some(error.clone())))?;
-        let Self { number, kind, .. } = **self;
-        let (capacity, flops_per_second) =
-            (session.pool.capacity(), self.properties.flops_per_second);
-        let model = self.name().to_owned();
-        let about = About { number, model, kind, capacity, peers: Vec::new(), flops_per_second };
-        Ok(Some(Lease::new(Arc::clone(self), session, about)))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn turn(&self) -> MutexGuard<'_, State> {
+    fn when_free(&self) -> MutexGuard<'_, State> {
         self.returned
             .wait_while(self.state(), |state| state.is_lent)
             .unwrap_or_else(PoisonError::into_inner)

@@ -1,7 +1,7 @@
 //! The CUDA device of tilework, and its tile kernels.
 //!
 //! Nothing is linked: [`Gpus::survey`] finds the libraries when it is first called. A flow
-//! [leases](lease) GPUs, and gives them tasks that carry a [`Kernel`].
+//! [leases](lease()) GPUs, and gives them tasks that carry a [`Kernel`].
 
 #[allow(unsafe_code)]
 mod cuda;
@@ -11,6 +11,7 @@ mod error;
 mod fork;
 mod gpu;
 mod kernel;
+mod lease;
 mod memory;
 #[allow(unsafe_code)]
 mod pinned;
@@ -25,8 +26,9 @@ mod transfers;
 pub use cuda::custom::compile;
 pub use cuda::libraries::Library;
 pub use error::GpuError;
-pub use gpu::{Gpu, LeaseGuard, Leased, lease, nominal_rate};
+pub use gpu::{Gpu, LeaseGuard, nominal_rate};
 pub use kernel::{Column, Failure, Kernel, Operation, StoredTile};
+pub use lease::{Leased, lease};
 pub use pinned::PinnedMatrix;
 pub use search::Search;
 pub use survey::{Gpus, Survey};

@@ -34,6 +34,10 @@ impl FreeList {
         self.0.entry(block.bytes).or_default().push(block);
     }
 
+    fn bytes(&self) -> usize {
+        self.0.values().flatten().map(|block| block.bytes).sum()
+    }
+
     /// The smallest block with one of these sizes.
     fn take(&mut self, sizes: RangeInclusive<usize>) -> Option<Allocation> {
         let (&size, blocks) = self.0.range_mut(sizes).next()?;
@@ -41,6 +45,7 @@ impl FreeList {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Pool {
     capacity: usize,
     /// Less than the capacity once the device has proved full in this flow.
@@ -55,14 +60,7 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub fn new(capacity: usize) -> Self {
-        Self {
-            capacity,
-            limit: capacity,
-            held: 0,
-            lent: HashMap::new(),
-            idle: Default::default(),
-            inherited: FreeList::default(),
-        }
+        Self { capacity, limit: capacity, ..Self::default() }
     }
 
     pub fn capacity(&self) -> usize {
@@ -77,17 +75,17 @@ impl Pool {
         purpose: Purpose,
     ) -> Result<Option<Address>> {
         let bytes = bytes.max(1).next_multiple_of(if bytes > PAGE / 2 { PAGE } else { ALIGNMENT });
-        let snug = bytes..=if purpose == Purpose::Tile {
-            bytes
-        } else {
-            bytes.saturating_mul(WORKSPACE_SLACK)
-        };
+        let slack = if purpose == Purpose::Tile { 1 } else { WORKSPACE_SLACK };
+        let snug = bytes..=bytes.saturating_mul(slack);
         let idle = &mut self.idle[purpose as usize];
         let kept = idle.take(snug.clone()).or_else(|| self.inherited.take(snug));
         let kept = kept
             .or_else(|| (self.held + bytes > self.limit).then(|| idle.take(bytes..=usize::MAX))?);
         let block = if kept.is_some() { kept } else { self.grow(context, bytes, purpose)? };
-        Ok(block.map(|block| self.lent.entry(block.address).or_insert((block, purpose)).0.address))
+        let Some(block) = block else { return Ok(None) };
+        let address = *block.address;
+        self.lent.insert(address, (block, purpose));
+        Ok(Some(address))
     }
 
     /// Takes back a block that nothing queued uses.
@@ -99,15 +97,9 @@ impl Pool {
 
     /// Takes back all but the `kept` blocks, for the next flow.
     pub fn reclaim(&mut self, kept: &HashSet<Address>) {
-        let idle = std::mem::take(&mut self.idle)
-            .into_iter()
-            .flat_map(|list| list.0.into_values())
-            .flatten();
-        self.lent
-            .extract_if(|address, _| !kept.contains(address))
-            .map(|(_, (block, _))| block)
-            .chain(idle)
-            .for_each(|block| self.inherited.put(block));
+        let idle = std::mem::take(&mut self.idle).into_iter().flat_map(|list| list.0.into_values());
+        let lent = self.lent.extract_if(|address, _| !kept.contains(address)).map(|it| it.1.0);
+        lent.chain(idle.flatten()).for_each(|block| self.inherited.put(block));
         self.limit = self.capacity;
     }
 
@@ -117,23 +109,17 @@ impl Pool {
         bytes: usize,
         purpose: Purpose,
     ) -> Result<Option<Allocation>> {
+        let [tiles, workspaces] = &mut self.idle;
         // A tile may take the place of workspaces only while they are over half of the pool.
-        let workspaces: usize = self.idle[Purpose::Workspace as usize]
-            .0
-            .values()
-            .flatten()
-            .map(|block| block.bytes)
-            .sum();
-        let spared = if purpose == Purpose::Tile { workspaces.min(self.limit / 2) } else { 0 };
-        if self.lent.values().map(|(block, _)| block.bytes).sum::<usize>() + spared + bytes
-            > self.limit
-        {
+        let (spared, own, other) = match purpose {
+            Purpose::Tile => (workspaces.bytes().min(self.limit / 2), tiles, workspaces),
+            Purpose::Workspace => (0, workspaces, tiles),
+        };
+        let lent: usize = self.lent.values().map(|(block, _)| block.bytes).sum();
+        if lent + spared + bytes > self.limit {
             return Ok(None);
         }
         // An earlier problem's blocks make way, so the pool holds what one problem needs.
-        let [tiles, workspaces] = &mut self.idle;
-        let (own, other) =
-            if purpose == Purpose::Tile { (tiles, workspaces) } else { (workspaces, tiles) };
         for (list, most) in [
             (&mut self.inherited, self.held.min(self.limit)),
             (own, self.limit),

@@ -55,13 +55,9 @@ impl<T: Scalar> PinnedMatrix<T> {
         }?;
         drop(bound);
         registered(|all| all.push(start.addr()..start.addr() + bytes));
-        Ok(Self {
-            _registration: Some(Registration {
-                context: Some(context),
-                start: start.expose_provenance(),
-            }),
-            matrix,
-        })
+        let registration =
+            Registration { context: Some(context), start: start.expose_provenance() };
+        Ok(Self { _registration: Some(registration), matrix })
     }
 
     /// Unpins it.

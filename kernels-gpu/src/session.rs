@@ -8,7 +8,7 @@ use tilework_runtime::device::{Buffer, Name};
 
 use crate::Operation;
 use crate::cuda::api::Result;
-use crate::cuda::blas::Blas;
+use crate::cuda::blas::BlasHandle;
 use crate::cuda::context::Context;
 use crate::cuda::custom::Module;
 use crate::cuda::libraries::{Driver, Properties};
@@ -34,7 +34,7 @@ const SHARE: f64 = 0.85;
 pub(crate) struct Session {
     pub solver: Solver,
     /// One for each lane of kernels.
-    pub blas: Vec<Blas>,
+    pub blas: Vec<BlasHandle>,
     pub module: Module,
     pub pool: Pool,
     /// The tiles that outlive their flow, in blocks of the pool.
@@ -60,7 +60,7 @@ impl Session {
         let [usual, urgent] = context.priorities()?;
         let stream = |lane| Stream::new(&context, if lane == URGENT { urgent } else { usual });
         let streams = (0..LANES).map(stream).collect::<Result<Vec<_>>>()?;
-        let blas = streams[..KERNEL_LANES].iter().map(Blas::new).collect::<Result<_>>()?;
+        let blas = streams[..KERNEL_LANES].iter().map(BlasHandle::new).collect::<Result<_>>()?;
         let solver = Solver::new(&streams[URGENT])?;
         let module = Module::load(&context, device.architecture)?;
         let room = (SHARE * context.free_bytes()? as f64) as usize;
@@ -93,6 +93,10 @@ impl Session {
     pub fn reclaim(&mut self) {
         self.kept.retain(|(name, _)| name.is_alive());
         self.pool.reclaim(&self.kept.iter().map(|(_, buffer)| buffer.address).collect());
+    }
+
+    pub fn status(&mut self, bytes: usize) -> Result<Pinned> {
+        self.spare_statuses.pop().map_or_else(|| Pinned::new(&self.context, bytes), Ok)
     }
 
     pub fn event(&mut self) -> Result<Event> {

@@ -10,14 +10,27 @@ pub use cudarc::nvrtc::sys as nvrtc;
 
 use crate::GpuError;
 
+/// A library, cudarc's way to it, and what is needed of it.
+pub struct Symbols {
+    pub(super) library: &'static str,
+    pub(super) is_present: unsafe fn() -> bool,
+    pub(super) get: unsafe fn() -> &'static libloading::Library,
+    pub(super) functions: &'static [&'static str],
+}
+
 macro_rules! functions {
-    ($list:ident in $library:ident: $($name:ident)+) => {
-        pub use $library::{$($name),+};
-        pub const $list: &[&str] = &[$(stringify!($name)),+];
+    ($list:ident in $module:ident, $library:literal: $($name:ident)+) => {
+        pub use $module::{$($name),+};
+        pub const $list: Symbols = Symbols {
+            library: $library,
+            is_present: $module::is_culib_present,
+            get: $module::culib,
+            functions: &[$(stringify!($name)),+],
+        };
     };
 }
 
-functions!(DRIVER in driver:
+functions!(DRIVER in driver, "libcuda":
     cuInit cuDriverGetVersion cuDeviceGetCount cuDeviceGet cuDeviceGetName cuDeviceGetAttribute
     cuDeviceTotalMem_v2 cuDeviceCanAccessPeer cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2
     cuCtxGetCurrent cuCtxSetCurrent cuCtxGetStreamPriorityRange cuCtxEnablePeerAccess
@@ -28,7 +41,7 @@ functions!(DRIVER in driver:
     cuMemcpy2DAsync_v2 cuMemcpyPeerAsync cuMemsetD8Async
     cuModuleLoadData cuModuleGetFunction cuModuleUnload cuLaunchKernel);
 
-functions!(BLAS in blas:
+functions!(BLAS in blas, "libcublas":
     cublasGetProperty cublasCreate_v2 cublasDestroy_v2 cublasSetStream_v2 cublasSetMathMode
     cublasSgemm_v2 cublasDgemm_v2 cublasCgemm_v2 cublasZgemm_v2
     cublasSgemmBatched cublasDgemmBatched cublasCgemmBatched cublasZgemmBatched
@@ -38,7 +51,7 @@ functions!(BLAS in blas:
     cublasSgeam cublasDgeam cublasCgeam cublasZgeam
     cublasSdgmm cublasDdgmm cublasCdgmm cublasZdgmm);
 
-functions!(SOLVER in solver:
+functions!(SOLVER in solver, "libcusolver":
     cusolverGetProperty cusolverDnCreate cusolverDnDestroy cusolverDnSetStream
     cusolverDnSpotrf cusolverDnDpotrf cusolverDnCpotrf cusolverDnZpotrf
     cusolverDnSgetrf cusolverDnDgetrf cusolverDnCgetrf cusolverDnZgetrf
@@ -50,11 +63,11 @@ functions!(SOLVER in solver:
     cusolverDnSgeqrf_bufferSize cusolverDnDgeqrf_bufferSize
     cusolverDnCgeqrf_bufferSize cusolverDnZgeqrf_bufferSize);
 
-functions!(NVRTC in nvrtc:
+functions!(NVRTC in nvrtc, "libnvrtc":
     nvrtcVersion nvrtcCreateProgram nvrtcCompileProgram nvrtcGetProgramLogSize nvrtcGetProgramLog
     nvrtcGetCUBINSize nvrtcGetCUBIN nvrtcDestroyProgram);
 
-pub type Result<T = ()> = std::result::Result<T, GpuError>;
+pub type Result<T = (), E = GpuError> = std::result::Result<T, E>;
 
 /// Every library's status is 0 for success. Newer libraries have codes that cudarc's enums lack,
 /// so only old and common ones are looked up by name.
@@ -93,8 +106,9 @@ pub(crate) use call_for;
 
 /// A size as the libraries take it.
 pub fn int(size: usize) -> Result<i32> {
-    size.try_into().map_err(|_| GpuError::Unfit {
-        library: "libcublas",
-        cause: format!("the size {size} exceeds its 32 bits"),
-    })
+    size.try_into().or_else(|_| unfit("libcublas", format!("the size {size} exceeds its 32 bits")))
+}
+
+pub fn unfit<T>(library: &'static str, cause: String) -> Result<T> {
+    Err(GpuError::Unfit { library, cause })
 }

@@ -7,6 +7,7 @@ use tilework_models::Precision;
 
 use super::Address;
 use super::api::{self, Result, blas, call, call_for, int};
+use super::handle::Handle;
 use super::stream::Stream;
 
 /// A matrix on the device, by columns `stride` entries apart, and how it is read.
@@ -83,40 +84,38 @@ impl Beside {
 }
 
 /// A handle with one stream, and so with a workspace of its own.
-pub struct Blas(blas::cublasHandle_t);
+pub struct BlasHandle(Handle<blas::cublasHandle_t>);
 
-// SAFETY: one thread at a time may use a handle.
-unsafe impl Send for Blas {}
-
-/// # Safety
-/// In every routine, the matrices have these shapes, and no access conflicts with theirs until the
-/// stream has got this far. What is written is not transposed.
-impl Blas {
+impl BlasHandle {
     pub fn new(stream: &Stream) -> Result<Self> {
         let mut handle = null_mut();
         // SAFETY: the handle is used once it has been made, and its owner drops it before the stream.
         unsafe {
             call!(cublasCreate_v2(&mut handle))?;
-            let blas = Self(handle);
+            let blas = Self(Handle::new(handle, |it| _ = api::cublasDestroy_v2(it)));
             call!(cublasSetStream_v2(handle, stream.0.cast()))?;
             // Every product keeps the digits of its precision: no TF32.
             call!(cublasSetMathMode(handle, blas::cublasMath_t::CUBLAS_DEFAULT_MATH)).map(|()| blas)
         }
     }
+}
 
+/// Its routines of one precision.
+#[derive(Clone, Copy)]
+pub struct Blas<'a>(pub &'a BlasHandle, pub Precision);
+
+/// # Safety
+/// In every routine, the matrices have these shapes, and no access conflicts with theirs until the
+/// stream has got this far. What is written is not transposed.
+impl Blas<'_> {
     /// C ← α·A·B + β·C.
-    pub unsafe fn gemm(
-        &self,
-        p: Precision,
-        [m, n, k]: [usize; 3],
-        factors: [c64; 2],
-        [a, b, c]: [View; 3],
-    ) -> Result {
+    pub unsafe fn gemm(self, [m, n, k]: [usize; 3], factors: [c64; 2], abc: [View; 3]) -> Result {
+        let (Self(handle, p), [a, b, c]) = (self, abc);
         let [alpha, beta] = factors.map(|factor| Number::new(p, factor));
         // SAFETY: the caller's promise.
         unsafe {
             call_for!(p, [cublasSgemm_v2 cublasDgemm_v2 cublasCgemm_v2 cublasZgemm_v2](
-                self.0, a.operation(p), b.operation(p), int(m)?, int(n)?, int(k)?, alpha.pointer(),
+                *handle.0, a.operation(p), b.operation(p), int(m)?, int(n)?, int(k)?, alpha.pointer(),
                 a.at as _, int(a.stride)?, b.at as _, int(b.stride)?, beta.pointer(), c.at as _, int(c.stride)?
             ))
         }
@@ -124,18 +123,18 @@ impl Blas {
 
     /// C ← C + α·A·B, `count` times. Each view is at a list of its matrices' addresses.
     pub unsafe fn gemm_batched(
-        &self,
-        p: Precision,
+        self,
         [m, n, k]: [usize; 3],
         alpha: c64,
         [a, b, c]: [View; 3],
         count: usize,
     ) -> Result {
+        let Self(handle, p) = self;
         let [alpha, beta] = [alpha, c64::ONE].map(|factor| Number::new(p, factor));
         // SAFETY: the caller's promise.
         unsafe {
             call_for!(p, [cublasSgemmBatched cublasDgemmBatched cublasCgemmBatched cublasZgemmBatched](
-                self.0, a.operation(p), b.operation(p), int(m)?, int(n)?, int(k)?, alpha.pointer(),
+                *handle.0, a.operation(p), b.operation(p), int(m)?, int(n)?, int(k)?, alpha.pointer(),
                 a.at as _, int(a.stride)?, b.at as _, int(b.stride)?, beta.pointer(), c.at as _, int(c.stride)?,
                 int(count)?
             ))
@@ -144,14 +143,14 @@ impl Blas {
 
     /// C ← C + α·A·Aᴴ, or Aᵀ, in one triangle. A is n × k, and is stored so or mirrored.
     pub unsafe fn gram(
-        &self,
-        p: Precision,
+        self,
         [n, k]: [usize; 2],
         alpha: c64,
         [a, c]: [View; 2],
         triangle: Triangle,
         is_hermitian: bool,
     ) -> Result {
+        let Self(handle, p) = self;
         let ([alpha, beta], mode) =
             ([alpha, c64::ONE].map(|factor| Number::new(p, factor)), fill_mode(triangle));
         macro_rules! update {
@@ -159,7 +158,7 @@ impl Blas {
                 // SAFETY: the caller's promise.
                 unsafe {
                     call_for!(p, [$($function)+](
-                        self.0, mode, a.operation(p), int(n)?, int(k)?, alpha.pointer(),
+                        *handle.0, mode, a.operation(p), int(n)?, int(k)?, alpha.pointer(),
                         a.at as _, int(a.stride)?, beta.pointer(), c.at as _, int(c.stride)?
                     ))
                 }
@@ -173,70 +172,54 @@ impl Blas {
     }
 
     /// X ← A⁻¹·X or X·A⁻¹.
-    pub unsafe fn trsm(&self, p: Precision, [m, n]: [usize; 2], l: Beside, x: View) -> Result {
+    pub unsafe fn trsm(self, [m, n]: [usize; 2], l: Beside, x: View) -> Result {
+        let Self(handle, p) = self;
         let ((side, mode, diagonal), one) = (l.modes(), Number::new(p, c64::ONE));
         // SAFETY: the caller's promise.
         unsafe {
             call_for!(p, [cublasStrsm_v2 cublasDtrsm_v2 cublasCtrsm_v2 cublasZtrsm_v2](
-                self.0, side, mode, l.a.operation(p), diagonal, int(m)?, int(n)?, one.pointer(),
+                *handle.0, side, mode, l.a.operation(p), diagonal, int(m)?, int(n)?, one.pointer(),
                 l.a.at as _, int(l.a.stride)?, x.at as _, int(x.stride)?
             ))
         }
     }
 
     /// X ← A·X or X·A.
-    pub unsafe fn trmm(&self, p: Precision, [m, n]: [usize; 2], l: Beside, x: View) -> Result {
+    pub unsafe fn trmm(self, [m, n]: [usize; 2], l: Beside, x: View) -> Result {
+        let Self(handle, p) = self;
         let ((side, mode, diagonal), one) = (l.modes(), Number::new(p, c64::ONE));
         // SAFETY: the caller's promise. Giving X as the result too is the documented way to work
         // in place.
         unsafe {
             call_for!(p, [cublasStrmm_v2 cublasDtrmm_v2 cublasCtrmm_v2 cublasZtrmm_v2](
-                self.0, side, mode, l.a.operation(p), diagonal, int(m)?, int(n)?, one.pointer(),
+                *handle.0, side, mode, l.a.operation(p), diagonal, int(m)?, int(n)?, one.pointer(),
                 l.a.at as _, int(l.a.stride)?, x.at as _, int(x.stride)?, x.at as _, int(x.stride)?
             ))
         }
     }
 
     /// C ← α·A, where A is apart from C or is C itself.
-    pub unsafe fn assign(
-        &self,
-        p: Precision,
-        [m, n]: [usize; 2],
-        alpha: c64,
-        a: View,
-        c: View,
-    ) -> Result {
+    pub unsafe fn assign(self, [m, n]: [usize; 2], alpha: c64, a: View, c: View) -> Result {
+        let Self(handle, p) = self;
         let [alpha, zero] = [alpha, c64::ZERO].map(|factor| Number::new(p, factor));
         // SAFETY: the caller's promise. With β = 0, the second term is not read.
         unsafe {
             call_for!(p, [cublasSgeam cublasDgeam cublasCgeam cublasZgeam](
-                self.0, a.operation(p), c.operation(p), int(m)?, int(n)?, alpha.pointer(), a.at as _, int(a.stride)?,
+                *handle.0, a.operation(p), c.operation(p), int(m)?, int(n)?, alpha.pointer(), a.at as _, int(a.stride)?,
                 zero.pointer(), c.at as _, int(c.stride)?, c.at as _, int(c.stride)?
             ))
         }
     }
 
     /// C ← diag(x)·C.
-    pub unsafe fn scale_rows(
-        &self,
-        p: Precision,
-        [m, n]: [usize; 2],
-        x: Address,
-        c: View,
-    ) -> Result {
+    pub unsafe fn scale_rows(self, [m, n]: [usize; 2], x: Address, c: View) -> Result {
+        let Self(handle, p) = self;
         // SAFETY: the caller's promise. It works in place when the strides are equal.
         unsafe {
             call_for!(p, [cublasSdgmm cublasDdgmm cublasCdgmm cublasZdgmm](
-                self.0, blas::cublasSideMode_t::CUBLAS_SIDE_LEFT, int(m)?, int(n)?,
+                *handle.0, blas::cublasSideMode_t::CUBLAS_SIDE_LEFT, int(m)?, int(n)?,
                 c.at as _, int(c.stride)?, x as _, 1, c.at as _, int(c.stride)?
             ))
         }
-    }
-}
-
-impl Drop for Blas {
-    fn drop(&mut self) {
-        // SAFETY: the handle is ours.
-        unsafe { api::cublasDestroy_v2(self.0) };
     }
 }

@@ -4,10 +4,11 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 
 use super::api::{self, Result, call, driver};
+use super::handle::Handle;
 use super::libraries::{Driver, Properties};
 
 pub struct Context {
-    device: driver::CUdevice,
+    _retained: Handle<driver::CUdevice>,
     id: ContextId,
 }
 
@@ -26,9 +27,12 @@ pub struct Bound(driver::CUcontext, PhantomData<*const ()>);
 impl Context {
     pub fn retain(_: Driver, device: &Properties) -> Result<Self> {
         let mut context = null_mut();
-        // SAFETY: the driver is started, and the handle is its own.
-        unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device.handle)) }?;
-        Ok(Self { device: device.handle, id: ContextId(context) })
+        // SAFETY: the driver is started, the handle is its own, and the release undoes our retain.
+        unsafe {
+            call!(cuDevicePrimaryCtxRetain(&mut context, device.handle))?;
+            let release = |it| _ = api::cuDevicePrimaryCtxRelease_v2(it);
+            Ok(Self { _retained: Handle::new(device.handle, release), id: ContextId(context) })
+        }
     }
 
     pub fn id(&self) -> ContextId {
@@ -72,13 +76,6 @@ impl Context {
             CUDA_ERROR_TOO_MANY_PEERS | CUDA_ERROR_PEER_ACCESS_UNSUPPORTED => Ok(false),
             status => api::checked("cuCtxEnablePeerAccess", status as u32, status).map(|()| false),
         }
-    }
-}
-
-impl Drop for Context {
-    fn drop(&mut self) {
-        // SAFETY: this undoes our own retain.
-        unsafe { api::cuDevicePrimaryCtxRelease_v2(self.device) };
     }
 }
 

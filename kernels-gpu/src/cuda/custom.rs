@@ -3,11 +3,12 @@
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null, null_mut};
 
-use super::api::{self, Result, call, driver, nvrtc};
+use super::api::{self, Result, call, driver, unfit};
 use super::context::Context;
+use super::handle::Handle;
 use super::stream::Stream;
 use super::{Address, libraries};
-use crate::{Column, GpuError};
+use crate::Column;
 
 const SOURCE: &str = concat!(include_str!("../kernels.cu"), "\0");
 const THREADS: usize = 256;
@@ -37,16 +38,15 @@ const NAMES: [&CStr; 6] = [
 /// The source's `Column`.
 #[repr(C)]
 pub struct Tiles {
-    pub sizes: [u64; 4],
-    pub addresses: [Address; Column::MOST_TILES],
+    sizes: [u64; 4],
+    addresses: [Address; Column::MOST_TILES],
 }
 
-struct Program(nvrtc::nvrtcProgram);
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        // SAFETY: the handle is ours.
-        unsafe { api::nvrtcDestroyProgram(&mut self.0) };
+impl Tiles {
+    pub fn new(sizes: [u64; 4], addresses: &[Address]) -> Self {
+        let mut tiles = Self { sizes, addresses: [0; Column::MOST_TILES] };
+        tiles.addresses[..addresses.len()].copy_from_slice(addresses);
+        tiles
     }
 }
 
@@ -60,33 +60,24 @@ pub fn compile(architecture: i32) -> Result<Vec<u8>> {
     // SAFETY: the library is loaded, the texts end in zeros, and each buffer has the size that
     // was asked for.
     unsafe {
-        call!(nvrtcCreateProgram(
-            &mut handle,
-            SOURCE.as_ptr().cast(),
-            c"kernels.cu".as_ptr(),
-            0,
-            null(),
-            null()
-        ))?;
-        let program = Program(handle);
-        if let Err(error) = call!(nvrtcCompileProgram(program.0, 1, &option.as_ptr())) {
-            call!(nvrtcGetProgramLogSize(program.0, &mut len))?;
+        let (source, name) = (SOURCE.as_ptr().cast(), c"kernels.cu".as_ptr());
+        call!(nvrtcCreateProgram(&mut handle, source, name, 0, null(), null()))?;
+        let program = Handle::new(handle, |mut it| _ = api::nvrtcDestroyProgram(&mut it));
+        if let Err(error) = call!(nvrtcCompileProgram(*program, 1, &option.as_ptr())) {
+            call!(nvrtcGetProgramLogSize(*program, &mut len))?;
             let mut log = vec![0u8; len + 1];
-            call!(nvrtcGetProgramLog(program.0, log.as_mut_ptr().cast()))?;
+            call!(nvrtcGetProgramLog(*program, log.as_mut_ptr().cast()))?;
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            return Err(GpuError::Unfit {
-                library: "libnvrtc",
-                cause: format!("for sm_{architecture}, {error}: {}", log.trim()),
-            });
+            return unfit("libnvrtc", format!("for sm_{architecture}, {error}: {}", log.trim()));
         }
-        call!(nvrtcGetCUBINSize(program.0, &mut len))?;
+        call!(nvrtcGetCUBINSize(*program, &mut len))?;
         let mut code = vec![0u8; len];
-        call!(nvrtcGetCUBIN(program.0, code.as_mut_ptr().cast())).map(|()| code)
+        call!(nvrtcGetCUBIN(*program, code.as_mut_ptr().cast())).map(|()| code)
     }
 }
 
 pub struct Module {
-    handle: driver::CUmodule,
+    _handle: Handle<driver::CUmodule>,
     functions: [driver::CUfunction; NAMES.len()],
 }
 
@@ -96,14 +87,16 @@ unsafe impl Send for Module {}
 impl Module {
     pub fn load(_: &Context, architecture: i32) -> Result<Self> {
         let (code, mut handle) = (compile(architecture)?, null_mut());
-        // SAFETY: the image is the compiler's.
-        unsafe { call!(cuModuleLoadData(&mut handle, code.as_ptr().cast())) }?;
-        let mut module = Self { handle, functions: [null_mut(); NAMES.len()] };
-        for (function, name) in module.functions.iter_mut().zip(NAMES) {
-            // SAFETY: the module is loaded.
-            unsafe { call!(cuModuleGetFunction(function, handle, name.as_ptr())) }?;
+        let mut functions = [null_mut(); NAMES.len()];
+        // SAFETY: the image is the compiler's, and the module is used once it is loaded.
+        unsafe {
+            call!(cuModuleLoadData(&mut handle, code.as_ptr().cast()))?;
+            let handle = Handle::new(handle, |it| _ = api::cuModuleUnload(it));
+            for (function, name) in functions.iter_mut().zip(NAMES) {
+                call!(cuModuleGetFunction(function, *handle, name.as_ptr()))?;
+            }
+            Ok(Self { _handle: handle, functions })
         }
-        Ok(module)
     }
 
     /// Runs a kernel on `items` indices. Every argument but the tiles is 64 bits wide.
@@ -122,10 +115,8 @@ impl Module {
         let others =
             arguments.iter().map(|argument| std::ptr::from_ref(argument).cast_mut().cast());
         let mut pointers: Vec<*mut c_void> = tiles.into_iter().chain(others).collect();
-        let (function, blocks) = (
-            self.functions[function as usize],
-            items.div_ceil(THREADS).clamp(1, MOST_BLOCKS) as u32,
-        );
+        let function = self.functions[function as usize];
+        let blocks = items.div_ceil(THREADS).clamp(1, MOST_BLOCKS) as u32;
         // SAFETY: the caller's promise. The call copies the arguments before it returns.
         unsafe {
             call!(cuLaunchKernel(
@@ -137,17 +128,10 @@ impl Module {
                 1,
                 1,
                 0,
-                stream.0,
+                *stream.0,
                 pointers.as_mut_ptr(),
                 null_mut()
             ))
         }
-    }
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        // SAFETY: the handle is ours.
-        unsafe { api::cuModuleUnload(self.handle) };
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::path::{Path, PathBuf};
 
-use super::api::{self, Result, blas, call, driver, nvrtc, solver};
+use super::api::{self, Result, Symbols, blas, call, driver, nvrtc, solver, unfit};
 use crate::GpuError;
 
 const OLDEST: i32 = 12;
@@ -39,16 +39,12 @@ pub struct Properties {
     pub max_pitch: usize,
 }
 
-/// Checks that a library has all of `functions`, and tells where it is.
-///
-/// # Safety
-/// `is_present` and `get` are cudarc's, for one library.
-unsafe fn open(
-    (library, cure): (&'static str, &'static str),
-    is_present: unsafe fn() -> bool,
-    get: unsafe fn() -> &'static libloading::Library,
-    functions: &[&str],
-) -> Result<Option<PathBuf>> {
+/// Checks that a library has all of its functions, and only then asks for its `version`.
+fn open(
+    Symbols { library, is_present, get, functions }: Symbols,
+    cure: &'static str,
+    version: impl FnOnce(&mut [i32; 2]) -> Result,
+) -> Result<Library> {
     // SAFETY: NVIDIA's initialisers are trusted, and `get` is called only for a library that loads.
     let loaded =
         unsafe { is_present().then(|| get()) }.ok_or(GpuError::Missing { library, cure })?;
@@ -57,13 +53,11 @@ unsafe fn open(
         // SAFETY: the symbol is only an address here.
         address = unsafe { loaded.get::<*const u8>(function) }.ok().map(|symbol| *symbol);
         if address.is_none() {
-            return Err(GpuError::Unfit {
-                library,
-                cause: format!("it lacks {function}, so it is a stub or too old"),
-            });
+            return unfit(library, format!("it lacks {function}, so it is a stub or too old"));
         }
     }
-    Ok(address.and_then(file_of))
+    let mut found = Library { name: library, version: [0; 2], path: address.and_then(file_of) };
+    version(&mut found.version).map(|()| found)
 }
 
 #[cfg(unix)]
@@ -83,22 +77,21 @@ fn file_of(_: *const u8) -> Option<PathBuf> {
 
 impl Driver {
     pub fn load(found: &mut Vec<Library>) -> Result<Self> {
-        let (name, mut version) = ("libcuda", 0);
         // SAFETY: each function is called after it has been seen to be there.
         unsafe {
-            let path = open(
-                (name, "it comes with NVIDIA's driver"),
-                driver::is_culib_present,
-                driver::culib,
-                api::DRIVER,
-            )?;
-            call!(cuDriverGetVersion(&mut version))?;
-            found.push(Library { name, version: [version / 1000, version % 1000 / 10], path });
-            if version / 1000 < OLDEST || super::stream::elapsed_function().is_none() {
-                return Err(GpuError::Unfit {
-                    library: name,
-                    cause: format!("the driver is too old; it must support CUDA {OLDEST}"),
-                });
+            let library = open(api::DRIVER, "it comes with NVIDIA's driver", |version| {
+                let mut both = 0;
+                call!(cuDriverGetVersion(&mut both))?;
+                *version = [both / 1000, both % 1000 / 10];
+                Ok(())
+            })?;
+            let Library { name, version: [major, _], .. } = library;
+            found.push(library);
+            if major < OLDEST || super::stream::elapsed_function().is_none() {
+                return unfit(
+                    name,
+                    format!("the driver is too old; it must support CUDA {OLDEST}"),
+                );
             }
             match api::cuInit(0) {
                 driver::CUresult::CUDA_ERROR_NO_DEVICE => Err(GpuError::NoDevice { count: 0 }),
@@ -171,49 +164,38 @@ pub fn preload(file: &Path) {
 }
 
 pub fn load_nvrtc() -> Result<Library> {
-    let (name, [mut major, mut minor]) = ("libnvrtc", [0; 2]);
     // SAFETY: the function is called after it has been seen to be there.
-    unsafe {
-        let path = open((name, PIP), nvrtc::is_culib_present, nvrtc::culib, api::NVRTC)?;
-        call!(nvrtcVersion(&mut major, &mut minor))?;
-        Ok(Library { name, version: [major, minor], path })
-    }
+    open(api::NVRTC, PIP, |[major, minor]| unsafe { call!(nvrtcVersion(major, minor)) })
 }
 
 /// Loads the libraries other than the driver, which supports CUDA up to major version `newest`.
 pub fn load_toolkit(newest: i32, found: &mut Vec<Library>) -> Result {
-    let [mut of_blas, mut of_solver] = [[0; 2]; 2];
-    // SAFETY: each function is called after it has been seen to be there.
-    unsafe {
-        let path = open(("libcublas", PIP), blas::is_culib_present, blas::culib, api::BLAS)?;
-        call!(cublasGetProperty(blas::libraryPropertyType::MAJOR_VERSION, &mut of_blas[0]))?;
-        call!(cublasGetProperty(blas::libraryPropertyType::MINOR_VERSION, &mut of_blas[1]))?;
-        found.push(Library { name: "libcublas", version: of_blas, path });
-        let path =
-            open(("libcusolver", PIP), solver::is_culib_present, solver::culib, api::SOLVER)?;
-        call!(cusolverGetProperty(solver::libraryPropertyType::MAJOR_VERSION, &mut of_solver[0]))?;
-        call!(cusolverGetProperty(solver::libraryPropertyType::MINOR_VERSION, &mut of_solver[1]))?;
-        found.push(Library { name: "libcusolver", version: of_solver, path });
-    }
-    let compiler = load_nvrtc()?;
-    let of_compiler = compiler.version[0];
-    found.push(compiler);
-
-    // cuSOLVER's major version is one less than that of its CUDA.
-    let unfit = |library, cause| Err(GpuError::Unfit { library, cause });
-    for (library, major) in [("libcublas", of_blas[0]), ("libnvrtc", of_compiler)] {
+    let mut add = |library: Library| {
+        let [major, _] = library.version;
+        found.push(library);
+        major
+    };
+    // SAFETY: the function is called after it has been seen to be there.
+    let of_blas = add(open(api::BLAS, PIP, |[major, minor]| unsafe {
+        call!(cublasGetProperty(blas::libraryPropertyType::MAJOR_VERSION, major))?;
+        call!(cublasGetProperty(blas::libraryPropertyType::MINOR_VERSION, minor))
+    })?);
+    // SAFETY: as above.
+    let of_solver = add(open(api::SOLVER, PIP, |[major, minor]| unsafe {
+        call!(cusolverGetProperty(solver::libraryPropertyType::MAJOR_VERSION, major))?;
+        call!(cusolverGetProperty(solver::libraryPropertyType::MINOR_VERSION, minor))
+    })?);
+    for (library, major) in [("libcublas", of_blas), ("libnvrtc", add(load_nvrtc()?))] {
         if !(OLDEST..=newest).contains(&major) {
-            return unfit(
-                library,
-                format!("it is of CUDA {major}, and must be of {OLDEST} to {newest}, the driver's"),
-            );
+            let needed = format!("must be of {OLDEST} to {newest}, the driver's");
+            return unfit(library, format!("it is of CUDA {major}, and {needed}"));
         }
     }
-    if of_solver[0] + 1 != of_blas[0] {
-        return unfit(
-            "libcusolver",
-            format!("it is of CUDA {}, and libcublas of CUDA {}", of_solver[0] + 1, of_blas[0]),
-        );
+    // cuSOLVER's major version is one less than that of its CUDA.
+    match of_solver + 1 {
+        major if major == of_blas => Ok(()),
+        major => {
+            unfit("libcusolver", format!("it is of CUDA {major}, and libcublas of CUDA {of_blas}"))
+        }
     }
-    Ok(())
 }

@@ -8,6 +8,7 @@ pub mod api;
 pub mod blas;
 pub mod context;
 pub mod custom;
+mod handle;
 pub mod libraries;
 pub mod solver;
 pub mod storage;

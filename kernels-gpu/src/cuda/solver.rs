@@ -7,6 +7,7 @@ use tilework_models::Precision;
 
 use super::Address;
 use super::api::{self, Result, call, call_for, int, solver};
+use super::handle::Handle;
 use super::stream::Stream;
 
 /// A factorisation of a matrix whose columns have no gaps.
@@ -28,10 +29,7 @@ pub struct Outputs {
 }
 
 /// A handle with one stream.
-pub struct Solver(solver::cusolverDnHandle_t);
-
-// SAFETY: one thread at a time may use a handle.
-unsafe impl Send for Solver {}
+pub struct Solver(Handle<solver::cusolverDnHandle_t>);
 
 fn fill_mode(triangle: Triangle) -> solver::cublasFillMode_t {
     use solver::cublasFillMode_t::*;
@@ -44,7 +42,7 @@ impl Solver {
         // SAFETY: the handle is used once it has been made, and its owner drops it before the stream.
         unsafe {
             call!(cusolverDnCreate(&mut handle))?;
-            let solver = Self(handle);
+            let solver = Self(Handle::new(handle, |it| _ = api::cusolverDnDestroy(it)));
             call!(cusolverDnSetStream(handle, stream.0.cast())).map(|()| solver)
         }
     }
@@ -63,13 +61,13 @@ impl Solver {
             match what {
                 Factoring::Cholesky(triangle) => call_for!(p, [
                     cusolverDnSpotrf_bufferSize cusolverDnDpotrf_bufferSize cusolverDnCpotrf_bufferSize cusolverDnZpotrf_bufferSize
-                ](self.0, fill_mode(triangle), n, a as _, m, &mut len)),
+                ](*self.0, fill_mode(triangle), n, a as _, m, &mut len)),
                 Factoring::Lu => call_for!(p, [
                     cusolverDnSgetrf_bufferSize cusolverDnDgetrf_bufferSize cusolverDnCgetrf_bufferSize cusolverDnZgetrf_bufferSize
-                ](self.0, m, n, a as _, m, &mut len)),
+                ](*self.0, m, n, a as _, m, &mut len)),
                 Factoring::Qr => call_for!(p, [
                     cusolverDnSgeqrf_bufferSize cusolverDnDgeqrf_bufferSize cusolverDnCgeqrf_bufferSize cusolverDnZgeqrf_bufferSize
-                ](self.0, m, n, a as _, m, &mut len)),
+                ](*self.0, m, n, a as _, m, &mut len)),
             }?;
         }
         Ok(len.unsigned_abs() as usize)
@@ -92,27 +90,20 @@ impl Solver {
             match what {
                 Factoring::Cholesky(triangle) => {
                     call_for!(p, [cusolverDnSpotrf cusolverDnDpotrf cusolverDnCpotrf cusolverDnZpotrf](
-                        self.0, fill_mode(triangle), n, a as _, m, workspace as _, len, info as _
+                        *self.0, fill_mode(triangle), n, a as _, m, workspace as _, len, info as _
                     ))
                 }
                 Factoring::Lu => {
                     call_for!(p, [cusolverDnSgetrf cusolverDnDgetrf cusolverDnCgetrf cusolverDnZgetrf](
-                        self.0, m, n, a as _, m, workspace as _, vector as _, info as _
+                        *self.0, m, n, a as _, m, workspace as _, vector as _, info as _
                     ))
                 }
                 Factoring::Qr => {
                     call_for!(p, [cusolverDnSgeqrf cusolverDnDgeqrf cusolverDnCgeqrf cusolverDnZgeqrf](
-                        self.0, m, n, a as _, m, vector as _, workspace as _, len, info as _
+                        *self.0, m, n, a as _, m, vector as _, workspace as _, len, info as _
                     ))
                 }
             }
         }
-    }
-}
-
-impl Drop for Solver {
-    fn drop(&mut self) {
-        // SAFETY: the handle is ours.
-        unsafe { api::cusolverDnDestroy(self.0) };
     }
 }

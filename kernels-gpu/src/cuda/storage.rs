@@ -6,9 +6,10 @@ use std::ptr::null_mut;
 use super::Address;
 use super::api::{self, Result, call, driver};
 use super::context::Context;
+use super::handle::Handle;
 
 pub struct Allocation {
-    pub address: Address,
+    pub address: Handle<Address>,
     pub bytes: usize,
 }
 
@@ -16,30 +17,22 @@ impl Allocation {
     /// Nothing if the device is full. The address is a multiple of 256.
     pub fn new(_: &Context, bytes: usize) -> Result<Option<Self>> {
         let mut address = 0;
-        // SAFETY: the call only writes the address.
-        match unsafe { api::cuMemAlloc_v2(&mut address, bytes) } {
-            driver::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Ok(None),
-            status => api::checked("cuMemAlloc", status as u32, status)
-                .map(|()| Some(Self { address, bytes })),
+        // SAFETY: the call only writes the address, which is kept if it has succeeded.
+        unsafe {
+            match api::cuMemAlloc_v2(&mut address, bytes) {
+                driver::CUresult::CUDA_ERROR_OUT_OF_MEMORY => return Ok(None),
+                status => api::checked("cuMemAlloc", status as u32, status)?,
+            }
+            Ok(Some(Self { address: Handle::new(address, |it| _ = api::cuMemFree_v2(it)), bytes }))
         }
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // SAFETY: the memory is ours.
-        unsafe { api::cuMemFree_v2(self.address) };
     }
 }
 
 /// Cached like any other memory, since cores read it too.
 pub struct Pinned {
-    start: *mut u8,
+    start: Handle<*mut u8>,
     len: usize,
 }
-
-// SAFETY: it is plain memory with one owner.
-unsafe impl Send for Pinned {}
 
 impl Pinned {
     pub fn new(_: &Context, len: usize) -> Result<Self> {
@@ -47,9 +40,10 @@ impl Pinned {
         // SAFETY: the call gives `len` bytes, which are cleared before anything reads them.
         unsafe {
             call!(cuMemHostAlloc(&mut start, len, driver::CU_MEMHOSTALLOC_PORTABLE))?;
-            start.cast::<u8>().write_bytes(0, len);
+            let start = Handle::new(start.cast::<u8>(), |it| _ = api::cuMemFreeHost(it.cast()));
+            start.write_bytes(0, len);
+            Ok(Self { start, len })
         }
-        Ok(Self { start: start.cast(), len })
     }
 
     pub fn len(&self) -> usize {
@@ -57,19 +51,12 @@ impl Pinned {
     }
 
     pub fn start(&mut self) -> *mut u8 {
-        self.start
+        *self.start
     }
 
     /// The first `len` bytes, which start on a page.
     pub fn bytes(&mut self, len: usize) -> &mut [u8] {
         // SAFETY: the memory is ours, and whoever queued a copy has waited for it.
-        &mut (unsafe { std::slice::from_raw_parts_mut(self.start, self.len) })[..len]
-    }
-}
-
-impl Drop for Pinned {
-    fn drop(&mut self) {
-        // SAFETY: the memory is ours.
-        unsafe { api::cuMemFreeHost(self.start.cast()) };
+        &mut (unsafe { std::slice::from_raw_parts_mut(*self.start, self.len) })[..len]
     }
 }

@@ -9,14 +9,10 @@ use tilework_runtime::device::{Lines, Pitched};
 use super::Address;
 use super::api::{self, Result, call, driver};
 use super::context::{Context, ContextId};
+use super::handle::Handle;
 
-pub struct Stream(pub(super) driver::CUstream);
-pub struct Event(driver::CUevent);
-
-// SAFETY: any thread on which their context is current may use these.
-unsafe impl Send for Stream {}
-// SAFETY: as above.
-unsafe impl Send for Event {}
+pub struct Stream(pub(super) Handle<driver::CUstream>);
+pub struct Event(Handle<driver::CUevent>);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {
@@ -41,26 +37,27 @@ pub(super) unsafe fn elapsed_function() -> Option<Elapsed> {
 impl Stream {
     /// It does not wait for the default stream, which other libraries use.
     pub fn new(_: &Context, priority: i32) -> Result<Self> {
-        let (mut stream, flags) =
-            (null_mut(), driver::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+        let (mut raw, flags) = (null_mut(), driver::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
         // SAFETY: the call only writes the handle.
-        unsafe { call!(cuStreamCreateWithPriority(&mut stream, flags, priority)) }
-            .map(|()| Self(stream))
+        unsafe {
+            call!(cuStreamCreateWithPriority(&mut raw, flags, priority))?;
+            Ok(Self(Handle::new(raw, |it| _ = api::cuStreamDestroy_v2(it))))
+        }
     }
 
     pub fn record(&self, event: &Event) -> Result {
         // SAFETY: both handles are alive.
-        unsafe { call!(cuEventRecord(event.0, self.0)) }
+        unsafe { call!(cuEventRecord(*event.0, *self.0)) }
     }
 
     pub fn wait(&self, event: &Event) -> Result {
         // SAFETY: both handles are alive.
-        unsafe { call!(cuStreamWaitEvent(self.0, event.0, 0)) }
+        unsafe { call!(cuStreamWaitEvent(*self.0, *event.0, 0)) }
     }
 
     pub fn synchronise(&self) -> Result {
         // SAFETY: the handle is alive.
-        unsafe { call!(cuStreamSynchronize(self.0)) }
+        unsafe { call!(cuStreamSynchronize(*self.0)) }
     }
 
     /// # Safety
@@ -76,8 +73,8 @@ impl Stream {
         // SAFETY: the caller's promise.
         unsafe {
             match direction {
-                Direction::Up => call!(cuMemcpyHtoDAsync_v2(device, host.cast(), bytes, self.0)),
-                Direction::Down => call!(cuMemcpyDtoHAsync_v2(host.cast(), device, bytes, self.0)),
+                Direction::Up => call!(cuMemcpyHtoDAsync_v2(device, host.cast(), bytes, *self.0)),
+                Direction::Down => call!(cuMemcpyDtoHAsync_v2(host.cast(), device, bytes, *self.0)),
             }
         }
     }
@@ -114,7 +111,7 @@ impl Stream {
             Height: lines.count,
         };
         // SAFETY: the caller's promise.
-        unsafe { call!(cuMemcpy2DAsync_v2(&copy, self.0)) }
+        unsafe { call!(cuMemcpy2DAsync_v2(&copy, *self.0)) }
     }
 
     pub unsafe fn fetch(
@@ -124,27 +121,29 @@ impl Stream {
         bytes: usize,
     ) -> Result {
         // SAFETY: the caller's promise.
-        unsafe { call!(cuMemcpyPeerAsync(to.1, to.0.0, from.1, from.0.0, bytes, self.0)) }
+        unsafe { call!(cuMemcpyPeerAsync(to.1, to.0.0, from.1, from.0.0, bytes, *self.0)) }
     }
 
     pub unsafe fn fill(&self, at: Address, byte: u8, bytes: usize) -> Result {
         // SAFETY: the caller's promise.
-        unsafe { call!(cuMemsetD8Async(at, byte, bytes, self.0)) }
+        unsafe { call!(cuMemsetD8Async(at, byte, bytes, *self.0)) }
     }
 }
 
 impl Event {
     /// One that keeps its time.
     pub fn new(_: &Context) -> Result<Self> {
-        let mut event = null_mut();
+        let mut raw = null_mut();
         // SAFETY: the call only writes the handle.
-        unsafe { call!(cuEventCreate(&mut event, driver::CUevent_flags::CU_EVENT_DEFAULT as u32)) }
-            .map(|()| Self(event))
+        unsafe {
+            call!(cuEventCreate(&mut raw, driver::CUevent_flags::CU_EVENT_DEFAULT as u32))?;
+            Ok(Self(Handle::new(raw, |it| _ = api::cuEventDestroy_v2(it))))
+        }
     }
 
     pub fn is_complete(&self) -> Result<bool> {
         // SAFETY: the handle is alive.
-        match unsafe { api::cuEventQuery(self.0) } {
+        match unsafe { api::cuEventQuery(*self.0) } {
             driver::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
             status => api::checked("cuEventQuery", status as u32, status).map(|()| true),
         }
@@ -152,7 +151,7 @@ impl Event {
 
     pub fn synchronise(&self) -> Result {
         // SAFETY: the handle is alive.
-        unsafe { call!(cuEventSynchronize(self.0)) }
+        unsafe { call!(cuEventSynchronize(*self.0)) }
     }
 
     /// For two events that are complete.
@@ -160,23 +159,9 @@ impl Event {
         let mut milliseconds = 0.0;
         // SAFETY: the handles are alive, so the driver has been loaded and checked.
         let status = unsafe {
-            elapsed_function().expect("the driver has it")(&mut milliseconds, start.0, self.0)
+            elapsed_function().expect("the driver has it")(&mut milliseconds, *start.0, *self.0)
         };
         api::checked("cuEventElapsedTime", status as u32, status)?;
         Ok(Duration::try_from_secs_f32(milliseconds / 1e3).unwrap_or_default())
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        // SAFETY: the handle is ours.
-        unsafe { api::cuStreamDestroy_v2(self.0) };
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: the handle is ours.
-        unsafe { api::cuEventDestroy_v2(self.0) };
     }
 }

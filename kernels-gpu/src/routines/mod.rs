@@ -20,66 +20,55 @@ use crate::memory::ALIGNMENT;
 use crate::session::Session;
 use crate::{Kernel, Operation};
 
-/// The pieces of device memory that a routine needs besides its data. Each routine's function for
-/// them says what they are.
-pub(crate) struct Workspace {
-    sizes: Vec<usize>,
-}
-
-/// A piece of a workspace.
+/// A piece of the device memory that a routine needs besides its data.
 #[derive(Clone, Copy)]
-pub(crate) struct Piece {
+struct Piece {
     at: Address,
     bytes: usize,
 }
 
-impl Workspace {
-    pub fn of(kernel: &Kernel, solver: &Solver, first: Address) -> Result<Self> {
-        let sizes = match &kernel.operation {
-            Operation::Swap { counts, a, .. } => swaps::workspace(kernel.precision, counts, *a),
-            _ if kernel.is_panel() => panels::workspace(kernel, solver, first)?,
-            _ => products::workspace(kernel),
-        };
-        Ok(Self { sizes })
+/// The size of each such piece. Each routine's function for them says what they are.
+pub(crate) fn workspace(kernel: &Kernel, solver: &Solver, first: Address) -> Result<Vec<usize>> {
+    match &kernel.operation {
+        Operation::Swap { counts, a, .. } => Ok(swaps::workspace(kernel.precision, counts, *a)),
+        _ if kernel.is_panel() => panels::workspace(kernel, solver, first),
+        _ => Ok(products::workspace(kernel)),
     }
+}
 
-    pub fn bytes(&self) -> usize {
-        self.sizes.iter().map(|size| size.next_multiple_of(ALIGNMENT)).sum()
-    }
-
-    pub fn at(&self, mut next: Address) -> Vec<Piece> {
-        let piece = |&bytes: &usize| {
-            let at = next;
-            next += bytes.next_multiple_of(ALIGNMENT) as Address;
-            Piece { at, bytes }
-        };
-        self.sizes.iter().map(piece).collect()
-    }
+/// The room that pieces of these sizes take.
+pub(crate) fn room(sizes: &[usize]) -> usize {
+    sizes.iter().map(|size| size.next_multiple_of(ALIGNMENT)).sum()
 }
 
 /// What a routine calls. All its methods have the contract of [`queue`].
 struct Lane<'a> {
     p: Precision,
     stream: &'a Stream,
-    blas: &'a Blas,
+    blas: Blas<'a>,
     solver: &'a Solver,
     module: &'a Module,
 }
 
 /// # Safety
-/// `data` has the kernel's sizes, `pieces` is its workspace, and a panel has the solver's lane and
-/// a status. No access conflicts with any of them until the stream has got this far.
+/// `data` has the kernel's sizes, `block` has room for its workspace of these `sizes`, and a panel has
+/// the solver's lane and a status. No access conflicts with them until the stream has got this far.
 pub(crate) unsafe fn queue(
     session: &Session,
     lane: usize,
     kernel: &Kernel,
     data: &[Address],
-    pieces: Vec<Piece>,
+    (block, sizes): (Address, &[usize]),
     status: Option<&mut Pinned>,
 ) -> Result {
     let Session { streams, blas, solver, module, .. } = session;
-    let lane =
-        Lane { p: kernel.precision, stream: &streams[lane], blas: &blas[lane], solver, module };
+    let p = kernel.precision;
+    let lane = Lane { p, stream: &streams[lane], blas: Blas(&blas[lane], p), solver, module };
+    let pieces = Vec::from_iter(sizes.iter().scan(block, |next, &bytes| {
+        let at = *next;
+        *next += room(&[bytes]) as Address;
+        Some(Piece { at, bytes })
+    }));
     // SAFETY: the caller's promise.
     unsafe {
         match (&kernel.operation, status) {
@@ -101,7 +90,7 @@ impl Lane<'_> {
 
     unsafe fn copy(&self, shape: [usize; 2], from: View, to: View) -> Result {
         // SAFETY: the caller's promise.
-        unsafe { self.blas.assign(self.p, shape, c64::ONE, from, to) }
+        unsafe { self.blas.assign(shape, c64::ONE, from, to) }
     }
 
     /// Writes out the ones and zeros of reflectors, over what is stored there.
@@ -109,8 +98,11 @@ impl Lane<'_> {
         let [words, real_words] = self.words();
         let arguments = [v.at, v.stride as u64, order as u64, words, real_words];
         // SAFETY: the caller's promise.
-        unsafe {
-            self.module.launch(self.stream, Function::UnitLower, order * order, None, &arguments)
-        }
+        unsafe { self.launch(Function::UnitLower, order * order, &arguments) }
+    }
+
+    unsafe fn launch(&self, function: Function, items: usize, arguments: &[u64]) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { self.module.launch(self.stream, function, items, None, arguments) }
     }
 }

@@ -39,14 +39,11 @@ pub(super) fn workspace(kernel: &Kernel, solver: &Solver, first: Address) -> Res
         Factoring::Lu => [m * n, k, 0],
         Factoring::Qr => [m * n, k, k * k],
     };
-    Ok([STATUS_BYTES]
-        .into_iter()
-        .chain([own, panel, vector, square].map(|len| len * entry))
-        .collect())
+    Ok(vec![STATUS_BYTES, own * entry, panel * entry, vector * entry, square * entry])
 }
 
 /// What a panel's status says of its data.
-pub(crate) fn verdict(kernel: &Kernel, status: &[u8]) -> std::result::Result<(), TaskError> {
+pub(crate) fn verdict(kernel: &Kernel, status: &[u8]) -> Result<(), TaskError> {
     let [info, first] = bytemuck::pod_read_unaligned::<[i32; 2]>(status);
     let not_finite =
         Some(first as usize).filter(|&column| column < factoring(&kernel.operation).1[1]);
@@ -109,23 +106,12 @@ impl Lane<'_> {
             match *operation {
                 Operation::Lu { start, .. } => {
                     let arguments = [vector.at, m.min(n) as u64, m as u64, start as u64, last];
-                    self.module.launch(
-                        self.stream,
-                        Function::AdoptPivots,
-                        m.min(n),
-                        None,
-                        &arguments,
-                    )?;
+                    self.launch(Function::AdoptPivots, m.min(n), &arguments)?;
                 }
                 Operation::Qr { t, .. } => {
                     self.stream.fill(last, 0, t[0] * t[1] * self.p.bytes())?;
-                    self.form_t(
-                        [m, m.min(n)],
-                        gathered,
-                        vector.at,
-                        square.at,
-                        View::new(last, t[0]),
-                    )?;
+                    let t = View::new(last, t[0]);
+                    self.form_t([m, m.min(n)], gathered, vector.at, square.at, t)?;
                 }
                 _ => {}
             }
@@ -142,10 +128,8 @@ impl Lane<'_> {
         direction: Direction,
     ) -> Result {
         a.tiles().zip(tiles).try_for_each(|((top, height), &at)| {
-            let (tile, part) = (
-                View::new(at, height),
-                View { at: whole.at + (top * self.p.bytes()) as Address, ..whole },
-            );
+            let tile = View::new(at, height);
+            let part = View { at: whole.at + (top * self.p.bytes()) as Address, ..whole };
             let [from, to] = if direction == Direction::Up { [tile, part] } else { [part, tile] };
             // SAFETY: the caller's promise.
             unsafe { self.copy([height, a.shape[1]], from, to) }
@@ -158,9 +142,7 @@ impl Lane<'_> {
         let arguments =
             [a.at, a.stride as u64 * parts, rows as u64 * parts, cols as u64, real_words, first];
         // SAFETY: the caller's promise.
-        unsafe {
-            self.module.launch(self.stream, Function::FindNotFinite, rows * cols, None, &arguments)
-        }
+        unsafe { self.launch(Function::FindNotFinite, rows * cols, &arguments) }
     }
 
     /// With D = diag(τ) and S the strict upper triangle of Vᴴ·V, T⁻¹ = D⁻¹ + S. So T = (I + D·S)⁻¹·D,
@@ -177,25 +159,11 @@ impl Lane<'_> {
         // SAFETY: the caller's promise.
         unsafe {
             self.make_unit_lower(v, k)?;
-            self.blas.gemm(
-                self.p,
-                [k, k, m],
-                [c64::ONE, c64::ZERO],
-                [v.with(Op::ADJOINT), v, s],
-            )?;
-            self.blas.scale_rows(self.p, [k, k], tau, s)?;
+            self.blas.gemm([k, k, m], [c64::ONE, c64::ZERO], [v.with(Op::ADJOINT), v, s])?;
+            self.blas.scale_rows([k, k], tau, s)?;
             self.copy([1, k], View::new(tau, 1), View::new(t.at, t.stride + 1))?;
-            self.blas.trsm(
-                self.p,
-                [k, k],
-                Beside {
-                    side: Side::Left,
-                    a: s,
-                    triangle: Triangle::Upper,
-                    diagonal: Diagonal::Unit,
-                },
-                t,
-            )
+            let (triangle, diagonal) = (Triangle::Upper, Diagonal::Unit);
+            self.blas.trsm([k, k], Beside { side: Side::Left, a: s, triangle, diagonal }, t)
         }
     }
 }

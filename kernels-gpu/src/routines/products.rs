@@ -11,7 +11,7 @@ use crate::cuda::Address;
 use crate::cuda::api::Result;
 use crate::cuda::blas::{Beside, Blas, View, is_complex};
 use crate::cuda::custom::{Function, Tiles};
-use crate::{Column, Kernel, Operation, StoredTile};
+use crate::{Kernel, Operation, StoredTile};
 
 /// An operand as it goes to cuBLAS, which may be by way of a copy made with some operation.
 #[derive(Clone, Copy)]
@@ -72,6 +72,17 @@ pub(super) fn workspace(Kernel { precision: p, operation, .. }: &Kernel) -> Vec<
     }
 }
 
+/// The shape of the product that gives C as it is stored.
+fn as_stored([m, n, k]: [usize; 3], c: StoredTile) -> [usize; 3] {
+    if c.op.transposes { [n, m, k] } else { [m, n, k] }
+}
+
+/// Its operands, where C is `at`.
+fn operands(a: View, b: View, c: StoredTile, at: Address) -> [View; 3] {
+    let result = View::new(at, c.stored[0]);
+    if c.op.transposes { [b, a, result] } else { [a, b, result] }
+}
+
 impl Lane<'_> {
     pub(super) unsafe fn product(
         &self,
@@ -85,47 +96,33 @@ impl Lane<'_> {
         // SAFETY: the caller's promise, and each shape lies within what is stored.
         unsafe {
             match *operation {
-                Operation::Product { a, b, c, shape: [m, n, k], overwrites } => {
+                Operation::Product { a, b, c, shape, overwrites } => {
                     let a = self.pass(Passed::beside(p, a, c), data[0], pieces[0])?;
                     let b = self.pass(Passed::beside(p, b, c), data[1], pieces[1])?;
-                    let (shape, [left, right]) =
-                        if c.op.transposes { ([n, m, k], [b, a]) } else { ([m, n, k], [a, b]) };
-                    self.blas.gemm(
-                        p,
-                        shape,
-                        [alpha, keep(overwrites)],
-                        [left, right, stored(2, c.stored)],
-                    )
+                    let factors = [alpha, keep(overwrites)];
+                    self.blas.gemm(as_stored(shape, c), factors, operands(a, b, c, data[2]))
                 }
-                Operation::Products { a, b, c, shape: [m, n, k], count } => {
+                Operation::Products { a, b, c, shape, count } => {
                     let b = self.pass(Passed::beside(p, b, c), data[1], pieces[1])?;
                     let mut products = Vec::new();
                     for index in 0..count {
                         let at = if index == 0 { data[0] } else { data[2 * index + 1] };
                         let a = self.pass(Passed::beside(p, a, c), at, pieces[2 + index])?;
-                        let [left, right] = if c.op.transposes { [b, a] } else { [a, b] };
-                        products.push([left, right, stored(2 * index + 2, c.stored)]);
+                        products.push(operands(a, b, c, data[2 * index + 2]));
                     }
-                    let shape = if c.op.transposes { [n, m, k] } else { [m, n, k] };
-                    self.launch_together(shape, alpha, &products, pieces[0])
+                    self.launch_together(as_stored(shape, c), alpha, &products, pieces[0])
                 }
                 Operation::Gram { a, c, is_hermitian } => {
                     let view =
                         self.pass(Passed::in_gram(p, a, c, is_hermitian), data[0], pieces[0])?;
                     let triangle = if c.op.transposes { Triangle::Upper } else { Triangle::Lower };
-                    self.blas.gram(
-                        p,
-                        a.shape(),
-                        alpha,
-                        [view, stored(1, c.stored)],
-                        triangle,
-                        is_hermitian,
-                    )
+                    let c = stored(1, c.stored);
+                    self.blas.gram(a.shape(), alpha, [view, c], triangle, is_hermitian)
                 }
                 Operation::Scale { c } if alpha == c64::ZERO => {
                     self.stream.fill(data[0], 0, c[0] * c[1] * p.bytes())
                 }
-                Operation::Scale { c } => self.blas.assign(p, c, alpha, stored(0, c), stored(0, c)),
+                Operation::Scale { c } => self.blas.assign(c, alpha, stored(0, c), stored(0, c)),
                 Operation::Solve { l, x } | Operation::Multiply { l, x } => {
                     let a = self.pass(Passed::beside(p, l.square, x), data[0], pieces[0])?;
                     let side = if x.op.transposes { Side::Right } else { Side::Left };
@@ -139,13 +136,8 @@ impl Lane<'_> {
                     } else {
                         Blas::trmm
                     };
-                    apply(
-                        self.blas,
-                        p,
-                        x.stored,
-                        Beside { side, a, triangle, diagonal: l.diagonal },
-                        stored(1, x.stored),
-                    )
+                    let l = Beside { side, a, triangle, diagonal: l.diagonal };
+                    apply(self.blas, x.stored, l, stored(1, x.stored))
                 }
                 Operation::Reflect { v, t, c: shape @ [m, n], w, overwrites } => {
                     let k = v[0].min(v[1]);
@@ -157,14 +149,10 @@ impl Lane<'_> {
                     if !overwrites {
                         self.copy([k, n], w, sums)?;
                     }
-                    self.blas.gemm(
-                        p,
-                        [k, n, m],
-                        [c64::ONE, keep(overwrites)],
-                        [whole.with(Op::ADJOINT), c, sums],
-                    )?;
-                    self.blas.gemm(p, [k, n, k], [c64::ONE, c64::ZERO], [t, sums, w])?;
-                    self.blas.gemm(p, [m, n, k], [-c64::ONE, c64::ONE], [whole, w, c])
+                    let vh = whole.with(Op::ADJOINT);
+                    self.blas.gemm([k, n, m], [c64::ONE, keep(overwrites)], [vh, c, sums])?;
+                    self.blas.gemm([k, n, k], [c64::ONE, c64::ZERO], [t, sums, w])?;
+                    self.blas.gemm([m, n, k], [-c64::ONE, c64::ONE], [whole, w, c])
                 }
                 _ => unreachable!("panels and swaps have their own files"),
             }
@@ -181,10 +169,9 @@ impl Lane<'_> {
         lists: Piece,
     ) -> Result {
         let count = products.len();
-        let mut tiles = Tiles { sizes: [0; 4], addresses: [0; Column::MOST_TILES] };
         let addresses =
             (0..3).flat_map(|operand| products.iter().map(move |views| views[operand].at));
-        tiles.addresses.iter_mut().zip(addresses).for_each(|(place, at)| *place = at);
+        let tiles = Some(&Tiles::new([0; 4], &Vec::from_iter(addresses)));
         let list = |operand: usize| View {
             at: lists.at + (operand * count * size_of::<Address>()) as Address,
             ..products[0][operand]
@@ -192,14 +179,8 @@ impl Lane<'_> {
         // SAFETY: the caller's promise, and the piece has room for the three lists.
         unsafe {
             let arguments = [3 * count as u64, lists.at];
-            self.module.launch(
-                self.stream,
-                Function::ListTiles,
-                3 * count,
-                Some(&tiles),
-                &arguments,
-            )?;
-            self.blas.gemm_batched(self.p, shape, alpha, [0, 1, 2].map(list), count)
+            self.module.launch(self.stream, Function::ListTiles, 3 * count, tiles, &arguments)?;
+            self.blas.gemm_batched(shape, alpha, [0, 1, 2].map(list), count)
         }
     }
 

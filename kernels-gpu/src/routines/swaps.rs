@@ -30,8 +30,7 @@ impl Lane<'_> {
         let ((swaps, addresses), [moves, rows]) =
             (data.split_at(counts.len()), [pieces[0].at, pieces[1].at]);
         let sizes = [a.shape[0] as u64, a.tile_rows as u64, a.shape[1] as u64, self.words()[0]];
-        let mut tiles = Tiles { sizes, addresses: [0; Column::MOST_TILES] };
-        tiles.addresses[..addresses.len()].copy_from_slice(addresses);
+        let tiles = Some(&Tiles::new(sizes, addresses));
         for step in 0..counts.len() {
             let panel = if is_backwards { counts.len() - 1 - step } else { step };
             let (count, first) = (counts[panel], counts[..panel].iter().sum::<usize>());
@@ -40,20 +39,15 @@ impl Lane<'_> {
             // SAFETY: the caller's promise. The kernel that moves rows skips any outside the column.
             unsafe {
                 let arguments = [swaps[panel], count as u64, first as u64, start as u64, moves];
-                self.module.launch(
-                    self.stream,
-                    Function::TraceSwaps,
-                    2 * count,
-                    None,
-                    &arguments,
-                )?;
+                self.launch(Function::TraceSwaps, 2 * count, &arguments)?;
                 for (list, to_buffer) in [(from, 1), (to, 0)] {
                     let arguments = [list, 2 * count as u64, rows, to_buffer];
+                    let items = 2 * count * a.shape[1];
                     self.module.launch(
                         self.stream,
                         Function::MoveRows,
-                        2 * count * a.shape[1],
-                        Some(&tiles),
+                        items,
+                        tiles,
                         &arguments,
                     )?;
                 }
