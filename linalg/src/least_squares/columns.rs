@@ -1,25 +1,25 @@
 //! A problem whose columns are scaled to one length, and ordered with the independent ones first.
 
+use std::ops::Range;
+
 use num_traits::Float;
 use tilework_dense::{Matrix, MatrixRef, Op, Real};
 
+use super::matrices::{add_product, filled, joined, lengths, rows_of, scale_rows};
 use super::pivoted::{self, Choice, Column};
+use super::reduced::{Problem, Reduced, Reduction, reduce};
 use super::rows::{Sizes, harmful_ratio, looks_even};
-use super::scaling::{equilibrate, evenness, lengths, triangle_rcond};
-use super::solve::{Found, Reduced, Reduction};
+use super::scaling::{equilibrate, evenness, is_surely_full, noise};
+use super::solution::{Found, ScaledTriangle};
 use super::wide::Wide;
-use super::{Problem, ScaledTriangle, reduce};
-use crate::Factors;
 use crate::factors::identity;
-use crate::{Element, Engine, Error, blas};
+use crate::{Element, Engine, Error, Factors};
 
 /// Columns whose lengths differ by more than this factor have units of their own.
 const SAME_UNITS: f64 = 8.0;
 /// Columns of length 1 are dependent if a combination of them, whose coefficients have length 1, is
 /// no longer than this many times ε.
 const DEPENDENT: f64 = 8.0;
-/// Sums are taken in blocks, so their rounding errors stop growing at about this many terms.
-const LONGEST_SUM: usize = 4096;
 
 /// Fitting R·Y to C. Only the first `rank` rows count.
 pub(super) struct Columns<'a, T> {
@@ -36,17 +36,6 @@ pub(super) struct Columns<'a, T> {
     negligible: f64,
 }
 
-/// A generous bound on the rounding error in the R of so many rows and columns of length 1.
-pub(super) fn noise<T: Element>(rows: usize, cols: usize) -> f64 {
-    let terms = rows.min(LONGEST_SUM).max(cols).max(64);
-    8.0 * T::Real::epsilon().widen() * (terms as f64).sqrt()
-}
-
-/// The estimate is of the 1-norm and may be too high, hence the margin.
-pub(super) fn is_surely_full(rcond: f64, tolerance: f64) -> bool {
-    rcond > 10.0 * tolerance
-}
-
 impl<'a, T: Element> Columns<'a, T> {
     /// Finds the rank. With the `problem` that was reduced, its answer does not depend on the rounding
     /// errors of that reduction. A column that is a difference counts as at least as long as its `terms`.
@@ -57,7 +46,7 @@ impl<'a, T: Element> Columns<'a, T> {
         tolerance: Option<f64>,
         terms: &[f64],
     ) -> Result<Self, Error> {
-        let (r, c, unreached) = reduced.parts();
+        let Reduced { r, c, unreached, .. } = reduced;
         let (mut r, c) = (Matrix::try_from_view(r.view())?, Matrix::try_from_view(c.view())?);
         let noise = noise::<T>(reduced.rows, r.cols());
         // Without A, the rounding errors of R stay, and they grow with its order.
@@ -72,17 +61,28 @@ impl<'a, T: Element> Columns<'a, T> {
         let mut this = Self { engine, r, c, columns, rank, rcond: 0.0, unreached, negligible };
 
         if reduced.reduction == Reduction::Triangular {
-            this.rcond = this.estimate_rcond()?;
+            this.rcond = this.triangle().rcond(None)?;
         }
         if !is_surely_full(this.rcond, tolerance.unwrap_or(noise)) || !terms.is_empty() {
-            this.rank = this.pivot(0, Choice::Longest(noise))?;
+            this.rank = this.pivot(0..rank, Choice::Longest(noise))?;
             while this.rank > 1 && this.is_last_in_doubt(noise)? {
                 this.rank -= 1;
             }
             this.settle_doubts(problem, tolerance)?;
-            this.rcond = this.estimate_rcond()?;
+            this.rcond = this.triangle().rcond(None)?;
         }
         Ok(this)
+    }
+
+    /// The same for a matrix with no right-hand side.
+    pub fn of(
+        engine: &'a Engine,
+        a: MatrixRef<'_, T>,
+        tolerance: Option<f64>,
+        terms: &[f64],
+    ) -> Result<Self, Error> {
+        let b = a.block(0..a.rows(), 0..0);
+        Self::new(engine, &reduce(engine, a, b)?, Some(Problem { a, b }), tolerance, terms)
     }
 
     /// Whether what is left of the last independent column may be the `noise` of all that was taken from it.
@@ -90,8 +90,8 @@ impl<'a, T: Element> Columns<'a, T> {
         // The last column of the triangle's inverse is that combination over what is left.
         let mut inverse = Matrix::try_zeros(self.rank, 1)?;
         inverse[(self.rank - 1, 0)] = T::one();
-        self.divide(&mut inverse)?;
-        Ok(noise * lengths(self.engine, &inverse)[0] > 1.0)
+        self.triangle().solve(Op::NONE, inverse.view_mut())?;
+        Ok(noise * lengths(self.engine, inverse.view())[0] > 1.0)
     }
 
     /// Decides on the columns after the first `rank`, of which rounding errors may be all that is left.
@@ -109,7 +109,7 @@ impl<'a, T: Element> Columns<'a, T> {
         if tolerance.is_none() {
             // A combination brings the rounding errors of all its columns.
             let doubtful = self.columns[rank..].iter_mut();
-            for (column, length) in doubtful.zip(lengths(self.engine, &coefficients)) {
+            for (column, length) in doubtful.zip(lengths(self.engine, coefficients.view())) {
                 column.tolerance *= length.hypot(1.0);
             }
         }
@@ -119,7 +119,7 @@ impl<'a, T: Element> Columns<'a, T> {
         {
             self.reduce_again(problem, coefficients.view())?;
         }
-        self.rank = self.pivot(rank, Choice::Longest(0.0))?;
+        self.rank = self.pivot(rank..self.r.rows(), Choice::Longest(0.0))?;
         Ok(())
     }
 
@@ -127,7 +127,7 @@ impl<'a, T: Element> Columns<'a, T> {
     fn coefficients(&self) -> Result<Matrix<T>, Error> {
         let (rank, r) = (self.rank, self.r.view());
         let mut coefficients = Matrix::try_from_view(r.block(0..rank, rank..r.cols()))?;
-        self.divide(&mut coefficients).map(|()| coefficients)
+        self.triangle().solve(Op::NONE, coefficients.view_mut()).map(|()| coefficients)
     }
 
     /// The same for the columns as they were given.
@@ -140,10 +140,9 @@ impl<'a, T: Element> Columns<'a, T> {
         Ok(coefficients)
     }
 
-    /// X ← S⁻¹·X, for the triangle S of the independent columns.
-    fn divide(&self, x: &mut Matrix<T>) -> Result<(), Error> {
-        let triangle = self.r.view().block(0..self.rank, 0..self.rank);
-        Factors::upper(self.engine, triangle).solve(Op::NONE, x.view_mut())
+    /// That of the independent columns.
+    fn triangle(&self) -> Factors<'_, T> {
+        Factors::upper(self.engine, self.r.view().block(0..self.rank, 0..self.rank))
     }
 
     /// Makes R again, from an A whose doubtful columns have lost their nearest combinations of the
@@ -154,33 +153,19 @@ impl<'a, T: Element> Columns<'a, T> {
         Problem { a, b }: Problem<'_, T>,
         coefficients: MatrixRef<'_, T>,
     ) -> Result<(), Error> {
-        let (engine, rank, mut copy) =
-            (self.engine, self.rank, Matrix::try_zeros(a.rows(), a.cols())?);
-        copy.view_mut().update(|i, j, _| {
-            a[(i, self.columns[j].origin)].scaled(Real::narrow(self.columns[j].scale))
-        });
+        let (engine, rank, columns) = (self.engine, self.rank, &self.columns);
+        let entry = |i, j: usize| a[(i, columns[j].origin)].scaled(Real::narrow(columns[j].scale));
+        let mut copy = filled([a.rows(), a.cols()], entry)?;
         let add = |sign: T, a: &mut Matrix<T>, rows| {
             let (independent, rest) = a.view_mut().split_rows(rows).0.split_cols(rank);
-            let operands = [(independent.view(), Op::NONE), (coefficients, Op::NONE)];
-            blas::gemm(engine, [sign, T::one()], operands, rest)
+            add_product(engine, sign, [independent.view(), coefficients], rest)
         };
         add(-T::one(), &mut copy, a.rows())?;
         (self.r, self.c, self.unreached) = reduce(engine, copy.view(), b)?.into_parts();
         if a.rows() < a.cols() {
-            self.pivot(0, Choice::InOrder(rank))?;
+            self.pivot(0..self.r.rows(), Choice::InOrder(rank))?;
         }
         add(T::one(), &mut self.r, rank)
-    }
-
-    fn estimate_rcond(&self) -> Result<f64, Error> {
-        triangle_rcond(self.engine, self.r.view().block(0..self.rank, 0..self.rank))
-    }
-
-    /// The length of the part of each right-hand side that the independent columns do not reach.
-    fn residual_norms(&self) -> Result<Vec<f64>, Error> {
-        let below = self.c.view().block(self.rank..self.c.rows(), 0..self.c.cols());
-        let below = lengths(self.engine, &Matrix::try_from_view(below)?);
-        Ok(below.into_iter().zip(&self.unreached).map(|(below, &far)| far.hypot(below)).collect())
     }
 
     /// The length of the shortest column over that of the longest, to a factor of two.
@@ -211,7 +196,7 @@ impl<'a, T: Element> Columns<'a, T> {
             let (rank, negligible) = (self.rank, self.negligible.min(self.rcond));
             self.r.view_mut().split_rows(rank).1.fill(T::zero());
             self.columns.iter_mut().for_each(|column| column.tolerance = negligible);
-            self.rank = self.pivot_within(rank, 0, Choice::LongestUnscaled)?;
+            self.rank = self.pivot(0..rank, Choice::LongestUnscaled)?;
         }
         Ok(())
     }
@@ -220,9 +205,12 @@ impl<'a, T: Element> Columns<'a, T> {
     pub fn solve(mut self) -> Result<Found<T>, Error> {
         self.choose_basis()?;
         let mut y = Matrix::try_from_view(self.c.view().block(0..self.rank, 0..self.c.cols()))?;
-        self.divide(&mut y)?;
-        y.view_mut().update(|i, _, y| y.scaled(Real::narrow(self.columns[i].scale)));
-        let (x, residual_norms) = (self.shortest(y.view())?, self.residual_norms()?);
+        self.triangle().solve(Op::NONE, y.view_mut())?;
+        scale_rows(&mut y, |i| self.columns[i].scale);
+        let x = self.shortest(y.view())?;
+        // The independent columns do not reach these rows.
+        let below = self.c.view().block(self.rank..self.c.rows(), 0..self.c.cols());
+        let residual_norms = joined(&self.unreached, &lengths(self.engine, below));
         let (evenness, Self { r, columns, rank, rcond, .. }) = (self.evenness(), self);
         let triangle = (rank == r.cols()).then_some(ScaledTriangle { r, columns });
         Ok(Found { x, residual_norms, rank, rcond, evenness, triangle })
@@ -241,14 +229,13 @@ impl<'a, T: Element> Columns<'a, T> {
         in_original_order(Wide::new(self.engine, conditions.view())?.solve(y)?.view(), columns)
     }
 
-    fn pivot(&mut self, first: usize, choice: Choice) -> Result<usize, Error> {
-        self.pivot_within(self.r.rows(), first, choice)
-    }
-
-    fn pivot_within(&mut self, rows: usize, first: usize, choice: Choice) -> Result<usize, Error> {
+    fn pivot(&mut self, rows: Range<usize>, choice: Choice) -> Result<usize, Error> {
         let Self { engine, r, c, columns, .. } = self;
-        let (kernels, [a, c]) = (engine.kernels(), [r, c].map(|a| a.view_mut().split_rows(rows).0));
-        engine.forking(a.cols(), || pivoted::triangularise(kernels, [a, c], columns, first, choice))
+        let (kernels, [a, c]) =
+            (engine.kernels(), [r, c].map(|a| a.view_mut().split_rows(rows.end).0));
+        engine.forking(a.cols(), || {
+            pivoted::triangularise(kernels, [a, c], columns, rows.start, choice)
+        })
     }
 }
 
@@ -257,12 +244,7 @@ pub(super) fn in_original_order<T: Element>(
     y: MatrixRef<'_, T>,
     columns: &[Column],
 ) -> Result<Matrix<T>, Error> {
-    let mut x = Matrix::try_zeros(y.rows(), y.cols())?;
-    for j in 0..y.cols() {
-        columns
-            .iter()
-            .enumerate()
-            .for_each(|(place, column)| x[(column.origin, j)] = y[(place, j)]);
-    }
-    Ok(x)
+    let mut places = vec![0; columns.len()];
+    columns.iter().enumerate().for_each(|(place, column)| places[column.origin] = place);
+    rows_of(y, &places)
 }

@@ -32,6 +32,20 @@ pub(super) enum Choice {
     InOrder(usize),
 }
 
+impl Choice {
+    /// That of step `k`, given the `lengths` of what is left of the columns.
+    fn pivot(self, k: usize, columns: &[Column], lengths: &[f64]) -> Option<usize> {
+        let left = (k..lengths.len()).rev().filter(|&j| lengths[j] > columns[j].tolerance);
+        let longest =
+            |length: &dyn Fn(usize) -> f64| left.max_by(|&i, &j| length(i).total_cmp(&length(j)));
+        match self {
+            Self::Longest(least) => longest(&|j| lengths[j]).filter(|&j| lengths[j] > least),
+            Self::LongestUnscaled => longest(&|j| lengths[j] / columns[j].scale),
+            Self::InOrder(count) => (k < count).then_some(k),
+        }
+    }
+}
+
 /// Goes on triangularising `a` from step `first`, does the same to `c`, and gives the steps made in all.
 pub(super) fn triangularise<T: Scalar>(
     kernels: &dyn Kernels<T>,
@@ -45,15 +59,7 @@ pub(super) fn triangularise<T: Scalar>(
     for k in first..m.min(n) {
         let is_left = |j: usize| lengths[j] > columns[j].tolerance;
         (k..n).filter(|&j| !is_left(j)).for_each(|j| column(&mut a, j)[k..].fill(T::zero()));
-        let longest = |length: &dyn Fn(usize) -> f64| {
-            (k..n).rev().filter(|&j| is_left(j)).max_by(|&i, &j| length(i).total_cmp(&length(j)))
-        };
-        let chosen = match choice {
-            Choice::Longest(least) => longest(&|j| lengths[j]).filter(|&j| lengths[j] > least),
-            Choice::LongestUnscaled => longest(&|j| lengths[j] / columns[j].scale),
-            Choice::InOrder(count) => (k < count).then_some(k),
-        };
-        let Some(chosen) = chosen else { return k };
+        let Some(chosen) = choice.pivot(k, columns, &lengths) else { return k };
         columns.swap(k, chosen);
         eliminate(kernels, [a.view_mut(), c.view_mut()], [k, chosen], &mut lengths);
     }

@@ -7,8 +7,8 @@
 use num_traits::Float;
 use tilework_dense::{Matrix, MatrixRef, Real, Scalar};
 
-use super::columns::noise;
-use super::scaling;
+use super::matrices::{self, filled, rows_of, scale_rows};
+use super::scaling::{equilibrate, noise};
 use crate::verdict::weight;
 use crate::{Element, Engine, Error, Factors, Operators, qr};
 
@@ -33,13 +33,7 @@ impl Sizes {
         a: MatrixRef<'_, T>,
         lengths: &[f64],
     ) -> Result<Option<Self>, Error> {
-        let sample = Sample::of(a)?;
-        let lengths: Vec<f64> = lengths.iter().map(|length| length.log2()).collect();
-        // Where nothing tells them apart, as in a block diagonal, weights are the safer guess.
-        let guesses =
-            [(vec![0.0; a.cols()], 0.0), (sample.geometric_units(&lengths), 1.0), (lengths, 1.0)];
-        let rated = guesses.map(|(units, handicap)| (sample.unevenness(&units) + handicap, units));
-        let (_, units) = rated.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("three");
+        let units = Sample::of(a)?.flattest_units(lengths);
         let flattest = Self::in_units(a, units.into_iter().map(power_of_two::<T>).collect())?;
         if flattest.spread() > harmful_ratio::<T>() {
             return Ok(Some(flattest));
@@ -63,6 +57,18 @@ impl Sizes {
         Ok(Self { rows, units })
     }
 
+    /// The rows, from the heaviest down.
+    pub fn falling_order(&self) -> Vec<usize> {
+        let mut order = Vec::from_iter(0..self.rows.len());
+        order.sort_by(|&i, &j| self.rows[j].total_cmp(&self.rows[i]));
+        order
+    }
+
+    /// Brings each row to size 1. One that has no size is multiplied by `otherwise`.
+    pub fn level<T: Scalar>(&self, a: &mut Matrix<T>, otherwise: f64) {
+        scale_rows(a, |i| if self.rows[i] == 0.0 { otherwise } else { self.rows[i].recip() });
+    }
+
     /// How much heavier the heaviest row is than the light ones. Among many rows for each column, a few are far
     /// lighter than the rest by chance, and the rest have all that they would tell.
     fn spread(&self) -> f64 {
@@ -81,7 +87,7 @@ pub(super) fn looks_even<T: Element>(
 ) -> Result<bool, Error> {
     let sample = sampled_rows(a)?;
     let most = 16.0 * (a.rows() as f64 / sample.rows() as f64).sqrt();
-    let mut columns = lengths.iter().zip(scaling::lengths(engine, &sample));
+    let mut columns = lengths.iter().zip(matrices::lengths(engine, sample.view()));
     Ok(columns.all(|(&whole, part)| whole <= most * part)
         && Sizes::if_uneven(sample.view(), lengths)?.is_none())
 }
@@ -93,10 +99,7 @@ fn sampled_rows<T: Scalar>(a: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
         let (first, end) = (k * a.rows() / count, (k + 1) * a.rows() / count);
         first + (weight(0, k, 0).to_bits() >> 8) as usize % (end - first)
     };
-    let (rows, mut sample) =
-        (Vec::from_iter((0..count).map(row)), Matrix::try_zeros(count, a.cols())?);
-    sample.view_mut().update(|k, j, _| a[(rows[k], j)]);
-    Ok(sample)
+    rows_of(a, &Vec::from_iter((0..count).map(row)))
 }
 
 /// Whether some rows of A are light enough to drown beside the others.
@@ -109,7 +112,7 @@ pub(crate) fn has_uneven_rows<T: Element>(a: MatrixRef<'_, T>) -> Result<bool, E
 /// heaviest, or near it. Q·R gives their sizes, though not their entries.
 pub(crate) fn has_heavy_rows<T: Element>(factors: Factors<'_, T>) -> Result<bool, Error> {
     let (mut r, m) = (qr::r(factors)?, factors.matrix.rows());
-    scaling::equilibrate(factors.engine, &mut r, &[]);
+    equilibrate(factors.engine, &mut r, &[]);
     let mut x = Matrix::try_zeros(m, 1)?;
     for (i, j) in (0..r.cols()).flat_map(|j| (0..r.rows()).map(move |i| (i, j))) {
         x[(i, 0)] += r[(i, j)].scaled(Real::narrow(weight(0, j, 0)));
@@ -150,15 +153,26 @@ struct Sample(Matrix<f32>);
 impl Sample {
     fn of<T: Scalar>(a: MatrixRef<'_, T>) -> Result<Self, Error> {
         let rows = sampled_rows(a)?;
-        let mut exponents = Matrix::try_zeros(rows.cols(), rows.rows())?;
-        exponents.view_mut().update(|j, i, _| exponent(size(rows[(i, j)])) as f32);
-        Ok(Self(exponents))
+        filled([rows.cols(), rows.rows()], |j, i| exponent(size(rows[(i, j)])) as f32).map(Self)
     }
 
     /// For each row, its entries that are not zero, each with its column.
     fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = (usize, f64)> + Clone> {
         let rows = self.0.as_slice().chunks(self.0.rows().max(1));
         rows.map(|row| row.iter().map(|&x| f64::from(x)).enumerate().filter(|x| x.1.is_finite()))
+    }
+
+    /// The best of the three guesses, given the `lengths` of the columns.
+    fn flattest_units(&self, lengths: &[f64]) -> Vec<f64> {
+        let lengths: Vec<f64> = lengths.iter().map(|length| length.log2()).collect();
+        // Where nothing tells them apart, as in a block diagonal, weights are the safer guess.
+        let guesses = [
+            (vec![0.0; lengths.len()], 0.0),
+            (self.geometric_units(&lengths), 1.0),
+            (lengths, 1.0),
+        ];
+        let rated = guesses.map(|(units, handicap)| (self.unevenness(&units) + handicap, units));
+        rated.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are three").1
     }
 
     /// The units that leave each column's entries, in the geometric mean, as large as their rows
@@ -186,13 +200,11 @@ impl Sample {
     /// The mean number of bits by which an entry falls short of the largest of its row. An entry that is tiny in
     /// any units would decide that alone, so each counts for no more than a few digits.
     fn unevenness(&self, units: &[f64]) -> f64 {
-        let of_row = |row: &mut dyn Iterator<Item = (usize, f64)>, most: f64| -> f64 {
-            row.map(|(j, x)| (most - (x - units[j])).min(12.0)).sum()
-        };
-        let most = |row: &mut dyn Iterator<Item = (usize, f64)>| {
-            row.map(|(j, x)| x - units[j]).fold(f64::MIN, f64::max)
-        };
-        let total: f64 = self.rows().map(|mut row| of_row(&mut row.clone(), most(&mut row))).sum();
+        let mut total = 0.0;
+        for row in self.rows().map(|row| row.map(|(j, x)| x - units[j])) {
+            let most = row.clone().fold(f64::MIN, f64::max);
+            total += row.map(|x| (most - x).min(12.0)).sum::<f64>();
+        }
         total / self.rows().flatten().count().max(1) as f64
     }
 }

@@ -1,87 +1,19 @@
 //! The rank and the solution of a reduced problem.
 
 use num_traits::Float;
-use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixRef, Op, Real};
+use tilework_dense::{MatrixRef, Real};
 
-use super::columns::{Columns, is_surely_full, noise};
+use super::columns::Columns;
+use super::matrices::{add, joined, lengths, terms};
+use super::reduced::{Problem, Reduced, Reduction};
 use super::rows::harmful_ratio;
-use super::scaling::lengths;
+use super::scaling::{is_surely_full, noise};
+use super::solution::{Found, LeastSquares};
+use super::weighted;
 use super::wide::Wide;
-use super::{LeastSquares, Problem, ScaledTriangle, weighted};
-use crate::{Element, Engine, Error, Factorisation, Operators, blas, checks, qr};
-
-/// What the matrix of a reduced problem is.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reduction {
-    /// The wide matrix itself.
-    Original,
-    /// Its R, whose last rows may be nothing but rounding errors.
-    Triangular,
-}
-
-/// The problem of fitting R·X to C, where R has no more rows than columns.
-pub(crate) struct Reduced<T> {
-    r: Matrix<T>,
-    pub(super) reduction: Reduction,
-    c: Matrix<T>,
-    /// The length of the part of each right-hand side that no solution reaches.
-    residual_norms: Vec<f64>,
-    /// Of the original problem.
-    pub(super) rows: usize,
-}
-
-/// A solution, and what was learnt of the matrix on the way.
-pub(super) struct Found<T: Element> {
-    pub x: Matrix<T>,
-    pub residual_norms: Vec<f64>,
-    pub rank: usize,
-    pub rcond: f64,
-    /// At most the least scale of a column, or of a row, over the greatest.
-    pub evenness: f64,
-    pub triangle: Option<ScaledTriangle<T>>,
-}
+use crate::{Element, Engine, Error, checks};
 
 impl<T: Element> Reduced<T> {
-    /// The rows of `c` beyond those of `r` are residual.
-    pub fn new(
-        engine: &Engine,
-        (r, reduction): (Matrix<T>, Reduction),
-        c: MatrixRef<'_, T>,
-        rows: usize,
-    ) -> Result<Self, Error> {
-        let part = |rows| Matrix::try_from_view(c.block(rows, 0..c.cols()));
-        let residual_norms = lengths(engine, &part(r.rows()..c.rows())?);
-        Ok(Self { c: part(0..r.rows())?, r, reduction, residual_norms, rows })
-    }
-
-    /// The problem in the R of `a`.
-    pub fn of(
-        engine: &Engine,
-        a: impl AsMatrixMut<Entry = T>,
-        b: MatrixRef<'_, T>,
-    ) -> Result<Self, Error> {
-        Self::by_qr(&Factorisation::new(engine.clone(), &qr::FORM, a)?, b)
-    }
-
-    /// The same from its QR factors.
-    pub fn by_qr(
-        qr: &Factorisation<impl AsMatrix<Entry = T>>,
-        b: MatrixRef<'_, T>,
-    ) -> Result<Self, Error> {
-        let (factors, mut c) = (qr.factors(), Matrix::try_from_view(b)?);
-        qr.apply(Operators::OWN.adjoint(), c.view_mut())?;
-        Self::new(factors.engine, (qr::r(factors)?, Reduction::Triangular), c.view(), b.rows())
-    }
-
-    /// R, C, and the lengths of the residuals that no solution changes.
-    pub fn parts(&self) -> (&Matrix<T>, &Matrix<T>, &[f64]) {
-        (&self.r, &self.c, &self.residual_norms)
-    }
-
-    pub fn into_parts(self) -> (Matrix<T>, Matrix<T>, Vec<f64>) {
-        (self.r, self.c, self.residual_norms)
-    }
-
     /// Solves it, with the help of the `problem` that it comes from if that is still there.
     pub fn finish(
         &self,
@@ -93,28 +25,10 @@ impl<T: Element> Reduced<T> {
             Some(found) => found,
             None => self.by_columns(engine, problem, tolerance)?,
         };
-        let Found { x: solution, residual_norms, rank, rcond, evenness, triangle } = found;
-        checks::finite("the solution", solution.view())?;
-        checks::finite(
-            "the residual's length",
-            MatrixRef::from_column(&residual_norms).transposed(),
-        )?;
-        Ok(LeastSquares {
-            solution,
-            residual_norms,
-            rank,
-            rcond,
-            unscaled_rcond: rcond * evenness,
-            rows: self.rows,
-            triangle,
-            engine: engine.clone(),
-        })
-    }
-
-    fn residual(&self, engine: &Engine, x: &Matrix<T>) -> Result<Matrix<T>, Error> {
-        let mut residual = Matrix::try_from_view(self.c.view())?;
-        let operands = [(self.r.view(), Op::NONE), (x.view(), Op::NONE)];
-        blas::gemm(engine, [-T::one(), T::one()], operands, residual.view_mut()).map(|()| residual)
+        checks::finite("the solution", found.x.view())?;
+        let norms = MatrixRef::from_column(&found.residual_norms).transposed();
+        checks::finite("the residual's length", norms)?;
+        Ok(LeastSquares { found, rows: self.rows, engine: engine.clone() })
     }
 
     /// The quick way for a wide matrix with independent rows. Its errors are relative to the
@@ -128,31 +42,16 @@ impl<T: Element> Reduced<T> {
         if !is_surely_full(rcond, tolerance.unwrap_or(noise::<T>(self.rows, self.r.cols()))) {
             return Ok(None);
         }
-        let (mut x, of_columns) = (wide.solve(self.c.view())?, lengths(engine, &self.r));
+        let (mut x, of_columns) = (wide.solve(self.c.view())?, lengths(engine, self.r.view()));
         for _ in 0..3 {
-            let residual = self.residual(engine, &x)?;
-            let terms = |j| {
-                of_columns
-                    .iter()
-                    .enumerate()
-                    .map(|(i, length)| length * x[(i, j)].modulus().widen())
-                    .sum::<f64>()
-            };
-            let is_rounding =
-                |(j, missed): (usize, f64)| missed <= 4.0 * T::Real::epsilon().widen() * terms(j);
-            let (residual_norms, rank) = (lengths(engine, &residual), self.r.rows());
-            if residual_norms.iter().copied().enumerate().all(is_rounding) {
-                return Ok(Some(Found {
-                    x,
-                    residual_norms,
-                    rank,
-                    rcond,
-                    evenness,
-                    triangle: None,
-                }));
+            let residual = self.problem().residual(engine, &x)?;
+            let (residual_norms, rank) = (lengths(engine, residual.view()), self.r.rows());
+            let rounding = |j| 4.0 * T::Real::epsilon().widen() * terms(&of_columns, &x, j);
+            if residual_norms.iter().enumerate().all(|(j, &missed)| missed <= rounding(j)) {
+                let triangle = None;
+                return Ok(Some(Found { x, residual_norms, rank, rcond, evenness, triangle }));
             }
-            let correction = wide.solve(residual.view())?;
-            x.view_mut().update(|i, j, x| x + correction[(i, j)]);
+            add(&mut x, &wide.solve(residual.view())?);
         }
         Ok(None)
     }
@@ -188,9 +87,8 @@ impl<T: Element> Reduced<T> {
         let (mut found, n) = (columns.solve()?, self.r.cols());
         if found.rank < n {
             // What was left of the dependent columns counts too.
-            let missed = lengths(engine, &self.residual(engine, &found.x)?).into_iter();
-            found.residual_norms =
-                missed.zip(&self.residual_norms).map(|(a, &b)| a.hypot(b)).collect();
+            let residual = self.problem().residual(engine, &found.x)?;
+            found.residual_norms = joined(&lengths(engine, residual.view()), &self.unreached);
         }
         Ok(found)
     }

@@ -13,15 +13,14 @@ use num_traits::Float;
 use tilework_dense::{Matrix, Op, Real, Side, Triangular};
 
 use super::columns::{Columns, in_original_order};
+use super::matrices::{self, add_product, filled, joined, lengths, rows_of, scale_rows};
 use super::pivoted::Column;
+use super::reduced::{Problem, Reduced};
 use super::rows::Sizes;
-use super::scaling::lengths;
-use super::solve::{Found, Reduced};
-use super::{Problem, ScaledTriangle, reduce};
-use crate::Factors;
+use super::solution::{Found, ScaledTriangle};
 use crate::factors::identity;
 use crate::panel::column;
-use crate::{Element, Engine, Error, blas, checks};
+use crate::{Element, Engine, Error, Factors, blas, checks};
 
 /// The sizes of the rows in a class differ by no more than this factor.
 const CLASS_SPAN: f64 = 16.0;
@@ -37,21 +36,15 @@ pub(super) fn fit<T: Element>(
     least_rank: usize,
 ) -> Result<Option<Found<T>>, Error> {
     let mut even = Matrix::try_from_view(a)?;
-    even.view_mut().update(|i, _, x| match sizes.rows[i] {
-        0.0 => x,
-        size => x.scaled(Real::narrow(size.recip())),
-    });
-    let even_problem = Problem::of(even.view());
-    let reduced = reduce(engine, even_problem.a, even_problem.b)?;
-    let mut basis = Columns::new(engine, &reduced, Some(even_problem), tolerance, &[])?;
-    drop((even, reduced));
+    sizes.level(&mut even, 1.0);
+    let mut basis = Columns::of(engine, even.view(), tolerance, &[])?;
+    drop(even);
     basis.choose_basis()?;
     if basis.rank < least_rank {
         return Ok(None);
     }
 
-    let mut order = Vec::from_iter(0..a.rows());
-    order.sort_by(|&i, &j| sizes.rows[j].total_cmp(&sizes.rows[i]));
+    let order = sizes.falling_order();
     let mut staircase = Staircase::new(engine, problem, &order, sizes, &basis)?;
     let weights =
         Vec::from_iter(order.iter().map(|&i| sizes.rows[i]).take_while(|&size| size > 0.0));
@@ -69,26 +62,19 @@ pub(super) fn fit<T: Element>(
 /// weights, as high powers are, that may cost more than plain QR loses.
 pub(super) fn is_outdone<T: Element>(
     engine: &Engine,
-    Problem { a, b }: Problem<'_, T>,
+    problem @ Problem { a, b }: Problem<'_, T>,
     sizes: &Sizes,
     [stepped, plain]: [&Matrix<T>; 2],
 ) -> Result<bool, Error> {
     let missed = |x: &Matrix<T>| -> Result<[Vec<f64>; 2], Error> {
-        let mut residual = Matrix::try_from_view(b)?;
-        let operands = [(a, Op::NONE), (x.view(), Op::NONE)];
-        blas::gemm(engine, [-T::one(), T::one()], operands, residual.view_mut())?;
-        let as_given = lengths(engine, &residual);
-        residual.view_mut().update(|i, _, x| match sizes.rows[i] {
-            0.0 => T::zero(),
-            size => x.scaled(Real::narrow(size.recip())),
-        });
-        Ok([as_given, lengths(engine, &residual)])
+        let mut residual = problem.residual(engine, x)?;
+        let as_given = lengths(engine, residual.view());
+        sizes.level(&mut residual, 0.0);
+        Ok([as_given, lengths(engine, residual.view())])
     };
     // Within the rounding errors of the heaviest rows, either may win by chance.
-    let of_columns = lengths(engine, &Matrix::try_from_view(a)?);
-    let term = |i: usize, j| of_columns[i] * stepped[(i, j)].modulus().widen();
-    let chance =
-        |j| 2.0 * T::Real::epsilon().widen() * (0..a.cols()).map(|i| term(i, j)).sum::<f64>();
+    let of_columns = lengths(engine, a);
+    let chance = |j| 2.0 * T::Real::epsilon().widen() * matrices::terms(&of_columns, stepped, j);
     let ([stepped, stepped_even], [plain, plain_even]) = (missed(stepped)?, missed(plain)?);
     Ok((0..b.cols()).any(|j| plain[j] + chance(j) < stepped[j])
         && (0..b.cols()).all(|j| plain_even[j] <= 1.1 * stepped_even[j]))
@@ -131,7 +117,7 @@ impl<'a, T: Element> Staircase<'a, T> {
         Ok(Self {
             engine,
             a: filled([a.rows(), n], entry)?,
-            b: filled(checks::shape(b), |i, j| b[(order[i], j)])?,
+            b: rows_of(b, order)?,
             columns,
             m: identity(n, n)?,
             bounds: Matrix::try_zeros(n, n)?,
@@ -153,10 +139,7 @@ impl<'a, T: Element> Staircase<'a, T> {
         let class = filled([count, width], |i, j| self.a[(rows.start + i, place(j))])?;
         let sides = self.b.view().block(rows.clone(), 0..self.b.cols());
         let (r, c, missed) = Reduced::of(self.engine, class, sides)?.into_parts();
-        self.unreached
-            .iter_mut()
-            .zip(missed)
-            .for_each(|(total, missed)| *total = total.hypot(missed));
+        self.unreached = joined(&self.unreached, &missed);
         let mut class = self.a.view_mut().block(rows.clone(), 0..n);
         class.fill(T::zero());
         (0..width).for_each(|j| (0..r.rows()).for_each(|i| class[(i, place(j))] = r[(i, j)]));
@@ -176,14 +159,12 @@ impl<'a, T: Element> Staircase<'a, T> {
         let even =
             |i: usize, j| self.a[(rows.start + i, j)].scaled(Real::narrow(weights[i].recip()));
         let open = filled([rows.len(), n - old], |i, j| even(i, old + j))?;
-        let open = Problem::of(open.view());
         // What has been taken from a column has left its rounding errors there.
-        let taken = lengths(engine, &filled([rows.len(), old], even)?);
+        let taken = lengths(engine, filled([rows.len(), old], even)?.view());
         let term = |i: usize, j| taken[i] * self.bounds[(i, j)].re().widen();
         let terms = |j| 2.0 * (0..old).map(|i| term(i, j)).fold(0.0, f64::hypot);
         let terms = Vec::from_iter((old..n).filter(|_| old > 0).map(terms));
-        let mut found =
-            Columns::new(engine, &reduce(engine, open.a, open.b)?, Some(open), None, &terms)?;
+        let mut found = Columns::of(engine, open.view(), None, &terms)?;
         found.choose_basis()?;
         let (new, coefficients) = (found.rank, found.unscaled_coefficients()?);
 
@@ -193,8 +174,8 @@ impl<'a, T: Element> Staircase<'a, T> {
             self.m.view_mut().block(0..old, old..n),
             self.bounds.view_mut().block(0..old, old..n),
         ] {
-            let copy = Matrix::try_from_view(a.view())?;
-            a.update(|i, j, _| copy[(i, sources[j])]);
+            let copy = filled(checks::shape(a.view()), |i, j| a[(i, sources[j])])?;
+            a.copy_from(copy.view());
         }
         let columns = Vec::from_iter(sources.iter().map(|&source| self.columns[old + source]));
         self.columns[old..].copy_from_slice(&columns);
@@ -209,8 +190,7 @@ impl<'a, T: Element> Staircase<'a, T> {
         });
         self.pass_errors_on(&coefficients);
         let (settling, rest) = self.a.view_mut().block(rows.end..m, old..n).split_cols(new);
-        let operands = [(settling.view(), Op::NONE), (coefficients.view(), Op::NONE)];
-        blas::gemm(engine, [-T::one(), T::one()], operands, rest).map(|()| new)
+        add_product(engine, -T::one(), [settling.view(), coefficients.view()], rest).map(|()| new)
     }
 
     /// A multiple of a column brings the rounding errors that earlier classes have left in it.
@@ -232,41 +212,22 @@ impl<'a, T: Element> Staircase<'a, T> {
         let (n, mut is_pivot) = (a.cols(), vec![false; a.rows()]);
         order.iter().for_each(|&i| is_pivot[i] = true);
         order.extend((0..a.rows()).filter(|&i| !is_pivot[i]));
-        let [a, b] = [a, b].map(|a| filled(checks::shape(a.view()), |i, j| a[(order[i], j)]));
+        let [a, b] = [a, b].map(|a| rows_of(a.view(), &order));
         let (of_y, mut y, missed) = Reduced::of(engine, a?, b?.view())?.into_parts();
         if checks::first_zero(of_y.view()).is_some() {
             return Ok(None);
         }
         Factors::upper(engine, of_y.view()).solve(Op::NONE, y.view_mut())?;
-        blas::trsm(
-            engine,
-            Side::Left,
-            T::one(),
-            (Triangular::upper(m.view()).unit(), Op::NONE),
-            y.view_mut(),
-        )?;
-        y.view_mut().update(|i, _, y| y.scaled(Real::narrow(columns[i].scale)));
+        let unit = Triangular::upper(m.view()).unit();
+        blas::trsm(engine, Side::Left, T::one(), (unit, Op::NONE), y.view_mut())?;
+        scale_rows(&mut y, |i| columns[i].scale);
         let x = basis.shortest(in_original_order(y.view(), &columns)?.view())?;
 
         let mut r = Matrix::try_zeros(n, n)?;
-        blas::gemm(
-            engine,
-            [T::one(), T::zero()],
-            [of_y.view(), m.view()].map(|a| (a, Op::NONE)),
-            r.view_mut(),
-        )?;
+        add_product(engine, T::one(), [of_y.view(), m.view()], r.view_mut())?;
         columns.iter_mut().for_each(|column| column.origin = basis.columns[column.origin].origin);
-        let residual_norms = missed.into_iter().zip(unreached).map(|(a, b)| a.hypot(b)).collect();
+        let residual_norms = joined(&missed, &unreached);
         let triangle = (n == x.rows()).then_some(ScaledTriangle { r, columns });
         Ok(Some(Found { x, residual_norms, rank: n, rcond: basis.rcond, evenness: 0.0, triangle }))
     }
-}
-
-fn filled<T: Element>(
-    [rows, cols]: [usize; 2],
-    entry: impl Fn(usize, usize) -> T,
-) -> Result<Matrix<T>, Error> {
-    let mut a = Matrix::try_zeros(rows, cols)?;
-    a.view_mut().update(|i, j, _| entry(i, j));
-    Ok(a)
 }

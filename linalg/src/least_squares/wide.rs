@@ -2,7 +2,7 @@
 
 use tilework_dense::{Matrix, MatrixRef, Op};
 
-use super::scaling::{equilibrate, evenness, triangle_rcond};
+use super::scaling::{equilibrate, evenness};
 use crate::{Element, Engine, Error, Factorisation, Factors, Operators, checks, qr};
 
 /// The QR of the adjoint of a wide matrix.
@@ -13,17 +13,15 @@ pub(super) struct Wide<'a, T: Element> {
 
 impl<'a, T: Element> Wide<'a, T> {
     pub fn new(engine: &'a Engine, a: MatrixRef<'_, T>) -> Result<Self, Error> {
-        Ok(Self {
-            engine,
-            qr: Factorisation::new(engine.clone(), &qr::FORM, Op::ADJOINT.copy(a)?)?,
-        })
+        let qr = Factorisation::new(engine.clone(), &qr::FORM, Op::ADJOINT.copy(a)?)?;
+        Ok(Self { engine, qr })
     }
 
     /// Of the rows, scaled to one length; and the [`evenness`] of those scales.
     pub fn rcond(&self) -> Result<(f64, f64), Error> {
         let mut r = qr::r(self.qr.factors())?;
         let scales = equilibrate(self.engine, &mut r, &[]);
-        Ok((triangle_rcond(self.engine, r.view())?, evenness(scales.into_iter())))
+        Ok((Factors::upper(self.engine, r.view()).rcond(None)?, evenness(scales.into_iter())))
     }
 
     /// A = Rᴴ·Qᴴ, so the shortest solution is Q·R⁻ᴴ·B.

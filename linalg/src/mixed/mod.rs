@@ -4,7 +4,7 @@ mod passes;
 mod refine;
 
 use refine::Attempt;
-use tilework_dense::{Matrix, MatrixRef, Op, Scalar, c32, c64};
+use tilework_dense::{Matrix, MatrixRef, Scalar, c32, c64};
 
 use crate::checks::{self, shape};
 use crate::least_squares::{has_uneven_rows, solve_stably};
@@ -119,6 +119,6 @@ impl<T: Double> System<'_, T> {
         // Refinement judges each equation for itself.
         factor.trust()?;
         factor.skip_pivot_check();
-        self.refine(passes, |b| factor.solve(Op::NONE, b.view_mut()), &sums)
+        self.refine(passes, &factor, &sums)
     }
 }

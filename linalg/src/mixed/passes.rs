@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use num_traits::Float;
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Scalar};
-use tilework_grains::Axis::Columns;
-use tilework_grains::{Block, Chain, ChainError, Part};
+use tilework_grains::{Axis, Block, Chain, Operands, Part};
 use tilework_kernels_cpu::{Kernels, Operand, Product, column};
 
 use crate::checks::shape;
@@ -25,41 +24,37 @@ pub(super) fn converted<T: Element, U: Element>(
 ) -> Result<(Matrix<U>, Vec<f64>), Error> {
     let n = a.rows();
     let (mut copy, mut sums) = (Matrix::<U>::try_zeros(n, n)?, Sums::new(n));
-    run(engine, OwnGrain::Conversion, n, |chain| {
-        let (a, copy) = (chain.lend(a).read(Part::Block), chain.lend_mut(&mut copy));
-        chain.add_along(
-            Columns,
-            "convert",
-            (a, copy.write(Part::Block)),
-            move |block, (a, mut copy)| {
-                for_columns(block, (a, input), |j, top, from| {
-                    let to = &mut column(&mut copy, j)[top..];
-                    to.iter_mut().zip(from).for_each(|(to, from)| *to = from.cast());
-                });
-            },
-        )?;
-        let own = chain.lend_mut(&mut sums.of_columns).sum(Part::Columns);
-        if input == Input::Square {
-            return chain.add_along(Columns, "norm", (a, own), |block, (a, mut own)| {
-                for_columns(block, (a, Input::Square), |j, _, x| {
-                    own[(j, 0)] += weighted_sum(x, |_| 1.0)
-                });
-            });
-        }
-        let mirrored = chain.lend_mut(&mut sums.of_rows).sum(Part::Rows);
-        chain.add_along(
-            Columns,
-            "norm",
-            (a, own, mirrored),
-            move |block, (a, mut own, mut mirrored)| {
-                for_columns(block, (a, input), |j, top, x| {
-                    own[(j, 0)] += weighted_sum(x, |_| 1.0);
-                    add_sizes(&mut column(&mut mirrored, 0)[top + 1..], &x[1..], 1.0);
-                });
-            },
-        )
-    })?;
+    let mut chain = Chain::new(n, n);
+    let (a, to) = (chain.lend(a).read(Part::Block), chain.lend_mut(&mut copy).write(Part::Block));
+    add(&mut chain, "convert", (a, to), move |block, (a, mut copy)| {
+        for_columns(block, (a, input), |j, top, from| {
+            let to = &mut column(&mut copy, j)[top..];
+            to.iter_mut().zip(from).for_each(|(to, from)| *to = from.cast());
+        });
+    });
+    add_norms(&mut chain, (a, input), &mut sums);
+    run(engine, OwnGrain::Conversion, chain, n)?;
     Ok((copy, sums.total()))
+}
+
+fn add_norms<'a, T: Element>(
+    chain: &mut Chain<'a>,
+    (a, input): (tilework_grains::Input<'a, T>, Input),
+    sums: &'a mut Sums,
+) {
+    let own = chain.lend_mut(&mut sums.of_columns).sum(Part::Columns);
+    if input == Input::Square {
+        return add(chain, "norm", (a, own), move |block, (a, mut own)| {
+            for_columns(block, (a, input), |j, _, x| own[(j, 0)] += weighted_sum(x, |_| 1.0));
+        });
+    }
+    let mirrored = chain.lend_mut(&mut sums.of_rows).sum(Part::Rows);
+    add(chain, "norm", (a, own, mirrored), move |block, (a, mut own, mut mirrored)| {
+        for_columns(block, (a, input), |j, top, x| {
+            own[(j, 0)] += weighted_sum(x, |_| 1.0);
+            add_sizes(&mut column(&mut mirrored, 0)[top + 1..], &x[1..], 1.0);
+        });
+    });
 }
 
 /// R ← R − A·X. Given weights z, it also gives |A|·z.
@@ -77,54 +72,48 @@ pub(super) fn residual<T: Element>(
     // What the upper triangle of a Hermitian matrix takes from R.
     let mut mirrored = Matrix::<T>::try_zeros(n, if is_thin { x.cols() } else { 0 })?;
     let mut terms = Sums::new(n);
-    run(engine, OwnGrain::Residual, n, |chain| {
-        let a = chain.lend(a).read(Part::Block);
-        if is_thin {
-            let x = chain.lend(x).read(Part::All);
-            let r = chain.lend_mut(r.view_mut()).sum(Part::Rows);
-            let mirrored = chain.lend_mut(&mut mirrored).sum(Part::Columns);
-            chain.add_along(
-                Columns,
-                "residual",
-                (a, x, r, mirrored),
-                move |block, (a, x, r, mirrored)| match input {
-                    Input::Definite => subtract_hermitian(kernels, block, a, x, [r, mirrored]),
-                    _ => subtract(kernels, Operand::new(a), rows(x, block.cols.clone()), r),
-                },
-            )?;
-        }
-        let Some(z) = weights else { return Ok(()) };
+    let mut chain = Chain::new(n, n);
+    let a = chain.lend(a).read(Part::Block);
+    if is_thin {
+        let x = chain.lend(x).read(Part::All);
+        let r = chain.lend_mut(r.view_mut()).sum(Part::Rows);
+        let operands = (a, x, r, chain.lend_mut(&mut mirrored).sum(Part::Columns));
+        add(&mut chain, "residual", operands, move |block, (a, x, r, mirrored)| match input {
+            Input::Definite => subtract_hermitian(kernels, block, a, x, [r, mirrored]),
+            _ => subtract(kernels, Operand::new(a), rows(x, block.cols.clone()), r),
+        });
+    }
+    if let Some(z) = weights {
         let down = chain.lend_mut(&mut terms.of_rows).sum(Part::Rows);
         let across = chain.lend_mut(&mut terms.of_columns).sum(Part::Columns);
-        chain.add_along(
-            Columns,
-            "terms",
-            (a, down, across),
-            move |block, (a, mut down, mut across)| {
-                for_columns(block, (a, input), |j, top, entries| {
-                    add_sizes(&mut column(&mut down, 0)[top..], entries, z[block.cols.start + j]);
-                    if input == Input::Definite {
-                        across[(j, 0)] += weighted_sum(&entries[1..], |i| z[top + 1 + i]);
-                    }
-                });
-            },
-        )
-    })?;
+        add(&mut chain, "terms", (a, down, across), move |block, (a, mut down, mut across)| {
+            for_columns(block, (a, input), |j, top, entries| {
+                add_sizes(&mut column(&mut down, 0)[top..], entries, z[block.cols.start + j]);
+                if input == Input::Definite {
+                    across[(j, 0)] += weighted_sum(&entries[1..], |i| z[top + 1 + i]);
+                }
+            });
+        });
+    }
+    run(engine, OwnGrain::Residual, chain, n)?;
     if is_thin && input == Input::Definite {
         r.update(|i, j, r| r + mirrored[(i, j)]);
     }
     Ok(weights.map(|_| terms.total()))
 }
 
-/// Runs the chain that `build` makes, over a matrix of order `n`.
-fn run<'a>(
-    engine: &Engine,
-    own: OwnGrain,
-    n: usize,
-    build: impl FnOnce(&mut Chain<'a>) -> Result<(), ChainError>,
-) -> Result<(), Error> {
-    let mut chain = Chain::new(n, n);
-    build(&mut chain).expect("the shapes have been checked");
+/// Adds an operation on blocks of whole columns.
+fn add<'a, O: Operands<'a>>(
+    chain: &mut Chain<'a>,
+    name: &'static str,
+    operands: O,
+    body: impl for<'block> Fn(&Block, O::Views<'block>) + Send + Sync + 'a,
+) {
+    chain.add_along(Axis::Columns, name, operands, body).expect("the shapes have been checked");
+}
+
+/// Runs a chain over a matrix of order `n`.
+fn run(engine: &Engine, own: OwnGrain, mut chain: Chain<'_>, n: usize) -> Result<(), Error> {
     let engine = Engine { is_alone: engine.is_direct(n), ..engine.on_cores() };
     engine.run(None, |flow| {
         flow.submit_chain(own, &mut chain);
@@ -192,12 +181,8 @@ fn subtract_hermitian<T: Scalar>(
 ) {
     let (below, count) = (cols.end..a.rows(), x.cols());
     let rectangle = rows(a, below.clone());
-    subtract(
-        kernels,
-        Operand::new(rectangle),
-        rows(x, cols.clone()),
-        r.view_mut().block(below.clone(), 0..count),
-    );
+    let lower = r.view_mut().block(below.clone(), 0..count);
+    subtract(kernels, Operand::new(rectangle), rows(x, cols.clone()), lower);
     subtract(kernels, Operand::of(Op::ADJOINT, rectangle), rows(x, below), mirrored.view_mut());
     for (k, (j, own)) in (0..count).flat_map(|k| cols.clone().enumerate().map(move |at| (k, at))) {
         r[(own, k)] -= x[(own, k)].scaled(a[(own, j)].re());

@@ -1,10 +1,10 @@
 //! Iterative refinement, and the test that ends it.
 
 use num_traits::Float;
-use tilework_dense::{Matrix, Real, Scalar};
+use tilework_dense::{Matrix, Op, Real, Scalar};
 
 use super::{System, passes};
-use crate::{Element, Engine, Error, checks};
+use crate::{Element, Engine, Error, Factorisation, checks};
 
 /// Refinement that has not converged by now is slower than factoring again.
 const MOST_STEPS: usize = 30;
@@ -22,11 +22,11 @@ pub(super) struct Attempt<T> {
 }
 
 impl<T: Element> System<'_, T> {
-    /// Refines while that helps. `solve` works in precision `U`, and `column_sums` are A's.
+    /// Refines while that helps. `column_sums` are A's.
     pub(super) fn refine<U: Element>(
         self,
         engine: &Engine,
-        solve: impl Fn(&mut Matrix<U>) -> Result<(), Error>,
+        factor: &Factorisation<Matrix<U>>,
         column_sums: &[f64],
     ) -> Result<Attempt<T>, Error> {
         let (n, count, norm) = (self.b.rows(), self.b.cols(), largest(column_sums.iter().copied()));
@@ -47,7 +47,7 @@ impl<T: Element> System<'_, T> {
             correction
                 .view_mut()
                 .update(|i, j, _| residual[(i, j)].divided(T::from_real(scales[j])).cast());
-            solve(&mut correction)?;
+            factor.solve(Op::NONE, correction.view_mut())?;
             x.view_mut().update(|i, j, x| x + correction[(i, j)].cast::<T>().scaled(scales[j]));
 
             residual.view_mut().copy_from(self.b);
@@ -59,9 +59,8 @@ impl<T: Element> System<'_, T> {
             checks::finite("the residual", residual.view())?;
             let of_column = |j| {
                 let most = largest(sizes(&x, j));
-                largest(
-                    sizes(&residual, j).zip(&terms).map(|(missed, terms)| missed / terms / most),
-                )
+                let equations = sizes(&residual, j).zip(&terms);
+                largest(equations.map(|(missed, terms)| missed / terms / most))
             };
             let error = largest((0..count).map(of_column)) / roundoff;
             if std::mem::replace(&mut by_equation, error) / 2.0 <= error
@@ -83,17 +82,12 @@ fn envelope<T: Scalar>(x: &Matrix<T>, column_sums: &[f64]) -> Vec<f64> {
     let mut envelope = vec![0.0; x.rows()];
     for j in 0..x.cols() {
         let most = largest(sizes(x, j));
-        envelope
-            .iter_mut()
-            .zip(sizes(x, j))
-            .for_each(|(part, size)| *part = f64::max(*part, size / most));
+        let parts = envelope.iter_mut().zip(sizes(x, j));
+        parts.for_each(|(part, size)| *part = f64::max(*part, size / most));
     }
     let term = largest(envelope.iter().zip(column_sums).map(|(part, sum)| part * sum));
-    envelope
-        .iter()
-        .zip(column_sums)
-        .map(|(part, sum)| part.max(NEGLIGIBLE * (term / sum).min(1.0)))
-        .collect()
+    let floors = column_sums.iter().map(|sum| NEGLIGIBLE * (term / sum).min(1.0));
+    envelope.iter().zip(floors).map(|(part, floor)| part.max(floor)).collect()
 }
 
 fn sizes<T: Scalar>(a: &Matrix<T>, j: usize) -> impl Iterator<Item = f64> {
