@@ -60,15 +60,8 @@ pub fn factor<'a, T: Element>(
     world.team.merge(&mut pivots.swaps)?;
     world.team.merge(&mut pivots.scalars)?;
     let (local, diagonal) = (a.local(), a.diagonal()?);
-    Ok(Factor {
-        frame,
-        form,
-        local,
-        pivots,
-        diagonal,
-        verdict: OnceCell::new(),
-        checks_pivots: true,
-    })
+    let verdict = OnceCell::new();
+    Ok(Factor { frame, form, local, pivots, diagonal, verdict, checks_pivots: true })
 }
 
 impl Frame<'_> {
@@ -135,7 +128,7 @@ impl<T: Element> Factor<'_, T> {
     /// An estimate of 1 / (‖A‖₁·‖A⁻¹‖₁). After QR it is that of R with its columns scaled to one length,
     /// which tells how far A's are from dependent, whatever their units.
     pub fn rcond(&self) -> Result<f64, Error> {
-        let Frame { world, distribution, shape: [_, n] } = self.frame;
+        let Frame { world, shape: [_, n], .. } = self.frame;
         world.team.enter(format_args!("rcond of {self:?}"))?;
         self.check_shape()?;
         if self.diagonal.contains(&T::zero()) {
@@ -159,9 +152,8 @@ impl<T: Element> Factor<'_, T> {
             let starts_by_column = operators.is_inverse == operators.is_adjoint;
             let power = if operators.is_inverse { 1 } else { -1 };
             rescale(x, starts_by_column, power);
-            let mut vector = DistributedMatrix::from_fn(world, distribution, n, 1, |i, _| x[i])?;
-            self.apply(operators, n, &mut vector)?;
-            x.copy_from_slice(vector.gather()?.as_slice());
+            let product = self.product(operators, MatrixRef::from_column(x))?;
+            x.copy_from_slice(product.as_slice());
             rescale(x, !starts_by_column, power);
             Ok(())
         })
@@ -219,7 +211,9 @@ impl<T: Element> Factor<'_, T> {
         distributed::check_size("the rows of the right-hand side", b.rows(), shape[0])?;
         if self.checks_pivots {
             if self.verdict.get().is_none() {
-                _ = self.verdict.set(match self.judge() {
+                let can_grow = self.form.errors == ErrorModel::Elimination;
+                let suspects = Vec::from_iter(0..if can_grow { shape[1] } else { 0 });
+                _ = self.verdict.set(match self.ask(|it| it.judge(&suspects, Refusal::Rounding)) {
                     Err(Error::Routine(fault)) => Err(fault),
                     outcome => Ok(outcome?),
                 });
@@ -229,14 +223,6 @@ impl<T: Element> Factor<'_, T> {
             return Err(distributed::singular(pivot).into());
         }
         check_finite("the right-hand side", b, rows)
-    }
-
-    fn judge(&self) -> Result<Trust, Error> {
-        let may_have_grown =
-            if self.form.errors == ErrorModel::Elimination { 0..self.frame.shape[1] } else { 0..0 };
-        self.ask(|evidence| {
-            evidence.judge(&Vec::from_iter(may_have_grown.clone()), Refusal::Rounding)
-        })
     }
 
     /// Fails if the solution in the first rows of `x` shows that a row has drowned in the factors.
@@ -259,15 +245,10 @@ impl<T: Element> Factor<'_, T> {
         &self,
         question: impl Fn(&Evidence<'_, T, Error>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let Frame { world, distribution, shape: [m, _] } = self.frame;
+        let Frame { world, shape: [m, _], .. } = self.frame;
         let &Form { lower, upper, errors, kind, .. } = self.form;
-        let multiply = |operators, x: &mut Matrix<T>| {
-            let (rows, cols) = (x.rows(), x.cols());
-            let mut b =
-                DistributedMatrix::from_fn(world, distribution, rows, cols, |i, j| x[(i, j)])?;
-            self.apply(operators, rows, &mut b)?;
-            b.gather().map(|all| *x = all)
-        };
+        let multiply =
+            |operators, x: &mut Matrix<T>| self.product(operators, x.view()).map(|y| *x = y);
         let reflect = |op: Op, x: &mut Matrix<T>| multiply(Operators::OWN.adjoint_if(op), x);
         let is_exact = || {
             let ([rows, cols], local) = (self.frame.share(), self.local);
@@ -290,6 +271,14 @@ impl<T: Element> Factor<'_, T> {
         })
     }
 
+    /// Applies some factors to a matrix that is whole on every rank.
+    fn product(&self, operators: Operators, x: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
+        let (Frame { world, distribution, .. }, rows) = (self.frame, x.rows());
+        let mut b =
+            DistributedMatrix::from_fn(world, distribution, rows, x.cols(), |i, j| x[(i, j)])?;
+        self.apply(operators, rows, &mut b).and_then(|()| b.gather())
+    }
+
     /// Applies some factors to the first rows of B: all of them for Q, and otherwise as many as A has
     /// columns.
     fn apply(
@@ -298,10 +287,10 @@ impl<T: Element> Factor<'_, T> {
         m: usize,
         b: &mut DistributedMatrix<'_, T>,
     ) -> Result<(), Error> {
-        let (frame, rows, cols) = self.frame.leading([m, self.frame.shape[1]]);
-        let a = Share { shape: frame.shape, local: self.local.block(rows, cols) };
-        let (Frame { shape, .. }, rows, cols) = b.frame.leading([m, b.cols()]);
-        let b = Share { shape, local: b.local_mut().block(rows, cols) };
+        let frame = self.frame.top(m);
+        let [rows, cols] = frame.local_shape();
+        let a = Share { shape: frame.shape, local: self.local.block(0..rows, 0..cols) };
+        let b = Share { shape: [m, b.cols()], local: b.local_mut().split_rows(rows).0 };
         frame.run::<T, ()>(("a product", self.form.routine), |rank| {
             rank.apply((self.form, a, &self.pivots), operators, b)
         })
@@ -324,10 +313,8 @@ impl<T: Element> Factor<'_, T> {
                 sums[j] = (0..rows.count(j + 1)).map(term).sum();
             }
             self.frame.world.team.add_up(&mut sums)?;
-            scales
-                .iter_mut()
-                .zip(sums)
-                .for_each(|(scale, sum)| *scale *= sum.powf(1.0 / f64::from(power)));
+            let root = 1.0 / f64::from(power);
+            scales.iter_mut().zip(sums).for_each(|(scale, sum)| *scale *= sum.powf(root));
         }
         Ok(scales)
     }
@@ -338,10 +325,9 @@ fn check_finite<T: Element>(
     b: &DistributedMatrix<'_, T>,
     rows: usize,
 ) -> Result<(), Error> {
-    let (frame, rows, cols) = b.frame.leading([rows, b.cols()]);
-    frame.world.team.each(what, || {
-        Ok(distributed::check_finite(what, b.local().block(rows, cols), frame.share())?)
-    })
+    let [rows, cols] = b.frame.top(rows).local_shape();
+    let (top, share) = (b.local().block(0..rows, 0..cols), b.frame.share());
+    b.frame.world.team.each(what, || Ok(distributed::check_finite(what, top, share)?))
 }
 
 impl<T: Element> fmt::Debug for Factor<'_, T> {

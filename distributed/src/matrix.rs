@@ -9,7 +9,6 @@ use tilework::{Element, Matrix, MatrixMut, MatrixRef};
 use tilework_dense::Cyclic;
 use tilework_formats::{AnyMatrix, Bytes, Layout, Reading};
 use tilework_linalg::distributed::check_size;
-use tilework_models::first_tile;
 
 use crate::team::RankError;
 use crate::{Error, World};
@@ -45,50 +44,15 @@ impl Frame<'_> {
         [0, 1].map(|axis| self.share()[axis].count(self.shape[axis]))
     }
 
-    /// Those of a rank's entries that are in the leading block of this shape.
-    pub fn leading(self, shape: [usize; 2]) -> (Self, Range<usize>, Range<usize>) {
-        let frame = Self { shape, ..self };
-        let [rows, cols] = frame.local_shape();
-        (frame, 0..rows, 0..cols)
+    /// That of its first rows.
+    pub fn top(self, rows: usize) -> Self {
+        Self { shape: [rows, self.shape[1]], ..self }
     }
 
     /// The words by which ranks compare it.
     pub fn described<T: Element>(self) -> String {
         let [rows, cols] = self.shape;
         format!("a {rows} × {cols} matrix of {} in {}", T::PRECISION, self.distribution)
-    }
-
-    /// The entries of a diagonal, on every rank.
-    pub fn diagonal<T: Element>(self, local: MatrixRef<'_, T>) -> Result<Vec<T>, Error> {
-        let [rows, cols] = self.share();
-        let own = |i| rows.local(i).zip(cols.local(i)).map_or(T::zero(), |place| local[place]);
-        let mut diagonal = Vec::from_iter((0..self.shape[0].min(self.shape[1])).map(own));
-        self.world.team.merge(&mut diagonal).map(|()| diagonal)
-    }
-}
-
-impl World {
-    /// Refuses a distribution that the ranks do not share, or that does not suit them.
-    #[doc(hidden)]
-    pub fn check(&self, distribution: Distribution) -> Result<(), Error> {
-        self.team.enter(distribution)?;
-        let most = Distribution::MAX_TILE_SIZE;
-        let (Distribution { grid, tile_size, .. }, ranks) = (distribution, self.ranks());
-        if grid.ranks() != ranks {
-            let cause = format!("{grid} has {} ranks, and there are {ranks}", grid.ranks());
-            return Err(Error::Argument { name: "grid", cause });
-        } else if !(1..=most).contains(&tile_size) {
-            let cause = format!("it is {tile_size}, and must be from 1 to {most}");
-            return Err(Error::Argument { name: "tile size", cause });
-        }
-        Ok(())
-    }
-
-    /// This rank's rows and columns, in a distribution that has been checked.
-    #[doc(hidden)]
-    pub fn share(&self, Distribution { grid, tile_size, .. }: Distribution) -> [Cyclic; 2] {
-        let [row, col] = first_tile(grid, self.rank());
-        [Cyclic::new(tile_size, grid.rows(), row), Cyclic::new(tile_size, grid.cols(), col)]
     }
 }
 
@@ -157,20 +121,21 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
         path: impl AsRef<Path>,
     ) -> Result<Self, Error> {
         world.check(distribution)?;
-        world.check_file(path.as_ref())?;
+        let path = path.as_ref();
+        world.check_file(path)?;
         let (local, (rows, cols)) = world.team.each("a matrix from a file", || {
             // It is held twice while it changes its precision.
             let memory = tilework::internal::available_memory().unwrap_or(u64::MAX);
             let (limit, share) =
                 (Bytes(memory / 2 / world.ranks_on_node() as u64), world.share(distribution));
-            let reading = tilework_formats::read_share(&path, limit, Layout::default(), share);
+            let reading = tilework_formats::read_share(path, limit, Layout::default(), share);
             let Reading { matrix, shape, may_have_header, may_be_one_column, .. } =
                 reading.map_err(RankError::other)?;
             // It may be a right-hand side, so only being square speaks for several columns.
             if let Some(question) =
                 may_have_header.or(may_be_one_column.filter(|_| shape.0 != shape.1))
             {
-                return Err(RankError::other(question.error(path.as_ref())));
+                return Err(RankError::other(question.error(path)));
             }
             let local = match matrix {
                 AnyMatrix::Real(a) => converted(&a),
@@ -179,12 +144,8 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
                     Err(format!("its numbers are complex, and {} is not", T::PRECISION))
                 }
             };
-            Ok((
-                local.map_err(|cause| {
-                    RankError::Other(format!("{}: {cause}", path.as_ref().display()))
-                })?,
-                shape,
-            ))
+            let refusal = |cause| RankError::Other(format!("{}: {cause}", path.display()));
+            Ok((local.map_err(refusal)?, shape))
         })?;
         Self::from_share(world, distribution, [rows, cols], local)
     }
@@ -262,7 +223,10 @@ impl<'a, T: Element> DistributedMatrix<'a, T> {
 
     /// Its diagonal, on every rank.
     pub fn diagonal(&self) -> Result<Vec<T>, Error> {
-        self.frame.diagonal(self.local())
+        let ([rows, cols], local) = (self.frame.share(), self.local());
+        let own = |i| rows.local(i).zip(cols.local(i)).map_or(T::zero(), |place| local[place]);
+        let mut diagonal = Vec::from_iter((0..self.rows().min(self.cols())).map(own));
+        self.frame.world.team.merge(&mut diagonal).map(|()| diagonal)
     }
 }
 

@@ -12,6 +12,8 @@ use tilework::cluster::{Distribution, Grid};
 use tilework::internal::{self, Machine};
 use tilework::tuning::Source;
 use tilework::{Context, ContextBuilder, Precision, Routine};
+use tilework_dense::Cyclic;
+use tilework_models::first_tile;
 
 use crate::Error;
 use crate::team::{RankError, Team};
@@ -37,10 +39,8 @@ impl World {
     /// its cores.
     pub fn start_with(options: ContextBuilder) -> Result<Self, Error> {
         if is_finalized() {
-            return Err(Error::Argument {
-                name: "world",
-                cause: "MPI has ended, and cannot start again".into(),
-            });
+            let cause = "MPI has ended, and cannot start again".into();
+            return Err(Error::Argument { name: "world", cause });
         }
         Self::new(Team::of_job(), options)
     }
@@ -88,6 +88,27 @@ impl World {
 /// What `tilework-mpi` needs. It is no part of the public surface.
 #[doc(hidden)]
 impl World {
+    /// Refuses a distribution that the ranks do not share, or that does not suit them.
+    pub fn check(&self, distribution: Distribution) -> Result<(), Error> {
+        self.team.enter(distribution)?;
+        let most = Distribution::MAX_TILE_SIZE;
+        let (Distribution { grid, tile_size, .. }, ranks) = (distribution, self.ranks());
+        if grid.ranks() != ranks {
+            let cause = format!("{grid} has {} ranks, and there are {ranks}", grid.ranks());
+            return Err(Error::Argument { name: "grid", cause });
+        } else if !(1..=most).contains(&tile_size) {
+            let cause = format!("it is {tile_size}, and must be from 1 to {most}");
+            return Err(Error::Argument { name: "tile size", cause });
+        }
+        Ok(())
+    }
+
+    /// This rank's rows and columns, in a distribution that has been checked.
+    pub fn share(&self, Distribution { grid, tile_size, .. }: Distribution) -> [Cyclic; 2] {
+        let [row, col] = first_tile(grid, self.rank());
+        [Cyclic::new(tile_size, grid.rows(), row), Cyclic::new(tile_size, grid.cols(), col)]
+    }
+
     pub fn choice(
         &self,
         problem: (Routine, Precision, usize),

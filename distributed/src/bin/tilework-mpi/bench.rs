@@ -8,7 +8,7 @@ use tilework_cli::bench::Options;
 use tilework_cli::memory::Budget;
 use tilework_cli::problem::Problem;
 use tilework_cli::report::Report;
-use tilework_distributed::{DistributedMatrix, Distribution, Error, Factor, Grid, World, factor};
+use tilework_distributed::{DistributedMatrix, Error, Grid, World, factor};
 use tilework_formats::Bytes;
 use tilework_linalg::Description;
 use tilework_testing::{probe_of_solution, random, residual_from_probe};
@@ -53,13 +53,15 @@ fn measure<T: Element>(
         internal::trace_file(own).map_err(|error| options.overrides.blame(error))?;
         world.meet("a trace")?;
         let recording = World::start_with(builder)?;
-        let mut workload = Workload::<T>::new(&recording, distribution, options.problem)?;
-        workload.time().and_then(|_| workload.time())?;
+        let mut a = DistributedMatrix::from_fn(&recording, distribution, n, n, |_, _| T::zero())?;
+        time(&recording, routine, &mut a)?;
+        time(&recording, routine, &mut a)?;
     }
-    let mut workload = Workload::<T>::new(world, distribution, options.problem)?;
-    let (times, runtime) = (options.times(|| Ok(workload.time()?))?, world.context().runtime());
+    let mut a = DistributedMatrix::from_fn(world, distribution, n, n, |_, _| T::zero())?;
+    let times = options.times(|| Ok(time(world, routine, &mut a)?))?;
+    let runtime = world.context().runtime();
     let mut tasks = [runtime.tasks_run(), runtime.tasks_offloaded()].map(|count| count as f64);
-    let residual = workload.residual()?;
+    let residual = residual(world, routine, &mut a)?;
     world.add_up(&mut tasks)?;
 
     let mut choice = world.context().plan(routine, precision, n);
@@ -81,56 +83,38 @@ fn peak_memory() -> Option<f64> {
     Some(1024.0 * line.trim_end_matches("kB").trim().parse::<f64>().ok()?)
 }
 
-struct Workload<'a, T> {
-    world: &'a World,
-    routine: Routine,
-    a: DistributedMatrix<'a, T>,
+fn refill<T: Element>(routine: Routine, a: &mut DistributedMatrix<'_, T>) {
+    let (description, n) = (Description::of(routine), a.rows());
+    a.update(|i, j, _| description.test_entry(n, i, j));
 }
 
-impl<'a, T: Element> Workload<'a, T> {
-    fn new(
-        world: &'a World,
-        distribution: Distribution,
-        Problem { n, routine, .. }: Problem,
-    ) -> Result<Self, Error> {
-        Ok(Self {
-            world,
-            routine,
-            a: DistributedMatrix::from_fn(world, distribution, n, n, |_, _| T::zero())?,
-        })
-    }
+/// The seconds of one factorisation, from when all ranks are ready.
+fn time<T: Element>(
+    world: &World,
+    routine: Routine,
+    a: &mut DistributedMatrix<'_, T>,
+) -> Result<f64, Error> {
+    refill(routine, a);
+    world.meet("a timed run")?;
+    let start = Instant::now();
+    factor(routine, a)?;
+    let mut seconds = [start.elapsed().as_secs_f64() / world.ranks() as f64];
+    world.add_up(&mut seconds).map(|()| seconds[0])
+}
 
-    fn refill(&mut self) {
-        let (description, n) = (Description::of(self.routine), self.a.rows());
-        self.a.update(|i, j, _| description.test_entry(n, i, j));
-    }
-
-    fn factor(&mut self) -> Result<Factor<'_, T>, Error> {
-        factor(self.routine, &mut self.a)
-    }
-
-    /// The seconds of one factorisation, from when all ranks are ready.
-    fn time(&mut self) -> Result<f64, Error> {
-        self.refill();
-        self.world.meet("a timed run")?;
-        let start = Instant::now();
-        self.factor()?;
-        let mut seconds = [start.elapsed().as_secs_f64() / self.world.ranks() as f64];
-        self.world.add_up(&mut seconds).map(|()| seconds[0])
-    }
-
-    /// LAPACK's scaled residual of one more factorisation, as a solve shows it.
-    fn residual(&mut self) -> Result<f64, Error> {
-        let (world, n) = (self.world, self.a.rows());
-        self.refill();
-        let b = plain::times(world, &self.a, random::<T>(n, 1, 1).view())?;
-        let mut x =
-            DistributedMatrix::from_fn(world, self.a.distribution(), n, 1, |i, _| b[(i, 0)])?;
-        self.factor()?.solve_in_place(&mut x)?;
-        self.refill();
-        let x = x.gather()?;
-        let (product, norm) =
-            (plain::times(world, &self.a, x.view())?, plain::norm_1(world, &self.a)?);
-        Ok(residual_from_probe(probe_of_solution(product, norm, x.view(), b.view()), n))
-    }
+/// LAPACK's scaled residual of one more factorisation, as a solve shows it.
+fn residual<T: Element>(
+    world: &World,
+    routine: Routine,
+    a: &mut DistributedMatrix<'_, T>,
+) -> Result<f64, Error> {
+    let n = a.rows();
+    refill(routine, a);
+    let b = plain::times(world, a, random::<T>(n, 1, 1).view())?;
+    let mut x = DistributedMatrix::from_fn(world, a.distribution(), n, 1, |i, _| b[(i, 0)])?;
+    factor(routine, a)?.solve_in_place(&mut x)?;
+    refill(routine, a);
+    let x = x.gather()?;
+    let (product, norm) = (plain::times(world, a, x.view())?, plain::norm_1(world, a)?);
+    Ok(residual_from_probe(probe_of_solution(product, norm, x.view(), b.view()), n))
 }

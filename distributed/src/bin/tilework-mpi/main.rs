@@ -7,10 +7,11 @@ mod solve;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tilework::{Context, ContextBuilder};
+use tilework::tuning::Source;
+use tilework::{Context, ContextBuilder, Precision, Routine, internal};
 use tilework_cli::{Failure, finish};
 use tilework_distributed::mpi::traits::Communicator;
-use tilework_distributed::{Error, Grid, World, mpi};
+use tilework_distributed::{Distribution, Error, Grid, World, mpi};
 
 const EXAMPLES: &str = "Examples:
   mpirun -n 4 tilework-mpi solve a.mtx b.mtx --output x.mtx
@@ -55,16 +56,11 @@ fn main() -> ExitCode {
     };
     let outcome = match &arguments {
         Ok(arguments) => options.and_then(|_| run(&world, arguments)),
-        Err(help) if !help.use_stderr() => {
-            if is_first {
-                tilework_cli::print(help)
-            } else {
-                Ok(())
-            }
-        }
-        Err(error) => {
+        Err(error) if error.use_stderr() => {
             Err(Failure::usage(error.to_string().trim_start_matches("error: ").trim_end()))
         }
+        Err(help) if is_first => tilework_cli::print(help),
+        Err(_) => Ok(()),
     };
     let words = outcome.err().map(|failure| serde_json::json!(failure).to_string());
     finish(match world.last_words(words.as_deref()) {
@@ -90,11 +86,7 @@ fn run(world: &World, Arguments { command, grid, json }: &Arguments) -> Result<(
     }
     let report = match command {
         Command::Solve(options) => {
-            options.check_output(tilework::internal::for_rank(
-                Context::builder(),
-                world.rank(),
-                1,
-            ))?;
+            options.check_output(internal::for_rank(Context::builder(), world.rank(), 1))?;
             solve::run(world, *grid, options)
         }
         Command::Bench(options) => bench::run(world, *grid, options),
@@ -106,11 +98,11 @@ fn run(world: &World, Arguments { command, grid, json }: &Arguments) -> Result<(
 fn choose(
     world: &World,
     grid: Option<Grid>,
-    problem: (tilework::Routine, tilework::Precision, usize),
-) -> Result<(tilework::cluster::Distribution, tilework::tuning::Source), Error> {
+    problem: (Routine, Precision, usize),
+) -> Result<(Distribution, Source), Error> {
     let (mut distribution, mut source) = world.choice(problem)?;
     if let Some(grid) = grid {
-        (distribution.grid, source) = (grid, tilework::tuning::Source::Override);
+        (distribution.grid, source) = (grid, Source::Override);
     }
     world.check(distribution).map(|()| (distribution, source))
 }

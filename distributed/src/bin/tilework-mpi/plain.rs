@@ -12,10 +12,8 @@ pub fn times<T: Element>(
     x: MatrixRef<'_, T>,
 ) -> Result<Matrix<T>, Error> {
     let ([rows, cols], local) = (world.share(a.distribution()), a.local());
-    let own = product(
-        local,
-        Matrix::from_fn(local.cols(), x.cols(), |j, k| x[(cols.global(j), k)]).view(),
-    );
+    let x = Matrix::from_fn(local.cols(), x.cols(), |j, k| x[(cols.global(j), k)]);
+    let own = product(local, x.view());
     add_up(world, [a.rows(), x.cols()], |i, k| rows.local(i).map(|i| own[(i, k)]))
 }
 
@@ -26,10 +24,8 @@ pub fn after<T: Element>(
     y: MatrixRef<'_, T>,
 ) -> Result<Matrix<T>, Error> {
     let ([rows, cols], local) = (world.share(a.distribution()), a.local());
-    let own = product(
-        Matrix::from_fn(y.rows(), local.rows(), |k, i| y[(k, rows.global(i))]).view(),
-        local,
-    );
+    let y = Matrix::from_fn(y.rows(), local.rows(), |k, i| y[(k, rows.global(i))]);
+    let own = product(y.view(), local);
     add_up(world, [y.rows(), a.cols()], |k, j| cols.local(j).map(|j| own[(k, j)]))
 }
 

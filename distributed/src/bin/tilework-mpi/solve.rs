@@ -53,11 +53,8 @@ impl<'a> Keeper for Rank<'a> {
         // What is wrong with a file is told when it is read.
         let (rows, cols) =
             tilework_formats::probable_shape(path, layout.unwrap_or_default()).unwrap_or_default();
-        let problem = (
-            if rows == cols { routine } else { Routine::Qr },
-            Precision::F64,
-            square_order([rows, cols]),
-        );
+        let routine = if rows == cols { routine } else { Routine::Qr };
+        let problem = (routine, Precision::F64, square_order([rows, cols]));
         let (distribution, _) = crate::choose(self.world, self.grid, problem)?;
         Ok(self.world.share(*self.distribution.get_or_init(|| distribution)))
     }
@@ -109,58 +106,6 @@ impl<'a, T: Entry> Distributed<'a, T> {
         }
         Ok(copy)
     }
-
-    fn fit(
-        &self,
-        mut copy: DistributedMatrix<'a, T>,
-        b: &Matrix<T>,
-        start: Instant,
-    ) -> Result<Solution<T>, Fault> {
-        let ((m, n), count) = (self.shape(), b.cols());
-        // The scale of an equation changes no solution of a square system, so light ones need not drown.
-        let sizes = self.row_sizes()?;
-        let scale = |i: usize| match sizes.get(i).filter(|size| m == n && size.is_normal()) {
-            Some(size) => (-size.log2().round()).exp2(),
-            None => 1.0,
-        };
-        copy.update(|i, _, x| x.scaled(scale(i)));
-        let (factor, time) = (qr(&mut copy).map_err(fault)?, start.elapsed());
-        let rcond = factor.rcond().map_err(fault)?;
-        let start = Instant::now() - time;
-        let solve = || {
-            let mut x = self.beside([m.max(n), count], |i, j| {
-                if i < m { b[(i, j)].scaled(scale(i)) } else { T::zero() }
-            })?;
-            if m < n {
-                factor.solve_adjoint_in_place(&mut x)
-            } else {
-                factor.solve_in_place(&mut x)
-            }?;
-            x.gather()
-        };
-        let all = solve().map_err(|error| match error {
-            Error::Routine(tilework::Error::Singular { .. }) => {
-                let lines = if m < n { "rows" } else { "columns" };
-                let message =
-                    format!("the {lines} of the matrix are dependent: rcond is {rcond:.2e}");
-                Fault::Other(
-                    Failure::data(message).help("`tilework solve` finds the rank, on one machine"),
-                )
-            }
-            Error::Routine(tilework::Error::DrownedRow { row, .. }) => Fault::Other(
-                Failure::data(format!("far heavier rows of the matrix would drown row {row}"))
-                    .help("`tilework solve` fits such rows, on one machine"),
-            ),
-            error => fault(error),
-        })?;
-        let length = |j| (n..m).fold(0.0, |length: f64, i| length.hypot(all[(i, j)].modulus()));
-        let fit =
-            Some(Fit { rank: m.min(n), residual_norm: (0..count).map(length).fold(0.0, f64::max) });
-        let solution =
-            Solution::new(all.view().block(0..n, 0..count).to_matrix(), Routine::Qr, start);
-        let log_abs_det = || factor.log_abs_det() - (0..m).map(|i| scale(i).ln()).sum::<f64>();
-        Ok(Solution { rcond, fit, log_abs_det: (m == n).then(log_abs_det), ..solution })
-    }
 }
 
 impl<T: Entry> Coefficients<T> for Distributed<'_, T> {
@@ -207,7 +152,51 @@ impl<T: Entry> Coefficients<T> for Distributed<'_, T> {
     }
 
     fn least_squares(&self, b: &Matrix<T>) -> Result<Solution<T>, Fault> {
-        self.fit(self.tall_copy().map_err(fault)?, b, Instant::now())
+        let (mut copy, start) = (self.tall_copy().map_err(fault)?, Instant::now());
+        let ((m, n), count) = (self.shape(), b.cols());
+        // The scale of an equation changes no solution of a square system, so light ones need not drown.
+        let sizes = self.row_sizes()?;
+        let scale = |i: usize| match sizes.get(i).filter(|size| m == n && size.is_normal()) {
+            Some(size) => (-size.log2().round()).exp2(),
+            None => 1.0,
+        };
+        copy.update(|i, _, x| x.scaled(scale(i)));
+        let (factor, time) = (qr(&mut copy).map_err(fault)?, start.elapsed());
+        let rcond = factor.rcond().map_err(fault)?;
+        let start = Instant::now() - time;
+        let solve = || {
+            let mut x = self.beside([m.max(n), count], |i, j| {
+                if i < m { b[(i, j)].scaled(scale(i)) } else { T::zero() }
+            })?;
+            if m < n {
+                factor.solve_adjoint_in_place(&mut x)
+            } else {
+                factor.solve_in_place(&mut x)
+            }?;
+            x.gather()
+        };
+        let all = solve().map_err(|error| match error {
+            Error::Routine(tilework::Error::Singular { .. }) => {
+                let lines = if m < n { "rows" } else { "columns" };
+                let message =
+                    format!("the {lines} of the matrix are dependent: rcond is {rcond:.2e}");
+                Fault::Other(
+                    Failure::data(message).help("`tilework solve` finds the rank, on one machine"),
+                )
+            }
+            Error::Routine(tilework::Error::DrownedRow { row, .. }) => Fault::Other(
+                Failure::data(format!("far heavier rows of the matrix would drown row {row}"))
+                    .help("`tilework solve` fits such rows, on one machine"),
+            ),
+            error => fault(error),
+        })?;
+        let length = |j| (n..m).fold(0.0, |length: f64, i| length.hypot(all[(i, j)].modulus()));
+        let fit =
+            Some(Fit { rank: m.min(n), residual_norm: (0..count).map(length).fold(0.0, f64::max) });
+        let solution =
+            Solution::new(all.view().block(0..n, 0..count).to_matrix(), Routine::Qr, start);
+        let log_abs_det = || factor.log_abs_det() - (0..m).map(|i| scale(i).ln()).sum::<f64>();
+        Ok(Solution { rcond, fit, log_abs_det: (m == n).then(log_abs_det), ..solution })
     }
 
     fn solve(
