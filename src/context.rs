@@ -10,9 +10,9 @@ use tilework_linalg::{Engine, Factorisation, Form, Grains, Resources};
 use tilework_models::square_order;
 use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime};
 
+use crate::planning::{Choice, Planner, Source, Tables, Tuned};
 use crate::settings::{self, Settings};
 use crate::small::SmallEngines;
-use crate::tuning::{Choice, Planner, Source, Tables, Tuned};
 use crate::{AsMatrixMut, Element, Error, MatrixRef, Precision, Routine, SimulatedContext, trace};
 
 /// Runs routines on its own workers, with its own settings. Threads can share one.
@@ -292,6 +292,6 @@ impl ContextBuilder {
         if let Some(path) = &settings.trace {
             trace::check(trace_name, path, settings.tuning.clone())?;
         }
-        crate::tuning::check_file(settings)
+        crate::planning::places::check_file(settings)
     }
 }

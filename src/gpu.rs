@@ -12,7 +12,7 @@
 use tilework_kernels_gpu::Gpus;
 pub use tilework_kernels_gpu::{Gpu, GpuError, Library, PinnedMatrix, Survey};
 
-use crate::tuning::{GpuId, GpuInventory};
+use crate::planning::{GpuId, GpuInventory};
 use crate::{Context, Error, Matrix, Scalar};
 
 impl Context {

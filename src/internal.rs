@@ -17,8 +17,8 @@ pub use tilework_runtime::{Machine, available_memory};
 
 use crate::cluster::Distribution;
 use crate::context::Rank;
-use crate::tuning::Source;
-pub use crate::tuning::places::{FILE_NAME as TUNING_FILE_NAME, tuning_files};
+use crate::planning::Source;
+pub use crate::planning::places::{FILE_NAME as TUNING_FILE_NAME, tuning_files};
 use crate::{AsMatrixMut, Context, ContextBuilder, Element, Error, Precision, Routine};
 
 /// The engine that a routine has for a matrix of this shape.

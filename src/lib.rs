@@ -29,6 +29,7 @@ mod context;
 pub mod gpu;
 #[doc(hidden)]
 pub mod internal;
+mod planning;
 mod routines;
 pub mod runtime;
 mod settings;

@@ -4,8 +4,8 @@ use crate::cluster::{ClusterSimulation, Distribution};
 use tilework_linalg::{Call, SimulatedPlan};
 use tilework_runtime::{PlatformModel, Simulation, Trace, policy_named};
 
+use crate::planning::{Choice, GpuId, GpuInventory, Planner, Source, Tables};
 use crate::settings::Settings;
-use crate::tuning::{Choice, GpuId, GpuInventory, Planner, Source, Tables};
 use crate::{Error, Precision, Routine};
 
 /// What a [`Context`](crate::Context) would do on the machine of a platform file, and how long that

@@ -9,7 +9,7 @@ use tilework_models::output::{self, Kind};
 use tilework_runtime::Trace;
 
 use crate::Error;
-use crate::tuning::places::installed_files;
+use crate::planning::places::installed_files;
 
 const TRACE: Kind = Kind {
     name: "a trace of tilework's",

@@ -23,6 +23,6 @@ pub use choice::{HasKernels, KernelChoice, KernelChoiceError};
 pub use householder::householder;
 pub use kernels::{Breakdown, Kernels, NARROW, Operand, Product};
 pub use prefetch::claim_line;
-pub use scratch::{with_matrix, with_scratch};
+pub use scratch::{LINE, with_matrix, with_scratch};
 pub use strides::{column, with_columns};
 pub use summation::CompensatedSum;

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use tilework_dense::{Layout, MatrixMut, Scalar, memory};
 
 /// The bytes in a cache line.
-pub(crate) const LINE: usize = 64;
+pub const LINE: usize = 64;
 /// A larger buffer goes back to the system after its use.
 const MOST_KEPT_BYTES: usize = 8 << 20;
 

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use tilework_models::DeviceKind;
 
+use crate::TaskError;
 use crate::distributed::Payload;
-use crate::{Task, TaskError};
 
 /// Why a device cannot go on.
 pub type Fault = Box<dyn std::error::Error + Send + Sync>;
@@ -66,12 +66,6 @@ pub enum Urgency {
 pub(crate) struct DeviceKernel<K: ?Sized = dyn Any + Send> {
     pub urgency: Urgency,
     pub kernel: K,
-}
-
-/// Gives a task what a device runs in place of its body.
-pub fn with_kernel(mut task: Task<'_>, kernel: impl Any + Send, urgency: Urgency) -> Task<'_> {
-    task.on_device = Some(Box::new(DeviceKernel { urgency, kernel }));
-    task
 }
 
 /// Lets some data outlive a flow on the devices. They keep their replicas of it, as long as they
@@ -159,7 +153,7 @@ pub enum Operation<'a> {
     },
     /// Runs a task's kernel.
     Launch {
-        /// What [`with_kernel`] was given.
+        /// What [`with_kernel`](crate::with_kernel) was given.
         kernel: &'a dyn Any,
         /// One for each access of the task, in their order.
         buffers: &'a [Buffer],

@@ -5,6 +5,8 @@ mod coherence;
 #[allow(unsafe_code)]
 pub mod device;
 pub mod distributed;
+#[allow(unsafe_code)]
+mod dry_run;
 mod error;
 mod executor;
 #[allow(unsafe_code)]
@@ -23,7 +25,6 @@ mod runtime;
 mod simulator;
 mod summary;
 mod sync;
-mod task;
 mod trace;
 #[allow(unsafe_code)]
 mod view;
@@ -31,14 +32,15 @@ mod view;
 pub use error::{FlowError, TaskError, run_part};
 pub use executor::{has_company, is_work_wanted, join};
 pub use flow::Flow;
-pub use graph::{Accesses, Data, Mode, Mut, Read, Ref, Write};
+pub use graph::{
+    Accesses, Data, Description, Mode, Mut, Read, Ref, Task, Write, uses, with_kernel,
+};
 pub use link_times::LinkTimes;
 pub use machine::{Machine, available_memory};
 pub use placement::{DryRun, Placement};
 pub use policy::PolicyChoice;
 pub use runtime::{FlowBuilder, Resources, Runtime};
 pub use simulator::{Simulation, Simulator};
-pub use task::{Description, Task, uses};
 pub use tilework_models::platform::PlatformModel;
 pub use trace::{Lane, TRACE_BEGINNINGS, Trace, TracedTask};
 

@@ -8,10 +8,10 @@ use tilework_models::DeviceKind;
 
 use crate::coherence::devices::{DeviceDirectory, Route};
 use crate::device::About;
+use crate::dry_run::summarise;
 use crate::error::panic_message;
 use crate::graph::{FlowId, Uses};
 use crate::policy::{Notify, Platform, Policy, PolicyChoice, Ready, WorkerId};
-use crate::summary::GraphSummary;
 use crate::sync::{Mutex, lock};
 use crate::{Description, DryRun, FlowError};
 
@@ -43,7 +43,7 @@ impl Scheduler {
         dry_run: Option<&DryRun<'_>>,
     ) -> Self {
         let has_devices = !hardware.devices().is_empty();
-        let summary = || GraphSummary::of(dry_run?, has_devices);
+        let summary = || summarise(dry_run?, has_devices);
         Self(choice.build(&View::new(hardware), &summary))
     }
 

@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::PathBuf;
 
-use once_cell::race::OnceBox;
 use tilework_autotune::tune_grain;
 use tilework_grains::Grain;
 use tilework_linalg::OwnGrain;
@@ -79,25 +78,4 @@ fn own_file() -> Result<PathBuf, TuneError> {
     fs::create_dir_all(folder)
         .map_err(|error| refusal(format!("cannot create {}: {error}", folder.display())))?;
     Ok(path)
-}
-
-/// What a context has tuned since it read the files. A lock could be held for ever in a forked child.
-#[derive(Debug, Default)]
-pub(crate) struct Tuned(OnceBox<(TunedGrain, Tuned)>);
-
-impl Tuned {
-    fn all(&self) -> impl Iterator<Item = &(TunedGrain, Self)> {
-        std::iter::successors(self.0.get(), |(_, later)| later.0.get())
-    }
-
-    fn latest(&self, name: &str) -> Option<&TunedGrain> {
-        self.all().map(|(grain, _)| grain).filter(|grain| grain.name == name).last()
-    }
-
-    fn add(&self, grain: TunedGrain) {
-        let mut new = Box::new((grain, Self::default()));
-        while let Err(back) = self.all().last().map_or(self, |(_, later)| later).0.set(new) {
-            new = back;
-        }
-    }
 }

@@ -1,24 +1,18 @@
 //! Which plan a call gets and why, and the tuning of your own tasks.
 
 mod grains;
-pub(crate) mod places;
-mod planner;
-mod tables;
 mod tuner;
 
-pub(crate) use grains::Tuned;
 pub use grains::{grain, tune};
-pub(crate) use places::check_file;
-pub use places::user_file;
-pub(crate) use planner::{GpuId, GpuInventory, Planner};
-pub(crate) use tables::Tables;
 pub use tilework_autotune::{Options, Outcome, Progress, Stop, Strategy, TuneError, Tuner};
 pub use tilework_models::tuning::{Point, Source, Table, TunedGrain};
 pub use tilework_models::{FileError, FileProblem};
-use tilework_models::{Plan, Precision, Routine};
+use tilework_models::{Precision, Routine};
 pub use tuner::tuner;
 
 use crate::Context;
+pub use crate::planning::Choice;
+pub use crate::planning::places::user_file;
 
 /// The tile size that a call of `routine` uses on an `f64` matrix of order `n`.
 ///
@@ -32,16 +26,4 @@ pub fn tile_size(routine: Routine, n: usize) -> usize {
     let tile_size = |context: &Context| context.plan(routine, Precision::F64, n).plan.tile_size;
     // A bad setting is reported by the calls that would use the answer.
     Context::shared().map_or_else(|_| tile_size(&Context::new(Default::default())), tile_size)
-}
-
-/// The plan for one call.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Choice {
-    /// How the call runs.
-    pub plan: Plan,
-    /// Where that comes from.
-    pub source: Source,
-    /// Why a file, a table or a part of a plan was not used.
-    pub notes: Vec<String>,
 }

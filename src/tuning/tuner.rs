@@ -5,7 +5,7 @@ use tilework_kernels_gpu::Gpus;
 use tilework_models::tuning::Conditions;
 use tilework_runtime::Machine;
 
-use super::GpuInventory;
+use crate::planning::GpuInventory;
 use crate::settings::Settings;
 
 /// A tuner for this machine and its GPUs, or for the platform of `options`.

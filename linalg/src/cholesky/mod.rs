@@ -16,7 +16,7 @@ use tilework_models::Routine;
 use crate::blas::Part;
 use crate::checks::{self, NonFinite, shape};
 use crate::error::breakdown;
-use crate::factors::{Algorithm, Parts, TiledParts};
+use crate::factors::{self, Algorithm, Parts, TiledParts};
 use crate::operators::Operator;
 use crate::panel::column;
 use crate::verdict::{ErrorModel, Verdict, cholesky_is_clear};
@@ -109,11 +109,12 @@ impl<T: Element> Algorithm<T> for Cholesky {
         &self,
         engine: &Engine,
         form: &'static Form,
-        mut parts: Parts<'_, T>,
+        parts: Parts<'_, T>,
     ) -> Result<Verdict, Error> {
         let (_, longest) = diagonal_range(parts.matrix.view());
-        crate::factors::factor_in_place(self, engine, form, parts.reborrow(), NonFinite::Fails)?;
-        Ok(Verdict::known(cholesky_is_clear::<T>(diagonal_range(parts.matrix.view()).0, longest)))
+        let (l, outcome) = factors::factor_in_place(self, engine, form, parts, NonFinite::Fails);
+        outcome
+            .map(|()| Verdict::known(cholesky_is_clear::<T>(diagonal_range(l.matrix).0, longest)))
     }
 
     fn factor_unchecked(

@@ -54,8 +54,9 @@ pub(crate) struct Parts<'a, T> {
     pub matrix: MatrixMut<'a, T>,
     pub swaps: &'a mut [usize],
     pub blocks: Option<MatrixMut<'a, T>>,
-    /// For the matrix and for the blocks.
-    pub residence: Option<&'a [Residence; 2]>,
+    /// For the matrix and for the blocks. Only [`factor_in_place`] hands it to a flow, and that ends
+    /// the right to write them, so what GPUs keep cannot go stale.
+    residence: Option<&'a [Residence; 2]>,
 }
 
 /// An algorithm in every precision, each compiled here.
@@ -85,15 +86,14 @@ pub(crate) trait Algorithm<T: Element>: Sync {
     /// LAPACK's scaled residual of the factors of `a`, in plain loops.
     fn residual(&self, factors: Factors<'_, T>, a: MatrixRef<'_, T>) -> f64;
 
-    /// Factors a user's matrix, and says what is known of the result. GPUs may keep the tiles as the
-    /// flow leaves them, so one that changes them afterwards must give the flow no `residence`.
+    /// Factors a user's matrix, and says what is known of the result.
     fn factor(
         &self,
         engine: &Engine,
         form: &'static Form,
         parts: Parts<'_, T>,
     ) -> Result<Verdict, Error> {
-        factor_in_place(self, engine, form, parts, NonFinite::Fails).map(|()| Verdict::default())
+        factor_in_place(self, engine, form, parts, NonFinite::Fails).1.map(|()| Verdict::default())
     }
 
     /// The same with LAPACK's manners.
@@ -103,7 +103,7 @@ pub(crate) trait Algorithm<T: Element>: Sync {
         form: &'static Form,
         parts: Parts<'_, T>,
     ) -> Result<(), Error> {
-        factor_in_place(self, engine, form, parts, NonFinite::Passes)
+        factor_in_place(self, engine, form, parts, NonFinite::Passes).1
     }
 
     /// The rows of the blocks of a matrix of this shape, which is cut into tiles of `tile_size` or
@@ -244,37 +244,41 @@ impl fmt::Debug for Form {
 }
 
 impl<'a, T: Scalar> Parts<'a, T> {
-    /// For a form that has neither swaps nor blocks.
-    pub fn of(matrix: MatrixMut<'a, T>) -> Self {
-        Self { matrix, swaps: &mut [], blocks: None, residence: None }
+    #[inline]
+    pub(super) fn new(
+        matrix: MatrixMut<'a, T>,
+        (swaps, blocks): (&'a mut [usize], Option<MatrixMut<'a, T>>),
+        residence: Option<&'a [Residence; 2]>,
+    ) -> Self {
+        Self { matrix, swaps, blocks, residence }
     }
 
-    #[inline]
-    pub fn reborrow(&mut self) -> Parts<'_, T> {
-        let blocks = self.blocks.as_mut().map(MatrixMut::view_mut);
-        Parts {
-            matrix: self.matrix.view_mut(),
-            swaps: self.swaps,
-            blocks,
-            residence: self.residence,
-        }
+    /// For a form that has neither swaps nor blocks.
+    pub fn of(matrix: MatrixMut<'a, T>) -> Self {
+        Self::new(matrix, (&mut [], None), None)
     }
 }
 
-/// Runs `algorithm`, which is that of `form`: directly, or as a graph of tasks.
+/// Runs `algorithm`, which is that of `form`: directly, or as a graph of tasks. Gives the parts back to
+/// be read, as it has left them, whatever the outcome.
 #[inline]
-pub(crate) fn factor_in_place<T: Element>(
+pub(crate) fn factor_in_place<'a, T: Element>(
     algorithm: &(impl Algorithm<T> + ?Sized),
-    engine: &Engine,
+    engine: &'a Engine,
     form: &'static Form,
-    parts: Parts<'_, T>,
+    Parts { mut matrix, swaps, mut blocks, residence }: Parts<'a, T>,
     non_finite: NonFinite,
-) -> Result<(), Error> {
-    if engine.is_direct(parts.matrix.rows().max(parts.matrix.cols())) {
+) -> (Factors<'a, T>, Result<(), Error>) {
+    let is_direct = engine.is_direct(matrix.rows().max(matrix.cols()));
+    let others = (&mut *swaps, blocks.as_mut().map(MatrixMut::view_mut));
+    let parts = Parts::new(matrix.view_mut(), others, residence);
+    let outcome = if is_direct {
         algorithm.factor_directly(engine, parts, non_finite)
     } else {
         factor_tiles(engine, form, parts, non_finite)
-    }
+    };
+    let blocks = blocks.map(MatrixMut::into_view);
+    (Factors { swaps, blocks, ..Factors::of(engine, form, matrix.into_view()) }, outcome)
 }
 
 fn factor_tiles<T: Element>(

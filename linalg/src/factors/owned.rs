@@ -91,12 +91,8 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Factorisation<M> {
         let mut swaps = if form.kind.has_swaps { vec![0; count] } else { Vec::new() };
         let (mut blocks, residence) =
             (blank_blocks(&engine, form, matrix.view())?, residence(&engine));
-        let parts = Parts {
-            matrix: form.as_lower(matrix),
-            swaps: &mut swaps,
-            blocks: blocks.as_mut().map(Blocks::view_mut),
-            residence: residence.as_deref(),
-        };
+        let others = (&mut *swaps, blocks.as_mut().map(Blocks::view_mut));
+        let parts = Parts::new(form.as_lower(matrix), others, residence.as_deref());
         let verdict = factor(&engine, parts)?;
         Ok(Self { storage, form, swaps, blocks, verdict, engine: engine.for_factor(), residence })
     }

@@ -151,10 +151,10 @@ impl<T: Element> Algorithm<T> for BunchKaufman {
         &self,
         engine: &Engine,
         form: &'static Form,
-        mut parts: Parts<'_, T>,
+        parts: Parts<'_, T>,
     ) -> Result<Verdict, Error> {
-        factor_in_place(self, engine, form, parts.reborrow(), NonFinite::Passes)?;
-        let (matrix, blocks) = (parts.matrix.view(), parts.blocks.as_ref().map(MatrixMut::view));
+        let (factors, outcome) = factor_in_place(self, engine, form, parts, NonFinite::Passes);
+        let Factors { matrix, blocks, .. } = outcome.map(|()| factors)?;
         let is_lost = |k| k < matrix.rows() && !matrix[(k, k)].all_finite();
         let is_lost_below = |k| blocks.is_some_and(|it| !it[(0, k)].all_finite());
         let Some(k) = (0..matrix.rows()).find(|&k| is_lost(k) || is_lost_below(k)) else {
@@ -162,7 +162,6 @@ impl<T: Element> Algorithm<T> for BunchKaufman {
         };
         // A row that has been spoilt also spoils any column that it makes a pair with.
         let k = if !is_lost(k) && is_lost(k + 1) { k + 1 } else { k };
-        let factors = Factors { swaps: parts.swaps, ..Factors::of(engine, form, matrix) };
         Err(not_finite(factors.permutation()[k]))
     }
 

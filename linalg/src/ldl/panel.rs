@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use num_traits::Float;
 use tilework_dense::{MatrixMut, MatrixRef, Real, Scalar};
-use tilework_kernels_cpu::{Kernels, column, with_matrix};
+use tilework_kernels_cpu::{Kernels, LINE, column, with_matrix};
 use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::join;
 
@@ -29,7 +29,7 @@ pub(super) fn is_reversed<T: Scalar>(a: MatrixRef<'_, T>) -> bool {
 
 /// The entries in a cache line.
 const fn line<T>() -> usize {
-    64 / size_of::<T>()
+    LINE / size_of::<T>()
 }
 
 pub(super) struct Panel<'a, T> {

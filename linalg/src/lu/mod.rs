@@ -72,13 +72,13 @@ impl<T: Element> Algorithm<T> for Lu {
         &self,
         engine: &Engine,
         form: &'static Form,
-        mut parts: Parts<'_, T>,
+        parts: Parts<'_, T>,
     ) -> Result<Verdict, Error> {
-        match factor_in_place(self, engine, form, parts.reborrow(), NonFinite::Fails) {
-            Err(Error::NotFinite { place: Place::Column(column), .. }) => {
-                Err(verdict::overflow(parts.matrix.view(), column - 1))
+        match factor_in_place(self, engine, form, parts, NonFinite::Fails) {
+            (made, Err(Error::NotFinite { place: Place::Column(column), .. })) => {
+                Err(verdict::overflow(made.matrix, column - 1))
             }
-            outcome => outcome.map(|()| Verdict::default()),
+            (_, outcome) => outcome.map(|()| Verdict::default()),
         }
     }
 

@@ -3,6 +3,7 @@
 mod checks;
 mod packing;
 mod product;
+mod projection;
 mod ranges;
 mod rotations;
 mod swaps;
@@ -11,7 +12,8 @@ mod triangular;
 pub(crate) use checks::{check_last_row, finite, finite_panel, nonzero_diagonal};
 pub(crate) use packing::Packing;
 pub(crate) use product::{gemm, gemm_by, gram, gram_by, hemm, herk, rescale, scale};
-pub(crate) use ranges::{Sum, add, gemm_range, geqrf, getrf, larfb, project};
+pub(crate) use projection::Projection;
+pub(crate) use ranges::{gemm_range, geqrf, getrf, larfb};
 pub(crate) use rotations::{absorb, rotate};
 pub(crate) use swaps::laswp;
 pub(crate) use triangular::{multiply_by_triangle, potrf, trmm, trsm, trsm_above};

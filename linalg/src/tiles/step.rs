@@ -4,8 +4,8 @@
 //! works for. They change when and where it runs, and never what it computes.
 
 use tilework_kernels_gpu::Kernel;
-use tilework_runtime::Task;
-use tilework_runtime::device::{Urgency, with_kernel};
+use tilework_runtime::device::Urgency;
+use tilework_runtime::{Task, with_kernel};
 
 use super::{ForDevice, Graph, TileTask};
 use crate::panel::Order;

@@ -169,8 +169,9 @@ impl Client for DeviceWorker<'_> {
 
     fn pop(&self) -> Option<(Ready, DeviceTask)> {
         let mut task = self.flow.pop(self.flow.host.policy_worker(self.worker))?;
+        let time_of = |task: &_| self.flow.host.kernel_time(task, Some(self.place));
         // SAFETY: `pop` has checked that the task is this flow's; see the module.
-        let taken = unsafe { DeviceTask::new(&mut task, &self.flow.host, self.place) };
+        let taken = unsafe { DeviceTask::new(&mut task, time_of) };
         Some((task, taken))
     }
 

@@ -14,14 +14,15 @@ mod cell;
 mod merge;
 mod replica;
 mod slot;
+mod task;
 
 pub(crate) use access::Brand;
 pub use access::{Accesses, Data, Mut, Read, Ref, Write, publish, shared};
 pub(crate) use body::Body;
 pub use cell::Mode;
 pub(crate) use cell::{Links, Use, Uses};
-pub(crate) use merge::merge;
 pub use replica::PackedAs;
 pub(crate) use replica::{Region, ReplicaPool};
 pub use slot::Ready;
 pub(crate) use slot::{Arena, FlowId, Latch, Vacant};
+pub use task::{Description, Task, uses, with_kernel};

@@ -196,8 +196,9 @@ impl Client for SimulatedWorker<'_> {
 
     fn pop(&self) -> Option<(Ready, DeviceTask)> {
         let mut task = self.queues.pop(0, self.worker())?;
+        let time_of = |task: &_| self.queues.machine.kernel_time(task, Some(self.place));
         // SAFETY: see the module.
-        let taken = unsafe { DeviceTask::new(&mut task, self.queues.machine, self.place) };
+        let taken = unsafe { DeviceTask::new(&mut task, time_of) };
         Some((task, taken))
     }
 

@@ -3,9 +3,8 @@
 
 mod classes;
 mod division;
-#[allow(unsafe_code)]
-mod dry_run;
+mod paths;
 
 pub(crate) use classes::Classes;
 pub(crate) use division::Division;
-pub(crate) use dry_run::GraphSummary;
+pub(crate) use paths::GraphSummary;

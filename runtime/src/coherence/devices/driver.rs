@@ -11,7 +11,6 @@ use crate::device::{
 };
 use crate::graph::{Ready, Uses};
 use crate::sync::{Mutex, MutexGuard, lock};
-use crate::view::Hardware;
 
 /// Tasks that are taken and wait for data, so that one's arrives while another runs.
 const ADMITTED: usize = 2;
@@ -37,7 +36,7 @@ pub(crate) struct DeviceTask {
 impl DeviceTask {
     /// # Safety
     /// The task's graph is alive.
-    pub unsafe fn new(task: &mut Ready, hardware: &impl Hardware, place: usize) -> Self {
+    pub unsafe fn new(task: &mut Ready, time_of: impl FnOnce(&Description) -> Duration) -> Self {
         // SAFETY: the caller's promise.
         let (description, uses, kernel) =
             unsafe { (task.description(), task.uses(), task.take_kernel()) };
@@ -46,7 +45,7 @@ impl DeviceTask {
             serial: task.serial(),
             uses,
             kernel: kernel.expect("the policy gets only tasks that have a kernel"),
-            expected: hardware.kernel_time(&description, Some(place)),
+            expected: time_of(&description),
         }
     }
 }

@@ -13,7 +13,7 @@ use tilework_models::tuning::{
 use tilework_models::{BEST_KERNELS, Plan, Precision, Routine};
 use tilework_runtime::{MIXED_POLICY, PolicyChoice, policy_named};
 
-use crate::tuning::{Choice, Source};
+use crate::planning::{Choice, Source};
 
 /// The process that tables are to serve.
 pub(super) struct Process<'a> {

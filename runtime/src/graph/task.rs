@@ -1,13 +1,15 @@
 //! A task: what it is, what it touches, and what it does.
 
+use std::any::Any;
 use std::marker::PhantomData;
 
 use tilework_models::platform::Work;
 use tilework_models::{DeviceKind, KernelKey, Precision, Shape};
 
+use super::merge::merge;
+use super::{Accesses, Body, Brand, Links, Mode};
 use crate::TaskError;
-use crate::device::DeviceKernel;
-use crate::graph::{Accesses, Body, Brand, Links, Mode, merge};
+use crate::device::{DeviceKernel, Urgency};
 
 /// What policies, timings and traces know of a task.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -175,6 +177,12 @@ impl<'flow> Task<'flow> {
         self.description.flops = flops;
         self
     }
+}
+
+/// Gives a task what a device runs in place of its body.
+pub fn with_kernel(mut task: Task<'_>, kernel: impl Any + Send, urgency: Urgency) -> Task<'_> {
+    task.on_device = Some(Box::new(DeviceKernel { urgency, kernel }));
+    task
 }
 
 /// The number of each piece of a task's data, and how the task uses it.

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use tilework_autotune::default_tile_size;
 
 use super::*;
-use crate::tuning::{Choice, Source};
+use crate::planning::{Choice, Source};
 
 fn table(precision: &str, cores: usize, nb: usize) -> Value {
     let point = |n, nb| json!({"n": n, "nb": nb, "cores": cores, "gpus": [], "policy": "prio", "kernels": "faer"});
