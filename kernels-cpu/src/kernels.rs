@@ -49,6 +49,9 @@ pub trait Kernels<T: Scalar>: Send + Sync {
     /// y ← y + A·x, where the columns of A are contiguous.
     fn add_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
 
+    /// y ← A·x, likewise.
+    fn combine_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
+
     /// y ← Aᴴ·x, where the columns of A are contiguous.
     fn dot_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
 
@@ -90,6 +93,8 @@ pub struct Operand<'a, T> {
     pub(crate) view: MatrixRef<'a, T>,
     pub(crate) is_conjugated: bool,
     pub(crate) packed: Option<&'a [T]>,
+    /// Whether the view only gives the shape.
+    pub(crate) is_only_packed: bool,
 }
 
 impl<'a, T: Scalar> Operand<'a, T> {
@@ -103,7 +108,7 @@ impl<'a, T: Scalar> Operand<'a, T> {
     /// These entries.
     #[inline]
     pub fn new(view: MatrixRef<'a, T>) -> Self {
-        Self { view, is_conjugated: false, packed: None }
+        Self { view, is_conjugated: false, packed: None, is_only_packed: false }
     }
 
     /// These entries, as one row.

@@ -10,6 +10,7 @@ mod kernels;
 #[cfg(feature = "openblas")]
 #[allow(unsafe_code)]
 mod openblas;
+mod packed;
 #[allow(unsafe_code)]
 mod prefetch;
 mod scratch;
@@ -22,6 +23,7 @@ mod vector;
 pub use choice::{HasKernels, KernelChoice, KernelChoiceError};
 pub use householder::householder;
 pub use kernels::{Breakdown, Kernels, NARROW, Operand, Product};
+pub use packed::PackedMatrix;
 pub use prefetch::claim_line;
 pub use scratch::{LINE, with_matrix, with_scratch};
 pub use strides::{column, with_columns};

@@ -180,6 +180,7 @@ impl<T: Scalar, K: Kernels<T>> Kernels<T> for OpenBlas<K> {
         narrow_lu(a: MatrixMut<'_, T>, swaps: &mut [usize]);
         narrow_qr(a: MatrixMut<'_, T>, r: MatrixMut<'_, T>, t: MatrixMut<'_, T>);
         add_columns(a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
+        combine_columns(a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
         dot_columns(a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
         largest(x: &[T]) -> usize;
         scale(alpha: T, x: &mut [T]);

@@ -6,7 +6,7 @@ use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle};
 
 use super::blocking::{HEIGHT, blocks, strips};
 use super::dots::dots;
-use super::gemv::gemv;
+use super::gemv::{Start, gemv};
 use super::macro_kernel::{Form, Update};
 use super::micro_kernel::round_len;
 use super::packing::{Packed, Packing, pack};
@@ -26,7 +26,8 @@ const FEW_ROWS: usize = 384;
 
 pub fn gemm<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, c: MatrixMut<'_, T>) {
     let ([m, n, depth], a, b) = (product.shape(&c), product.a.view, product.b.view);
-    let is_whole = product.triangle.is_none();
+    let is_whole =
+        product.triangle.is_none() && !product.a.is_only_packed && !product.b.is_only_packed;
     let is_long = m.max(n) <= SMALL && depth >= 2 * SMALL;
     let has_lines = |a| has_contiguous_columns(a) || has_contiguous_rows(a);
     if m == 0 || n == 0 || depth == 0 {
@@ -145,12 +146,12 @@ fn by_vectors<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: Mat
                 let product = Product::assign(T::one(), Operand::new(a.view), Operand::row(x));
                 dots(s, product, MatrixMut::from_column(y));
             } else {
-                y.fill(T::zero());
-                gemv(s, a.view, x, y);
+                gemv(s, a.view, x, y, Start::Zero);
             }
-            for (i, &y) in y.iter().enumerate() {
-                let before = if overwrites { T::zero() } else { c[(i, j)] };
-                c[(i, j)] = before + alpha * flipped(y);
+            let sum = |before, y| if overwrites { T::zero() } else { before } + alpha * flipped(y);
+            match c.column_mut(j) {
+                Some(c) => run!(s, || c.iter_mut().zip(&*y).for_each(|(c, &y)| *c = sum(*c, y))),
+                None => (0..m).for_each(|i| c[(i, j)] = sum(c[(i, j)], y[i])),
             }
         }
     });

@@ -2,6 +2,7 @@
 
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 
+use super::gemv::Start;
 use super::packing::{Packing, pack};
 use super::simd::SimdOf;
 use super::{dots, gemm, gemv, level1, narrow, substitution, triangular};
@@ -62,7 +63,11 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
     }
 
     fn add_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {
-        gemv::gemv(self.0, a, x, y);
+        gemv::gemv(self.0, a, x, y, Start::Kept);
+    }
+
+    fn combine_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {
+        gemv::gemv(self.0, a, x, y, Start::Zero);
     }
 
     fn dot_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {

@@ -158,6 +158,7 @@ fn every_kernel<T: Scalar>(
 
     let [mut a, mut x, mut y, mut z] =
         [(m, n), (n, 1), (m, 1), (m, 1)].map(|(rows, cols)| by_columns(rows, cols));
+    set.combine_columns(a.view(), x.slice(), z.slice());
     set.add_columns(a.view(), x.slice(), y.slice());
     set.dot_columns(a.view(), y.slice(), x.slice());
     let (largest, norm) = (set.largest(y.slice()), set.norm(x.slice()));

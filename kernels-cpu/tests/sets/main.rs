@@ -7,7 +7,9 @@ mod textbook;
 
 use num_traits::Float;
 use tilework_dense::{Diagonal, Matrix, MatrixRef, Real, Scalar, Triangle, Triangular, c32, c64};
-use tilework_kernels_cpu::{Breakdown, HasKernels, KernelChoice, Kernels, Operand, Product};
+use tilework_kernels_cpu::{
+    Breakdown, HasKernels, KernelChoice, Kernels, Operand, PackedMatrix, Product,
+};
 use tilework_testing::{
     RESIDUAL_BOUND, Stored, cholesky_residual, dominant, min_index, norm_1, positive_definite,
     product, random, same_bits, solve_residual,
@@ -106,6 +108,10 @@ fn products<T: HasKernels>() {
         let again =
             run(a_operand.packed(a_packed.as_deref()), b_operand.packed(b_packed.as_deref()));
         assert!(same_bits(found.view(), again.view()), "{case}");
+        let [mut a_alone, mut b_alone] = <[PackedMatrix; 2]>::default();
+        a_alone.set(set, a_values.view());
+        b_alone.set(set, b_values.view());
+        let of_packed = run(a_alone.operand(set), b_alone.operand(set));
 
         let sums = product(a_values.view(), b_values.view().transposed());
         let bound = 4.0 * (k + 1) as f64 * T::Real::epsilon().widen();
@@ -116,12 +122,12 @@ fn products<T: HasKernels>() {
             } else {
                 (c[(i, j)], 0.0)
             };
-            assert!(
-                (found.view()[(i, j)] - expected).modulus().widen() <= bound,
-                "{case}: ({i}, {j})"
-            );
+            for found in [&found, &of_packed] {
+                let error = (found.view()[(i, j)] - expected).modulus().widen();
+                assert!(error <= bound, "{case}: ({i}, {j})");
+            }
         }
-        assert!(found.gaps_are_intact(), "{case}");
+        assert!(found.gaps_are_intact() && of_packed.gaps_are_intact(), "{case}");
     });
 }
 

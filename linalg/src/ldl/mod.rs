@@ -8,6 +8,7 @@ mod panel;
 mod pivots;
 mod sizes;
 mod storage;
+mod sweep;
 mod tasks;
 
 pub use storage::{Pivoting, sytrf, sytrs};
@@ -16,6 +17,7 @@ use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular, c64
 use tilework_kernels_cpu::Kernels;
 use tilework_models::Routine;
 
+use self::panel::Elimination;
 use self::pivots::{Pivot, Pivots};
 use self::storage::Storage;
 use crate::blas::Part;
@@ -90,8 +92,6 @@ pub fn form(symmetry: Symmetry, triangle: Triangle) -> &'static Form {
     &FORMS[symmetry as usize][usize::from(triangle == Triangle::Upper)]
 }
 
-/// The columns of a panel, in a matrix that is factored whole.
-const DIRECT_WIDTH: usize = 24;
 /// So many columns stay in cache while their rows are worked on.
 const STRIP: usize = 16;
 
@@ -116,7 +116,8 @@ fn lower<T: Scalar>(Factors { form, matrix, .. }: Factors<'_, T>) -> MatrixRef<'
 
 impl<T: Element> Algorithm<T> for BunchKaufman {
     fn submit<'f>(&self, flow: &Graph<'f, '_>, parts: TiledParts<'_, 'f, T>) -> Result<(), Error> {
-        factor::factor(flow, *self, parts)
+        factor::factor(flow, *self, parts);
+        Ok(())
     }
 
     fn factor_directly(
@@ -126,20 +127,11 @@ impl<T: Element> Algorithm<T> for BunchKaufman {
         _: NonFinite,
     ) -> Result<(), Error> {
         let Parts { mut matrix, swaps, blocks: Some(mut below), .. } = parts else { return Ok(()) };
-        let (n, mut start) = (matrix.rows(), 0);
         engine.directly(|kernels| {
-            while start < n {
-                let (a, width) =
-                    (matrix.view_mut().block(start..n, start..n), DIRECT_WIDTH.min(n - start));
-                start += panel::with_panel(kernels, self.symmetry, a, 0..width, |panel| {
-                    for (j, (row, &entry)) in (start..).zip(panel.swaps.iter().zip(&panel.below)) {
-                        (swaps[j], below[(0, j)]) = (start + row, entry);
-                    }
-                    let (rest, operands) = panel.rest();
-                    kernels.gemm(tasks::update_product(self.symmetry, operands), rest);
-                    panel.end()
-                });
-            }
+            let mut elimination = Elimination::new((kernels, self.symmetry), matrix.view_mut(), 0);
+            elimination.finish();
+            swaps.copy_from_slice(&elimination.swaps);
+            below.update(|_, j, _| elimination.below[j]);
             if self.storage == Storage::Permuted {
                 storage::convert(matrix, swaps, |j| !below[(0, j)].is_zero(), Storage::Permuted);
             }

@@ -1,14 +1,15 @@
 //! Some columns of LDLᵀ, with the pivoting of Bunch and Kaufman (1977).
 //!
 //! The trailing matrix is left as it came but for its swaps. A column of it is brought up to date
-//! only when the search for a pivot wants it, by subtracting L·Wᴴ, where W = L·D. Each column of L is
-//! written back as soon as it is known, so it lacks the later swaps, as LAPACK's does.
+//! only when the search for a pivot wants it, by subtracting W·Lᴴ, where W = L·D. Each column of L
+//! replaces that of A as soon as it is known. It takes the panel's later swaps, which the update
+//! needs, and loses them again at the end, as LAPACK's does.
 
 use std::ops::Range;
 
-use num_traits::Float;
-use tilework_dense::{MatrixMut, MatrixRef, Real, Scalar};
-use tilework_kernels_cpu::{Kernels, LINE, column, with_matrix};
+use tilework_dense::{MatrixMut, MatrixRef, Real, Scalar, Triangle};
+use tilework_kernels_cpu::{Kernels, LINE, Operand, Product, column};
+use tilework_kernels_cpu::{with_columns, with_matrix};
 use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::join;
 
@@ -17,104 +18,166 @@ use crate::Symmetry;
 
 /// (1 + √17) / 8, for which two pivots of order 1 allow as much growth as one of order 2.
 const ALPHA: f64 = 0.640_388_203_202_207_6;
-/// Reading a column's entry along a row of the matrix takes as long as this many of L's.
+/// Reading a column's entry along a row of the matrix takes as long as this many of W's.
 const ROW_COST: usize = 24;
-/// The bytes of L that are worth a second core.
-const FORK_BYTES: usize = 768 << 10;
+/// The bytes of W that are worth a second core.
+const FORK_BYTES: usize = 512 << 10;
 
-/// Whether a matrix lies backwards in memory. That is how LAPACK's upper triangle is a lower one.
-pub(super) fn is_reversed<T: Scalar>(a: MatrixRef<'_, T>) -> bool {
-    a.row_stride() < 0 && a.col_stride() < 0
+/// The columns of a panel. A narrow one makes the update wait for memory, and a wide one its own
+/// products with vectors long.
+pub(super) fn best_width(order: usize) -> usize {
+    (3 * order.isqrt() / 20).clamp(2, 12) * 8
 }
 
-/// The entries in a cache line.
-const fn line<T>() -> usize {
-    LINE / size_of::<T>()
+/// Which way a matrix lies in memory. LAPACK's upper triangle is a lower one that lies backwards, and
+/// kernels are given its parts as they lie.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
+    Forwards,
+    Backwards,
 }
 
-pub(super) struct Panel<'a, T> {
+impl Direction {
+    pub fn of<T: Scalar>(a: MatrixRef<'_, T>) -> Self {
+        if a.row_stride() < 0 && a.col_stride() < 0 { Self::Backwards } else { Self::Forwards }
+    }
+
+    #[inline]
+    pub fn rows<T: Scalar>(self, a: MatrixRef<'_, T>) -> MatrixRef<'_, T> {
+        if self == Self::Forwards { a } else { a.rows_reversed() }
+    }
+
+    #[inline]
+    pub fn rows_mut<T: Scalar>(self, a: MatrixMut<'_, T>) -> MatrixMut<'_, T> {
+        if self == Self::Forwards { a } else { a.rows_reversed() }
+    }
+}
+
+/// C ← C − W·Lᴴ, in the lower triangle if C `is_diagonal`. The rows of both operands are in the order
+/// in which C lies.
+pub(super) fn subtract<T: Scalar>(
+    (kernels, symmetry): (&dyn Kernels<T>, Symmetry),
+    [w, l]: [Operand<'_, T>; 2],
+    (c, is_diagonal): (MatrixMut<'_, T>, bool),
+) {
+    let (c, triangle) = match Direction::of(c.view()) {
+        Direction::Forwards => (c, Triangle::Lower),
+        Direction::Backwards => (c.rows_reversed().cols_reversed(), Triangle::Upper),
+    };
+    let product = Product::subtract(w, if symmetry.op().conjugates { l.conjugated() } else { l });
+    kernels.gemm(if is_diagonal { product.within(triangle) } else { product }, c);
+}
+
+/// A trailing matrix, and what has been factored of it from column `start` on.
+pub(super) struct Elimination<'a, T> {
     kernels: &'a dyn Kernels<T>,
     symmetry: Symmetry,
-    /// The trailing matrix.
-    pub a: MatrixMut<'a, T>,
-    /// A column for each that is factored, with the rows of `a` and all the swaps so far.
-    l: MatrixMut<'a, T>,
-    w: MatrixMut<'a, T>,
-    first: usize,
+    a: MatrixMut<'a, T>,
+    start: usize,
     /// For each column that is factored: the row that it was swapped with, and the entry of D below it.
     pub swaps: Vec<usize>,
     pub below: Vec<T>,
-    /// A row of W, as a product wants it.
-    weights: Vec<T>,
 }
 
-/// Factors `columns` of a trailing matrix, and one more if a pivot of order 2 ends there. Then lends
-/// `finish` the result.
-pub(super) fn with_panel<T: Scalar, R>(
-    kernels: &dyn Kernels<T>,
-    symmetry: Symmetry,
-    mut a: MatrixMut<'_, T>,
-    columns: Range<usize>,
-    finish: impl FnOnce(&mut Panel<'_, T>) -> R,
-) -> R {
-    // Columns start on cache lines, an odd number apart, which spreads them over the cache's sets.
-    let (line, most) = (line::<T>(), columns.len() + 1);
-    let stride = (a.rows().div_ceil(line) | 1) * line;
-    with_matrix(stride, most, |l| {
-        with_matrix(stride, most, |w| {
-            let [mut l, mut w] = [l, w].map(|it| it.block(0..a.rows(), 0..most));
+impl<'a, T: Scalar> Elimination<'a, T> {
+    pub fn new(
+        (kernels, symmetry): (&'a dyn Kernels<T>, Symmetry),
+        a: MatrixMut<'a, T>,
+        start: usize,
+    ) -> Self {
+        Self { kernels, symmetry, a, start, swaps: Vec::new(), below: Vec::new() }
+    }
+
+    /// Factors all that is left.
+    pub fn finish(&mut self) {
+        let (n, how) = (self.a.rows(), (self.kernels, self.symmetry));
+        let direction = Direction::of(self.a.view());
+        while self.end() < n {
+            let end = (self.end() + best_width(n - self.end())) / 8 * 8;
+            self.panel(end.min(n), |operands, rest| {
+                subtract(how, operands.map(|it| Operand::new(direction.rows(it))), (rest, true));
+            });
+        }
+    }
+
+    /// Factors the columns before `end`, and one more if a pivot of order 2 ends there. Then lends
+    /// `update` their W and L, and the matrix that is left.
+    pub fn panel(
+        &mut self,
+        end: usize,
+        update: impl FnOnce([MatrixRef<'_, T>; 2], MatrixMut<'_, T>),
+    ) {
+        let (first, n, direction) = (self.end(), self.a.rows(), Direction::of(self.a.view()));
+        // Columns start on cache lines, an odd number apart, which spreads them over the cache's sets.
+        let (line, most) = (LINE / size_of::<T>(), end - first + 1);
+        self.swaps.reserve(most);
+        self.below.reserve(most);
+        with_matrix((n.div_ceil(line) | 1) * line, most + 1, |scratch| {
+            let (w, mut weights) = scratch.split_cols(most);
+            let mut w = direction.rows_mut(w.block(0..n, 0..most));
             let mut panel = Panel {
-                kernels,
-                symmetry,
-                a: a.view_mut(),
-                l: l.view_mut(),
+                kernels: self.kernels,
+                symmetry: self.symmetry,
+                direction,
+                a: self.a.view_mut(),
                 w: w.view_mut(),
-                first: columns.start,
-                swaps: Vec::with_capacity(most),
-                below: Vec::with_capacity(most),
-                weights: Vec::with_capacity(most),
+                done: first..first,
+                weights: column(&mut weights, 0),
+                pivots: (&mut self.swaps, &mut self.below),
             };
-            while panel.end() < columns.end {
+            while panel.done.end < end {
                 panel.eliminate();
             }
             checkpoint();
-            finish(&mut panel)
-        })
-    })
+            let end = self.end();
+            let (left, rest) = self.a.view_mut().split_rows(end).1.split_cols(end);
+            let l = left.view().block(0..n - end, first..end);
+            update([w.view().block(end..n, 0..end - first), l], rest);
+        });
+        for k in (first + 1..self.end()).rev() {
+            let ends_a_pair = !self.below[k - 1 - self.start].is_zero();
+            let earlier = self.a.view_mut().block(0..n, first..k - usize::from(ends_a_pair));
+            swap_rows(earlier, k, self.swaps[k - self.start]);
+        }
+    }
+
+    /// The first column that is not factored.
+    fn end(&self) -> usize {
+        self.start + self.swaps.len()
+    }
+}
+
+struct Panel<'a, T> {
+    kernels: &'a dyn Kernels<T>,
+    symmetry: Symmetry,
+    direction: Direction,
+    a: MatrixMut<'a, T>,
+    /// A column for each that is factored, with the rows of `a`. It lies the same way.
+    w: MatrixMut<'a, T>,
+    /// The columns that are factored.
+    done: Range<usize>,
+    /// Room for a row of L, as a product wants it.
+    weights: &'a mut [T],
+    pivots: (&'a mut Vec<usize>, &'a mut Vec<T>),
 }
 
 /// The |re| + |im| by which LAPACK compares entries.
 #[inline]
 fn size<T: Scalar>(x: T) -> f64 {
-    x.re().abs().widen() + x.im().abs().widen()
+    x.re().widen().abs() + x.im().widen().abs()
+}
+
+#[inline]
+fn swap_rows<T: Scalar>(mut a: MatrixMut<'_, T>, i: usize, other: usize) {
+    if i != other {
+        (0..a.cols()).for_each(|j| (a[(i, j)], a[(other, j)]) = (a[(other, j)], a[(i, j)]));
+    }
 }
 
 impl<T: Scalar> Panel<'_, T> {
-    /// The first column that is not factored.
-    pub fn end(&self) -> usize {
-        self.first + self.swaps.len()
-    }
-
-    /// Only its rows from [`Panel::end`] on mean anything.
-    pub fn l(&self) -> MatrixRef<'_, T> {
-        self.l.view().block(0..self.a.rows(), 0..self.swaps.len())
-    }
-
-    /// Likewise.
-    pub fn w(&self) -> MatrixRef<'_, T> {
-        self.w.view().block(0..self.a.rows(), 0..self.swaps.len())
-    }
-
-    /// The trailing matrix that is left, and the L and the W of its update.
-    pub fn rest(&mut self) -> (MatrixMut<'_, T>, [MatrixRef<'_, T>; 2]) {
-        let (rest, count) = (self.end()..self.a.rows(), self.swaps.len());
-        let operands = [&self.l, &self.w].map(|it| it.view().block(rest.clone(), 0..count));
-        (self.a.view_mut().block(rest.clone(), rest), operands)
-    }
-
     /// Takes the next pivot.
     fn eliminate(&mut self) {
-        let (k, j) = (self.end(), self.swaps.len());
+        let (k, j, n) = (self.done.end, self.done.len(), self.a.rows());
         let (diagonal, (row, largest)) = self.fetch(k, j);
         if diagonal >= ALPHA * largest || diagonal.is_nan() || row == k {
             return self.single(k);
@@ -123,9 +186,9 @@ impl<T: Scalar> Panel<'_, T> {
         if diagonal >= ALPHA * largest * (largest / other_largest) && diagonal > 0.0 {
             self.single(k);
         } else if other_diagonal >= ALPHA * other_largest {
-            let (mut own, other) = self.w.view_mut().split_cols(j + 1);
-            column(&mut own, j)[k..]
-                .copy_from_slice(&other.view().column(0).expect("a workspace")[k..]);
+            let w = self.direction.rows_mut(self.w.view_mut().block(k..n, j..j + 2));
+            let (mut own, other) = w.split_cols(1);
+            own.copy_from(other.view());
             self.exchange(k, row, j + 1);
             self.single(row);
         } else {
@@ -137,95 +200,83 @@ impl<T: Scalar> Panel<'_, T> {
     /// Sets column `into` of W to column `source` of what remains to be factored. Gives the size of its
     /// diagonal entry, and the row and the size of the largest other one.
     fn fetch(&mut self, source: usize, into: usize) -> (f64, (usize, f64)) {
-        let (k, j, m) = (self.end(), self.swaps.len(), self.a.rows());
-        self.weights.clear();
-        self.weights.extend((0..j).map(|p| -self.symmetry.image(self.w[(source, p)])));
-        let Self { kernels, symmetry, .. } = *self;
-        let (a, l) = (self.a.view(), self.l.view().block(0..m, 0..j));
-        let entries = column(&mut self.w, into);
-        Fetch { kernels, symmetry, a, l, weights: &self.weights, source, top: k }.rows(0, entries);
+        let Self { kernels, symmetry, direction, .. } = *self;
+        let (top, j, n, a) = (self.done.end, self.done.len(), self.a.rows(), self.a.view());
+        let (weights, l) = (&mut self.weights[..j], a.block(source..source + 1, self.done.clone()));
+        weights.iter_mut().enumerate().for_each(|(p, x)| *x = -symmetry.image(l[(0, p)]));
+        let (w, entries) = self.w.view_mut().split_cols(into);
+        let (w, mut entries) = (w.view().block(0..n, 0..j), entries.block(0..n, 0..1));
+        Fetch { kernels, symmetry, direction, a, w, weights, source, top }
+            .rows(0, entries.view_mut());
 
-        let diagonal = symmetry.on_diagonal(std::mem::replace(&mut entries[source], T::zero()));
-        let row = k + kernels.largest(&entries[k..]);
-        let largest = size(entries[row]);
-        entries[source] = diagonal;
-        (size(diagonal), (row, largest))
+        let diagonal = std::mem::replace(&mut entries[(source, 0)], T::zero());
+        let rest = direction.rows(entries.view().block(top..n, 0..1));
+        let found = kernels.largest(rest.column(0).expect("a workspace"));
+        let row = if direction == Direction::Forwards { top + found } else { n - 1 - found };
+        let largest = size(entries[(row, 0)]);
+        entries[(source, 0)] = symmetry.on_diagonal(diagonal);
+        (size(entries[(source, 0)]), (row, largest))
     }
 
-    /// Swaps rows and columns `near` and `far`, and those rows of the first `count` columns of W. Of
-    /// the trailing matrix only `far` is written, since `near` is about to be replaced.
+    /// Swaps rows and columns `near` and `far`, and those rows of L and of the first `count` columns of
+    /// W. Of the trailing matrix only `far` is written, since `near` is about to be replaced.
     fn exchange(&mut self, near: usize, far: usize, count: usize) {
         if near == far {
             return;
         }
-        let (m, symmetry) = (self.a.rows(), self.symmetry);
-        let (left, mut right) = self.a.view_mut().split_cols(near + 1);
-        let (from, at) = (left.view().block(0..m, near..near + 1), far - near - 1);
-        (0..at).for_each(|i| right[(far, i)] = symmetry.image(from[(near + 1 + i, 0)]));
-        right[(far, at)] = from[(near, 0)];
-        copy(from.block(far + 1..m, 0..1), right.block(far + 1..m, at..at + 1));
-        (0..self.swaps.len()).for_each(|p| column(&mut self.l, p).swap(near, far));
-        (0..count).for_each(|p| column(&mut self.w, p).swap(near, far));
+        let Self { symmetry, direction, .. } = *self;
+        let (n, between) = (self.a.rows(), far - near - 1);
+        let (mut left, right) = self.a.view_mut().split_cols(near + 1);
+        let (row, column) = right.block(far..n, 0..between + 1).split_cols(between);
+        let (mut row, from) =
+            (row.block(0..1, 0..between), left.view().block(0..n, near..near + 1));
+        let above = from.block(near + 1..far, 0..1);
+        (0..between).for_each(|i| row[(0, i)] = symmetry.image(above[(i, 0)]));
+        let (mut diagonal, below) = column.split_rows(1);
+        diagonal[(0, 0)] = from[(near, 0)];
+        direction.rows_mut(below).copy_from(direction.rows(from.block(far + 1..n, 0..1)));
+        swap_rows(left.view_mut().block(0..n, self.done.clone()), near, far);
+        swap_rows(self.w.view_mut().block(0..n, 0..count), near, far);
     }
 
-    /// Finishes a pivot of order 1, which has come from row `source`. A zero leaves its column as it is.
+    /// Finishes a pivot of order 1, which has come from row `source`.
     fn single(&mut self, source: usize) {
-        let (k, j) = (self.end(), self.swaps.len());
-        let (pivot, w) = (self.w[(k, j)], &column(&mut self.w, j)[k + 1..]);
-        let l = &mut column(&mut self.l, j)[k + 1..];
-        l.copy_from_slice(w);
-        let least = T::Real::min_positive_value().widen();
-        if (least..=least.recip()).contains(&size(pivot)) {
-            self.kernels.scale(T::one().divided(pivot), l);
-        } else if !pivot.is_zero() {
-            l.iter_mut().for_each(|x| *x = x.divided(pivot));
-        }
-        self.write_back(k + 1, pivot, (source, T::zero()));
+        let k = self.done.end;
+        self.a[(k, k)] = self.w[(k, self.done.len())];
+        self.finish(Pivot::Single(self.a[(k, k)]), &[(source, T::zero())]);
     }
 
     /// Finishes a pivot of order 2, whose second row has come from `source`.
     fn pair(&mut self, source: usize) {
-        let (k, j, m) = (self.end(), self.swaps.len(), self.a.rows());
+        let (k, j) = (self.done.end, self.done.len());
         let [first, below, second] = [(k, j), (k + 1, j), (k + 1, j + 1)].map(|at| self.w[at]);
+        (self.a[(k, k)], self.a[(k + 1, k)], self.a[(k + 1, k + 1)]) = (first, T::zero(), second);
         let pivot = Pivot::Pair([[first, self.symmetry.image(below)], [below, second]]);
-        let w = self.w.view().block(k + 2..m, j..j + 2);
-        pivot.divide_rows(self.kernels, w, self.l.view_mut().block(k + 2..m, j..j + 2));
-        self.write_back(k + 2, first, (k, below));
-        self.a[(k + 1, k)] = T::zero();
-        self.write_back(k + 2, second, (source, T::zero()));
+        self.finish(pivot, &[(k, below), (source, T::zero())]);
     }
 
-    /// Ends the next column, of which L starts at row `top`.
-    fn write_back(&mut self, top: usize, diagonal: T, (source, below): (usize, T)) {
-        let (k, j, m) = (self.end(), self.swaps.len(), self.a.rows());
-        self.a[(k, k)] = diagonal;
-        column(&mut self.l, j)[k - k % line::<T>()..top].fill(T::zero());
-        copy(self.l.view().block(top..m, j..j + 1), self.a.view_mut().block(top..m, k..k + 1));
-        self.swaps.push(source);
-        self.below.push(below);
-    }
-}
-
-/// Copies one column, at the speed of memory also if either lies backwards.
-#[inline]
-fn copy<T: Scalar>(from: MatrixRef<'_, T>, to: MatrixMut<'_, T>) {
-    let (from, mut to) = if to.view().row_stride() == -1 {
-        (from.rows_reversed(), to.rows_reversed())
-    } else {
-        (from, to)
-    };
-    match from.rows_reversed().column(0).zip(to.column_mut(0)) {
-        Some((from, to)) => to.iter_mut().zip(from.iter().rev()).for_each(|(to, &x)| *to = x),
-        None => to.copy_from(from),
+    /// Writes a pivot's columns of L, and notes the swap and the entry below the diagonal of each.
+    fn finish(&mut self, pivot: Pivot<T>, columns: &[(usize, T)]) {
+        let (k, j, n) = (self.done.end, self.done.len(), self.a.rows());
+        self.done.end += columns.len();
+        let w = self.w.view().block(self.done.end..n, j..self.done.len());
+        let l = self.a.view_mut().block(self.done.end..n, k..self.done.end);
+        let (w, l) = (self.direction.rows(w), self.direction.rows_mut(l));
+        with_columns(l, |l| pivot.divide_rows(self.kernels, w, l));
+        for &(source, below) in columns {
+            self.pivots.0.push(source);
+            self.pivots.1.push(below);
+        }
     }
 }
 
-/// Column `source` of A − L·Wᴴ, from row `top` on.
+/// Column `source` of A − W·Lᴴ, from row `top` on.
 struct Fetch<'a, T> {
     kernels: &'a dyn Kernels<T>,
     symmetry: Symmetry,
+    direction: Direction,
     a: MatrixRef<'a, T>,
-    l: MatrixRef<'a, T>,
+    w: MatrixRef<'a, T>,
     weights: &'a [T],
     source: usize,
     top: usize,
@@ -233,30 +284,33 @@ struct Fetch<'a, T> {
 
 impl<T: Scalar> Fetch<'_, T> {
     /// Sets `entries`, which are its rows from `first` on. The rows are split at the same places for
-    /// every column of a panel, so that each core keeps its part of L in cache.
-    fn rows(&self, first: usize, entries: &mut [T]) {
-        let &Self { kernels, symmetry, a, l, weights, source, top } = self;
-        if entries.len() * (weights.len() + ROW_COST) * size_of::<T>() > FORK_BYTES
-            && entries.len() > 128
-        {
-            let cut = (entries.len() / 2).next_multiple_of(64);
-            let (upper, lower) = entries.split_at_mut(cut);
+    /// every column of a panel, so that each core keeps its part of W in cache.
+    fn rows(&self, first: usize, mut entries: MatrixMut<'_, T>) {
+        let &Self { kernels, symmetry, direction, a, w, weights, source, top } = self;
+        let (len, is_forwards) = (entries.rows(), direction == Direction::Forwards);
+        if len > 128 && len * (weights.len() + ROW_COST) * size_of::<T>() > FORK_BYTES {
+            let half = (len / 2).next_multiple_of(64);
+            let cut = if is_forwards { half } else { len - half };
+            let (upper, lower) = entries.split_rows(cut);
             join(|| self.rows(first, upper), || self.rows(first + cut, lower));
             return;
         }
-        let end = first + entries.len();
+        let end = first + len;
         let (start, bend) = (top.clamp(first, end), source.clamp(first, end));
-        // The product starts on a cache line, a few rows early.
-        let early = start - (start - first) % line::<T>();
-        let entries = &mut entries[early - first..];
-        let (unused, wanted) = entries.split_at_mut(start - early);
-        unused.fill(T::zero());
         // Above the diagonal, the column is stored as a row.
-        let (above, rest) = wanted.split_at_mut(bend - start);
-        above.iter_mut().zip(start..).for_each(|(x, i)| *x = symmetry.image(a[(source, i)]));
-        copy(a.block(bend..end, source..source + 1), MatrixMut::from_column(rest));
+        let (row, rest) =
+            (a.block(source..source + 1, start..bend), a.block(bend..end, source..source + 1));
+        let (mut above, below) =
+            entries.view_mut().split_rows(start - first).1.split_rows(row.cols());
+        (0..row.cols()).for_each(|i| above[(i, 0)] = symmetry.image(row[(0, i)]));
+        direction.rows_mut(below).copy_from(direction.rows(rest));
         if !weights.is_empty() && start < end {
-            kernels.add_columns(l.block(early..end, 0..weights.len()), weights, entries);
+            // The product starts on a cache line, a few rows early.
+            let early = if is_forwards { (start - first) % (LINE / size_of::<T>()) } else { 0 };
+            let mut entries = direction.rows_mut(entries.split_rows(start - early - first).1);
+            let w = direction.rows(w.block(start - early..end, 0..weights.len()));
+            column(&mut entries, 0)[..early].fill(T::zero());
+            kernels.add_columns(w, weights, column(&mut entries, 0));
         }
     }
 }

@@ -114,24 +114,33 @@ impl<T: Scalar> Pivot<T> {
         }
     }
 
-    /// L ← W·this⁻¹, for a pair and contiguous columns. It multiplies by the inverse, unless that is out of range.
+    /// L ← W·this⁻¹, for contiguous columns. It multiplies by the inverse, unless that is out of range.
+    /// A zero leaves W as it is.
+    #[inline]
     pub fn divide_rows(
         self,
         kernels: &dyn Kernels<T>,
         w: MatrixRef<'_, T>,
         mut l: MatrixMut<'_, T>,
     ) {
-        let mut entries = [T::one(), T::zero(), T::zero(), T::one()];
-        let layout = tilework_dense::Layout::column_major(2, 2);
-        let mut inverse = MatrixMut::new(&mut entries, layout).expect("it has four entries");
-        self.apply(Action::Solve, inverse.view_mut());
         let least = (T::Real::min_positive_value() / T::Real::epsilon()).widen();
-        let is_finite = (0..4).all(|at| inverse[(at % 2, at / 2)].all_finite());
-        if is_finite && (least..=least.recip()).contains(&self.size()) {
-            l.fill(T::zero());
-            return (0..2).for_each(|j| {
-                kernels.add_columns(w, &entries[2 * j..][..2], column(&mut l, j));
-            });
+        let is_safe =
+            |x: T| (least..=least.recip()).contains(&(x.re().abs() + x.im().abs()).widen());
+        match self {
+            Self::Single(d) if d.is_zero() => return l.copy_from(w),
+            Self::Single(d) if is_safe(d) => {
+                return kernels.combine_columns(w, &[T::one().divided(d)], column(&mut l, 0));
+            }
+            Self::Pair(pair @ [[a, above], [below, d]]) if is_safe(below * excess(pair)) => {
+                let [left, right] = [above, below].map(|it| T::one().divided(it * excess(pair)));
+                let inverse =
+                    [[d.divided(below) * left, -left], [-right, a.divided(above) * right]];
+                if inverse.as_flattened().iter().all(|x| x.all_finite()) {
+                    return (0..2)
+                        .for_each(|j| kernels.combine_columns(w, &inverse[j], column(&mut l, j)));
+                }
+            }
+            _ => {}
         }
         l.copy_from(w);
         self.with(Op::TRANSPOSE).apply(Action::Solve, l.transposed());

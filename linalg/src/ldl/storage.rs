@@ -7,12 +7,11 @@
 //! matrix with its rows and columns reversed.
 
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle};
-use tilework_kernels_cpu::{Kernels, Operand, Product};
 
 use super::pivots::{Pivot, Pivots};
+use super::sweep::sweep;
 use super::{BunchKaufman, HERMITIAN, SYMMETRIC, form};
 use crate::checks::{self, shape};
-use crate::operators::Action;
 use crate::{Element, Engine, Error, Factorisation, Form, Symmetry};
 
 /// With more right-hand sides, it pays to copy L into a triangle.
@@ -146,50 +145,4 @@ pub fn sytrs<T: Element>(
     // The kernels are slow on rows that lie backwards.
     let mut x = Matrix::try_from_view(b.view())?;
     factorisation.factors().solve(Op::NONE, x.view_mut()).map(|()| b.copy_from(x.view()))
-}
-
-/// Solves with interleaved factors, a pivot at a time.
-fn sweep<T: Scalar>(
-    kernels: &dyn Kernels<T>,
-    symmetry: Symmetry,
-    (a, swaps): (MatrixRef<'_, T>, &[usize]),
-    pivots: &[(usize, Pivot<T>)],
-    mut b: MatrixMut<'_, T>,
-) {
-    let count = b.cols();
-    let swap = |b: &mut MatrixMut<'_, T>, i: usize| {
-        (0..count).for_each(|j| (b[(i, j)], b[(swaps[i], j)]) = (b[(swaps[i], j)], b[(i, j)]));
-    };
-    for &(k, pivot) in pivots {
-        swap(&mut b, k + pivot.order() - 1);
-        let (own, l, mut rest) = split(a, b.view_mut(), k..k + pivot.order());
-        match rest.column_mut(0).filter(|_| count == 1 && l.row_stride() == 1) {
-            Some(rest) => {
-                let weights = [0, l.cols() - 1].map(|i| -own[(i, 0)]);
-                kernels.add_columns(l, &weights[..l.cols()], rest);
-            }
-            None => {
-                let own = Operand::of(Op::TRANSPOSE, own.view());
-                kernels.gemm(Product::subtract(Operand::new(l), own), rest);
-            }
-        }
-        pivot.apply(Action::Solve, own);
-    }
-    for &(k, pivot) in pivots.iter().rev() {
-        let (own, l, rest) = split(a, b.view_mut(), k..k + pivot.order());
-        let (l, rest) = (Operand::of(symmetry.op(), l), Operand::of(Op::TRANSPOSE, rest.view()));
-        kernels.gemm(Product::subtract(l, rest), own);
-        swap(&mut b, k + pivot.order() - 1);
-    }
-}
-
-/// A pivot's rows of B, its columns of L, and the rows of B beside those, as they lie in memory.
-fn split<'a, T: Scalar>(
-    a: MatrixRef<'a, T>,
-    b: MatrixMut<'a, T>,
-    pivot: std::ops::Range<usize>,
-) -> (MatrixMut<'a, T>, MatrixRef<'a, T>, MatrixMut<'a, T>) {
-    let (own, rest) = b.split_rows(pivot.end);
-    let (own, l) = (own.split_rows(pivot.start).1, a.block(pivot.end..a.rows(), pivot));
-    if a.row_stride() < 0 { (own, l.rows_reversed(), rest.rows_reversed()) } else { (own, l, rest) }
 }

@@ -2,176 +2,129 @@
 
 use std::ops::Range;
 
-use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar, Triangle};
-use tilework_kernels_cpu::{Operand, Product};
+use tilework_dense::{MatrixMut, MatrixRef, Op};
+use tilework_kernels_cpu::PackedMatrix;
 use tilework_models::flop_weight;
-use tilework_runtime::{Mut, Task};
+use tilework_runtime::{Data, Task, join};
 
-use super::panel::{is_reversed, with_panel};
+use super::panel::{Direction, Elimination, best_width, subtract};
 use super::pivots::{self, Pivots};
 use super::storage::{self, Storage};
 use crate::factors::TiledParts;
 use crate::operators::Action;
-use crate::tasks::Packing;
-use crate::tiles::{In, Out, Tile, TileTask, described, joined_mut, volume, whole_mut};
-use crate::{Element, Error, Graph, Symmetry, TiledFactor, TilesMut};
+use crate::tiles::{In, Out, TileTask, described, joined_mut, volume, whole_mut};
+use crate::{Element, Graph, Symmetry, TiledFactor, TilesMut};
 
 const HAS_BLOCKS: &str = "the entries below the diagonal of D are the blocks";
 
-/// The L and the W of the latest panel, each a column of tiles.
-pub(super) struct PanelOperands<'f, T: 'static> {
-    pub l: TilesMut<'f, T>,
-    pub w: TilesMut<'f, T>,
+/// One row of tiles of the latest panel's W and L, from the first row that the panel leaves.
+pub(super) type Operands<'f> = Data<'f, [PackedMatrix; 2]>;
+
+pub(super) fn operands<'f, T: Element>(
+    flow: &Graph<'f, '_>,
+    a: &TilesMut<'f, T>,
+) -> Vec<Operands<'f>> {
+    (0..a.tile_rows()).map(|_| flow.own(Default::default())).collect()
 }
 
-/// The columns of a panel, but for the one that it may take from the next.
-fn panel_width(tile_size: usize) -> usize {
-    const LEAST: usize = 24;
-    const MOST: usize = 96;
-    tile_size.div_ceil((tile_size / LEAST).clamp(1, 4)).min(MOST)
+/// Some columns of the matrix, counted from the start of a column of tiles.
+#[derive(Clone)]
+pub(super) struct Columns {
+    k: usize,
+    range: Range<usize>,
+    /// The first row and column of tiles that they leave anything of.
+    pub rest: usize,
 }
 
-impl<'f, T: Element> PanelOperands<'f, T> {
-    pub fn new(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) -> Result<Self, Error> {
-        let [n, _] = a.shape();
-        let width = panel_width(flow.tile_size.min(n).max(1)) + 1;
-        let workspace = || flow.workspace([n, width], width);
-        Ok(Self { l: workspace()?, w: workspace()? })
+/// The panels of tile column `k`, but for the column that each may take from the next. The last one
+/// has all that is left, once moving that between cores would take longer than they save.
+pub(super) fn panels<T: Element>(a: &TilesMut<'_, T>, k: usize) -> Vec<Columns> {
+    const SMALL: f64 = 360.0;
+    const LEAST_USUAL_TILE: usize = 48;
+    let (order, count) = (a.shape()[0] - a.start(k), a.read(k, k).shape[1]);
+    let is_small = (order * order) as f64 * flop_weight(T::PRECISION) <= SMALL * SMALL;
+    if order == count || (is_small && count >= LEAST_USUAL_TILE) {
+        return vec![Columns { k, range: 0..order, rest: a.tile_rows() }];
     }
-
-    /// The columns of each panel of tile column `k`, counted within it.
-    pub fn panels(&self, a: &TilesMut<'f, T>, k: usize) -> impl Iterator<Item = Range<usize>> {
-        let (count, width) = (a.read(k, k).shape[1], self.l.shape()[1] - 1);
-        (0..count).step_by(width).map(move |first| first..count.min(first + width))
-    }
+    let parts = (count + best_width(order) / 2) / best_width(order);
+    let width = count.div_ceil(parts.max(1)).next_multiple_of(8);
+    let panel = |first: usize| {
+        let range = first..count.min(first + width);
+        Columns { k, rest: k + usize::from(range.end == count), range }
+    };
+    (0..count).step_by(width).map(panel).collect()
 }
 
-/// Where the matrix that a panel leaves starts: in a tile of the diagonal, so far into it.
-#[derive(Clone, Copy)]
-pub(super) struct Corner {
-    pub tile: usize,
-    offset: usize,
-}
-
-impl Corner {
-    pub fn after<T: Element>(a: &TilesMut<'_, T>, k: usize, columns: &Range<usize>) -> Self {
-        let is_last = columns.end == a.read(k, k).shape[1];
-        if is_last {
-            Self { tile: k + 1, offset: 0 }
-        } else {
-            Self { tile: k, offset: columns.end }
-        }
-    }
-
-    /// The rows of a row of tiles that lie before it.
-    fn rows_before(self, tile: usize) -> usize {
-        if tile == self.tile { self.offset } else { 0 }
-    }
-}
-
-/// Factors some `columns` of tile column `k`, but for one that the last panel has taken.
+/// Factors some columns, but for one that the last panel has taken.
 pub(super) fn sytrf<'f, T: Element>(
-    symmetry: Symmetry,
+    (flow, symmetry): (&Graph<'f, '_>, Symmetry),
     &TiledParts { matrix: a, swaps, blocks }: &TiledParts<'_, 'f, T>,
-    PanelOperands { l, w }: &PanelOperands<'f, T>,
-    (k, columns): (usize, Range<usize>),
+    operands: &[Operands<'f>],
+    Columns { k, range: Range { start: first, end }, rest }: Columns,
 ) -> TileTask<'f> {
-    let (blocks, count) = (blocks.expect(HAS_BLOCKS), a.tile_rows());
+    let (blocks, count, nb) = (blocks.expect(HAS_BLOCKS), a.tile_rows(), flow.tile_size);
     let In { kernels, corner: [start, _], .. } = a.read(k, k);
-    let (rest, Range { start: first, end }) = (Corner::after(a, k, &columns).tile, columns);
-    let (top, shape) =
-        (a.start(rest) - start, [a.shape()[0] - start - first, end - first, end - first]);
-    let below =
-        |it: &TilesMut<'f, T>| Vec::from_iter((rest..count).map(|i| it.read(i, 0).data.write()));
+    let (order, width) = (a.shape()[0] - start, end - first);
+    // A pivot may straddle two tiles.
+    let touched = k.saturating_sub(1)..count.min(k + end / nb + 1);
+    let offset = start - a.start(touched.start);
     let accesses = (
         Vec::from_iter(a.read_from(k).map(|tile| tile.data.write())),
-        Vec::from_iter(swaps[k..].iter().take(2).map(|swaps| swaps.data.write())),
-        Vec::from_iter(k.checked_sub(1).map(|last| blocks.read(0, last).data.read())),
-        blocks.read(0, k).data.write(),
-        (below(l), below(w)),
+        Vec::from_iter(swaps[touched.clone()].iter().map(|swaps| swaps.data.write())),
+        Vec::from_iter(touched.map(|j| blocks.read(0, j).data.write())),
+        Vec::from_iter(operands[rest..].iter().map(|it| it.write())),
     );
-    let task =
-        Task::new("sytrf", accesses, move |(mut a, mut lists, last, mut own, (mut l, mut w))| {
-            let before = match first {
-                0 => last.first().map(|last| last.view()[(0, last.view().cols() - 1)]),
-                _ => Some(own.view()[(0, first - 1)]),
-            };
-            let first = first + usize::from(before.is_some_and(|below| !below.is_zero()));
-            with_panel(kernels, symmetry, whole_mut(&mut a, count - k), first..end, |panel| {
-                let places = lists.iter_mut().flat_map(|list| &mut list.0).skip(first);
-                places.zip(&panel.swaps).for_each(|(place, row)| *place = start + row);
-                own.view_mut().block(0..1, first..end).update(|_, j, _| panel.below[j]);
-                let (rows, is_reversed) = ([top, panel.end()], is_reversed(panel.a.view()));
-                copy_out(panel.l(), rows, is_reversed, &mut l);
-                copy_out(panel.w(), rows, is_reversed, &mut w);
+    let task = Task::new("sytrf", accesses, move |(mut a, mut lists, mut below, mut operands)| {
+        let is_taken = |j: usize| !below[j / nb].view()[(0, j % nb)].is_zero();
+        let first = first + usize::from((offset + first).checked_sub(1).is_some_and(is_taken));
+        let a = whole_mut(&mut a, count - k);
+        let direction = Direction::of(a.view());
+        let mut elimination = Elimination::new((kernels, symmetry), a, first);
+        if operands.is_empty() {
+            elimination.finish();
+        } else {
+            elimination.panel(end, |sources, left| {
+                let done = order - left.rows();
+                let pack = |source: MatrixRef<'_, T>, targets: Vec<&mut PackedMatrix>| {
+                    for (i, target) in (rest - k..).zip(targets) {
+                        let rows = done.max(i * nb) - done..order.min((i + 1) * nb) - done;
+                        target.set(kernels, direction.rows(source.block(rows, 0..source.cols())));
+                    }
+                };
+                let (w, l) = operands.iter_mut().map(|both| both.each_mut().into()).unzip();
+                join(|| pack(sources[0], w), || pack(sources[1], l));
             });
-        });
+        }
+        let found = elimination.swaps.iter().zip(&elimination.below);
+        for (j, (row, &entry)) in (offset + first..).zip(found) {
+            (lists[j / nb].0[j % nb], below[j / nb].view_mut()[(0, j % nb)]) = (start + row, entry);
+        }
+    });
     // Its products with vectors run at a fraction of the rate of the updates.
-    TileTask::new(described::<T>(task, shape, 3.0 * volume(shape)), [k, k])
+    let shape = [order - first, width, width];
+    let work = if rest == count { volume(shape) / 3.0 } else { 3.0 * volume(shape) };
+    TileTask::new(described::<T>(task, shape, work), [k, k])
 }
 
-/// Sets `tiles` to the rows of a panel's L or W from `top` on. They get zeros in the columns that it
-/// lacks, and in the rows before `end`, which the updates must leave as they are.
-fn copy_out<T: Scalar>(
-    from: MatrixRef<'_, T>,
-    [mut top, end]: [usize; 2],
-    is_reversed: bool,
-    tiles: &mut [Mut<'_, Tile<'_, T>>],
-) {
-    for tile in tiles {
-        let to = if is_reversed { tile.view_mut().rows_reversed() } else { tile.view_mut() };
-        let (rows, (used, mut unused)) = (to.rows(), to.split_cols(from.cols()));
-        let (mut done, mut rest) = used.split_rows(end.saturating_sub(top));
-        rest.copy_from(from.block(top.max(end)..top + rows, 0..from.cols()));
-        done.fill(T::zero());
-        unused.fill(T::zero());
-        top += rows;
-    }
-}
-
-/// C ← C − L·W, within the lower triangle of the matrix from `rest` on.
+/// C ← C − W·Lᴴ, within the lower triangle of what these columns leave.
 #[inline]
 pub(super) fn update<'f, T: Element>(
-    l: In<'f, T>,
-    w: In<'f, T>,
+    symmetry: Symmetry,
+    [w, l]: [Operands<'f>; 2],
     Out(c): Out<'f, T>,
-    rest: Corner,
+    Columns { k, range, .. }: &Columns,
 ) -> TileTask<'f> {
-    let [top, left] = c.at.map(|tile| rest.rows_before(tile));
-    let shape @ [m, n, _] = [c.shape[0] - top, c.shape[1] - left, l.shape[1]];
-    // Only a whole tile has a packed form.
-    let of_l = Packing::of(&l, if top == 0 { n } else { 0 });
-    let of_w = Packing::of(&w.with(Op::TRANSPOSE), if left == 0 { m } else { 0 });
-    let (kernels, is_diagonal) = (c.kernels, c.at[0] == c.at[1]);
-    let accesses = (l.data.read(), w.data.read(), c.data.write());
-    let task =
-        Task::new(if is_diagonal { "gemmt" } else { "gemm" }, accesses, move |(l, w, mut c)| {
-            // The operands of a matrix that is stored backwards have been reversed too.
-            let is_reversed = is_reversed(c.view());
-            let (c, triangle) = match c.view_mut().block(top..top + m, left..left + n) {
-                c if is_reversed => (c.rows_reversed().cols_reversed(), Triangle::Upper),
-                c => (c, Triangle::Lower),
-            };
-            let operands =
-                [(of_l.operand(kernels, &l), top, m), (of_w.operand(kernels, &w), left, n)];
-            let [l, w] = operands.map(|(operand, skipped, count)| {
-                let rows = if is_reversed { 0..count } else { skipped..skipped + count };
-                if skipped == 0 { operand } else { operand.map(|it| it.block(rows, 0..it.cols())) }
-            });
-            let product = Product::subtract(l, w);
-            kernels.gemm(if is_diagonal { product.within(triangle) } else { product }, c);
-        });
+    let [m, n] = [0, 1].map(|axis| c.shape[axis] - if c.at[axis] == *k { range.end } else { 0 });
+    let (kernels, is_diagonal, shape) = (c.kernels, c.at[0] == c.at[1], [m, n, range.len()]);
+    let name = if is_diagonal { "gemmt" } else { "gemm" };
+    let task = Task::new(name, (w.read(), l.read(), c.data.write()), move |(w, l, mut c)| {
+        let (operands, [rows, cols]) = ([&w[0], &l[1]], c.shape());
+        let [m, n] = operands.map(|it| it.shape()[0]);
+        let c = c.view_mut().block(rows - m..rows, cols - n..cols);
+        subtract((kernels, symmetry), operands.map(|it| it.operand(kernels)), (c, is_diagonal));
+    });
     let share = if is_diagonal { 0.5 } else { 1.0 };
     TileTask::new(described::<T>(task, shape, share * volume(shape)), c.at)
-}
-
-/// The same for a matrix that is factored whole.
-pub(super) fn update_product<'a, T: Scalar>(
-    symmetry: Symmetry,
-    [l, w]: [MatrixRef<'a, T>; 2],
-) -> Product<'a, T> {
-    let w = Operand::of(symmetry.op().then(Op::TRANSPOSE), w);
-    Product::subtract(Operand::new(l), w).within(Triangle::Lower)
 }
 
 /// Makes the later swaps in each column of tile column `k`.
