@@ -305,14 +305,18 @@ fn saved_factors_come_back_with_their_bits() {
 fn lapack_storage<T: Element>() {
     for seed in 0..24 {
         let rng = &mut fastrand::Rng::with_seed(seed);
-        let (context, n) = (any_context(rng), rng.usize(1..130));
+        // In the larger ones, tiles are followed by an end that is one task.
+        let (context, n) = match seed {
+            0..4 => (Context::builder().tile_size(49 + 8 * seed as usize).build().unwrap(), 430),
+            _ => (any_context(rng), rng.usize(1..130)),
+        };
         let engine = || internal::engine(&context, Routine::Ldl, T::PRECISION, [n, n]).unwrap();
         let kind @ (symmetry, triangle) =
             ([Symmetry::Hermitian, Symmetry::Symmetric][rng.usize(..2)], TRIANGLES[rng.usize(..2)]);
         let a = any_matrix::<T>(rng, symmetry, n);
         let mut storage = stored(&a, triangle, rng.usize(..));
         let pivoting = sytrf(engine(), kind, storage.view_mut()).unwrap();
-        for b in [1, 20].map(|count| random::<T>(n, count, seed)) {
+        for b in [1, 5, 20].map(|count| random::<T>(n, count, seed)) {
             let mut x = b.clone();
             sytrs(engine(), kind, (storage.view(), &pivoting.ipiv), x.view_mut()).unwrap();
             assert!(solve_residual(a.view(), x.view(), b.view()) < RESIDUAL_BOUND, "seed {seed}");

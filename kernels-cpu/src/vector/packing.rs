@@ -12,6 +12,9 @@ use super::simd::{MOST_LANES, Mask, SimdOf};
 use crate::band::Band;
 use crate::streaming::Fence;
 
+/// Columns that are read side by side, which keeps several lines in flight from memory.
+const GROUP: usize = 8;
+
 /// A block of a packed matrix.
 #[derive(Clone, Copy)]
 pub struct Packed<'a, T> {
@@ -95,9 +98,6 @@ struct Transfer<'a, S, T, const PACKS: bool> {
 }
 
 impl<'a, S: SimdOf<T>, T: Scalar, const PACKS: bool> Transfer<'a, S, T, PACKS> {
-    /// Columns that are read side by side, which keeps several lines in flight from memory.
-    const GROUP: usize = 8;
-
     /// # Safety
     /// Here and below: the source can be read and the target written.
     unsafe fn run(s: S, view: MatrixRef<'a, T>, packing: Packing, packed: *mut [T]) {
@@ -161,11 +161,27 @@ impl<'a, S: SimdOf<T>, T: Scalar, const PACKS: bool> Transfer<'a, S, T, PACKS> {
 
     #[inline(always)]
     unsafe fn by_columns(self) {
-        for left in (0..self.view.cols()).step_by(Self::GROUP) {
-            for top in (0..self.view.rows()).step_by(S::ENTRIES) {
+        for left in (0..self.view.cols()).step_by(GROUP) {
+            // The micro-panels above this one do not reach so far.
+            let first = left.saturating_sub(self.overhang - 1).next_multiple_of(S::ENTRIES);
+            for top in (first..self.view.rows()).step_by(S::ENTRIES) {
                 let (band, (rows, cols)) = (self.band.from(top, 0), self.shape(top));
-                let cols = left..cols.min(left + Self::GROUP);
+                let cols = left..cols.min(left + GROUP);
                 let is_whole = rows == S::ENTRIES && band.from(0, left).covers(rows, cols.len());
+                if is_whole && cols.len() == GROUP {
+                    let (entries, vector) = (self.entry(top, left), self.vector(top, left));
+                    let at = |j: usize| {
+                        let along = j as isize * self.view.col_stride();
+                        (entries.wrapping_offset(along), vector.wrapping_add(j * S::ENTRIES))
+                    };
+                    let mut values = [self.s.zero(); GROUP];
+                    // SAFETY: the block is part of the view, and its vectors are in the packed form.
+                    unsafe {
+                        unrolled!(j < GROUP => { values[j] = self.get(at(j).0, Mask::All, at(j).1) });
+                        unrolled!(j < GROUP => { self.put(at(j).0, Mask::All, at(j).1, values[j]) });
+                    }
+                    continue;
+                }
                 for j in cols {
                     let mask = if is_whole { Mask::All } else { S::mask(band.rows(j, rows)) };
                     let (entries, vector) = (self.entry(top, j), self.vector(top, j));

@@ -286,7 +286,7 @@ impl Arena {
         }
         let (owned, slots) =
             Owned::new(std::array::from_fn::<_, { Self::SLOTS_PER_ALLOCATION }, _>(|_| {
-                Slot::new(0, Description::named(""), Links::default(), None, None)
+                Slot::vacant()
             }));
         self.slots.push(owned);
         self.slot_count += count;
@@ -347,7 +347,7 @@ impl Arena {
         self.link(slot, Description::named("retire"), links, Duty::Retire, None)
     }
 
-    #[inline]
+    #[inline(always)]
     fn link(
         &mut self,
         slot: Vacant,
@@ -362,7 +362,7 @@ impl Arena {
     }
 
     /// Puts a task in its slot, and tells how many of its accesses are granted at once.
-    #[inline]
+    #[inline(always)]
     fn fill(
         &mut self,
         Vacant(slot): Vacant,
@@ -375,7 +375,13 @@ impl Arena {
         let is_retirement = matches!(duty, Duty::Retire);
         // SAFETY: nothing else points to a vacant slot.
         let filled = unsafe {
-            *slot.as_ptr() = Slot::new(self.submitted, description, links, Some(duty), on_device);
+            // Field by field, since a whole slot would be built on the stack and copied.
+            let empty = &mut *slot.as_ptr();
+            (empty.serial, empty.description) = (self.submitted, description);
+            empty.waiting = AtomicUsize::new(links.0.len() + 1);
+            empty.links = links;
+            *empty.duty.get_mut() = Some(duty);
+            *empty.on_device.get_mut() = on_device;
             slot.as_ref()
         };
         let mut grants = 0;
@@ -407,15 +413,9 @@ impl Arena {
 }
 
 impl Slot {
-    #[inline]
-    fn new(
-        serial: u64,
-        description: Description,
-        links: Links,
-        duty: Option<Duty>,
-        on_device: Option<Box<DeviceKernel>>,
-    ) -> Self {
-        let waiting = AtomicUsize::new(links.0.len() + 1);
-        Self { waiting, serial, description, links, duty: duty.into(), on_device: on_device.into() }
+    fn vacant() -> Self {
+        let (links, duty, on_device) = Default::default();
+        let (waiting, description) = (AtomicUsize::new(0), Description::named(""));
+        Self { waiting, serial: 0, description, links, duty, on_device }
     }
 }
