@@ -307,7 +307,9 @@ fn lapack_storage<T: Element>() {
         let rng = &mut fastrand::Rng::with_seed(seed);
         // In the larger ones, tiles are followed by an end that is one task.
         let (context, n) = match seed {
-            0..4 => (Context::builder().tile_size(49 + 8 * seed as usize).build().unwrap(), 430),
+            0..4 => {
+                (Context::builder().tile_size(49 + 8 * seed as usize).build().unwrap().into(), 430)
+            }
             _ => (any_context(rng), rng.usize(1..130)),
         };
         let engine = || internal::engine(&context, Routine::Ldl, T::PRECISION, [n, n]).unwrap();
