@@ -23,12 +23,14 @@ impl PackedMatrix {
     pub fn set<T: Scalar>(&mut self, kernels: &dyn Kernels<T>, a: MatrixRef<'_, T>) {
         let [rows, cols] = [a.rows(), a.cols()];
         let len = kernels.packed_len(rows, cols);
-        let size = len.unwrap_or(rows * cols) * size_of::<T>();
+        let size = (1 + len.unwrap_or(rows * cols)) * size_of::<T>();
         if self.bytes.len() < size + LINE {
             self.bytes = memory::bytes(size + size / 8 + LINE).unwrap_or_else(memory::give_up);
         }
         let start = self.start();
-        let into = bytemuck::cast_slice_mut(&mut self.bytes[start..][..size]);
+        let entries: &mut [T] = bytemuck::cast_slice_mut(&mut self.bytes[start..][..size]);
+        let (nan, into) = entries.split_last_mut().expect(FITS);
+        *nan = T::from_f64(f64::NAN);
         match len {
             Some(_) => kernels.pack(a, into),
             None => {
@@ -38,15 +40,19 @@ impl PackedMatrix {
         self.shape = [rows, cols];
     }
 
-    /// For a `gemm` of the set that has packed it, whose other operand is one of these too.
+    /// For a `gemm` of the set that has packed it. Anything else would read NaN in every entry.
     pub fn operand<T: Scalar>(&self, kernels: &dyn Kernels<T>) -> Operand<'_, T> {
         let [rows, cols] = self.shape;
-        let len = kernels.packed_len(rows, cols);
-        let size = len.unwrap_or(rows * cols) * size_of::<T>();
-        let entries = bytemuck::cast_slice(&self.bytes[self.start()..][..size]);
-        let view = MatrixRef::new(entries, Layout::column_major(rows, cols)).expect(FITS);
-        let operand = Operand::new(view).packed(len.map(|_| entries));
-        Operand { is_only_packed: len.is_some(), ..operand }
+        let entries = |len: usize| -> &[T] {
+            bytemuck::cast_slice(&self.bytes[self.start()..][..len * size_of::<T>()])
+        };
+        let Some(len) = kernels.packed_len(rows, cols) else {
+            let layout = Layout::column_major(rows, cols);
+            return Operand::new(MatrixRef::new(entries(rows * cols), layout).expect(FITS));
+        };
+        let (packed, nan) = entries(len + 1).split_at(len);
+        let view = MatrixRef::new(nan, Layout::strided(rows, cols, 0, 0)).expect(FITS);
+        Operand { is_only_packed: true, ..Operand::new(view).packed(Some(packed)) }
     }
 
     fn start(&self) -> usize {
@@ -54,4 +60,4 @@ impl PackedMatrix {
     }
 }
 
-const FITS: &str = "a packed form is no shorter than its matrix";
+const FITS: &str = "the buffer was made for this shape";

@@ -188,6 +188,21 @@ fn singular<T: Element>() {
 }
 in_every_precision!(a_singular_matrix_is_refused, singular);
 
+/// One row is the sum of two others. A pair's inverse then leaves rounding errors of a few bits.
+#[test]
+fn a_short_rounding_error_is_not_taken_for_an_exact_pivot() {
+    for seed in 0..3000 {
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let n = rng.usize(4..6);
+        let half = Matrix::from_fn(n, n, |_, _| f64::from(rng.i8(-9..=9)));
+        let terms = |i: usize| if i == 2 { 0..2 } else { i..i + 1 };
+        let entry = |i, j| terms(j).map(|q| half[(i, q)] + half[(q, i)]).sum::<f64>();
+        let a = Matrix::from_fn(n, n, |i, j| terms(i).map(|p| entry(p, j)).sum::<f64>());
+        let outcome = tilework::ldl(a).unwrap().solve(vec![1.0; n]);
+        assert!(matches!(outcome, Err(Error::Singular { .. })), "seed {seed}");
+    }
+}
+
 #[test]
 fn the_scales_of_an_interior_point_method_are_no_reason_to_refuse() {
     for seed in 0..40 {

@@ -89,13 +89,15 @@ fn look_closer<T: Element, R>(
     ask: impl Fn(&Evidence<'_, T, Error>, &[usize]) -> Result<R, Error>,
 ) -> Result<R, Error> {
     let whole = Factors { engine: &factors.engine.on_cores().for_factor(), ..factors };
-    let Factors { form, matrix, swaps, blocks, .. } = whole;
+    let Factors { form, matrix, swaps, .. } = whole;
     let Sizes { pivots, lengths, may_have_grown } = form.algorithm().measure(whole)?;
     let (rows, n, upper) = (matrix.rows(), matrix.cols(), upper(whole));
     let is_exact = || {
         let rows = |j: usize| 0..if form.kind.part.is_some() { j + 1 } else { n };
-        let columns = (0..n).map(|j| upper.block(rows(j), j..j + 1));
-        Ok(columns.chain(blocks).all(has_short_entries))
+        let mut columns = (0..n).map(|j| upper.block(rows(j), j..j + 1));
+        // A pivot of order 2 is applied as a sum, which may cancel to a short rounding error.
+        let has_pairs = whole.scalars().iter().any(|below| !below.is_zero());
+        Ok(!has_pairs && columns.all(has_short_entries))
     };
     let square = Factors { matrix: matrix.block(0..n, 0..n), ..whole };
     let apply = |operators, x: &mut Matrix<T>| square.apply(operators, x.view_mut());

@@ -23,7 +23,7 @@ pub(super) fn factor<'f, T: Element>(
     'steps: for step in flow.steps(Sweep::Triangle, n) {
         for columns in panels(a, step.k) {
             // Pᵀ · A[k.., k..] · P has these columns of L · D · Lᴴ, and W = L · D
-            step.submit(sytrf((flow, symmetry), &parts, &operands, columns.clone()));
+            step.submit(sytrf(flow, symmetry, &parts, &operands, columns.clone()));
             if columns.rest == n {
                 break 'steps;
             }

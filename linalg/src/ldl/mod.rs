@@ -3,12 +3,13 @@
 //! D has pivots of order 1 and 2. Its diagonal is stored on that of the matrix, and the entries below
 //! it are the scalars, which are zero but in the first column of a pair. L is below the diagonal.
 
+mod direction;
 mod factor;
 mod panel;
 mod pivots;
 mod sizes;
 mod storage;
-mod sweep;
+mod substitution;
 mod tasks;
 
 pub use storage::{Pivoting, sytrf, sytrs};
@@ -128,7 +129,7 @@ impl<T: Element> Algorithm<T> for BunchKaufman {
     ) -> Result<(), Error> {
         let Parts { mut matrix, swaps, blocks: Some(mut below), .. } = parts else { return Ok(()) };
         engine.directly(|kernels| {
-            let mut elimination = Elimination::new((kernels, self.symmetry), matrix.view_mut(), 0);
+            let mut elimination = Elimination::new(kernels, self.symmetry, matrix.view_mut(), 0);
             elimination.finish();
             swaps.copy_from_slice(&elimination.swaps);
             below.update(|_, j, _| elimination.below[j]);

@@ -8,11 +8,12 @@
 use std::ops::Range;
 
 use tilework_dense::{MatrixMut, MatrixRef, Real, Scalar, Triangle};
-use tilework_kernels_cpu::{Kernels, LINE, Operand, Product, column};
+use tilework_kernels_cpu::{Kernels, LINE, Operand, column};
 use tilework_kernels_cpu::{with_columns, with_matrix};
 use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::join;
 
+use super::direction::{Direction, subtract};
 use super::pivots::Pivot;
 use crate::Symmetry;
 
@@ -29,45 +30,6 @@ pub(super) fn best_width(order: usize) -> usize {
     (3 * order.isqrt() / 20).clamp(2, 12) * 8
 }
 
-/// Which way a matrix lies in memory. LAPACK's upper triangle is a lower one that lies backwards, and
-/// kernels are given its parts as they lie.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Direction {
-    Forwards,
-    Backwards,
-}
-
-impl Direction {
-    pub fn of<T: Scalar>(a: MatrixRef<'_, T>) -> Self {
-        if a.row_stride() < 0 && a.col_stride() < 0 { Self::Backwards } else { Self::Forwards }
-    }
-
-    #[inline]
-    pub fn rows<T: Scalar>(self, a: MatrixRef<'_, T>) -> MatrixRef<'_, T> {
-        if self == Self::Forwards { a } else { a.rows_reversed() }
-    }
-
-    #[inline]
-    pub fn rows_mut<T: Scalar>(self, a: MatrixMut<'_, T>) -> MatrixMut<'_, T> {
-        if self == Self::Forwards { a } else { a.rows_reversed() }
-    }
-}
-
-/// C ← C − W·Lᴴ, in the lower triangle if C `is_diagonal`. The rows of both operands are in the order
-/// in which C lies.
-pub(super) fn subtract<T: Scalar>(
-    (kernels, symmetry): (&dyn Kernels<T>, Symmetry),
-    [w, l]: [Operand<'_, T>; 2],
-    (c, is_diagonal): (MatrixMut<'_, T>, bool),
-) {
-    let (c, triangle) = match Direction::of(c.view()) {
-        Direction::Forwards => (c, Triangle::Lower),
-        Direction::Backwards => (c.rows_reversed().cols_reversed(), Triangle::Upper),
-    };
-    let product = Product::subtract(w, if symmetry.op().conjugates { l.conjugated() } else { l });
-    kernels.gemm(if is_diagonal { product.within(triangle) } else { product }, c);
-}
-
 /// A trailing matrix, and what has been factored of it from column `start` on.
 pub(super) struct Elimination<'a, T> {
     kernels: &'a dyn Kernels<T>,
@@ -81,7 +43,8 @@ pub(super) struct Elimination<'a, T> {
 
 impl<'a, T: Scalar> Elimination<'a, T> {
     pub fn new(
-        (kernels, symmetry): (&'a dyn Kernels<T>, Symmetry),
+        kernels: &'a dyn Kernels<T>,
+        symmetry: Symmetry,
         a: MatrixMut<'a, T>,
         start: usize,
     ) -> Self {
@@ -90,12 +53,13 @@ impl<'a, T: Scalar> Elimination<'a, T> {
 
     /// Factors all that is left.
     pub fn finish(&mut self) {
-        let (n, how) = (self.a.rows(), (self.kernels, self.symmetry));
+        let (n, kernels, symmetry) = (self.a.rows(), self.kernels, self.symmetry);
         let direction = Direction::of(self.a.view());
         while self.end() < n {
             let end = (self.end() + best_width(n - self.end())) / 8 * 8;
             self.panel(end.min(n), |operands, rest| {
-                subtract(how, operands.map(|it| Operand::new(direction.rows(it))), (rest, true));
+                let operands = operands.map(|it| Operand::new(direction.rows(it)));
+                subtract(kernels, symmetry, operands, rest, Some(Triangle::Lower));
             });
         }
     }
@@ -123,7 +87,8 @@ impl<'a, T: Scalar> Elimination<'a, T> {
                 w: w.view_mut(),
                 done: first..first,
                 weights: column(&mut weights, 0),
-                pivots: (&mut self.swaps, &mut self.below),
+                swaps: &mut self.swaps,
+                below: &mut self.below,
             };
             while panel.done.end < end {
                 panel.eliminate();
@@ -158,7 +123,8 @@ struct Panel<'a, T> {
     done: Range<usize>,
     /// Room for a row of L, as a product wants it.
     weights: &'a mut [T],
-    pivots: (&'a mut Vec<usize>, &'a mut Vec<T>),
+    swaps: &'a mut Vec<usize>,
+    below: &'a mut Vec<T>,
 }
 
 /// The |re| + |im| by which LAPACK compares entries.
@@ -264,8 +230,8 @@ impl<T: Scalar> Panel<'_, T> {
         let (w, l) = (self.direction.rows(w), self.direction.rows_mut(l));
         with_columns(l, |l| pivot.divide_rows(self.kernels, w, l));
         for &(source, below) in columns {
-            self.pivots.0.push(source);
-            self.pivots.1.push(below);
+            self.swaps.push(source);
+            self.below.push(below);
         }
     }
 }

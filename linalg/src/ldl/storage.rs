@@ -9,13 +9,13 @@
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle};
 
 use super::pivots::{Pivot, Pivots};
-use super::sweep::sweep;
+use super::substitution::substitute;
 use super::{BunchKaufman, HERMITIAN, SYMMETRIC, form};
 use crate::checks::{self, shape};
 use crate::{Element, Engine, Error, Factorisation, Form, Symmetry};
 
 /// With more right-hand sides, it pays to copy L into a triangle.
-const MOST_SWEPT: usize = 6;
+const FEW_VECTORS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Storage {
@@ -125,9 +125,9 @@ pub fn sytrs<T: Element>(
     let mut b = if triangle == Triangle::Lower { b } else { b.rows_reversed() };
     if b.cols() == 0 {
         return Ok(());
-    } else if b.cols() <= MOST_SWEPT {
+    } else if b.cols() <= FEW_VECTORS {
         let pivots = Vec::from_iter(Pivots::new(symmetry, n, |k| [a[(k, k)], below[k]]));
-        return engine.directly(|kernels| sweep(kernels, symmetry, (a, &swaps), &pivots, b));
+        return engine.directly(|kernels| substitute(kernels, symmetry, (a, &swaps), &pivots, b));
     }
     let mut l = Matrix::try_zeros(n, n)?;
     for j in 0..n {

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use tilework_dense::{MatrixMut, MatrixRef, Op};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Triangle};
 use tilework_kernels_cpu::PackedMatrix;
 use tilework_models::flop_weight;
 use tilework_runtime::{Data, Task, join};
 
-use super::panel::{Direction, Elimination, best_width, subtract};
+use super::direction::{Direction, subtract};
+use super::panel::{Elimination, best_width};
 use super::pivots::{self, Pivots};
 use super::storage::{self, Storage};
 use crate::factors::TiledParts;
@@ -57,7 +58,8 @@ pub(super) fn panels<T: Element>(a: &TilesMut<'_, T>, k: usize) -> Vec<Columns> 
 
 /// Factors some columns, but for one that the last panel has taken.
 pub(super) fn sytrf<'f, T: Element>(
-    (flow, symmetry): (&Graph<'f, '_>, Symmetry),
+    flow: &Graph<'f, '_>,
+    symmetry: Symmetry,
     &TiledParts { matrix: a, swaps, blocks }: &TiledParts<'_, 'f, T>,
     operands: &[Operands<'f>],
     Columns { k, range: Range { start: first, end }, rest }: Columns,
@@ -79,7 +81,7 @@ pub(super) fn sytrf<'f, T: Element>(
         let first = first + usize::from((offset + first).checked_sub(1).is_some_and(is_taken));
         let a = whole_mut(&mut a, count - k);
         let direction = Direction::of(a.view());
-        let mut elimination = Elimination::new((kernels, symmetry), a, first);
+        let mut elimination = Elimination::new(kernels, symmetry, a, first);
         if operands.is_empty() {
             elimination.finish();
         } else {
@@ -121,7 +123,8 @@ pub(super) fn update<'f, T: Element>(
         let (operands, [rows, cols]) = ([&w[0], &l[1]], c.shape());
         let [m, n] = operands.map(|it| it.shape()[0]);
         let c = c.view_mut().block(rows - m..rows, cols - n..cols);
-        subtract((kernels, symmetry), operands.map(|it| it.operand(kernels)), (c, is_diagonal));
+        let part = is_diagonal.then_some(Triangle::Lower);
+        subtract(kernels, symmetry, operands.map(|it| it.operand(kernels)), c, part);
     });
     let share = if is_diagonal { 0.5 } else { 1.0 };
     TileTask::new(described::<T>(task, shape, share * volume(shape)), c.at)

@@ -8,7 +8,7 @@ use std::ops::Range;
 use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
 use tilework_kernels_cpu::{Kernels, Operand, Product};
 
-use super::panel::Direction;
+use super::direction::Direction;
 use super::pivots::Pivot;
 use crate::Symmetry;
 use crate::operators::Action;
@@ -16,7 +16,7 @@ use crate::operators::Action;
 /// The columns of a group, but for one that a pair may add.
 const GROUP: usize = 8;
 
-pub(super) fn sweep<T: Scalar>(
+pub(super) fn substitute<T: Scalar>(
     kernels: &dyn Kernels<T>,
     symmetry: Symmetry,
     (a, swaps): (MatrixRef<'_, T>, &[usize]),
