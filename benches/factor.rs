@@ -47,9 +47,6 @@ struct Options {
     /// The rows of the matrices [default: 500 to 8000, or 1000000 for least squares]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     sizes: Vec<NonZeroUsize>,
-    /// The right-hand sides of a solve
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "1,256")]
-    vectors: Vec<NonZeroUsize>,
     /// Hold every contender to AVX2, and leave out faer, which cannot be held
     #[arg(long)]
     avx2: bool,
@@ -85,48 +82,42 @@ struct Track {
 }
 
 fn run(arguments: &Arguments<Options>) -> Result<()> {
-    let Options { routine: routines, precision: precisions, sizes, vectors, avx2, plot, .. } =
+    let Options { routine: routines, precision: precisions, sizes, avx2, plot, .. } =
         &arguments.own;
     let (machine, builder) = (Machine::detect(), Context::builder());
     let threads = machine.usable_cores();
     println!("{}, {threads} of {} cores", machine.cpu(), machine.cores());
-    let held = |setup: Setup| if *avx2 { setup.held_to_avx2() } else { Some(setup) };
     let track = Track {
         context: if *avx2 { builder.kernels("avx2") } else { builder }.build()?,
-        ours: held(Setup::ours()).ok_or("tilework cannot be held to AVX2")?,
+        ours: if *avx2 { Setup::ours().held_to_avx2() } else { Setup::ours() },
         threads,
         is_avx2: *avx2,
         rounds: arguments.rounds_or(ROUNDS),
     };
 
-    let field = |setups: Vec<Setup>| {
-        working(setups.into_iter().filter(|_| !arguments.own.alone).filter_map(held).collect())
-    };
-    let libraries = field(contenders::peer_setups(threads));
+    let field =
+        |setups: Vec<Setup>| working(setups.into_iter().filter(|_| !arguments.own.alone).collect());
+    let libraries = field(contenders::peer_setups(threads, *avx2));
     let (mut all, mut panels) = (Report::default(), Vec::new());
     for &job in routines {
         let given: Vec<usize> = sizes.iter().map(|n| n.get()).collect();
         let sizes = if given.is_empty() { job.default_sizes() } else { &given };
         let (peers, suitable) = match job {
             Job::Mixed => (vec![Setup::unmixed()], &[Precision::F64, Precision::C64][..]),
-            Job::TileCholesky => (field(contenders::tiled_setups(threads)), &[Precision::F64][..]),
+            Job::TileCholesky => {
+                (field(contenders::tiled_setups(threads, *avx2)), &[Precision::F64][..])
+            }
             _ => (libraries.clone(), Precision::ALL),
         };
-        let counts = if job.is_solve() { &vectors[..] } else { &[NonZeroUsize::MIN] };
         for &precision in precisions.iter().filter(|precision| suitable.contains(precision)) {
-            let at = |&n: &usize| {
-                counts.iter().map(move |count| Problem { job, precision, n, vectors: count.get() })
-            };
-            let problems: Vec<_> = sizes.iter().flat_map(at).collect();
+            let problems = Vec::from_iter(sizes.iter().map(|&n| Problem { job, precision, n }));
             let (report, peak) = race(&track, &peers, &problems)?;
             println!();
             report.print();
-            if !job.is_solve() {
-                let title = format!("{} {precision}", job.routine());
-                panels.push(Panel { title, lines: report.lines(sizes), peak });
-                let largest = problems.into_iter().max_by_key(|problem| problem.n);
-                largest.filter(|_| cfg!(target_os = "linux")).map(print_memory).transpose()?;
-            }
+            let title = format!("{} {precision}", job.routine());
+            panels.push(Panel { title, lines: report.lines(sizes), peak });
+            let largest = problems.into_iter().max_by_key(|problem| problem.n);
+            largest.filter(|_| cfg!(target_os = "linux")).map(print_memory).transpose()?;
             all.append(report);
         }
     }
@@ -136,7 +127,7 @@ fn run(arguments: &Arguments<Options>) -> Result<()> {
 
 /// Prints what each setup turns out to be, and keeps those that run and differ.
 fn working(mut setups: Vec<Setup>) -> Vec<Setup> {
-    let problem = Problem { job: Job::Cholesky, precision: Precision::F64, n: 300, vectors: 1 };
+    let problem = Problem { job: Job::Cholesky, precision: Precision::F64, n: 300 };
     let mut seen = Vec::new();
     setups.retain(|setup| match setup.run(problem, Task::Time(Duration::ZERO)) {
         Ok(outcome) => {

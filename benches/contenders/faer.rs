@@ -9,12 +9,10 @@ use faer::linalg::qr::no_pivoting::factor::{
     qr_in_place, qr_in_place_scratch, recommended_block_size,
 };
 use faer::linalg::qr::no_pivoting::solve::solve_lstsq_in_place;
-use faer::linalg::{cholesky, lu};
-use faer::perm::PermRef;
-use faer::{Conj, Mat, MatMut, MatRef, Par};
-use tilework::{Routine, Triangle};
+use faer::{Conj, Mat, MatMut, Par};
+use tilework::Triangle;
 
-use super::{Contender, Number, Problem, Result, Solver};
+use super::{Contender, Number, Problem, Result};
 
 pub struct Faer<T> {
     par: Par,
@@ -32,11 +30,6 @@ impl<T: Number> Faer<T> {
         let block = recommended_block_size::<T>(m, n);
         let needed = cholesky_in_place_scratch::<T>(n, par, Default::default())
             .or(lu_in_place_scratch::<usize, T>(n, n, par, Default::default()))
-            .or(lu::partial_pivoting::solve::solve_in_place_scratch::<usize, T>(
-                n,
-                problem.vectors,
-                par,
-            ))
             .or(lblt::factor::cholesky_in_place_scratch::<usize, T>(n, par, Default::default()))
             .or(qr_in_place_scratch::<T>(m, n, block, par, Default::default()));
         Self {
@@ -78,29 +71,6 @@ impl<T: Number> Contender<T> for Faer<T> {
 
     fn permutation(&self) -> Vec<usize> {
         self.rows[0].clone()
-    }
-
-    fn solver<'a>(
-        &'a mut self,
-        routine: Routine,
-        a: &'a mut [T],
-        n: usize,
-        triangle: Triangle,
-    ) -> Result<Solver<'a, T>> {
-        self.factor(routine, a, n, triangle)?;
-        let a = MatRef::from_column_major_slice(a, n, n);
-        let a = if triangle == Triangle::Upper { a.transpose() } else { a };
-        Ok(Box::new(move |b| {
-            let (count, stack) = (b.len() / n, MemStack::new(&mut self.workspace));
-            let b = MatMut::from_column_major_slice_mut(b, n, count);
-            if routine == Routine::Lu {
-                let rows = PermRef::new_checked(&self.rows[0], &self.rows[1], n);
-                lu::partial_pivoting::solve::solve_in_place(a, a, rows, b, self.par, stack);
-            } else {
-                cholesky::llt::solve::solve_in_place(a, b, self.par, stack);
-            }
-            Ok(())
-        }))
     }
 
     fn qr(&mut self, a: &mut [T], n: usize) -> Result<()> {

@@ -5,15 +5,10 @@ use std::path::Path;
 
 use libloading::Library;
 use serde::{Deserialize, Serialize};
-use tilework::{Precision, Real, Routine, Scalar, Triangle};
+use tilework::{Precision, Real, Scalar, Triangle};
 
-use super::{Contender, Job, Number, Problem, Result, Solver, permutation};
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Vendor {
-    Mkl,
-    OpenBlas,
-}
+use super::{Contender, Job, Number, Problem, Result, permutation};
+use crate::support::peers::Vendor;
 
 /// The driver for least squares. Both take the same arguments.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -21,16 +16,6 @@ pub enum Fit {
     Gels,
     /// By the tall-and-skinny QR.
     Getsls,
-}
-
-impl Vendor {
-    /// What the names of its symbols start with.
-    pub fn prefix(self) -> &'static str {
-        match self {
-            Self::Mkl => "",
-            Self::OpenBlas => "scipy_",
-        }
-    }
 }
 
 /// The last argument is the length of the first, which Fortran passes unseen.
@@ -46,12 +31,6 @@ type Gels<T> = unsafe extern "C" fn(
 #[rustfmt::skip]
 type Hesv<T> = unsafe extern "C" fn(
     &u8, &c_int, &c_int, *mut T, &c_int, *mut c_int, *mut T, &c_int, *mut T, &c_int, &mut c_int, usize,
-);
-type Potrs<T> =
-    unsafe extern "C" fn(&u8, &c_int, &c_int, *const T, &c_int, *mut T, &c_int, &mut c_int, usize);
-#[rustfmt::skip]
-type Getrs<T> = unsafe extern "C" fn(
-    &u8, &c_int, &c_int, *const T, &c_int, *const c_int, *mut T, &c_int, &mut c_int, usize,
 );
 
 /// `MKLVersion`.
@@ -75,7 +54,6 @@ pub struct Lapack<T> {
     geqrf: Geqrf<T>,
     gels: Gels<T>,
     hesv: Hesv<T>,
-    solves: (Potrs<T>, Getrs<T>),
     swaps: Vec<c_int>,
     tau: Vec<T>,
     /// As large as the library asks for.
@@ -104,7 +82,6 @@ impl<T: Number> Lapack<T> {
             let (potrf, getrf) = (*library.get(name("potrf"))?, *library.get(name("getrf"))?);
             let (geqrf, gels) = (*library.get(name("geqrf"))?, *library.get(name(fit))?);
             let hesv = *library.get(name(if T::IS_COMPLEX { "hesv" } else { "sysv" }))?;
-            let solves = (*library.get(name("potrs"))?, *library.get(name("getrs"))?);
             let (swaps, tau) = (vec![0; problem.cols()], vec![T::from_f64(0.0); problem.cols()]);
             Self {
                 vendor,
@@ -114,7 +91,6 @@ impl<T: Number> Lapack<T> {
                 geqrf,
                 gels,
                 hesv,
-                solves,
                 swaps,
                 tau,
                 workspace: Vec::new(),
@@ -216,29 +192,6 @@ impl<T: Number> Contender<T> for Lapack<T> {
 
     fn permutation(&self) -> Vec<usize> {
         permutation(self.swaps.iter().map(|&row| row as usize - 1))
-    }
-
-    fn solver<'a>(
-        &'a mut self,
-        routine: Routine,
-        a: &'a mut [T],
-        n: usize,
-        triangle: Triangle,
-    ) -> Result<Solver<'a, T>> {
-        self.factor(routine, a, n, triangle)?;
-        Ok(Box::new(move |b| {
-            let (count, n, mut info) = (c_int::try_from(b.len() / n)?, c_int::try_from(n)?, 0);
-            let ((potrs, getrs), a, b) = (self.solves, a.as_ptr(), b.as_mut_ptr());
-            // SAFETY: the arrays have the sizes that the arguments describe.
-            unsafe {
-                if routine == Routine::Lu {
-                    getrs(&b'N', &n, &count, a, &n, self.swaps.as_ptr(), b, &n, &mut info, 1);
-                } else {
-                    potrs(&uplo(triangle), &n, &count, a, &n, b, &n, &mut info, 1);
-                }
-            }
-            succeeded("the solve", info)
-        }))
     }
 
     fn tau(&self) -> Vec<T> {

@@ -21,7 +21,8 @@ use tilework::{
 };
 use tilework_linalg::ldl;
 
-use lapack::{Fit, Vendor};
+use crate::support::peers::Vendor;
+use lapack::Fit;
 pub use problem::{Job, Problem};
 pub use setups::{Setup, peer_setups, tiled_setups};
 pub use turn::{Task, serve};
@@ -88,32 +89,7 @@ trait Contender<T> {
     fn hesv(&mut self, _a: &mut [T], _b: &mut [T], _: Triangle) -> Result<Vec<T>> {
         absent()
     }
-
-    /// By LU, or else by Cholesky.
-    fn factor(
-        &mut self,
-        routine: Routine,
-        a: &mut [T],
-        n: usize,
-        triangle: Triangle,
-    ) -> Result<()> {
-        if routine == Routine::Lu { self.lu(a, n) } else { self.cholesky(a, n, triangle) }
-    }
-
-    /// Factors `a` in the same way, and keeps the factors to solve with.
-    fn solver<'a>(
-        &'a mut self,
-        _: Routine,
-        _a: &'a mut [T],
-        _n: usize,
-        _: Triangle,
-    ) -> Result<Solver<'a, T>> {
-        absent()
-    }
 }
-
-/// Replaces right-hand sides with their solutions.
-type Solver<'a, T> = Box<dyn FnMut(&mut [T]) -> Result<()> + 'a>;
 
 fn absent<R>() -> Result<R> {
     Err("it does not take part in this race".into())
@@ -198,25 +174,6 @@ impl<T: Number> Contender<T> for Tilework<T> {
 
     fn tau(&self) -> Vec<T> {
         self.tau.clone()
-    }
-
-    fn solver<'a>(
-        &'a mut self,
-        routine: Routine,
-        a: &'a mut [T],
-        n: usize,
-        _: Triangle,
-    ) -> Result<Solver<'a, T>> {
-        fn columns<T: Number>(b: &mut [T], n: usize) -> Result<MatrixMut<'_, T>> {
-            Ok(MatrixMut::new(b, Layout::column_major(n, b.len() / n))?)
-        }
-        Ok(if routine == Routine::Lu {
-            let factor = tilework::lu(columns(a, n)?)?;
-            Box::new(move |b| Ok(factor.solve_in_place(columns(b, n)?)?))
-        } else {
-            let factor = tilework::cholesky(columns(a, n)?)?;
-            Box::new(move |b| Ok(factor.solve_in_place(columns(b, n)?)?))
-        })
     }
 
     fn fit(&mut self, a: &mut [T], b: &mut [T]) -> Result<Vec<T>> {

@@ -21,10 +21,6 @@ pub enum Job {
     Mixed,
     /// Cholesky, against the tile algorithm on StarPU and on OpenMP
     TileCholesky,
-    /// A solve with a Cholesky factor
-    CholeskySolve,
-    /// A solve with LU's factors
-    LuSolve,
 }
 
 impl Job {
@@ -32,20 +28,15 @@ impl Job {
         match self {
             Self::LeastSquares => &[1_000_000],
             Self::Mixed => &[8000],
-            Self::CholeskySolve | Self::LuSolve => &[4000],
             _ => &[500, 1000, 2000, 4000, 8000],
         }
-    }
-
-    pub fn is_solve(self) -> bool {
-        matches!(self, Self::CholeskySolve | Self::LuSolve)
     }
 
     /// The factorisation whose operations are counted.
     pub fn routine(self) -> Routine {
         match self {
-            Self::Cholesky | Self::TileCholesky | Self::CholeskySolve => Routine::Cholesky,
-            Self::Lu | Self::Mixed | Self::LuSolve => Routine::Lu,
+            Self::Cholesky | Self::TileCholesky => Routine::Cholesky,
+            Self::Lu | Self::Mixed => Routine::Lu,
             Self::Qr | Self::LeastSquares => Routine::Qr,
             Self::Ldl => Routine::Ldl,
         }
@@ -58,8 +49,6 @@ pub struct Problem {
     pub precision: Precision,
     /// The rows of the matrix.
     pub n: usize,
-    /// The right-hand sides.
-    pub vectors: usize,
 }
 
 impl Problem {
@@ -73,32 +62,22 @@ impl Problem {
     }
 
     pub fn flops(self) -> f64 {
-        if self.job.is_solve() {
-            return 2.0
-                * tilework_models::flop_weight(self.precision)
-                * (self.n * self.n * self.vectors) as f64;
-        }
         self.job.routine().flops(self.precision, self.order())
     }
 
-    /// A square problem of no more than this order. A fit or a solve stays as it is.
+    /// A square problem of no more than this order. A fit stays as it is.
     pub fn at_most(self, order: usize) -> Self {
-        if self.job == Job::LeastSquares || self.job.is_solve() {
-            self
-        } else {
-            Self { n: self.n.min(order), ..self }
-        }
+        if self.job == Job::LeastSquares { self } else { Self { n: self.n.min(order), ..self } }
     }
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { job, precision, n, vectors } = *self;
+        let Self { job, precision, n } = *self;
         match job {
             Job::LeastSquares => write!(f, "least-squares {precision} {n}x{}", self.cols()),
             Job::Mixed => write!(f, "mixed {precision} n={n}"),
             Job::TileCholesky => write!(f, "tile-cholesky {precision} n={n}"),
-            _ if job.is_solve() => write!(f, "{}-solve {precision} {n}x{vectors}", job.routine()),
             _ => write!(f, "{} {precision} n={n}", job.routine()),
         }
     }

@@ -2,28 +2,23 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::path::{Path, PathBuf};
 
-use tilework::{Precision, Triangle};
+use tilework::Triangle;
 
-use super::{Fit, Job, Library, Problem, Vendor};
+use super::{Fit, Job, Library, Problem};
+use crate::support::peers::{self, Environment, Peer, installed, openblas_kernels};
 use crate::support::report::OURS;
 
-const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
-/// Compiled from `benches/mkl_vendor.rs`.
-const VENDOR_ANSWER: &str = "libmkl_vendor.so";
 /// Up to this order a peer may be faster on one thread.
 const SMALL: usize = 256;
 const TILE_SIZES: [usize; 9] = [64, 96, 128, 192, 256, 384, 512, 768, 1024];
-
-type Environment = Vec<(&'static str, OsString)>;
 
 /// A library with its settings.
 #[derive(Clone)]
 pub struct Setup {
     pub(super) library: Library,
     /// What sets it apart that the library does not itself report.
-    pub label: &'static str,
+    pub label: String,
     pub triangle: Triangle,
     pub(super) environment: Environment,
 }
@@ -34,17 +29,9 @@ impl Setup {
         Self::new(Library::Tilework)
     }
 
-    /// The same, held to AVX2. faer cannot be.
-    pub fn held_to_avx2(&self) -> Option<Self> {
-        let has = |name| self.environment.iter().any(|entry| entry.0 == name);
-        match self.library {
-            Library::Tilework | Library::Unmixed => Some(self.with("TILEWORK_KERNELS", "avx2")),
-            // MKL obeys only if it takes the processor for Intel's.
-            Library::Lapack { vendor: Vendor::Mkl, .. } => {
-                has("LD_PRELOAD").then(|| self.with("MKL_ENABLE_INSTRUCTIONS", "AVX2"))
-            }
-            _ => has("OPENBLAS_CORETYPE").then(|| self.clone()),
-        }
+    /// The same, held to AVX2.
+    pub fn held_to_avx2(&self) -> Self {
+        self.with("TILEWORK_KERNELS", "avx2")
     }
 
     /// tilework in the problem's own precision throughout.
@@ -59,21 +46,13 @@ impl Setup {
             Library::Tiled { .. } => "openmp",
             Library::Tilework => OURS,
             Library::Unmixed => "unmixed",
-            Library::Lapack { vendor: Vendor::Mkl, .. } => "mkl",
-            Library::Lapack { vendor: Vendor::OpenBlas, .. } => "openblas",
+            Library::Lapack { vendor, .. } => vendor.name(),
             Library::Faer { .. } => "faer",
         }
     }
 
-    /// If it is a BLAS: its file, the prefix of its symbols, and the environment that it needs.
-    #[allow(dead_code, reason = "only the fusion benchmark calls a BLAS")]
-    pub fn blas(&self) -> Option<(&Path, &'static str, &Environment)> {
-        let Library::Lapack { vendor, path, .. } = &self.library else { return None };
-        Some((path, vendor.prefix(), &self.environment))
-    }
-
     /// This setup with each choice that depends on the problem.
-    pub fn variants(&self, Problem { job, precision, n, .. }: Problem) -> Vec<Self> {
+    pub fn variants(&self, Problem { job, n, .. }: Problem) -> Vec<Self> {
         let mut variants = vec![self.clone()];
         if let Library::Tiled { runtime, path, .. } = &self.library {
             let suits =
@@ -94,8 +73,7 @@ impl Setup {
             let library = Library::Lapack { vendor: *vendor, path: path.clone(), fit: Fit::Getsls };
             variants.push(Self { library, ..self.clone() });
         }
-        let is_real = [Precision::F32, Precision::F64].contains(&precision);
-        if matches!(job, Job::Cholesky | Job::Ldl) || job == Job::CholeskySolve && is_real {
+        if matches!(job, Job::Cholesky | Job::Ldl) {
             let upper = |setup| Self { triangle: Triangle::Upper, ..setup };
             variants.extend(variants.clone().into_iter().map(upper));
         }
@@ -103,17 +81,13 @@ impl Setup {
     }
 
     fn new(library: Library) -> Self {
-        Self { library, label: "", triangle: Triangle::Lower, environment: Vec::new() }
+        Self { library, label: String::new(), triangle: Triangle::Lower, environment: Vec::new() }
     }
 
     fn with(&self, variable: &'static str, value: impl Into<OsString>) -> Self {
         let mut setup = self.clone();
         setup.environment.push((variable, value.into()));
         setup
-    }
-
-    fn labelled(self, label: &'static str) -> Self {
-        Self { label, ..self }
     }
 }
 
@@ -127,27 +101,21 @@ impl fmt::Display for Setup {
     }
 }
 
-/// The setups worth trying of every peer. One that is not installed is named and left out.
-pub fn peer_setups(threads: usize) -> Vec<Setup> {
-    let mut setups = Vec::new();
-    if let Some(path) = installed("mkl", "mkl", "libmkl_rt.so") {
-        let answer = installed("mkl with its vendor check answered", "mkl", VENDOR_ANSWER);
-        setups.extend(mkl(path, answer, threads));
-    }
-    if let Some(path) = installed("openblas", "scipy-openblas32", "libscipy_openblas.") {
-        let shipped =
-            Setup::new(Library::Lapack { vendor: Vendor::OpenBlas, path, fit: Fit::Gels });
-        setups.extend(with_each_kernel_set(
-            shipped.with("OPENBLAS_NUM_THREADS", threads.to_string()),
-        ));
-    }
-    let faer = Setup::new(Library::Faer { threads });
-    setups.push(faer.with("RAYON_NUM_THREADS", threads.to_string()));
-    setups
+/// The setups worth trying of every peer. faer cannot be held to AVX2.
+pub fn peer_setups(threads: usize, is_avx2: bool) -> Vec<Setup> {
+    let held = |peer: Peer| if is_avx2 { peer.held_to_avx2() } else { Some(peer) };
+    let setup = |Peer { vendor, path, label, environment }| Setup {
+        label,
+        environment,
+        ..Setup::new(Library::Lapack { vendor, path, fit: Fit::Gels })
+    };
+    let faer = Setup::new(Library::Faer { threads }).with("RAYON_NUM_THREADS", threads.to_string());
+    let libraries = Peer::all(threads).into_iter().filter_map(held).map(setup);
+    libraries.chain((!is_avx2).then_some(faer)).collect()
 }
 
 /// The same for the tile Cholesky on other runtimes, over OpenBLAS on one thread.
-pub fn tiled_setups(threads: usize) -> Vec<Setup> {
+pub fn tiled_setups(threads: usize, is_avx2: bool) -> Vec<Setup> {
     let on = |runtime: &str| {
         let path = installed(runtime, "tiled", &format!("lib{runtime}.so"))?;
         let library = Library::Tiled { runtime: runtime.to_owned(), path, nb: TILE_SIZES[0] };
@@ -155,64 +123,24 @@ pub fn tiled_setups(threads: usize) -> Vec<Setup> {
     };
     let starpu = on("starpu").map(|setup| {
         let setup = setup.with("STARPU_NCPU", threads.to_string()).with("STARPU_SCHED", "lws");
-        setup.with("STARPU_HOME", PEERS).with("STARPU_NOPENCL", "0").with("STARPU_NCUDA", "0")
+        setup
+            .with("STARPU_HOME", peers::FOLDER)
+            .with("STARPU_NOPENCL", "0")
+            .with("STARPU_NCUDA", "0")
     });
     let openmp = on("openmp").map(|setup| {
         let setup = setup.with("OMP_PLACES", "cores").with("OMP_PROC_BIND", "close");
         setup.with("OMP_NUM_THREADS", threads.to_string()).with("OMP_MAX_TASK_PRIORITY", "3")
     });
+    let with_each_kernel_set = |setup: Setup| {
+        let forced = Vec::from_iter(
+            openblas_kernels().into_iter().map(|core| setup.with("OPENBLAS_CORETYPE", core)),
+        );
+        if is_avx2 {
+            Vec::from_iter(forced.into_iter().take(1))
+        } else {
+            [vec![setup], forced].concat()
+        }
+    };
     starpu.into_iter().chain(openmp).flat_map(with_each_kernel_set).collect()
-}
-
-fn installed(name: &str, package: &str, file: &str) -> Option<PathBuf> {
-    let found = find(&Path::new(PEERS).join(package), file);
-    if found.is_none() {
-        println!("{name}: skipped, not installed; run benches/get-peers");
-    }
-    found
-}
-
-fn mkl(path: PathBuf, answer: Option<PathBuf>, threads: usize) -> Vec<Setup> {
-    let folders = [Some(&path), answer.as_ref()].into_iter().filter_map(|file| file?.parent());
-    let shipped =
-        Setup::new(Library::Lapack { vendor: Vendor::Mkl, path: path.clone(), fit: Fit::Gels })
-            .with("LD_LIBRARY_PATH", std::env::join_paths(folders).unwrap_or_default())
-            .with("MKL_NUM_THREADS", threads.to_string())
-            .with("MKL_INTERFACE_LAYER", "LP64")
-            .with("MKL_THREADING_LAYER", "INTEL")
-            .labelled("as shipped");
-    if answer.is_none() {
-        return vec![shipped];
-    }
-    let answered = shipped.with("LD_PRELOAD", VENDOR_ANSWER);
-    let bound = answered.with("OMP_PLACES", "cores").with("OMP_PROC_BIND", "close");
-    let gnu = bound
-        .with("MKL_THREADING_LAYER", "GNU")
-        .with("LD_PRELOAD", format!("{VENDOR_ANSWER}:libgomp.so.1"));
-    let tbb = answered.with("MKL_THREADING_LAYER", "TBB");
-    vec![
-        shipped,
-        answered.labelled("vendor check answered, Intel OpenMP"),
-        bound.labelled("vendor check answered, Intel OpenMP, bound"),
-        gnu.labelled("vendor check answered, GNU OpenMP, bound"),
-        tbb.labelled("vendor check answered, TBB"),
-    ]
-}
-
-/// OpenBLAS's AVX2 kernels can beat its own choice, most of all on a model that it does not know.
-fn with_each_kernel_set(shipped: Setup) -> Vec<Setup> {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-        let forced = |core| shipped.with("OPENBLAS_CORETYPE", core);
-        return vec![shipped.clone(), forced("Zen"), forced("Haswell")];
-    }
-    vec![shipped]
-}
-
-/// A file under `folder` whose name starts with `start`. Its place depends on the Python version.
-fn find(folder: &Path, start: &str) -> Option<PathBuf> {
-    folder.read_dir().ok()?.flatten().find_map(|entry| {
-        let is_wanted = entry.file_name().to_string_lossy().starts_with(start);
-        if is_wanted { Some(entry.path()) } else { find(&entry.path(), start) }
-    })
 }

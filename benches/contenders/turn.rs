@@ -87,7 +87,7 @@ impl Turn {
         let (problem, m, n) = (self.problem, self.problem.n, self.problem.cols());
         let mut a = Matrix::<T>::try_zeros(m, n)?;
         a.view_mut().update(|i, j, _| Description::of(problem.job.routine()).test_entry(n, i, j));
-        let b = random::<T>(m, problem.vectors, 2);
+        let b = random::<T>(m, 1, 2);
         // Every contender gets a matrix that starts on a cache line, as the peers' manuals advise,
         // and lies on huge pages, as NumPy's do.
         let mut storage = Matrix::from_fn(m * n + 64, 1, |_, _| T::from_f64(1.0));
@@ -95,10 +95,6 @@ impl Turn {
         let start = storage.as_ptr().addr().wrapping_neg() % 64 / size_of::<T>();
         let work = &mut storage[start..][..m * n];
         let mut contender = self.library.open::<T>(problem)?;
-        if let (true, Task::Time(burst)) = (problem.job.is_solve(), self.task) {
-            let figure = self.solve(&mut *contender, [&a, &b], work, burst)?;
-            return Ok(Outcome { figure, description: contender.describe()? });
-        }
         let mut solution = Vec::new();
         let mut call = |part| {
             let seconds;
@@ -119,30 +115,6 @@ impl Turn {
         };
         self.check(&*contender, [&a, &b], work, &solution)?;
         Ok(Outcome { figure, description: contender.describe()? })
-    }
-
-    /// Factors once, and gives the median time of a solve.
-    fn solve<T: Number>(
-        &self,
-        contender: &mut dyn Contender<T>,
-        [a, b]: [&Matrix<T>; 2],
-        work: &mut [T],
-        burst: Duration,
-    ) -> Result<f64> {
-        work.copy_from_slice(a.as_slice());
-        let mut solve =
-            contender.solver(self.problem.job.routine(), work, a.rows(), self.triangle)?;
-        let mut x = b.clone();
-        let mut call = || {
-            x.as_mut_slice().copy_from_slice(b.as_slice());
-            let start = Instant::now();
-            solve(x.as_mut_slice()).map(|()| start.elapsed().as_secs_f64())
-        };
-        repeat(burst / 2, &mut call)?;
-        let seconds = median(repeat(burst, call)?);
-        let last = b.cols() - 1..b.cols();
-        let [x, b] = [&x, b].map(|whole| whole.view().block(0..a.rows(), last.clone()));
-        judge(scaled_solve_residual(a.view(), x, b)).map(|()| seconds)
     }
 
     /// Refills `work` with the leading block that `part` has, and gives the job's time on it and any
@@ -171,7 +143,6 @@ impl Turn {
             Job::Mixed => solution = contender.solve(work, &mut b)?,
             Job::Ldl => solution = contender.hesv(work, &mut b, self.triangle)?,
             Job::Cholesky | Job::TileCholesky => contender.cholesky(work, n, self.triangle)?,
-            Job::CholeskySolve | Job::LuSolve => return Err("a solve is only timed".into()),
         }
         Ok((start.elapsed().as_secs_f64(), solution))
     }
@@ -195,7 +166,7 @@ impl Turn {
             Job::Qr => estimate(qr_probe(a, factors, &contender.tau())),
             Job::LeastSquares if a.rows() > a.cols() => least_squares_residual(a, x, b),
             Job::LeastSquares | Job::Mixed | Job::Ldl => scaled_solve_residual(a, x, b),
-            _ => estimate(cholesky_probe(a, factors)),
+            Job::Cholesky | Job::TileCholesky => estimate(cholesky_probe(a, factors)),
         })
     }
 }

@@ -3,8 +3,9 @@
 use std::ffi::c_int;
 use std::process::Command;
 
+use crate::Result;
 use crate::chains::{ALPHA, BETA, ORDER, gemver};
-use crate::contenders::{Result, Setup, peer_setups};
+use crate::support::peers::Peer;
 use crate::support::timing::{median, seconds, try_interleaved};
 
 const FLAG: &str = "--blas-turn";
@@ -18,13 +19,12 @@ type Gemv = unsafe extern "C" fn(
 type Axpy = unsafe extern "C" fn(&c_int, &f64, In, &c_int, *mut f64, &c_int);
 
 /// Each BLAS with the settings that suit it best.
-pub fn best_setups(threads: usize) -> Result<Vec<Setup>> {
-    let mut setups = peer_setups(threads);
-    setups.retain(|setup| setup.blas().is_some());
+pub fn best_setups(threads: usize) -> Result<Vec<Peer>> {
+    let mut setups = Peer::all(threads);
     let times = try_interleaved(&mut setups, 2, |setup| turn(setup))?;
     let mut timed = Vec::from_iter(setups.into_iter().zip(times));
-    timed.sort_by(|a, b| a.0.name().cmp(b.0.name()).then(a.1.total_cmp(&b.1)));
-    timed.dedup_by_key(|(setup, _)| setup.name());
+    timed.sort_by(|a, b| a.0.vendor.name().cmp(b.0.vendor.name()).then(a.1.total_cmp(&b.1)));
+    timed.dedup_by_key(|(setup, _)| setup.vendor);
     Ok(timed
         .into_iter()
         .map(|(setup, _)| setup)
@@ -32,8 +32,8 @@ pub fn best_setups(threads: usize) -> Result<Vec<Setup>> {
         .collect())
 }
 
-pub fn turn(setup: &Setup) -> Result<f64> {
-    let (path, prefix, environment) = setup.blas().ok_or("it is no BLAS")?;
+pub fn turn(setup: &Peer) -> Result<f64> {
+    let (Peer { path, environment, .. }, prefix) = (setup, setup.vendor.prefix());
     let mut command = Command::new(std::env::current_exe()?);
     let output =
         command.arg(FLAG).arg(path).arg(prefix).envs(environment.iter().cloned()).output()?;

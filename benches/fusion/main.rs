@@ -4,19 +4,17 @@
 #[allow(unsafe_code)]
 mod blas;
 mod chains;
-#[path = "../contenders/mod.rs"]
-#[allow(dead_code, unused_imports)]
-mod contenders;
 #[path = "../support/mod.rs"]
 mod support;
 
 use chains::{CHAINS, Workload};
-use contenders::Result;
 use support::arguments::{Arguments, NoOptions};
 use support::report::{OURS, Report, print_table};
 use support::timing::{interleaved, median, seconds, try_interleaved};
 use tilework::Context;
 use tilework::runtime::{Axis, Fusion, Grain};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// The median of three runs, whose results go unchecked.
 fn turn(workload: &mut Workload, grain: &Grain) -> f64 {
@@ -98,7 +96,7 @@ fn main() -> Result<()> {
         report.add(
             name,
             None,
-            peers.iter().map(|it| it.as_ref().map_or(OURS, |it| it.name())).zip(times),
+            peers.iter().map(|it| it.as_ref().map_or(OURS, |it| it.vendor.name())).zip(times),
         );
     }
     println!();

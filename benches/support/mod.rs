@@ -7,6 +7,7 @@ pub mod arguments;
 pub mod calls;
 #[allow(unsafe_code)]
 pub mod peak;
+pub mod peers;
 pub mod platforms;
 pub mod plot;
 pub mod product;

@@ -130,7 +130,7 @@ pub fn print_table(lines: &[Vec<String>]) {
     }
 }
 
-fn duration(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     match seconds {
         1.0.. => format!("{seconds:.3} s "),
         1e-3.. => format!("{:.3} ms", seconds * 1e3),
