@@ -121,10 +121,8 @@ impl<T: Element> Call<T> {
                 "zero" => scalar(0.0),
                 "one" => scalar(1.0),
                 "minus-one" => scalar(-1.0),
-                "tiny" => scalar(1e-30),
                 "a" | "b" | "c" | "pivots" | "tau" => Argument::Operand(word),
-                "spare-if-complex" if !T::IS_COMPLEX => continue,
-                "spare" | "spare-if-complex" => Argument::Workspace(vec![T::zero(); 2 * n]),
+                "spare" => Argument::Workspace(vec![T::zero(); 2 * n]),
                 "work" => {
                     arguments.push(Argument::Workspace(vec![T::zero()]));
                     Argument::Integer(-1)

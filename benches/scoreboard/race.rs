@@ -45,15 +45,21 @@ pub fn race(
     let is_long = ours.ask(&Request::Time(TRYOUT))? > LONG;
     let mut ranking = Vec::new();
     for peer in peers {
-        peer.ask(&prepare)?;
-        ranking.push((peer.ask(&Request::Time(TRYOUT))?, peer));
+        match peer.ask(&prepare).and_then(|_| peer.ask(&Request::Time(TRYOUT))) {
+            Ok(seconds) => ranking.push((seconds, peer)),
+            // A peer may crash with a setting that is not its own choice.
+            Err(error) => {
+                println!("{cell}: left out: {error}");
+                *peer = Contender::peer(peer.peer.clone().ok_or(error)?)?;
+            }
+        }
     }
     for (seconds, peer) in ranking.iter_mut().filter(|_| !is_long) {
         *seconds = peer.ask(&Request::Time(TRYOUT))?.min(*seconds);
     }
     ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
     let is_shipped = |it: &Contender| it.peer.as_ref().is_some_and(|peer| peer.is_as_shipped());
-    let (least, shipped) = (ranking[0].0, ranking.iter().position(|it| is_shipped(it.1)));
+    let (least, shipped) = (ranking.first().ok_or("every peer has failed")?.0, ranking.iter().position(|it| is_shipped(it.1)));
     let goes_on =
         |place, seconds| Some(place) == shipped || (place < 2 && seconds <= CLOSE * least);
     let finalists = ranking.into_iter().enumerate().filter(|(place, it)| goes_on(*place, it.0));

@@ -125,10 +125,8 @@ pub static ENTRIES: &[Entry] = &[
         .called("ormqr", "unmqr")
         .applying("geqrf"),
     entry("gels", Qr, "N m n r a m b longer work", Product::Fit).driver().on(ANY),
-    entry("gelsy", Qr, "m n r a m b longer pivots tiny count work spare-if-complex", Product::Fit)
-        .driver()
-        .on(ANY)
-        .in_rust(),
+    // Ours also finds the rank, which `gelsy` would take several times as long over.
+    entry("lstsq", Qr, "N m n r a m b longer work", Product::Fit).called("gels", "gels").driver().on(ANY).in_rust(),
     Entry {
         then: Some("sytrs"),
         ..entry("sytrf", Ldl, "L n a m pivots work", Product::Solution).called("sytrf", "hetrf")
