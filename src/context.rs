@@ -137,8 +137,8 @@ impl Context {
     ) -> Result<Engine, Error> {
         let n = square_order(shape);
         match self.small.place(routine, precision, n).and_then(OnceBox::get) {
-            Some(engine) => Ok(engine.clone()),
-            None => self.new_engine(routine, precision, n),
+            Some(engine) => Ok(engine.clone().for_shape(shape)),
+            None => Ok(self.new_engine(routine, precision, n)?.for_shape(shape)),
         }
     }
 

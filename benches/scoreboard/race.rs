@@ -59,7 +59,10 @@ pub fn race(
     }
     ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
     let is_shipped = |it: &Contender| it.peer.as_ref().is_some_and(|peer| peer.is_as_shipped());
-    let (least, shipped) = (ranking.first().ok_or("every peer has failed")?.0, ranking.iter().position(|it| is_shipped(it.1)));
+    let (least, shipped) = (
+        ranking.first().ok_or("every peer has failed")?.0,
+        ranking.iter().position(|it| is_shipped(it.1)),
+    );
     let goes_on =
         |place, seconds| Some(place) == shipped || (place < 2 && seconds <= CLOSE * least);
     let finalists = ranking.into_iter().enumerate().filter(|(place, it)| goes_on(*place, it.0));

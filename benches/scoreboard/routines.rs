@@ -126,7 +126,11 @@ pub static ENTRIES: &[Entry] = &[
         .applying("geqrf"),
     entry("gels", Qr, "N m n r a m b longer work", Product::Fit).driver().on(ANY),
     // Ours also finds the rank, which `gelsy` would take several times as long over.
-    entry("lstsq", Qr, "N m n r a m b longer work", Product::Fit).called("gels", "gels").driver().on(ANY).in_rust(),
+    entry("lstsq", Qr, "N m n r a m b longer work", Product::Fit)
+        .called("gels", "gels")
+        .driver()
+        .on(ANY)
+        .in_rust(),
     Entry {
         then: Some("sytrs"),
         ..entry("sytrf", Ldl, "L n a m pivots work", Product::Solution).called("sytrf", "hetrf")

@@ -69,6 +69,7 @@ pub(crate) fn entries<T: Zeroable>(rows: usize, cols: usize) -> Result<Vec<T>, A
 pub fn bytes(bytes: usize) -> Result<Vec<u8>, AllocationError> {
     let zeros =
         bytemuck::try_zeroed_vec(bytes).ok().filter(|_| bytes < LARGE || check_room(0).is_ok());
+    let zeros = zeros.inspect(|zeros| crate::pages::prefer_huge(zeros));
     zeros.ok_or(AllocationError(Wanted::Work { bytes: bytes.saturating_add(SPARE) }))
 }
 

@@ -2,6 +2,8 @@
 //!
 //! There is one form of each operation. The others follow from it by transposing views.
 
+use std::ops::Range;
+
 use num_traits::{Float, Zero};
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 
@@ -46,6 +48,13 @@ pub trait Kernels<T: Scalar>: Send + Sync {
     /// column, and any values in the rest of the triangle.
     fn potrf(&self, a: MatrixMut<'_, T>, keep: Option<&mut [T]>) -> Result<(), Breakdown>;
 
+    /// C ← Q·C, or Qᴴ·C if `op` transposes, for the reflectors below the diagonal of V and their scalars.
+    /// The columns of V are contiguous, and its sums are not cut into blocks.
+    fn reflect_each(&self, v: MatrixRef<'_, T>, tau: &[T], op: Op, c: MatrixMut<'_, T>);
+
+    /// Copies a matrix, quickly also if the lines of the two run different ways.
+    fn copy(&self, from: MatrixRef<'_, T>, to: MatrixMut<'_, T>);
+
     /// y ← y + A·x, where the columns of A are contiguous.
     fn add_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
 
@@ -85,6 +94,13 @@ pub trait Kernels<T: Scalar>: Send + Sync {
 
     /// Packs a triangular matrix, with its conjugation and its kind of diagonal.
     fn pack_triangular(&self, _l: Triangular<Operand<'_, T>>, _into: &mut [T]) {}
+
+    /// X ← X·L⁻ᵀ, where L has the rows and columns `part` of a matrix that this set has packed, and X has
+    /// contiguous columns. The part of a lower matrix starts on a multiple of 64 bytes, and that of an
+    /// upper one ends with the matrix.
+    fn solve_packed(&self, _l: PackedTriangle<'_, T>, _part: Range<usize>, _x: MatrixMut<'_, T>) {
+        unreachable!("the set packs no triangle")
+    }
 }
 
 /// A matrix that a kernel reads.
@@ -150,6 +166,14 @@ impl<'a, T: Scalar> Operand<'a, T> {
     }
 }
 
+/// A triangular matrix in packed form alone, for [`Kernels::solve_packed`].
+#[derive(Clone, Copy)]
+pub struct PackedTriangle<'a, T> {
+    pub(crate) entries: &'a [T],
+    pub(crate) order: usize,
+    pub(crate) triangle: Triangle,
+}
+
 /// Which operands of a product are conjugated.
 #[derive(Clone, Copy)]
 pub(crate) struct Conjugation {
@@ -191,6 +215,28 @@ impl<'a, T: Scalar> Product<'a, T> {
     #[must_use]
     pub fn within(self, triangle: Triangle) -> Self {
         Self { triangle: Some(triangle), ..self }
+    }
+
+    /// The terms of each sum.
+    #[inline]
+    pub fn depth(&self) -> usize {
+        self.a.view.cols()
+    }
+
+    /// The triangle that it keeps within.
+    #[inline]
+    pub fn triangle(&self) -> Option<Triangle> {
+        self.triangle
+    }
+
+    /// What it does to a block of C, which is on the diagonal or wholly inside any triangle.
+    #[inline]
+    #[must_use]
+    pub fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
+        let triangle = self.triangle.filter(|_| rows == cols);
+        let [a, b] = [(self.a, rows), (self.b, cols)]
+            .map(|(it, rows)| it.map(|it| it.block(rows, 0..it.cols())));
+        Self { a, b, triangle, ..self }
     }
 
     /// What does the same to the transpose of C.

@@ -22,7 +22,7 @@ mod vector;
 
 pub use choice::{HasKernels, KernelChoice, KernelChoiceError};
 pub use householder::householder;
-pub use kernels::{Breakdown, Kernels, NARROW, Operand, Product};
+pub use kernels::{Breakdown, Kernels, NARROW, Operand, PackedTriangle, Product};
 pub use packed::PackedMatrix;
 pub use prefetch::claim_line;
 pub use scratch::{LINE, with_matrix, with_scratch};

@@ -181,6 +181,8 @@ impl<T: Scalar, K: Kernels<T>> Kernels<T> for OpenBlas<K> {
         narrow_qr(a: MatrixMut<'_, T>, r: MatrixMut<'_, T>, t: MatrixMut<'_, T>);
         add_columns(a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
         combine_columns(a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
+        reflect_each(v: MatrixRef<'_, T>, tau: &[T], op: Op, c: MatrixMut<'_, T>);
+        copy(from: MatrixRef<'_, T>, to: MatrixMut<'_, T>);
         dot_columns(a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
         largest(x: &[T]) -> usize;
         scale(alpha: T, x: &mut [T]);

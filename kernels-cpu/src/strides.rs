@@ -15,6 +15,11 @@ pub fn has_contiguous_rows<T: Scalar>(a: MatrixRef<'_, T>) -> bool {
     has_contiguous_columns(a.transposed())
 }
 
+#[inline]
+pub fn has_lines<T: Scalar>(a: MatrixRef<'_, T>) -> bool {
+    has_contiguous_columns(a) || has_contiguous_rows(a)
+}
+
 /// Column `j` of a matrix whose columns are contiguous.
 ///
 /// # Panics

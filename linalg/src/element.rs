@@ -5,13 +5,13 @@
 //! that both uses the others and is used by them.
 
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular, c32, c64};
-use tilework_kernels_cpu::HasKernels;
+use tilework_kernels_cpu::{HasKernels, Product};
 use tilework_models::Precision;
 
 use crate::blas::Part;
-use crate::factors::{Algorithm, Algorithms};
+use crate::factors::{Algorithm, Algorithms, Inversion};
 use crate::least_squares::{LeastSquares, Problem, Reduced};
-use crate::qr::Target;
+use crate::panel::Target;
 use crate::{
     Engine, Error, Factors, Graph, Operators, Refusal, TiledFactor, Tiles, TilesMut, Trust, blas,
     checks, cholesky, factors, least_squares, qr, tiles,
@@ -66,6 +66,11 @@ routines! {
         fn(MatrixRef<'_, T>, MatrixMut<'_, T>, Option<Triangle>, usize);
 
     // Routines that run flows of their own.
+    reflect_each = qr::reflect_each:
+        fn(&Engine, (MatrixRef<'_, T>, &[T]), Op, (MatrixMut<'_, T>, Target)) -> Outcome;
+    product = blas::product: for<'a> fn(&Engine, Product<'a, T>, MatrixMut<'_, T>) -> Outcome;
+    invert_in_place = factors::invert_in_place:
+        fn(&Engine, Inversion, MatrixMut<'_, T>, &[usize]) -> Outcome<bool>;
     apply = Factors::apply_compiled: fn(Factors<'_, T>, Operators, MatrixMut<'_, T>) -> Outcome;
     rcond = factors::rcond: fn(Factors<'_, T>, Option<f64>) -> Outcome<f64>;
     judge = factors::judge: fn(Factors<'_, T>, Refusal) -> Outcome<Trust>;

@@ -80,6 +80,21 @@ impl Engine {
         Ok(Self { setup, tile_size: plan.tile_size, uses_gpus, is_alone: false, is_traced })
     }
 
+    /// For a matrix of this shape. A thin one that is over before a flow could start is one tile.
+    #[inline]
+    #[must_use]
+    pub fn for_shape(self, [rows, cols]: [usize; 2]) -> Self {
+        const LONGEST: usize = 4096;
+        const MOST_WORK: usize = 1 << 22;
+        let (long, short) = (rows.max(cols), rows.min(cols));
+        let is_thin = long > self.tile_size && long <= LONGEST && long * short * short <= MOST_WORK;
+        if is_thin && short < long && !self.needs_tiles(long) {
+            Self { tile_size: long, ..self }
+        } else {
+            self
+        }
+    }
+
     /// The same arithmetic, for work that GPUs have no part in.
     pub(crate) fn on_cores(&self) -> Self {
         Self { uses_gpus: false, ..self.clone() }
@@ -127,6 +142,13 @@ impl Engine {
     #[inline]
     pub(crate) fn is_direct(&self, size: usize) -> bool {
         !self.setup.resources.always_tiled && size <= self.tile_size
+    }
+
+    /// Whether work on so many vectors must be cut into tiles: for GPUs, or because the user says so.
+    #[inline]
+    pub(crate) fn needs_tiles(&self, vectors: usize) -> bool {
+        self.setup.resources.always_tiled
+            || (self.uses_gpus && (vectors >= 8 || self.setup.cores == 0))
     }
 
     /// Runs kernels outside any flow. It fails only if they cannot have their working space.

@@ -98,6 +98,12 @@ impl Operators {
         Self { is_adjoint: self.is_adjoint != op.transposes, ..self }
     }
 
+    /// From left to right, before any inverse or adjoint.
+    #[inline]
+    pub(crate) fn list(self) -> &'static [Operator] {
+        self.list
+    }
+
     /// The leftmost of the list, if that is the routine's own.
     pub(crate) fn leading_own(self) -> Option<Self> {
         matches!(self.list, [Operator::Own(_), ..]).then(|| Self::of(&self.list[..1]))

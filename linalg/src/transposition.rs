@@ -2,12 +2,13 @@
 
 use tilework_dense::{MatrixMut, MatrixRef};
 use tilework_grains::{Recurse, Recursion};
+use tilework_kernels_cpu::KernelChoice;
 use tilework_runtime::interrupt::checkpoint;
 
 use crate::Element;
 
-/// A cache line of `f64`.
-const STEP: usize = 8;
+/// A few cache lines.
+const STEP: usize = 32;
 /// The entries of a copy that looks out for an interruption.
 const LONG: usize = 1 << 16;
 
@@ -46,18 +47,8 @@ impl<T: Element> Recursion for Transposition<'_, T> {
     }
 
     fn by_loop(self) -> bool {
-        let Self { from, to, checks } = self;
-        let (from, mut to) = match to.view().row_stride() {
-            1 => (from, to),
-            _ => (from.transposed(), to.transposed()),
-        };
-        for j in 0..to.cols() {
-            let source = from.block(0..from.rows(), j..j + 1);
-            match to.column_mut(j) {
-                Some(line) => (0..source.rows()).zip(line).for_each(|(i, x)| *x = source[(i, 0)]),
-                None => to.view_mut().block(0..from.rows(), j..j + 1).copy_from(source),
-            }
-        }
+        let Self { from, mut to, checks } = self;
+        KernelChoice::best().kernels().copy(from, to.view_mut());
         !checks || (T::routines().first_not_finite)(to.view()).is_none()
     }
 }

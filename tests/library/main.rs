@@ -29,6 +29,7 @@ mod settings;
 mod simulation;
 mod singular;
 mod statistics;
+mod untiled;
 
 use std::sync::Arc;
 

@@ -117,9 +117,13 @@ impl<'a> Array<'a, Int> {
 
     /// The first `count` pivots of a matrix of order `n`, counted from 0. Any others swap nothing.
     pub fn swaps(self, count: usize, n: usize) -> Result<Vec<usize>, Stop> {
-        let row = |&pivot: &Int| (1..=n as Int).contains(&pivot).then(|| pivot as usize - 1);
-        let swaps = self.read(count)?.iter().map(row).chain((count..n).map(Some));
-        swaps.collect::<Option<_>>().ok_or(Stop::Argument(self.position))
+        let rows = self.read(count)?.iter().map(|&pivot| (pivot as usize).wrapping_sub(1));
+        let swaps = Vec::from_iter(rows.chain(count..n));
+        if swaps.iter().all(|&row| row < n) {
+            Ok(swaps)
+        } else {
+            Err(Stop::Argument(self.position))
+        }
     }
 
     /// Gives `solve` the pivots of `sytrf`, which it checks.

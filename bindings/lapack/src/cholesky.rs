@@ -1,11 +1,10 @@
 //! The `po` routines. Each checks its arguments in LAPACK's order.
 
-use tilework::{Element, Matrix, Op};
+use tilework::{Element, Op};
 use tilework_linalg::cholesky::form;
-use tilework_linalg::lapack::rows_of;
 
 use crate::arguments::{Letter, Number, Strided};
-use crate::engine::{factor, factored};
+use crate::engine::{factor, factored, invert};
 use crate::stop::Outcome;
 
 pub fn potrf<T: Element>(uplo: Letter, n: Number, a: Strided<T>) -> Outcome {
@@ -42,14 +41,6 @@ pub fn posv<T: Element>(
 
 pub fn potri<T: Element>(uplo: Letter, n: Number, a: Strided<T>) -> Outcome {
     let (triangle, n) = (uplo.triangle()?, n.size()?);
-    let mut a = a.shaped(n, n)?.write(Some(triangle))?;
-    let factorisation = factored(form(triangle), a.view(), Vec::new())?;
-    factorisation.factors().check_invertible()?;
-    let mut x = Matrix::try_zeros(n, n)?;
-    factorisation.factors().invert_into(x.view_mut())?;
-    for j in 0..n {
-        let rows = rows_of(Some(triangle), n, j);
-        a.view_mut().block(rows.clone(), j..j + 1).copy_from(x.view().block(rows, j..j + 1));
-    }
-    Ok(())
+    let a = a.shaped(n, n)?.write(Some(triangle))?;
+    invert(form(triangle), a, || Ok(Vec::new()))
 }

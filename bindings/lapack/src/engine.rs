@@ -1,5 +1,6 @@
 //! The engines that calls run on, and the factorisations that they make or are given.
 
+use crate::stop::{Outcome, Stop};
 use once_cell::race::{OnceBox, OnceRef};
 use tilework::{Context, Element, Error, MatrixMut, MatrixRef, Routine, internal};
 use tilework_dense::fork;
@@ -42,4 +43,16 @@ fn without_settings(cause: Error) -> &'static Context {
         fork::print_line(format_args!("tilework: {cause}; going on with no settings"));
         internal::context_without_settings().into()
     })
+}
+
+/// Replaces factors with their inverse. The swaps are not asked for if a pivot is zero.
+pub fn invert<T: Element>(
+    form: &'static Form,
+    a: MatrixMut<'_, T>,
+    swaps: impl FnOnce() -> Result<Vec<usize>, Stop>,
+) -> Outcome {
+    if let Some(index) = (0..a.rows()).find(|&i| a[(i, i)].is_zero()) {
+        return Err(Stop::ZeroPivot(index + 1));
+    }
+    Ok(form.invert_in_place(&engine(form.routine, a.view())?, a, &swaps()?)?)
 }

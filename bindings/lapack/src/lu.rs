@@ -1,12 +1,12 @@
 //! The `ge` routines of LU. Each checks its arguments in LAPACK's order.
 
-use tilework::{Element, Error, Matrix, MatrixMut, Op};
+use tilework::{Element, Error, MatrixMut, Op};
 use tilework_linalg::Factorisation;
 use tilework_linalg::lu::FORM;
 
 use crate::Int;
 use crate::arguments::{Array, Letter, Number, Strided, Workspace};
-use crate::engine::{self, factored};
+use crate::engine::{self, factored, invert};
 use crate::stop::Outcome;
 
 /// A zero pivot fails it only after the factors and the pivots are complete.
@@ -62,11 +62,7 @@ pub fn getri<T: Element>(
     let n = n.size()?;
     let a = a.shaped(n, n)?;
     work.run([n, 64 * n], || {
-        let a = a.write(None)?;
-        factored(&FORM, a.view(), (0..n).collect())?.factors().check_invertible()?;
         // LAPACK does not read the last pivot.
-        let swaps = ipiv.swaps(n.saturating_sub(1), n)?;
-        let copy = Matrix::try_from_view(a.view())?;
-        Ok(factored(&FORM, copy.view(), swaps)?.factors().invert_into(a)?)
+        invert(&FORM, a.write(None)?, || ipiv.swaps(n.saturating_sub(1), n))
     })
 }

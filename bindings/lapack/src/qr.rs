@@ -25,7 +25,9 @@ pub fn geqrf<T: Element>(
         let (a, tau) = (a.write(None)?, tau.output(m.min(n))?);
         // A failure leaves no plausible Q.
         tau.fill(nan());
-        tau.copy_from_slice(&factor(&FORM, a)?.factors().scalars());
+        tau.iter_mut()
+            .zip(factor(&FORM, a)?.factors().each_scalar())
+            .for_each(|(to, tau)| *to = tau);
         Ok(())
     })
 }

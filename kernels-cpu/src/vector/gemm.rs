@@ -14,7 +14,7 @@ use super::simd::SimdOf;
 use crate::band::Band;
 use crate::kernels::{Operand, Product};
 use crate::scratch::with_scratch;
-use crate::strides::{has_contiguous_columns, has_contiguous_rows, in_copy};
+use crate::strides::{has_contiguous_columns, has_contiguous_rows, has_lines, in_copy};
 
 /// Up to this many vectors are multiplied or solved one by one.
 pub const FEW_VECTORS: usize = 3;
@@ -29,7 +29,6 @@ pub fn gemm<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, c: MatrixMut
     let is_whole =
         product.triangle.is_none() && !product.a.is_only_packed && !product.b.is_only_packed;
     let is_long = m.max(n) <= SMALL && depth >= 2 * SMALL;
-    let has_lines = |a| has_contiguous_columns(a) || has_contiguous_rows(a);
     if m == 0 || n == 0 || depth == 0 {
         product.without_terms(c);
     } else if is_whole && is_long && has_contiguous_rows(a) && has_contiguous_rows(b) {

@@ -17,6 +17,9 @@ macro_rules! unrolled {
     ($index:ident < H => $body:block) => {
         unrolled!($index < H => $body, 0 1 2)
     };
+    ($index:ident < ACROSS => $body:block) => {
+        unrolled!($index < ACROSS => $body, 0 1 2 3)
+    };
     ($index:ident < $count:expr => $body:block) => {
         unrolled!($index < $count => $body, 0 1 2 3 4 5 6 7)
     };
@@ -76,5 +79,15 @@ macro_rules! with_count {
             $($value => $function::<S, T, $value> $arguments,)+
             _ => $function::<S, T, 0> $arguments,
         }
+    };
+}
+
+/// Only a closure that is an argument may have attributes.
+macro_rules! inlined {
+    ($closure:expr) => {
+        std::convert::identity(
+            #[inline(always)]
+            $closure,
+        )
     };
 }

@@ -26,6 +26,8 @@ mod micro_kernel;
 mod narrow;
 #[allow(unsafe_code)]
 mod packing;
+#[allow(unsafe_code)]
+mod reflectors;
 mod scalar;
 pub mod set;
 #[allow(unsafe_code)]
@@ -33,3 +35,5 @@ pub mod simd;
 #[allow(unsafe_code)]
 mod substitution;
 mod triangular;
+#[allow(unsafe_code)]
+mod trsv;

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use tilework_dense::{MatrixMut, MatrixRef, Scalar};
 
+use super::columns::Columns;
 use super::simd::{MOST_LANES, Mask, SimdOf};
 use crate::band::Band;
 use crate::streaming::Fence;
@@ -113,8 +114,10 @@ impl<'a, S: SimdOf<T>, T: Scalar, const PACKS: bool> Transfer<'a, S, T, PACKS> {
         unsafe {
             if view.row_stride() == 1 {
                 run!(s, move || transfer.by_columns());
-            } else if view.col_stride() == 1 || (view.col_stride() == -1 && band == Band::ALL) {
+            } else if view.col_stride().abs() == 1 {
                 run!(s, move || transfer.by_rows());
+            } else if PACKS && view.row_stride() == -1 {
+                run!(s, move || transfer.by_reversed_columns());
             } else {
                 transfer.by_entries();
             }
@@ -192,6 +195,35 @@ impl<'a, S: SimdOf<T>, T: Scalar, const PACKS: bool> Transfer<'a, S, T, PACKS> {
         }
     }
 
+    /// Only packs.
+    #[inline(always)]
+    unsafe fn by_reversed_columns(self) {
+        for left in (0..self.view.cols()).step_by(GROUP) {
+            let first = left.saturating_sub(self.overhang - 1).next_multiple_of(S::ENTRIES);
+            for top in (first..self.view.rows()).step_by(S::ENTRIES) {
+                let (band, (rows, cols)) = (self.band.from(top, 0), self.shape(top));
+                let is_whole = rows == S::ENTRIES && band.from(0, left).covers(rows, GROUP);
+                for j in left..cols.min(left + GROUP) {
+                    let Range { start, end } =
+                        if is_whole { 0..S::ENTRIES } else { band.rows(j, rows) };
+                    let (last, mask) = (
+                        self.entry(top + S::ENTRIES - 1, j),
+                        S::mask(S::ENTRIES - end..S::ENTRIES - start),
+                    );
+                    // SAFETY: the lanes are rows of the view, and the vector is in the packed form.
+                    unsafe {
+                        self.put(
+                            last,
+                            mask,
+                            self.vector(top, j),
+                            self.s.reversed(self.s.read(last, mask)),
+                        )
+                    };
+                }
+            }
+        }
+    }
+
     /// Transposes squares of one vector a side.
     #[inline(always)]
     unsafe fn by_rows(self) {
@@ -219,7 +251,10 @@ impl<'a, S: SimdOf<T>, T: Scalar, const PACKS: bool> Transfer<'a, S, T, PACKS> {
         let first = if step == 1 { left } else { left + cols - 1 };
         let row = |k: usize| self.entry(top + k, first);
         let vector = |k| self.vector(top, first).wrapping_offset(step * (k * S::ENTRIES) as isize);
-        let mask = |k| S::mask(band.map_or(0..cols, |band| band.transposed().rows(k, cols)));
+        let mask = inlined!(|k| {
+            let Range { start, end } = band.map_or(0..cols, |band| band.transposed().rows(k, cols));
+            S::mask(if step == 1 { start..end } else { cols - end..cols - start })
+        });
         let (sources, targets) = if PACKS { (rows, cols) } else { (cols, rows) };
         let mut square = [self.s.zero(); MOST_LANES];
         for (k, x) in square.iter_mut().enumerate().take(sources) {
@@ -249,6 +284,49 @@ impl<'a, S: SimdOf<T>, T: Scalar, const PACKS: bool> Transfer<'a, S, T, PACKS> {
             }
         }
     }
+}
+
+/// As [`Kernels::copy`](crate::Kernels::copy).
+pub fn copy<S: SimdOf<T>, T: Scalar>(s: S, from: MatrixRef<'_, T>, mut to: MatrixMut<'_, T>) {
+    match [from.row_stride(), from.col_stride(), to.view().row_stride(), to.view().col_stride()] {
+        [1, _, 1, _] => to.copy_from(from),
+        [_, 1, _, 1] => to.transposed().copy_from(from.transposed()),
+        [_, 1, 1, _] => transpose(s, from.transposed(), to),
+        [1, _, _, 1] => transpose(s, from, to.transposed()),
+        _ => to.copy_from(from),
+    }
+}
+
+/// `to` ← `from`ᵀ, where the columns of both are contiguous.
+fn transpose<S: SimdOf<T>, T: Scalar>(s: S, from: MatrixRef<'_, T>, mut to: MatrixMut<'_, T>) {
+    let (m, n, side) = (from.rows(), from.cols(), S::ENTRIES);
+    assert_eq!((to.rows(), to.cols()), (n, m));
+    let (from, to) = (Columns::of(from), Columns::of_mut(&mut to));
+    run!(s, move || {
+        let square = inlined!(|top: usize, left: usize, rows: usize, cols: usize| {
+            let (mut vectors, down, across) =
+                ([s.zero(); MOST_LANES], S::mask(0..rows), S::mask(0..cols));
+            for (k, x) in vectors.iter_mut().enumerate().take(side) {
+                // SAFETY: the square lies within both matrices, whose shapes were checked.
+                *x = unsafe { s.read(from.at(top, left + k.min(cols - 1)), down) };
+            }
+            for (k, &x) in transposed(s, vectors).iter().enumerate().take(side) {
+                if k < rows {
+                    // SAFETY: as above.
+                    unsafe { s.write(to.at(left, top + k), across, x) };
+                }
+            }
+        });
+        for left in (0..n).step_by(side) {
+            for top in (0..m).step_by(side) {
+                if top + side <= m && left + side <= n {
+                    square(top, left, side, side);
+                } else {
+                    square(top, left, side.min(m - top), side.min(n - left));
+                }
+            }
+        }
+    });
 }
 
 /// A perfect shuffle of the vectors, once for each bit of their number, transposes them.

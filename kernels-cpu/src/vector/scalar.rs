@@ -13,7 +13,7 @@ pub type Block<T> = [[T; ORDER]; ORDER];
 
 /// c − a·b, fused.
 #[inline(always)]
-fn minus_product<T: Scalar>(c: T, a: T, b: T) -> T {
+pub fn minus_product<T: Scalar>(c: T, a: T, b: T) -> T {
     let (re, im) = (a.re().mul_add(-b.re(), c.re()), a.re().mul_add(-b.im(), c.im()));
     if T::IS_COMPLEX {
         T::from_parts(a.im().mul_add(b.im(), re), a.im().mul_add(-b.re(), im))

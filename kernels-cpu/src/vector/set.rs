@@ -1,15 +1,19 @@
 //! The kernel set of one instruction set.
 
+use std::ops::Range;
+
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 
 use super::gemv::Start;
 use super::packing::{Packing, pack};
 use super::simd::SimdOf;
-use super::{dots, gemm, gemv, level1, narrow, substitution, triangular};
+use super::{dots, gemm, gemv, level1, narrow, packing, reflectors, substitution, triangular};
 use crate::fallback;
-use crate::kernels::{Breakdown, Kernels, Operand, Product, has_safe_reciprocals, order};
+use crate::kernels::{
+    Breakdown, Kernels, Operand, PackedTriangle, Product, has_safe_reciprocals, order,
+};
 use crate::streaming::Stores;
-use crate::strides::{has_contiguous_columns, has_contiguous_rows};
+use crate::strides::{has_contiguous_columns, has_contiguous_rows, has_lines};
 use crate::summation::pairwise;
 
 /// With `STREAMS`, what other cores read is written past the caches. It is part of the type so that
@@ -54,12 +58,28 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
         if order(l, &x) > 0 && x.rows() > gemm::FEW_VECTORS && has_safe_reciprocals(l) {
             return triangular::trsm(self.0, l, x, keep, Self::STORES);
         }
-        fallback::trsm(self, l, x.view_mut());
+        if x.rows() <= gemm::FEW_VECTORS && has_lines(l.square.view) {
+            triangular::by_vectors(self.0, l, x.view_mut());
+        } else {
+            fallback::trsm(self, l, x.view_mut());
+        }
         keep.map(|keep| pack(self.0, x.view(), Packing::Whole, keep));
     }
 
     fn potrf(&self, a: MatrixMut<'_, T>, keep: Option<&mut [T]>) -> Result<(), Breakdown> {
         triangular::potrf(self.0, a, keep, Self::STORES)
+    }
+
+    fn solve_packed(&self, l: PackedTriangle<'_, T>, part: Range<usize>, x: MatrixMut<'_, T>) {
+        triangular::solve_packed(self.0, l, part, x);
+    }
+
+    fn reflect_each(&self, v: MatrixRef<'_, T>, tau: &[T], op: Op, c: MatrixMut<'_, T>) {
+        reflectors::reflect_each(self.0, v, tau, op, c);
+    }
+
+    fn copy(&self, from: MatrixRef<'_, T>, to: MatrixMut<'_, T>) {
+        packing::copy(self.0, from, to);
     }
 
     fn add_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {

@@ -6,6 +6,8 @@
 //! A packed triangular matrix L is its lower triangle in micro-panels, then the reciprocals of its
 //! diagonal. It solves X·L⁻ᴴ.
 
+use std::ops::Range;
+
 use num_traits::Float;
 use tilework_dense::{MatrixMut, Real, Scalar};
 
@@ -15,7 +17,7 @@ use super::micro_kernel::{NEITHER, Rows, claim_column, micro_kernel, round_len};
 use super::scalar;
 use super::simd::{Factor, SimdOf};
 use crate::kernels::{Breakdown, Conjugation};
-use crate::prefetch::claim_line;
+use crate::prefetch::{claim_line, prefetch_far};
 use crate::streaming::Fence;
 
 /// The length of a packed triangular matrix.
@@ -23,17 +25,18 @@ pub fn triangular_len<S: SimdOf<T>, T: Scalar>(order: usize) -> usize {
     S::packed_len(order, order) + order
 }
 
-/// X ← X·L⁻ᴴ, on a packed strip. Given `unpacked`, whose columns are contiguous, reads X from there
+/// X ← X·L⁻ᴴ, on a packed strip, where L is `part` of a packed matrix of order `whole`. Given `unpacked`, whose columns are contiguous, reads X from there
 /// instead, and writes it to both. The result also goes to `streamed`, which is as long as `x`.
 pub fn solve<S: SimdOf<T>, T: Scalar>(
     s: S,
-    (l, order): (&[T], usize),
+    (l, whole, part): (&[T], usize, Range<usize>),
     x: &mut [T],
     unpacked: Option<MatrixMut<'_, T>>,
     streamed: Option<&mut [T]>,
 ) {
-    let height = x.len() / (S::ENTRIES * order);
-    assert!(l.len() == triangular_len::<S, T>(order) && (1..=HEIGHT).contains(&height));
+    let (order, height) = (part.len(), x.len() / (S::ENTRIES * part.len()));
+    assert!(l.len() == triangular_len::<S, T>(whole) && (1..=HEIGHT).contains(&height));
+    assert!(part.end <= whole && part.start.is_multiple_of(S::ENTRIES));
     let unpacked = unpacked.map(|mut x| {
         assert!(x.rows().div_ceil(S::ENTRIES) == height && x.cols() == order);
         Columns::of_mut(&mut x)
@@ -43,7 +46,9 @@ pub fn solve<S: SimdOf<T>, T: Scalar>(
         Fence
     });
     let (l, streamed) = (l.as_ptr().cast_mut(), streamed.map(<[T]>::as_mut_ptr));
-    let strip = Strip { s, l, order, x: x.as_mut_ptr(), unpacked, streamed };
+    let reciprocals = l.wrapping_add(S::packed_len(whole, whole) + part.start);
+    let l = l.wrapping_add(part.start * (whole + S::ENTRIES));
+    let strip = Strip { s, l, whole, reciprocals, order, x: x.as_mut_ptr(), unpacked, streamed };
     run!(s, move || {
         if let Some(x) = unpacked {
             (0..S::WIDTH).for_each(|j| claim_column::<S, T>(x.at(0, j)));
@@ -59,6 +64,7 @@ pub fn solve<S: SimdOf<T>, T: Scalar>(
 pub fn factor<S: SimdOf<T>, T: Scalar>(s: S, a: &mut [T], order: usize) -> Result<(), Breakdown> {
     assert_eq!(a.len(), triangular_len::<S, T>(order));
     let l = a.as_mut_ptr();
+    let reciprocals = l.wrapping_add(S::packed_len(order, order));
     run!(s, move || {
         for rows in strips(0..order, S::ENTRIES) {
             for left in (0..rows.end).step_by(S::WIDTH) {
@@ -66,7 +72,16 @@ pub fn factor<S: SimdOf<T>, T: Scalar>(s: S, a: &mut [T], order: usize) -> Resul
                 let top = rows.start.max(left / S::ENTRIES * S::ENTRIES);
                 let (x, height) =
                     (l.wrapping_add(top * order), (rows.end - top).div_ceil(S::ENTRIES));
-                let strip = Strip { s, l, order, x, unpacked: None, streamed: None };
+                let strip = Strip {
+                    s,
+                    l,
+                    whole: order,
+                    reciprocals,
+                    order,
+                    x,
+                    unpacked: None,
+                    streamed: None,
+                };
                 // SAFETY: the strip is part of the triangle, whose length was checked.
                 unsafe {
                     if left < rows.start {
@@ -81,20 +96,13 @@ pub fn factor<S: SimdOf<T>, T: Scalar>(s: S, a: &mut [T], order: usize) -> Resul
     })
 }
 
-/// Only a closure that is an argument may have attributes.
-macro_rules! inlined {
-    ($closure:expr) => {
-        std::convert::identity(
-            #[inline(always)]
-            $closure,
-        )
-    };
-}
-
 /// A strip of X, and the triangular matrix that solves it.
 struct Strip<S, T> {
     s: S,
     l: *mut T,
+    /// The order of the packed matrix that L is a part of.
+    whole: usize,
+    reciprocals: *mut T,
     order: usize,
     x: *mut T,
     unpacked: Option<Columns<T>>,
@@ -130,12 +138,12 @@ impl<S: SimdOf<T>, T: Scalar> Strip<S, T> {
         &self,
         left: usize,
     ) -> Result<(), Breakdown> {
-        let Self { s, l, order, x, unpacked, streamed } = *self;
+        let Self { s, l, whole, reciprocals, order, x, unpacked, streamed } = *self;
         let (height, width) = (S::ENTRIES, S::WIDTH);
         let (stride, cols) = (height * order, width.min(order - left));
-        let l_rows = l.wrapping_add(left / height * stride + left % height);
+        let l_rows = l.wrapping_add(left / height * height * whole + left % height);
         let l_entry = |i: usize, j: usize| l_rows.wrapping_add((left + j) * height + i);
-        let reciprocal = |j: usize| l.wrapping_add(S::packed_len(order, order) + left + j);
+        let reciprocal = |j: usize| reciprocals.wrapping_add(left + j);
         let packed = |v: usize, j: usize| x.wrapping_add(v * stride + (left + j) * height);
         // Where X is read from: the step to its next vector, and the last one's rows.
         let (given, down, last) = match unpacked {
@@ -161,12 +169,19 @@ impl<S: SimdOf<T>, T: Scalar> Strip<S, T> {
         });
         let delivers = !FACTORS && (streamed.is_some() || unpacked.is_some());
         let meanwhile = inlined!(|round: usize| {
+            if !FACTORS {
+                // The next micro-panel of L may be far away.
+                let next = l_rows.wrapping_add(height * whole + round * round_len::<S>() * height);
+                unrolled!(line < round_len::<S>() * size_of::<S::Vector>() / 64 => { prefetch_far(next.wrapping_byte_add(64 * line)) });
+            }
             if delivers && round < width {
                 if left > 0 {
                     deliver(left - width + round);
                 }
-                claim_column::<S, T>(given.at(0, left + width + round));
-                unrolled!(v < H => { claim_line(packed(v, width + round)) });
+                if left + width < order {
+                    claim_column::<S, T>(given.at(0, left + width + round));
+                    unrolled!(v < H => { claim_line(packed(v, width + round)) });
+                }
             }
         });
         for round in left / round_len::<S>()..width {

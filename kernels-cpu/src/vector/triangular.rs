@@ -1,5 +1,7 @@
 //! Triangular solves and Cholesky for any shape and strides.
 
+use std::ops::Range;
+
 use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular};
 
 use super::blocking::{HEIGHT, strips};
@@ -7,11 +9,12 @@ use super::packing::{Packing, pack, unpack};
 use super::scalar;
 use super::simd::SimdOf;
 use super::substitution::{factor, solve, triangular_len};
+use super::trsv::trsv;
 use crate::band::Band;
-use crate::kernels::{Breakdown, Operand};
+use crate::kernels::{Breakdown, Operand, PackedTriangle};
 use crate::scratch::with_scratch;
 use crate::streaming::{Stores, stream_parts};
-use crate::strides::has_contiguous_columns;
+use crate::strides::{column, has_contiguous_columns, with_columns};
 
 pub fn potrf<S: SimdOf<T>, T: Scalar>(
     s: S,
@@ -114,12 +117,59 @@ pub fn trsm<S: SimdOf<T>, T: Scalar>(
                 };
             let strip = x.view_mut().block(rows, 0..n);
             if has_contiguous_columns(strip.view()) {
-                solve(s, (l, n), packed, Some(strip), streamed);
+                solve(s, (l, n, 0..n), packed, Some(strip), streamed);
             } else {
                 pack(s, strip.view(), Packing::Whole, packed);
-                solve(s, (l, n), packed, None, streamed);
+                solve(s, (l, n, 0..n), packed, None, streamed);
                 unpack(s, packed, Packing::Whole, strip);
             }
+        }
+    });
+}
+
+/// As [`Kernels::solve_packed`](crate::Kernels::solve_packed).
+pub fn solve_packed<S: SimdOf<T>, T: Scalar>(
+    s: S,
+    l: PackedTriangle<'_, T>,
+    part: Range<usize>,
+    x: MatrixMut<'_, T>,
+) {
+    assert_eq!(x.cols(), part.len());
+    let (mut x, part) = match l.triangle {
+        Triangle::Lower => (x, part),
+        Triangle::Upper => (x.cols_reversed(), l.order - part.end..l.order - part.start),
+    };
+    let n = part.len();
+    with_scratch(HEIGHT * S::ENTRIES * n, |scratch| {
+        for rows in strips(0..x.rows(), S::ENTRIES).filter(|_| n > 0) {
+            let packed = &mut scratch[..S::packed_len(rows.len(), n)];
+            solve(
+                s,
+                (l.entries, l.order, part.clone()),
+                packed,
+                Some(x.view_mut().block(rows, 0..n)),
+                None,
+            );
+        }
+    });
+}
+
+/// X ← X·L⁻ᵀ, row by row. The rows or the columns of L are contiguous.
+pub fn by_vectors<S: SimdOf<T>, T: Scalar>(
+    s: S,
+    l: Triangular<Operand<'_, T>>,
+    x: MatrixMut<'_, T>,
+) {
+    with_columns(x.transposed(), |mut x| {
+        for j in 0..x.cols() {
+            let x = column(&mut x, j);
+            // The conjugate of L solves for the conjugate of x.
+            let flip = |x: &mut [T]| {
+                x.iter_mut().filter(|_| l.square.is_conjugated).for_each(|x| *x = x.conjugate())
+            };
+            flip(x);
+            trsv(s, l.of(l.square.view), x);
+            flip(x);
         }
     });
 }

@@ -4,9 +4,9 @@
 use std::ptr::NonNull;
 
 use tilework_dense::{
-    Diagonal, Layout, Matrix, MatrixMut, MatrixRef, Scalar, Triangle, Triangular, c32, c64,
+    Diagonal, Layout, Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular, c32, c64,
 };
-use tilework_kernels_cpu::{HasKernels, Kernels, NARROW, Operand, Product};
+use tilework_kernels_cpu::{HasKernels, Kernels, NARROW, Operand, PackedTriangle, Product};
 use tilework_testing::{dominant, random, same_bits};
 
 use crate::{in_every_precision, size, trials};
@@ -136,7 +136,18 @@ fn every_kernel<T: Scalar>(
         c.view_mut(),
         room(set.packed_len(m, n)).as_mut().map(Edge::slice),
     );
-    written.extend([c, square, l]);
+    let (mut v, mut vectors) = (by_columns(m, m.min(k)), any(random(1 + k % 3, n, 4)));
+    set.reflect_each(v.view(), &vec![T::from_f64(0.01); m.min(k)], Op::ADJOINT, c.view_mut());
+    let mut copy = any(Matrix::zeros(m, n));
+    set.copy(c.view(), copy.view_mut());
+    let triangular = Triangular { square: Operand::new(l.view()), triangle, diagonal };
+    set.trsm(triangular, vectors.view_mut(), None);
+    if let Some(mut room) = room(PackedTriangle::room(set, triangular)) {
+        let (part, mut x) = (n / 32 * 16..n, by_columns(m, n - n / 32 * 16));
+        set.solve_packed(PackedTriangle::new(set, triangular, room.slice()), part, x.view_mut());
+        written.push(x);
+    }
+    written.extend([c, square, l, copy, vectors]);
 
     let width = m.min(1 + n % NARROW);
     let (mut lu, tall) = (by_columns(m, width), m.max(NARROW));

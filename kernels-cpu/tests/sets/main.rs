@@ -6,13 +6,15 @@ mod guard_pages;
 mod textbook;
 
 use num_traits::Float;
-use tilework_dense::{Diagonal, Matrix, MatrixRef, Real, Scalar, Triangle, Triangular, c32, c64};
+use tilework_dense::{
+    Diagonal, Matrix, MatrixRef, Op, Real, Scalar, Triangle, Triangular, c32, c64,
+};
 use tilework_kernels_cpu::{
     Breakdown, HasKernels, KernelChoice, Kernels, Operand, PackedMatrix, Product,
 };
 use tilework_testing::{
-    RESIDUAL_BOUND, Stored, cholesky_residual, dominant, min_index, norm_1, positive_definite,
-    product, random, same_bits, solve_residual,
+    RESIDUAL_BOUND, Stored, cholesky_residual, difference, dominant, min_index, norm_1,
+    positive_definite, product, random, same_bits, solve_residual,
 };
 
 /// Runs `check` on every set, many times, with a seeded generator.
@@ -128,6 +130,47 @@ fn products<T: HasKernels>() {
             }
         }
         assert!(found.gaps_are_intact() && of_packed.gaps_are_intact(), "{case}");
+    });
+}
+
+fn reflections<T: HasKernels>() {
+    trials::<T>(60, |set, rng, case| {
+        let (m, n, op) = (
+            size(rng).min(200),
+            size(rng).min(70),
+            if rng.bool() { Op::NONE } else { Op::ADJOINT },
+        );
+        let (mut v, mut expected) = (random::<T>(m, rng.usize(..=m), 1), random::<T>(m, n, 2));
+        let given = v.clone();
+        let entry =
+            |i: usize, j: usize| if i > j { given[(i, j)] } else { T::from_f64((i == j).into()) };
+        let square = |j| (0..m).map(|i| entry(i, j).modulus_squared().widen()).sum::<f64>();
+        let tau =
+            Vec::from_iter((0..v.cols()).map(|j| (c64::new(1.6, 0.8) / square(j)).cast::<T>()));
+        v.view_mut().update(|i, j, x| if i > j { x } else { T::from_f64(f64::NAN) });
+        let mut c = stored(&expected, rng);
+        set.reflect_each(v.view(), &tau, op, c.view_mut());
+        for step in 0..tau.len() {
+            let j = if op == Op::NONE { tau.len() - 1 - step } else { step };
+            let tau = if op == Op::NONE { tau[j] } else { tau[j].conjugate() };
+            for p in 0..n {
+                let dot: T = (0..m).map(|i| entry(i, j).conjugate() * expected[(i, p)]).sum();
+                (0..m).for_each(|i| expected[(i, p)] -= entry(i, j) * tau * dot);
+            }
+        }
+        assert!(
+            difference(expected.view(), c.view()) < RESIDUAL_BOUND && c.gaps_are_intact(),
+            "{case}"
+        );
+    });
+}
+
+fn copies<T: HasKernels>() {
+    trials::<T>(60, |set, rng, case| {
+        let a = random::<T>(size(rng).min(70), size(rng).min(70), 1);
+        let (from, mut to) = (stored(&a, rng), stored(&Matrix::zeros(a.rows(), a.cols()), rng));
+        set.copy(from.view(), to.view_mut());
+        assert!(same_bits(a.view(), to.view()) && to.gaps_are_intact(), "{case}");
     });
 }
 
@@ -345,6 +388,8 @@ use in_every_precision;
 in_every_precision!(
     products_match_their_definition_packed_or_not: products,
     triangular_products_read_only_their_triangle: triangular_products,
+    reflectors_one_at_a_time_match_their_definition: reflections,
+    a_copy_has_the_bits_in_any_layout: copies,
     a_pivot_is_the_first_of_the_largest: first_pivots,
     short_panels_match_the_plain_kernel: short_panels,
     an_exactly_zero_pivot_is_a_breakdown: exactly_singular_corners,

@@ -1,23 +1,24 @@
-//! The BLAS routines as calls of their own, which skip the runtime for a single tile.
+//! The BLAS routines as calls of their own, which are cut into tiles only if they must be.
 
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Side, Triangle, Triangular};
 use tilework_kernels_cpu::{Operand, Product};
 
 use super::{check_product, check_solve};
 use crate::checks::{self, shape};
+use crate::factors::triangle;
 use crate::tiles::Terms;
-use crate::{Element, Engine, Error, tasks};
+use crate::{Element, Engine, Error, Factors, tasks};
 
 /// C ← α·op(A)·op(B) + β·C.
 pub fn gemm<T: Element>(
     engine: &Engine,
     [alpha, beta]: [T; 2],
     [(a, op_a), (b, op_b)]: [(MatrixRef<'_, T>, Op); 2],
-    mut c: MatrixMut<'_, T>,
+    c: MatrixMut<'_, T>,
 ) -> Result<(), Error> {
     let [m, k] = op_a.pair(shape(a));
     check_product([m, k], op_b.pair(shape(b)), shape(c.view()))?;
-    if !engine.is_direct(m.max(k).max(c.cols())) {
+    if engine.needs_tiles(usize::MAX) {
         return engine.run_for::<T, _>(shape(c.view()), |flow| {
             flow.gemm(
                 alpha,
@@ -28,13 +29,27 @@ pub fn gemm<T: Element>(
             )
         });
     }
-    tasks::rescale(beta, c.view_mut(), None);
-    if !alpha.is_zero() {
-        let product =
-            Product::add(alpha, Operand::of(op_a, a), Operand::of(op_b.then(Op::TRANSPOSE), b));
-        engine.directly(|kernels| kernels.gemm(product, c))?;
+    let operands = [Operand::of(op_a, a), Operand::of(op_b.then(Op::TRANSPOSE), b)];
+    untiled(engine, [alpha, beta], operands, None, c)
+}
+
+#[inline]
+fn untiled<T: Element>(
+    engine: &Engine,
+    [alpha, beta]: [T; 2],
+    [a, b]: [Operand<'_, T>; 2],
+    part: Option<Triangle>,
+    mut c: MatrixMut<'_, T>,
+) -> Result<(), Error> {
+    let overwrites = beta.is_zero() && !alpha.is_zero();
+    if !overwrites {
+        tasks::rescale(beta, c.view_mut(), part);
     }
-    Ok(())
+    if alpha.is_zero() {
+        return Ok(());
+    }
+    let product = if overwrites { Product::assign(alpha, a, b) } else { Product::add(alpha, a, b) };
+    (T::routines().product)(engine, part.map_or(product, |triangle| product.within(triangle)), c)
 }
 
 /// C ← α·op(A)·mirror(op(A)) + β·C in one triangle, where `mirror` is the transpose or the adjoint.
@@ -48,7 +63,7 @@ pub fn gram<T: Element>(
 ) -> Result<(), Error> {
     let [n, k] = op.pair(shape(a));
     check_product([n, k], [k, n], shape(c.view()))?;
-    if !engine.is_direct(n.max(k)) {
+    if engine.needs_tiles(usize::MAX) {
         return engine.run_for::<T, _>(shape(c.view()), |flow| {
             flow.gram(
                 triangle,
@@ -63,9 +78,11 @@ pub fn gram<T: Element>(
         Triangle::Lower => (op, c),
         Triangle::Upper => (op.then(mirror).then(Op::TRANSPOSE), c.transposed()),
     };
-    tasks::rescale(beta, c.view_mut(), Some(Triangle::Lower));
-    if !alpha.is_zero() {
-        engine.directly(|kernels| tasks::gram(kernels, alpha, Operand::of(op, a), mirror, c))?;
+    let a = Operand::of(op, a);
+    let operands = [a, if mirror.conjugates { a.conjugated() } else { a }];
+    untiled(engine, [alpha, beta], operands, Some(Triangle::Lower), c.view_mut())?;
+    if mirror.conjugates && !alpha.is_zero() {
+        tasks::make_diagonal_real(c);
     }
     Ok(())
 }
@@ -82,19 +99,9 @@ pub fn trsm<T: Element>(
     if a.diagonal == Diagonal::Stored {
         checks::nonzero_diagonal(a.square, 0)?;
     }
-    if !engine.is_direct(b.rows().max(b.cols())) {
-        return engine.run_for::<T, _>(shape(b.view()), |flow| {
-            flow.trsm(
-                side,
-                alpha,
-                (a.of(&flow.lend(a.square.into(), Terms::within(a.triangle))?), op),
-                &flow.tiles_mut(b)?,
-            )
-        });
-    }
     tasks::rescale(alpha, b.view_mut(), None);
-    // The kernel computes X·L⁻ᵀ.
-    let (op, x) =
-        if side == Side::Left { (op, b.transposed()) } else { (op.then(Op::TRANSPOSE), b) };
-    engine.directly(|kernels| kernels.trsm(a.after(op).of(Operand::of(op, a.square)), x, None))
+    // B·A⁻¹ is the transpose of A⁻ᵀ·Bᵀ.
+    let (op, b) =
+        if side == Side::Left { (op, b) } else { (op.then(Op::TRANSPOSE), b.transposed()) };
+    Factors::of(engine, triangle(a), a.square).solve(op, b)
 }

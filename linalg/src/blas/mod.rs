@@ -4,10 +4,12 @@ mod direct;
 mod product;
 mod submit;
 mod triangular;
+mod untiled;
 
 pub use direct::{gemm, gram, trsm};
 pub(crate) use product::{add_gram, add_product};
 pub(crate) use triangular::{Part, multiply_triangular, solve_triangular};
+pub(crate) use untiled::product;
 
 use tilework_dense::Side;
 

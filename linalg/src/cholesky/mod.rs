@@ -16,7 +16,7 @@ use tilework_models::Routine;
 use crate::blas::Part;
 use crate::checks::{self, NonFinite, shape};
 use crate::error::breakdown;
-use crate::factors::{self, Algorithm, Parts, TiledParts};
+use crate::factors::{self, Algorithm, Inversion, Parts, TiledParts};
 use crate::operators::Operator;
 use crate::panel::column;
 use crate::verdict::{ErrorModel, Verdict, cholesky_is_clear};
@@ -137,6 +137,13 @@ impl<T: Element> Algorithm<T> for Cholesky {
 
     fn determinant(&self, Factors { matrix, .. }: Factors<'_, T>) -> Determinant<c64> {
         Determinant::product((0..matrix.rows()).flat_map(|i| [matrix[(i, i)].cast(); 2]))
+    }
+
+    /// A⁻¹ = U⁻¹·U⁻ᴴ, or A⁻ᵀ = L⁻ᵀ·(Lᴴ)⁻ᵀ.
+    fn inversion(&self, form: &Form) -> Option<Inversion> {
+        let op = if form.kind.part == Some(Triangle::Lower) { Op::NONE } else { Op::TRANSPOSE };
+        let (lower, upper) = (Triangular::lower(op), Triangular::upper(op.then(Op::ADJOINT)));
+        Some(Inversion { lower, upper, part: form.kind.part })
     }
 
     /// A⁻¹ = L⁻ᴴ·L⁻¹.

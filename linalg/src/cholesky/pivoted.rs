@@ -2,13 +2,13 @@
 
 use num_traits::Float;
 use tilework_dense::{MatrixMut, MatrixRef, Op, Real, Scalar, Triangle};
-use tilework_kernels_cpu::{Kernels, Operand, Product};
+use tilework_kernels_cpu::{Kernels, Operand, Product, with_columns};
 
 use crate::checks::{self, shape};
 use crate::{Element, Engine, Error, Kind, Place, blas};
 
 /// The columns between updates of the rest. Each is a product with a vector, so they are few.
-const PANEL: usize = 96;
+const PANEL: usize = 48;
 
 /// What is stored: L, whose columns past the rank are zero, and the order of the rows.
 pub const KIND: Kind = Kind {
@@ -93,7 +93,8 @@ fn panel<T: Scalar>(
     let (n, end) = (a.rows(), a.rows().min(start + PANEL));
     let mut pivots: Vec<T::Real> = (0..n).map(|i| a[(i, i)].re()).collect();
     for j in start..end {
-        let best = (j..n).fold(j, |best, i| if pivots[i] > pivots[best] { i } else { best });
+        let larger = |best: (usize, T::Real), (i, &x)| if x > best.1 { (i, x) } else { best };
+        let (best, _) = (j..).zip(&pivots[j..]).fold((j, pivots[j]), larger);
         if pivots[best].is_nan() || pivots[best].widen() <= tolerance {
             return j;
         }
@@ -110,8 +111,14 @@ fn panel<T: Scalar>(
             Product::subtract(Operand::new(below), Operand::new(row).conjugated()),
             column.view_mut(),
         );
-        column.update(|_, _, x| x.divided(T::from_real(root)));
-        (j + 1..n).for_each(|i| pivots[i] -= column[(i - j - 1, 0)].modulus_squared());
+        with_columns(column, |mut column| {
+            for (x, pivot) in
+                crate::panel::column(&mut column, 0).iter_mut().zip(&mut pivots[j + 1..])
+            {
+                *x = T::from_parts(x.re() / root, x.im() / root);
+                *pivot -= x.modulus_squared();
+            }
+        });
     }
     end
 }
@@ -122,10 +129,10 @@ fn exchange<T: Scalar>(a: &mut MatrixMut<'_, T>, j: usize, p: usize) {
         return;
     }
     let n = a.rows();
-    let mut swap = |x, y, change: fn(T) -> T| (a[x], a[y]) = (change(a[y]), change(a[x]));
-    (0..j).for_each(|k| swap((j, k), (p, k), |x| x));
-    (j + 1..p).for_each(|k| swap((k, j), (p, k), T::conjugate));
-    (p + 1..n).for_each(|k| swap((k, j), (k, p), |x| x));
-    swap((j, j), (p, p), |x| x);
-    swap((p, j), (p, j), T::conjugate);
+    let mut a = a.view_mut().block(0..n, 0..n);
+    (0..j).for_each(|k| (a[(j, k)], a[(p, k)]) = (a[(p, k)], a[(j, k)]));
+    (j + 1..p)
+        .for_each(|k| (a[(k, j)], a[(p, k)]) = (a[(p, k)].conjugate(), a[(k, j)].conjugate()));
+    (p + 1..n).for_each(|k| (a[(k, j)], a[(k, p)]) = (a[(k, p)], a[(k, j)]));
+    (a[(j, j)], a[(p, p)], a[(p, j)]) = (a[(p, p)], a[(j, j)], a[(p, j)].conjugate());
 }

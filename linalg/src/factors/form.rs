@@ -8,7 +8,7 @@ use tilework_models::Routine;
 use tilework_runtime::Placement;
 use tilework_runtime::device::Residence;
 
-use super::{Determinant, Factors, Sizes, TiledFactor, TiledParts, screen};
+use super::{Determinant, Factors, Inversion, Sizes, TiledFactor, TiledParts, screen};
 use crate::checks::{self, NonFinite, shape};
 use crate::operators::{Action, Operators};
 use crate::tiles::{Graph, Launch, Terms, TilesMut};
@@ -191,6 +191,11 @@ pub(crate) trait Algorithm<T: Element>: Sync {
     fn solve(&self, factors: Factors<'_, T>, op: Op, b: MatrixMut<'_, T>) -> Result<(), Error> {
         checks::square(shape(factors.matrix))?;
         factors.apply_as(op, factors.form.product.inverse(), b)
+    }
+
+    /// How A⁻¹ is two triangular solves, if it is.
+    fn inversion(&self, _form: &Form) -> Option<Inversion> {
+        None
     }
 
     /// Replaces the identity with A⁻¹.

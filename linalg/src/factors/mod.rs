@@ -7,10 +7,12 @@
 mod determinant;
 mod estimate;
 mod form;
+mod inverse;
 mod owned;
 mod screen;
 mod tiled;
 mod triangle;
+mod untiled;
 mod view;
 
 pub use determinant::Determinant;
@@ -18,6 +20,7 @@ pub use estimate::estimate_rcond;
 pub(crate) use estimate::rcond;
 pub(crate) use form::{Algorithm, Algorithms, Parts, factor_in_place};
 pub use form::{Form, Kind};
+pub(crate) use inverse::{Inversion, invert_in_place};
 pub use owned::Factorisation;
 pub(crate) use screen::{Sizes, check_solution, judge};
 pub use tiled::TiledFactor;

@@ -195,8 +195,8 @@ impl<T: Element, M: AsMatrix<Entry = T>> Factorisation<M> {
     /// A⁻¹.
     pub fn inverse(&self) -> Result<Matrix<T>, Error> {
         let (trust, factors) = (self.trust()?, self.factors());
-        let mut x = super::identity(factors.matrix.rows(), factors.matrix.rows())?;
-        self.form.algorithm().invert(factors, x.view_mut())?;
+        let mut x = Matrix::try_zeros(factors.matrix.rows(), factors.matrix.rows())?;
+        factors.invert_into(x.view_mut())?;
         checks::finite("the inverse", x.view())?;
         if trust == Trust::Full { Ok(x) } else { factors.check_solution(x.view()).map(|()| x) }
     }

@@ -1,7 +1,6 @@
 //! Working with factors that lie in this process's memory.
 
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangular};
-use tilework_kernels_cpu::{Kernels, Operand};
 use tilework_runtime::device::Residence;
 use tilework_runtime::interrupt::checkpoint;
 
@@ -11,7 +10,7 @@ use crate::checks::{self, shape};
 use crate::operators::{Action, Operator, Operators};
 use crate::tiles::Terms;
 use crate::verdict::{Refusal, Trust};
-use crate::{Element, Engine, Error, Inertia, panel, tasks};
+use crate::{Element, Engine, Error, Inertia};
 
 /// The parts of a [`Factorisation`](super::Factorisation). Its methods have LAPACK's manners: they
 /// check shapes, and let NaN, infinity and zero pivots go through the arithmetic.
@@ -36,8 +35,16 @@ impl<'a, T: Element> Factors<'a, T> {
 
     /// The scalar of each column, if the form has them. They are the diagonals of the blocks.
     pub fn scalars(self) -> Vec<T> {
-        let diagonals = |it: MatrixRef<'a, T>| (0..it.cols()).map(move |j| it[(j % it.rows(), j)]);
-        self.blocks.into_iter().flat_map(diagonals).collect()
+        let mut scalars = Vec::with_capacity(self.blocks.map_or(0, |blocks| blocks.cols()));
+        scalars.extend(self.each_scalar());
+        scalars
+    }
+
+    /// The same, one by one.
+    #[inline]
+    pub fn each_scalar(self) -> impl Iterator<Item = T> {
+        let blocks = self.blocks.unwrap_or(MatrixRef::from_column(&[]).transposed());
+        (0..blocks.rows()).cycle().zip(0..blocks.cols()).map(move |at| blocks[at])
     }
 
     /// The swaps as an order of the rows: row `i` of the factors is row `permutation[i]` of A.
@@ -103,6 +110,9 @@ impl<'a, T: Element> Factors<'a, T> {
     pub fn invert_into(self, mut x: MatrixMut<'_, T>) -> Result<(), Error> {
         let n = checks::square(shape(self.matrix))?;
         checks::size("the rows of the inverse", checks::square(shape(x.view()))?, n)?;
+        if self.invert_untiled(x.view_mut())? {
+            return Ok(());
+        }
         set_identity(&mut x);
         self.form.algorithm().invert(self, x)
     }
@@ -132,14 +142,10 @@ impl<'a, T: Element> Factors<'a, T> {
     pub(crate) fn apply_compiled(
         factors: Factors<'_, T>,
         operators: Operators,
-        mut b: MatrixMut<'_, T>,
+        b: MatrixMut<'_, T>,
     ) -> Result<(), Error> {
+        let Some(b) = factors.apply_untiled(operators, b)? else { return Ok(()) };
         let engine = factors.engine;
-        if engine.is_direct(b.rows().max(b.cols())) {
-            return engine.directly(|kernels| {
-                operators.iter().for_each(|it| factors.apply_directly(kernels, it, b.view_mut()));
-            });
-        }
         engine.for_vectors(b.cols()).run_for::<T, _>(shape(b.view()), |flow| {
             TiledFactor::lend(flow, factors)?.apply(flow, operators, &flow.tiles_mut(b)?)
         })
@@ -154,11 +160,7 @@ impl<'a, T: Element> Factors<'a, T> {
         if self.engine.is_direct(x.rows()) {
             return self.engine.directly(|kernels| {
                 for &(a, _) in solves {
-                    self.apply_directly(
-                        kernels,
-                        (Action::Solve, Operator::Triangle(a)),
-                        x.view_mut(),
-                    );
+                    self.apply_one(kernels, (Action::Solve, Operator::Triangle(a)), x.view_mut());
                 }
             });
         }
@@ -181,29 +183,6 @@ impl<'a, T: Element> Factors<'a, T> {
     pub(super) fn terms(self) -> Terms<'a> {
         let residence = self.residence.map(|both| &both[0]);
         Terms { part: self.form.kind.part, residence, ..Terms::default() }
-    }
-
-    /// For a matrix of one tile's height.
-    #[inline]
-    fn apply_directly(
-        self,
-        kernels: &dyn Kernels<T>,
-        (action, operator): (Action, Operator),
-        b: MatrixMut<'_, T>,
-    ) {
-        match operator {
-            Operator::Triangle(a) => {
-                let a = a.of(Operand::of(a.square, self.matrix));
-                match action {
-                    Action::Multiply => tasks::multiply_by_triangle(kernels, a, b),
-                    Action::Solve => kernels.trsm(a, b.transposed(), None),
-                }
-            }
-            Operator::Permutation(op) => {
-                panel::swap_rows(b, self.swaps, 0, action.order_of_swaps(op))
-            }
-            Operator::Own(op) => self.form.algorithm().apply_own(kernels, self, (action, op), b),
-        }
     }
 }
 

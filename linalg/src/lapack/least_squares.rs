@@ -2,6 +2,7 @@
 
 use num_traits::{Float, Zero};
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real};
+use tilework_kernels_cpu::Kernels;
 
 use crate::least_squares::{LeastSquares, Problem};
 use crate::{Element, Engine, Error, Factorisation, checks, qr};
@@ -25,12 +26,13 @@ pub fn gels<T: Element>(
     if count == 0 {
         return Ok(());
     }
-    let Some(scale_of_a) = into_range(tall.view_mut()) else {
+    let Some(scale_of_a) = into_range(engine.kernels(), tall.view_mut()) else {
         b.fill(T::zero());
         return Ok(());
     };
     let [given, found] = if op.transposes { [n, m] } else { [m, n] };
-    let scale_of_b = into_range(b.view_mut().block(0..given, 0..count)).unwrap_or(1.0);
+    let scale_of_b =
+        into_range(engine.kernels(), b.view_mut().block(0..given, 0..count)).unwrap_or(1.0);
     let factorisation = Factorisation::unchecked(engine.clone(), &qr::FORM, tall)?;
     factorisation.factors().check_invertible()?;
     factorisation.factors().solve(op, b.view_mut())?;
@@ -42,13 +44,20 @@ pub fn gels<T: Element>(
 
 /// Scales a matrix that is near an end of the range by a power of two, and gives that. Nothing, if
 /// the matrix is zero.
-fn into_range<T: Element>(mut a: MatrixMut<'_, T>) -> Option<f64> {
-    let mut largest = T::Real::zero();
-    // NaN must not pass for zero.
-    let mut is_zero = true;
+fn into_range<T: Element>(kernels: &dyn Kernels<T>, mut a: MatrixMut<'_, T>) -> Option<f64> {
+    // NaN must not pass for zero, nor hide the others.
+    let (mut largest, mut is_zero) = (T::Real::zero(), true);
     super::passes::for_lines(a.view(), |line| {
-        largest = line.iter().fold(largest, |most, x| most.max(x.re().abs()).max(x.im().abs()));
-        is_zero = is_zero && line.iter().all(|x| x.is_zero());
+        let parts = bytemuck::cast_slice::<T, T::Real>(line);
+        let most = line
+            .get(kernels.largest(line))
+            .map_or(T::Real::zero(), |x| x.re().abs() + x.im().abs());
+        is_zero &= most.is_zero();
+        largest = if most.is_finite() {
+            largest.max(most)
+        } else {
+            parts.iter().fold(largest, |most, x| most.max(x.abs()))
+        };
     });
     let (epsilon, largest) = (T::Real::epsilon().widen(), largest.widen());
     let least = T::Real::min_positive_value().widen() / epsilon;

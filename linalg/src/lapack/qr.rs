@@ -3,6 +3,7 @@
 use tilework_dense::{MatrixMut, MatrixRef, Op, Side};
 
 use crate::factors::set_identity;
+use crate::panel::{Target, suits_reflectors};
 use crate::verdict::ErrorModel;
 use crate::{Element, Engine, Error, Factorisation, Form, Operators, checks, qr};
 
@@ -35,6 +36,14 @@ impl<'a, T: Element> Reflectors<'a, T> {
         if self.tau.is_empty() || c.cols() == 0 {
             return Ok(());
         }
+        if self.suits(engine, c.cols()) && !(T::IS_COMPLEX && op.transposes != op.conjugates) {
+            return (T::routines().reflect_each)(
+                engine,
+                (self.vectors, self.tau),
+                op,
+                (c, Target::Any),
+            );
+        }
         self.blocked(engine, c.cols())?.factors().apply_as(op, Operators::OWN, c)
     }
 
@@ -46,7 +55,21 @@ impl<'a, T: Element> Reflectors<'a, T> {
         if self.tau.is_empty() {
             return Ok(());
         }
+        if self.suits(engine, q.cols()) {
+            return (T::routines().reflect_each)(
+                engine,
+                (self.vectors, self.tau),
+                Op::NONE,
+                (q, Target::Identity),
+            );
+        }
         qr::form_q(self.blocked(engine, q.cols())?.factors(), q)
+    }
+
+    /// Whether they are best applied one at a time.
+    fn suits(self, engine: &Engine, vectors: usize) -> bool {
+        let is_whole = self.tau.len() <= self.vectors.cols().min(self.vectors.rows());
+        is_whole && !engine.needs_tiles(vectors) && suits_reflectors(self.vectors, vectors)
     }
 
     fn blocked(

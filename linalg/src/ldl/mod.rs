@@ -8,6 +8,7 @@ mod factor;
 mod panel;
 mod pivots;
 mod sizes;
+mod small;
 mod storage;
 mod substitution;
 mod tasks;

@@ -7,18 +7,17 @@
 
 use std::ops::Range;
 
-use tilework_dense::{MatrixMut, MatrixRef, Real, Scalar, Triangle};
+use tilework_dense::{MatrixMut, MatrixRef, Scalar, Triangle};
 use tilework_kernels_cpu::{Kernels, LINE, Operand, column};
 use tilework_kernels_cpu::{with_columns, with_matrix};
 use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::join;
 
 use super::direction::{Direction, subtract};
-use super::pivots::Pivot;
+use super::pivots::{ALPHA, Pivot, size};
+use super::small;
 use crate::Symmetry;
 
-/// (1 + √17) / 8, for which two pivots of order 1 allow as much growth as one of order 2.
-const ALPHA: f64 = 0.640_388_203_202_207_6;
 /// Reading a column's entry along a row of the matrix takes as long as this many of W's.
 const ROW_COST: usize = 24;
 /// The bytes of W that are worth a second core.
@@ -56,6 +55,20 @@ impl<'a, T: Scalar> Elimination<'a, T> {
         let (n, kernels, symmetry) = (self.a.rows(), self.kernels, self.symmetry);
         let direction = Direction::of(self.a.view());
         while self.end() < n {
+            let first = self.end();
+            if n - first <= small::ORDER && direction == Direction::Forwards {
+                let Self { a, swaps, below, .. } = self;
+                swaps.reserve(n - first);
+                below.reserve(n - first);
+                return small::factor(
+                    symmetry,
+                    a.view_mut().block(first..n, first..n),
+                    |row, entry| {
+                        swaps.push(first + row);
+                        below.push(entry);
+                    },
+                );
+            }
             let end = (self.end() + best_width(n - self.end())) / 8 * 8;
             self.panel(end.min(n), |operands, rest| {
                 let operands = operands.map(|it| Operand::new(direction.rows(it)));
@@ -125,12 +138,6 @@ struct Panel<'a, T> {
     weights: &'a mut [T],
     swaps: &'a mut Vec<usize>,
     below: &'a mut Vec<T>,
-}
-
-/// The |re| + |im| by which LAPACK compares entries.
-#[inline]
-fn size<T: Scalar>(x: T) -> f64 {
-    x.re().widen().abs() + x.im().widen().abs()
 }
 
 #[inline]

@@ -7,6 +7,15 @@ use tilework_kernels_cpu::{Kernels, column};
 use crate::operators::Action;
 use crate::{Determinant, Inertia, Symmetry};
 
+/// (1 + √17) / 8, for which two pivots of order 1 allow as much growth as one of order 2.
+pub(super) const ALPHA: f64 = 0.640_388_203_202_207_6;
+
+/// The |re| + |im| by which LAPACK compares entries.
+#[inline]
+pub(super) fn size<T: Scalar>(x: T) -> f64 {
+    x.re().widen().abs() + x.im().widen().abs()
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Pivot<T> {
     Single(T),
@@ -80,7 +89,7 @@ impl<T: Scalar> Pivot<T> {
         }
     }
 
-    fn with(self, op: Op) -> Self {
+    pub fn with(self, op: Op) -> Self {
         let entry = |x: T| if op.conjugates { x.conjugate() } else { x };
         match self {
             Self::Single(d) => Self::Single(entry(d)),

@@ -12,10 +12,14 @@ use super::pivots::{Pivot, Pivots};
 use super::substitution::substitute;
 use super::{BunchKaufman, HERMITIAN, SYMMETRIC, form};
 use crate::checks::{self, shape};
+use crate::panel::for_strips;
 use crate::{Element, Engine, Error, Factorisation, Form, Symmetry};
 
 /// With more right-hand sides, it pays to copy L into a triangle.
 const FEW_VECTORS: usize = 6;
+/// Or with more than these, if L is large enough for products of a few columns to run well.
+const SOME_VECTORS: usize = 24;
+const LARGE: usize = 160;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Storage {
@@ -125,9 +129,13 @@ pub fn sytrs<T: Element>(
     let mut b = if triangle == Triangle::Lower { b } else { b.rows_reversed() };
     if b.cols() == 0 {
         return Ok(());
-    } else if b.cols() <= FEW_VECTORS {
+    } else if b.cols() <= if n > LARGE { SOME_VECTORS } else { FEW_VECTORS } {
         let pivots = Vec::from_iter(Pivots::new(symmetry, n, |k| [a[(k, k)], below[k]]));
-        return engine.directly(|kernels| substitute(kernels, symmetry, (a, &swaps), &pivots, b));
+        let solve = |x: MatrixMut<'_, T>, _| {
+            substitute(engine.kernels(), symmetry, (a, &swaps), &pivots, x.transposed())
+        };
+        let work = n * n * b.cols().saturating_sub(8);
+        return engine.sharing::<T, _>(work, || for_strips(b.transposed(), 0, 8, &solve));
     }
     let mut l = Matrix::try_zeros(n, n)?;
     for j in 0..n {

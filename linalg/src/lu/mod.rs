@@ -7,7 +7,7 @@ use tilework_models::Routine;
 
 use crate::blas::Part;
 use crate::checks::NonFinite;
-use crate::factors::{Algorithm, Parts, TiledParts, factor_in_place};
+use crate::factors::{Algorithm, Inversion, Parts, TiledParts, factor_in_place};
 use crate::operators::Operator;
 use crate::panel::{self, Order};
 use crate::verdict::{self, ErrorModel, Verdict};
@@ -87,6 +87,13 @@ impl<T: Element> Algorithm<T> for Lu {
         tilework_testing::factor_residual(a, |x| {
             tilework_testing::lu_times(factors.matrix, &rows, x)
         })
+    }
+
+    /// A⁻¹ = U⁻¹·L⁻¹·Pᵀ.
+    fn inversion(&self, _: &Form) -> Option<Inversion> {
+        let (lower, upper) =
+            (Triangular::lower(Op::TRANSPOSE), Triangular::upper(Op::TRANSPOSE).unit());
+        Some(Inversion { lower, upper, part: None })
     }
 
     /// Xᵀ = P·L⁻ᵀ·U⁻ᵀ. As with `getri`, it is X·A that is nearest the identity.

@@ -8,6 +8,7 @@ mod products;
 mod qr;
 mod reflector;
 mod rotations;
+mod solve;
 mod swaps;
 
 use std::ops::Deref;
@@ -17,8 +18,11 @@ use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
 
 pub(crate) use lu::getrf;
 pub(crate) use qr::{geqrf, triangularise};
-pub(crate) use reflector::{larft, reflect};
+pub(crate) use reflector::{Target, larft, reflect, reflect_each, suits_reflectors};
 pub(crate) use rotations::{Rotations, absorb, rotate, with_lower};
+pub(crate) use solve::{
+    FEW, Triangles, for_strips, multiply_in_place, pack, room, solve_in_place, with_room,
+};
 pub(crate) use swaps::{Order, swap_most_rows, swap_rows};
 pub(crate) use tilework_kernels_cpu::column;
 

@@ -4,10 +4,13 @@
 //! a plain product.
 
 use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
-use tilework_kernels_cpu::with_matrix;
+use tilework_kernels_cpu::{with_matrix, with_scratch};
 
 use super::{LEAF, PanelKernels, column, half, multiply, project, rows_of, subtract};
 use crate::Element;
+
+/// The most rows for which reflectors are applied faster one at a time than in blocks.
+const SHORT: usize = 48;
 
 /// Replaces A with R and V. `t` has min(rows, cols) columns, and gets the T of Q = I − V·T·Vᴴ for
 /// each block of as many columns as it has rows.
@@ -18,7 +21,10 @@ pub(crate) fn geqrf<T: Element>(
 ) {
     let ([m, n], width, count) = ([a.rows(), a.cols()], t.rows(), t.cols());
     t.fill(T::zero());
-    kernels.with_columns(a, |mut a| {
+    // Many short columns meet all the reflectors at once, at the end.
+    let n = if m <= SHORT && n - count >= 2 * LEAF { count } else { n };
+    kernels.with_columns(a, |a| {
+        let (mut a, later) = a.split_cols(n);
         with_matrix(width, width, |mut r| {
             for first in (0..count).step_by(width.max(1)) {
                 let len = width.min(count - first);
@@ -36,6 +42,12 @@ pub(crate) fn geqrf<T: Element>(
                 });
             }
         });
+        if later.cols() > 0 {
+            with_scratch(count, |tau| {
+                tau.iter_mut().enumerate().for_each(|(j, tau)| *tau = t[(j % width, j)]);
+                kernels.reflect_each(a.view(), tau, Op::ADJOINT, later);
+            });
+        }
     });
 }
 

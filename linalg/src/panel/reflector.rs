@@ -6,7 +6,15 @@ use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar, Triangular};
 use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
 use tilework_runtime::join;
 
-use super::{Order, PanelKernels, project, rows_of};
+use super::{Order, PanelKernels, for_strips, project, rows_of};
+
+/// What a product with Q may assume of the other matrix.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Target {
+    Any,
+    /// It is the identity, or its first columns, so reflector k changes none of the first k.
+    Identity,
+}
 
 /// Makes the `t` of [`geqrf`](super::geqrf) again, from the reflectors below the diagonal of `v`.
 ///
@@ -38,6 +46,36 @@ pub(crate) fn larft<T: Scalar>(
         t.update(|i, j, _| if i == j { tau[i] } else { T::zero() });
         let unit = Triangular::upper(Operand::new(s.view())).unit();
         kernels.trsm(unit, t.block(0..k, 0..k).transposed(), None);
+    });
+}
+
+/// Whether the reflectors of `v` are best applied to so many vectors one at a time: if a few columns
+/// stay in the first cache, or if making T would cost as much as using it.
+pub(crate) fn suits_reflectors<T: Scalar>(v: MatrixRef<'_, T>, vectors: usize) -> bool {
+    /// The most terms that are summed without a cut.
+    const LONGEST: usize = 4096;
+    const SHORT_BYTES: usize = 4096;
+    const FEW_VECTORS: usize = 48;
+    let is_short = v.rows() * size_of::<T::Real>() <= SHORT_BYTES;
+    v.row_stride() == 1 && v.rows() <= LONGEST && (is_short || vectors.min(v.cols()) <= FEW_VECTORS)
+}
+
+/// C ← Q·C or Qᴴ·C in that way. If C is the identity, column j needs no reflector after the j-th.
+pub(crate) fn reflect_each<T: Scalar>(
+    kernels: &dyn Kernels<T>,
+    (v, tau): (MatrixRef<'_, T>, &[T]),
+    op: Op,
+    (c, target): (MatrixMut<'_, T>, Target),
+) {
+    // Short columns are taken across the lanes of the widest vectors.
+    let height = if v.rows() <= 128 && target == Target::Any { 1024 / size_of::<T>() } else { 8 };
+    for_strips(c.transposed(), 0, height, &|strip, first| {
+        let count = if target == Target::Identity {
+            tau.len().min(first + strip.rows())
+        } else {
+            tau.len()
+        };
+        kernels.reflect_each(v.block(0..v.rows(), 0..count), &tau[..count], op, strip.transposed());
     });
 }
 

@@ -54,7 +54,13 @@ fn exchange<T: Scalar>(
     a: &mut MatrixMut<'_, T>,
     pairs: impl Iterator<Item = (usize, usize)> + Clone,
 ) {
-    if a.view().row_stride() != 1 {
+    if a.view().col_stride() == 1 && a.cols() > 1 {
+        for (i, other) in pairs.filter(|(i, other)| i != other) {
+            let (mut left, mut right) = a.view_mut().transposed().split_cols(i.max(other));
+            column(&mut left, i.min(other)).swap_with_slice(column(&mut right, 0));
+        }
+        return;
+    } else if a.view().row_stride() != 1 {
         for (i, other) in pairs {
             (0..a.cols()).for_each(|j| (a[(i, j)], a[(other, j)]) = (a[(other, j)], a[(i, j)]));
         }

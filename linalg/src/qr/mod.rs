@@ -3,9 +3,10 @@
 mod factor;
 mod reflect;
 
-pub(crate) use reflect::{Target, multiply};
+use crate::panel::Target;
+pub(crate) use reflect::multiply;
 use tilework_dense::{Diagonal, Matrix, MatrixMut, MatrixRef, Op, c64, memory};
-use tilework_kernels_cpu::{Kernels, with_matrix};
+use tilework_kernels_cpu::{Kernels, with_matrix, with_scratch};
 use tilework_models::Routine;
 use tilework_runtime::Task;
 
@@ -99,6 +100,12 @@ impl<T: Element> Algorithm<T> for Householder {
     ) {
         let t = factors.blocks.expect(HAS_T);
         let v = factors.matrix.block(0..b.rows(), 0..t.cols());
+        if panel::suits_reflectors(v, b.cols()) {
+            return with_scratch(t.cols(), |tau| {
+                tau.iter_mut().zip(factors.each_scalar()).for_each(|(to, tau)| *to = tau);
+                panel::reflect_each(kernels, (v, tau), action.on_unitary(op), (b, Target::Any));
+            });
+        }
         with_matrix(t.rows(), b.cols(), |mut w| {
             w.fill(T::zero());
             panel::reflect(kernels, v, (action.on_unitary(op), t), b, w);
@@ -164,7 +171,15 @@ pub(crate) fn form_q<T: Element>(
     factors: Factors<'_, T>,
     q: MatrixMut<'_, T>,
 ) -> Result<(), Error> {
-    if factors.engine.is_direct(q.rows()) {
+    let (engine, v) = (factors.engine, factors.matrix);
+    if !engine.needs_tiles(q.cols()) && panel::suits_reflectors(v, q.cols()) {
+        return (T::routines().reflect_each)(
+            engine,
+            (v, &factors.scalars()),
+            Op::NONE,
+            (q, Target::Identity),
+        );
+    } else if engine.is_direct(q.rows()) {
         return factors.apply(Operators::OWN, q);
     }
     factors.engine.run_for::<T, _>(shape(q.view()), |flow| {
@@ -177,6 +192,19 @@ pub(crate) fn form_q<T: Element>(
             Target::Identity,
         )
     })
+}
+
+/// C ← Q·C or Qᴴ·C, for reflectors that [suit](panel::suits_reflectors) being applied one at a time.
+pub(crate) fn reflect_each<T: Element>(
+    engine: &Engine,
+    (v, tau): (MatrixRef<'_, T>, &[T]),
+    op: Op,
+    (c, target): (MatrixMut<'_, T>, Target),
+) -> Result<(), Error> {
+    // One strip of vectors cannot be shared.
+    let work = c.rows() * tau.len() * c.cols().saturating_sub(8);
+    engine
+        .sharing::<T, _>(work, || panel::reflect_each(engine.kernels(), (v, tau), op, (c, target)))
 }
 
 impl<'f> Graph<'f, '_> {

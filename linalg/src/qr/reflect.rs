@@ -4,18 +4,10 @@ use std::ops::Range;
 
 use tilework_dense::Op;
 
-use crate::panel::Order;
+use crate::panel::{Order, Target};
 use crate::tasks::{Projection, gemm_range, larfb};
 use crate::tiles::{Graph, Step, Sweep, Tiles, TilesMut};
 use crate::{Element, Error};
-
-/// What a product with Q may assume of the other matrix.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Target {
-    Any,
-    /// It is the identity, or its first columns, so panel k changes none of the first k.
-    Identity,
-}
 
 /// C ← Q·C or Qᴴ·C.
 pub(crate) fn multiply<'f, T: Element>(

@@ -77,7 +77,7 @@ pub(crate) fn gram_by<'f, T: Element>(
     )
 }
 
-pub(crate) fn gram<T: Scalar>(
+fn gram<T: Scalar>(
     kernels: &dyn Kernels<T>,
     alpha: T,
     a: Operand<'_, T>,
@@ -86,11 +86,15 @@ pub(crate) fn gram<T: Scalar>(
 ) {
     let b = if mirror.conjugates { a.conjugated() } else { a };
     kernels.gemm(Product::add(alpha, a, b).within(Triangle::Lower), c.view_mut());
-    if T::IS_COMPLEX && mirror.conjugates {
-        // A Hermitian diagonal is real. Multiplying keeps a NaN there for Cholesky to find.
-        (0..c.rows()).for_each(|i| {
-            c[(i, i)] = T::from_parts(c[(i, i)].re(), c[(i, i)].im() * T::Real::zero())
-        });
+    if mirror.conjugates {
+        make_diagonal_real(c);
+    }
+}
+
+/// A Hermitian diagonal is real. Multiplying keeps a NaN there for Cholesky to find.
+pub(crate) fn make_diagonal_real<T: Scalar>(mut c: MatrixMut<'_, T>) {
+    for i in (0..c.rows()).filter(|_| T::IS_COMPLEX) {
+        c[(i, i)] = T::from_parts(c[(i, i)].re(), c[(i, i)].im() * T::Real::zero());
     }
 }
 

@@ -52,6 +52,34 @@ impl Engine {
         }
     }
 
+    /// The same, unless so many multiply-adds of `T` are over before another worker could join in.
+    #[inline]
+    pub(crate) fn sharing<T: Element, R>(
+        &self,
+        multiply_adds: usize,
+        work: impl FnOnce() -> R,
+    ) -> Result<R, Error> {
+        /// Half a million of `f64`.
+        const LEAST_SHARED: usize = 4 << 20;
+        let weight = size_of::<T>() * (1 + usize::from(T::IS_COMPLEX));
+        if multiply_adds.saturating_mul(weight) < LEAST_SHARED
+            || self.is_alone
+            || self.setup.cores < 2
+        {
+            return Ok(memory::catching(work)?);
+        }
+        let (mut work, mut result) = (Some(work), None);
+        self.in_flow(&mut || result = work.take().map(|work| work()))?;
+        Ok(result.expect("a flow that ends well has run its body"))
+    }
+
+    fn in_flow(&self, work: &mut dyn FnMut()) -> Result<(), Error> {
+        self.on_cores().run(None, |_| {
+            work();
+            Ok(())
+        })
+    }
+
     pub(crate) fn launch<'env, R>(
         &self,
         Launch { packs, non_finite, known, ranks }: Launch<'env>,

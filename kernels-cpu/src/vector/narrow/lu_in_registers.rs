@@ -28,7 +28,7 @@ pub fn lu<S: SimdOf<T>, T: Scalar>(s: S, a: &mut MatrixMut<T>, swaps: &mut [usiz
                 let size = s.if_greater([from(j), zero], s.abs(columns[j]), zero);
                 let row = s.equal_lanes(size, s.largest(size)).trailing_zeros() as usize % MOST_LANES;
                 let scale = s.splat(reciprocal(entries[j][row]).filter(|_| row >= j)?);
-                let [top, chosen] = [j, row].map(|lane| [from(lane), from(lane + 1)]);
+                let (top, chosen) = ([from(j), from(j + 1)], [from(row), from(row + 1)]);
                 let (below, mut l) = ([from(j + 1), zero], zero);
                 unrolled!(p < NARROW => {
                     let u = s.splat(entries[p][row]);

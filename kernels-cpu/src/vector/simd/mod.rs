@@ -192,6 +192,16 @@ pub trait SimdOf<T: Scalar>: Simd<Real = T::Real> {
         }
     }
 
+    /// The entries of a vector, last first.
+    #[inline(always)]
+    fn reversed(self, x: Self::Vector) -> Self::Vector {
+        let (lanes, mut result) = (self.lanes(x), [Zeroable::zeroed(); MOST_LANES]);
+        for (lane, to) in result.iter_mut().enumerate().take(Self::LANES) {
+            *to = lanes[Self::LANES - Self::PARTS * (1 + lane / Self::PARTS) + lane % Self::PARTS];
+        }
+        self.copy_from(&result)
+    }
+
     /// Reads some entries, and gives zero for the others.
     ///
     /// # Safety
