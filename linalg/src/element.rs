@@ -13,8 +13,8 @@ use crate::factors::{Algorithm, Algorithms, Inversion};
 use crate::least_squares::{LeastSquares, Problem, Reduced};
 use crate::panel::Target;
 use crate::{
-    Engine, Error, Factors, Graph, Operators, Refusal, TiledFactor, Tiles, TilesMut, Trust, blas,
-    checks, cholesky, factors, least_squares, qr, tiles,
+    Engine, Error, Factors, Form, Graph, Operators, Refusal, TiledFactor, Tiles, TilesMut, Trust,
+    blas, checks, cholesky, factors, least_squares, qr, tiles,
 };
 
 /// The type of a matrix's entries: `f32`, `f64`, [`c32`] or [`c64`].
@@ -69,8 +69,9 @@ routines! {
     reflect_each = qr::reflect_each:
         fn(&Engine, (MatrixRef<'_, T>, &[T]), Op, (MatrixMut<'_, T>, Target)) -> Outcome;
     product = blas::product: for<'a> fn(&Engine, Product<'a, T>, MatrixMut<'_, T>) -> Outcome;
-    invert_in_place = factors::invert_in_place:
-        fn(&Engine, Inversion, MatrixMut<'_, T>, &[usize]) -> Outcome<bool>;
+    invert = factors::invert: fn(Factors<'_, T>, Inversion, MatrixMut<'_, T>) -> Outcome;
+    invert_over = factors::invert_over:
+        fn(&Engine, &'static Form, Inversion, MatrixMut<'_, T>, &[usize]) -> Outcome;
     apply = Factors::apply_compiled: fn(Factors<'_, T>, Operators, MatrixMut<'_, T>) -> Outcome;
     rcond = factors::rcond: fn(Factors<'_, T>, Option<f64>) -> Outcome<f64>;
     judge = factors::judge: fn(Factors<'_, T>, Refusal) -> Outcome<Trust>;

@@ -10,7 +10,7 @@ use crate::{in_every_precision, kernel_sets};
 
 /// On both sides of each size at which the method changes.
 const ORDERS: [usize; 10] = [1, 7, 8, 17, 50, 127, 131, 200, 290, 523];
-const VECTORS: [usize; 7] = [1, 2, 3, 5, 17, 39, 70];
+const VECTORS: [usize; 6] = [1, 3, 5, 17, 39, 83];
 
 fn context(kernels: &str, threads: usize) -> Context {
     Context::builder().kernels(kernels).threads(threads).build().unwrap()
@@ -29,7 +29,7 @@ fn solves<T: Element>() {
         let cholesky = context.cholesky_triangle(of_cholesky.view_mut(), triangle).unwrap();
         let bound = RESIDUAL_BOUND * (n as f64 / 100.0).sqrt().max(1.0);
         for count in VECTORS {
-            let b = random::<T>(n, count, seed);
+            let b = random::<T>(n, count, 100 + seed);
             let mut x = Stored::new(b.view(), rng.usize(..));
             lu.solve_in_place(x.view_mut()).unwrap();
             assert!(

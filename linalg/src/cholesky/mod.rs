@@ -13,7 +13,6 @@ use tilework_dense::Diagonal::Stored;
 use tilework_dense::{MatrixMut, MatrixRef, Op, Real, Scalar, Triangle, Triangular, c64};
 use tilework_models::Routine;
 
-use crate::blas::Part;
 use crate::checks::{self, NonFinite, shape};
 use crate::error::breakdown;
 use crate::factors::{self, Algorithm, Inversion, Parts, TiledParts};
@@ -144,15 +143,6 @@ impl<T: Element> Algorithm<T> for Cholesky {
         let op = if form.kind.part == Some(Triangle::Lower) { Op::NONE } else { Op::TRANSPOSE };
         let (lower, upper) = (Triangular::lower(op), Triangular::upper(op.then(Op::ADJOINT)));
         Some(Inversion { lower, upper, part: form.kind.part })
-    }
-
-    /// A⁻¹ = L⁻ᴴ·L⁻¹.
-    fn invert(&self, factors: Factors<'_, T>, mut x: MatrixMut<'_, T>) -> Result<(), Error> {
-        let l = to_lower(factors.form);
-        let (l, adjoint) = (Triangular::lower(l), Triangular::upper(l.then(Op::ADJOINT)));
-        factors.substitute(&[(l, Part::Lower), (adjoint, Part::Lower)], x.view_mut())?;
-        Symmetry::Hermitian.mirror(x, |x, _| x);
-        Ok(())
     }
 }
 

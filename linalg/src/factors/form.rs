@@ -198,7 +198,7 @@ pub(crate) trait Algorithm<T: Element>: Sync {
         None
     }
 
-    /// Replaces the identity with A⁻¹.
+    /// Replaces the identity with A⁻¹, if it is not.
     fn invert(&self, factors: Factors<'_, T>, x: MatrixMut<'_, T>) -> Result<(), Error> {
         factors.apply(factors.form.product.inverse(), x)
     }

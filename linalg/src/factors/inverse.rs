@@ -1,6 +1,6 @@
-//! Inverses that replace their factors.
+//! Inverses that are two triangular solves.
 //!
-//! Each strip of the inverse's rows is two solves with those of the identity, X = I·L⁻ᵀ·U⁻ᵀ, which skip
+//! Unless it is large, each strip of the inverse's rows is two solves with those of the identity, X = I·L⁻ᵀ·U⁻ᵀ, which skip
 //! the zeros of I·L⁻ᵀ. The triangles are packed first, so the strips are free to overwrite them, and
 //! none waits for another.
 
@@ -9,9 +9,11 @@ use tilework_kernels_cpu::{Operand, column, with_matrix};
 
 use super::untiled::strip_height;
 use super::{Factors, Form, set_identity};
+use crate::blas::Part;
 use crate::checks::{self, shape};
 use crate::panel::{self, Order};
-use crate::{Element, Engine, Error, Symmetry};
+use crate::tiles::copy_columns;
+use crate::{Element, Engine, Error};
 
 /// Each strip reads both triangles, which pays as long as they stay in the last cache.
 const MOST_BYTES: usize = 8 << 20;
@@ -26,51 +28,82 @@ pub(crate) struct Inversion {
 }
 
 impl Form {
-    /// Replaces factors that have no scalars with A⁻¹, or with its triangle if they are stored in one.
-    /// It has LAPACK's manners.
+    /// Replaces factors of LU with A⁻¹, or a factor of Cholesky with that triangle of it. It has LAPACK's
+    /// manners.
     pub fn invert_in_place<T: Element>(
         &'static self,
         engine: &Engine,
-        mut a: MatrixMut<'_, T>,
+        a: MatrixMut<'_, T>,
         swaps: &[usize],
     ) -> Result<(), Error> {
         let n = checks::square(shape(a.view()))?;
         checks::size("the pivots", swaps.len(), if self.kind.has_swaps { n } else { 0 })?;
-        checks::size("the scalars", 0, if self.kind.has_scalars { n } else { 0 })?;
-        if let Some(how) = self.algorithm::<T>().inversion(self)
-            && (T::routines().invert_in_place)(engine, how, a.view_mut(), swaps)?
-        {
-            return Ok(());
-        }
-        let mut other = Matrix::try_zeros(n, n)?;
-        let factors = |matrix| Factors { swaps, ..Factors::of(engine, self, matrix) };
-        set_identity(&mut other.view_mut());
-        self.algorithm().invert(factors(a.view()), other.view_mut())?;
-        (T::routines().copy_columns)(other.view(), a, self.kind.part, 0);
-        Ok(())
+        let refusal =
+            || Error::Setting { name: "form", cause: format!("{self:?} is not inverted in place") };
+        let how = self.algorithm::<T>().inversion(self).ok_or_else(refusal)?;
+        (T::routines().invert_over)(engine, self, how, a, swaps)
     }
 }
 
-impl<T: Element> Factors<'_, T> {
-    /// Sets all of X to A⁻¹, unless tiles are the better way, and tells whether it has.
-    pub(super) fn invert_untiled(self, mut x: MatrixMut<'_, T>) -> Result<bool, Error> {
-        let how = self.form.algorithm::<T>().inversion(self.form);
-        let Some(how) = how.filter(|_| suits::<T>(self.engine, x.rows())) else { return Ok(false) };
-        (T::routines().copy_columns)(self.matrix, x.view_mut(), how.part, 0);
-        let is_done = (T::routines().invert_in_place)(self.engine, how, x.view_mut(), self.swaps)?;
-        if is_done && how.part.is_some() {
-            Symmetry::Hermitian.mirror(self.form.as_lower(x), |x, _| x);
+/// Sets X to A⁻¹, or at least a triangle of it.
+pub(crate) fn invert<T: Element>(
+    factors: Factors<'_, T>,
+    how: Inversion,
+    mut x: MatrixMut<'_, T>,
+) -> Result<(), Error> {
+    let (Factors { engine, matrix, swaps, .. }, n) = (factors, x.rows());
+    if suits::<T>(engine, n) {
+        copy_columns(matrix, x.view_mut(), how.part, 0);
+        if by_strips(engine, how, x.view_mut(), swaps)? {
+            return Ok(());
         }
-        Ok(is_done)
     }
+    by_tiles(factors, how, x)
+}
+
+/// The same over the factors. Tiles need a second matrix for that.
+pub(crate) fn invert_over<T: Element>(
+    engine: &Engine,
+    form: &'static Form,
+    how: Inversion,
+    mut a: MatrixMut<'_, T>,
+    swaps: &[usize],
+) -> Result<(), Error> {
+    if by_strips(engine, how, a.view_mut(), swaps)? {
+        return Ok(());
+    }
+    let mut x = Matrix::try_zeros(a.rows(), a.rows())?;
+    by_tiles(Factors { swaps, ..Factors::of(engine, form, a.view()) }, how, x.view_mut())?;
+    engine.sharing::<T, _>(x.as_slice().len(), || copy_columns(x.view(), a, how.part, 0))
+}
+
+/// Xᵀ = U⁻¹·L⁻¹·I. All of X is written.
+fn by_tiles<T: Element>(
+    factors: Factors<'_, T>,
+    how: Inversion,
+    mut x: MatrixMut<'_, T>,
+) -> Result<(), Error> {
+    let (n, part) = (x.rows(), if how.part.is_some() { Part::Lower } else { Part::Whole });
+    set_identity(&mut x);
+    let transpose =
+        if how.part == Some(Triangle::Lower) { x.view_mut() } else { x.view_mut().transposed() };
+    factors.substitute(&[(how.lower, Part::Lower), (how.upper, part)], transpose)?;
+    if how.part.is_some() {
+        (0..n).for_each(|i| x[(i, i)] = T::from_real(x[(i, i)].re()));
+        return Ok(());
+    }
+    let swap = |x: MatrixMut<'_, T>, _| {
+        panel::swap_rows(x.transposed(), factors.swaps, 0, Order::Backwards)
+    };
+    factors.engine.sharing::<T, _>(n * n, || panel::for_strips(x, 0, 512, &swap))
 }
 
 fn suits<T>(engine: &Engine, order: usize) -> bool {
     !engine.needs_tiles(order) && order.saturating_mul(order) <= MOST_BYTES / size_of::<T>()
 }
 
-/// Tells whether it has done so, which it does unless tiles are the better way.
-pub(crate) fn invert_in_place<T: Element>(
+/// Tells whether it has replaced the factors, which it does unless tiles are the better way.
+fn by_strips<T: Element>(
     engine: &Engine,
     Inversion { lower, upper, part }: Inversion,
     a: MatrixMut<'_, T>,

@@ -20,7 +20,7 @@ pub use estimate::estimate_rcond;
 pub(crate) use estimate::rcond;
 pub(crate) use form::{Algorithm, Algorithms, Parts, factor_in_place};
 pub use form::{Form, Kind};
-pub(crate) use inverse::{Inversion, invert_in_place};
+pub(crate) use inverse::{Inversion, invert, invert_over};
 pub use owned::Factorisation;
 pub(crate) use screen::{Sizes, check_solution, judge};
 pub use tiled::TiledFactor;

@@ -17,6 +17,8 @@ use crate::{Element, Error, tasks};
 const MANY_VECTORS: usize = 40;
 /// Up to this order, it is for four.
 const SMALL: usize = 256;
+/// Beyond this one, packing a triangle on every core costs more than sharing its tiles.
+const LARGE: usize = 2048;
 /// A strip reads all of a packed triangle, which pays as long as that stays in the L2 cache.
 const MOST_PACKED_BYTES: usize = 2 << 20;
 
@@ -25,7 +27,7 @@ impl<'a, T: Element> Factors<'a, T> {
     pub(super) fn apply_untiled<'b>(
         self,
         operators: Operators,
-        mut b: MatrixMut<'b, T>,
+        b: MatrixMut<'b, T>,
     ) -> Result<Option<MatrixMut<'b, T>>, Error> {
         let (engine, kernels, n, count) = (self.engine, self.engine.kernels(), b.rows(), b.cols());
         if engine.needs_tiles(count) {
@@ -35,21 +37,25 @@ impl<'a, T: Element> Factors<'a, T> {
         let has_triangle = has(|it| matches!(it, Operator::Triangle(_)));
         let has_q =
             self.form.errors == ErrorModel::Reflection && has(|it| matches!(it, Operator::Own(_)));
-        let is_many = count >= MANY_VECTORS || (count >= FEW && n <= SMALL);
-        if is_many
-            && has_triangle
-            && operators.is_inverse
-            && !has_q
-            && n * n * size_of::<T>() <= MOST_PACKED_BYTES
-        {
-            let triangles = self.triangles(operators);
-            if let Some(room) = panel::room(kernels, triangles) {
+        if has_triangle && operators.is_inverse && !has_q && count >= FEW {
+            let (cores, triangles) = (engine.setup.cores.max(1), self.triangles(operators));
+            let work = n * n * count * triangles.iter().flatten().count() / 2;
+            let packs = (count >= MANY_VECTORS || n <= SMALL)
+                && n * n * size_of::<T>() <= MOST_PACKED_BYTES;
+            if let Some(room) = packs.then(|| panel::room(kernels, triangles)).flatten() {
                 let solve = |room: [&mut [T]; 2]| {
                     self.by_strips(kernels, operators, panel::pack(kernels, triangles, room), b)
                 };
-                let work = n * n * count * triangles.iter().flatten().count() / 2;
                 return engine
                     .sharing::<T, _>(work, || panel::with_room(room, solve))
+                    .map(|()| None);
+            } else if n <= LARGE && count >= cores * MANY_VECTORS {
+                // Each core takes its own vectors through all the operators.
+                let height = count.div_ceil(cores).next_multiple_of(8).min(LARGE);
+                let solve =
+                    |x: MatrixMut<'_, T>, _| self.apply_each(kernels, operators, x.transposed());
+                return engine
+                    .sharing::<T, _>(work, || panel::for_strips(b.transposed(), 0, height, &solve))
                     .map(|()| None);
             }
         }
@@ -66,8 +72,7 @@ impl<'a, T: Element> Factors<'a, T> {
         let work = n
             * self.matrix.cols().min(n)
             * if has_triangle { count.max(3) } else { count.saturating_sub(8) };
-        let apply = || operators.iter().for_each(|it| self.apply_one(kernels, it, b.view_mut()));
-        engine.sharing::<T, _>(work, apply).map(|()| None)
+        engine.sharing::<T, _>(work, || self.apply_each(kernels, operators, b)).map(|()| None)
     }
 
     /// The first two that are applied.
@@ -112,6 +117,11 @@ impl<'a, T: Element> Factors<'a, T> {
                 kernels.copy(copy.view(), x.view_mut());
             });
         });
+    }
+
+    #[inline]
+    fn apply_each(self, kernels: &dyn Kernels<T>, operators: Operators, mut b: MatrixMut<'_, T>) {
+        operators.iter().for_each(|it| self.apply_one(kernels, it, b.view_mut()));
     }
 
     #[inline]

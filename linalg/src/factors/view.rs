@@ -10,7 +10,7 @@ use crate::checks::{self, shape};
 use crate::operators::{Action, Operator, Operators};
 use crate::tiles::Terms;
 use crate::verdict::{Refusal, Trust};
-use crate::{Element, Engine, Error, Inertia};
+use crate::{Element, Engine, Error, Inertia, Symmetry};
 
 /// The parts of a [`Factorisation`](super::Factorisation). Its methods have LAPACK's manners: they
 /// check shapes, and let NaN, infinity and zero pivots go through the arithmetic.
@@ -110,11 +110,15 @@ impl<'a, T: Element> Factors<'a, T> {
     pub fn invert_into(self, mut x: MatrixMut<'_, T>) -> Result<(), Error> {
         let n = checks::square(shape(self.matrix))?;
         checks::size("the rows of the inverse", checks::square(shape(x.view()))?, n)?;
-        if self.invert_untiled(x.view_mut())? {
-            return Ok(());
+        let Some(how) = self.form.algorithm::<T>().inversion(self.form) else {
+            set_identity(&mut x);
+            return self.form.algorithm().invert(self, x);
+        };
+        (T::routines().invert)(self, how, x.view_mut())?;
+        if how.part.is_some() {
+            Symmetry::Hermitian.mirror(self.form.as_lower(x), |x, _| x);
         }
-        set_identity(&mut x);
-        self.form.algorithm().invert(self, x)
+        Ok(())
     }
 
     /// B ← op(operators)·B. The transpose and the conjugate are taken through the conjugate of B.

@@ -2,14 +2,13 @@
 
 mod factor;
 
-use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Triangular, memory};
+use tilework_dense::{Diagonal, MatrixRef, Op, Triangular, memory};
 use tilework_models::Routine;
 
-use crate::blas::Part;
 use crate::checks::NonFinite;
 use crate::factors::{Algorithm, Inversion, Parts, TiledParts, factor_in_place};
 use crate::operators::Operator;
-use crate::panel::{self, Order};
+use crate::panel;
 use crate::verdict::{self, ErrorModel, Verdict};
 use crate::{
     Description, Element, Engine, Error, Factors, Form, Graph, Input, Kind, Operators, Place,
@@ -89,20 +88,11 @@ impl<T: Element> Algorithm<T> for Lu {
         })
     }
 
-    /// A⁻¹ = U⁻¹·L⁻¹·Pᵀ.
+    /// A⁻¹ = U⁻¹·L⁻¹·Pᵀ. As with `getri`, it is X·A that is nearest the identity.
     fn inversion(&self, _: &Form) -> Option<Inversion> {
         let (lower, upper) =
             (Triangular::lower(Op::TRANSPOSE), Triangular::upper(Op::TRANSPOSE).unit());
         Some(Inversion { lower, upper, part: None })
-    }
-
-    /// Xᵀ = P·L⁻ᵀ·U⁻ᵀ. As with `getri`, it is X·A that is nearest the identity.
-    fn invert(&self, factors: Factors<'_, T>, x: MatrixMut<'_, T>) -> Result<(), Error> {
-        let (u, l) = (Triangular::lower(Op::TRANSPOSE), Triangular::upper(Op::TRANSPOSE).unit());
-        let mut x = x.transposed();
-        factors.substitute(&[(u, Part::Lower), (l, Part::Whole)], x.view_mut())?;
-        panel::swap_rows(x, factors.swaps, 0, Order::Backwards);
-        Ok(())
     }
 }
 

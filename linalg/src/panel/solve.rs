@@ -15,8 +15,10 @@ pub(crate) const FEW: usize = 4;
 const LEAVES: [usize; 2] = [144, 96];
 /// Memory keeps up with a product that reads no more columns than this side by side.
 const STREAMS: usize = 48;
+/// With so many vectors a product no longer waits for memory.
+const STREAMED_VECTORS: usize = 32;
 
-/// B ← A⁻¹·B for a B of few columns, which reads A once, where it lies.
+/// B ← A⁻¹·B, which reads A once.
 pub(crate) fn solve_in_place<T: Scalar>(
     kernels: &dyn Kernels<T>,
     a: Triangular<Operand<'_, T>>,
@@ -101,7 +103,11 @@ fn add<T: Scalar>(
     }
     checkpoint();
     // Memory keeps up with no more columns than this at a time.
-    let step = if count >= FEW && a.view().row_stride() == 1 { STREAMS } else { depth };
+    let step = if (FEW..STREAMED_VECTORS).contains(&count) && a.view().row_stride() == 1 {
+        STREAMS
+    } else {
+        depth
+    };
     for terms in (0..depth).step_by(step).map(|first| first..depth.min(first + step)) {
         let (a, x) =
             (a.map(|it| it.block(0..m, terms.clone())), x.map(|it| it.block(0..count, terms)));
