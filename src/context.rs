@@ -137,6 +137,7 @@ impl Context {
     ) -> Result<Engine, Error> {
         let n = square_order(shape);
         match self.small.place(routine, precision, n).and_then(OnceBox::get) {
+            Some(engine) if shape[0] == shape[1] => Ok(engine.clone()),
             Some(engine) => Ok(engine.clone().for_shape(shape)),
             None => Ok(self.new_engine(routine, precision, n)?.for_shape(shape)),
         }

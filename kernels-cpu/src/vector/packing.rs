@@ -185,6 +185,20 @@ impl<'a, S: SimdOf<T>, T: Scalar, const PACKS: bool> Transfer<'a, S, T, PACKS> {
                     }
                     continue;
                 }
+                if rows == S::ENTRIES
+                    && cols.len() == GROUP
+                    && self.band == Band::LOWER
+                    && top == left
+                {
+                    // Cholesky's squares on the diagonal, whose masks are then constants.
+                    unrolled!(j < GROUP => {
+                        let mask = S::mask(j.min(S::ENTRIES)..S::ENTRIES);
+                        let (entries, vector) = (self.entry(top, left + j), self.vector(top, left + j));
+                        // SAFETY: the lanes are rows of the view, and the vector is in the packed form.
+                        unsafe { self.put(entries, mask, vector, self.get(entries, mask, vector)) };
+                    });
+                    continue;
+                }
                 for j in cols {
                     let mask = if is_whole { Mask::All } else { S::mask(band.rows(j, rows)) };
                     let (entries, vector) = (self.entry(top, j), self.vector(top, j));
