@@ -19,7 +19,7 @@ use crate::{Element, Engine, Error, Factorisation, Form, Symmetry};
 const FEW_VECTORS: usize = 6;
 /// Or with more than these, if L is large enough for products of a few columns to run well.
 const SOME_VECTORS: usize = 24;
-const LARGE: usize = 160;
+const LARGE: usize = 512;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Storage {
