@@ -56,11 +56,14 @@ impl<'a> Budget<'a> {
         self.spent.update(|spent| spent + seconds);
     }
 
+    /// Lets a sample start, unless the watcher objects.
+    pub fn report(&self, step: Step) -> Result<(), Stop> {
+        if (self.watch)(step, self.spent()).is_break() { Err(Stop::Interrupted) } else { Ok(()) }
+    }
+
     /// Lets a sample start, unless the watcher objects or the budget is gone.
     pub fn announce(&self, step: Step) -> Result<(), Stop> {
-        if (self.watch)(step, self.spent()).is_break() {
-            return Err(Stop::Interrupted);
-        }
+        self.report(step)?;
         if self.left() > 0.0 { Ok(()) } else { Err(Stop::OutOfTime) }
     }
 }

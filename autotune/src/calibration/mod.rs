@@ -47,6 +47,9 @@ struct Level {
 }
 
 /// Times a search's routine for about `seconds`, and completes `machine` with that.
+///
+/// Once begun, it has a result however slow the machine becomes: the first order takes
+/// milliseconds and is always finished, and the end of the budget drops only an unfinished order.
 pub(crate) fn calibrate(
     host: &Host,
     search: &Search,
@@ -54,6 +57,7 @@ pub(crate) fn calibrate(
     budget: &Budget<'_>,
     seconds: f64,
 ) -> Result<PlatformModel, Stop> {
+    budget.announce(Step { activity: Activity::Calibrating, n: FIRST_ORDER, nb: 0, taken: 0 })?;
     let workload = <dyn Workload>::new(search.routine, search.precision)?;
     let (overheads, end) = (OverheadSamples::default(), budget.spent() + seconds);
     let mut calibration = Calibration { host, search, budget, workload, overheads };
@@ -75,7 +79,8 @@ impl Calibration<'_> {
         let (mut levels, mut order) = (Vec::<Level>::new(), FIRST_ORDER);
         loop {
             let mut level = Level { order, times: KernelTimes::default(), cost: 0.0 };
-            let per_cube = self.round(&mut level)? / (order as f64).powi(3);
+            let Some(least) = self.round(&mut level)? else { break };
+            let per_cube = least / (order as f64).powi(3);
             levels.push(level);
             let room = seconds / ROUNDS - (self.budget.spent() - start);
             let fitting = (room / per_cube / grid.calibrated.len() as f64).max(0.0).cbrt() as usize;
@@ -96,8 +101,9 @@ impl Calibration<'_> {
         Ok(levels)
     }
 
-    /// Runs each tile size that suits the order, and gives the least cost of one.
-    fn round(&mut self, level: &mut Level) -> Result<f64, Stop> {
+    /// Runs each tile size that suits the order, and gives the least cost of one, or none if the
+    /// budget ends first.
+    fn round(&mut self, level: &mut Level) -> Result<Option<f64>, Stop> {
         let (start, order, space) = (self.budget.spent(), level.order, &self.search.space);
         if order == FIRST_ORDER {
             for n in WHOLE {
@@ -112,6 +118,9 @@ impl Calibration<'_> {
         let finest = (order / (48 + space.cores / 2)).min(sizes[sizes.len() - 1]);
         let (mut least, mut is_first) = (f64::INFINITY, true);
         for &nb in sizes.iter().filter(|&&nb| finest <= nb && 3 * nb <= order) {
+            if order > FIRST_ORDER && self.budget.left() <= 0.0 {
+                return Ok(None);
+            }
             // A small matrix is timed warm, as a program would find it.
             if std::mem::take(&mut is_first) && order <= 5 * FIRST_ORDER {
                 self.run(order, &space.on(&[], nb))?;
@@ -123,12 +132,12 @@ impl Calibration<'_> {
             self.overheads.add(&trace);
         }
         level.cost = self.budget.spent() - start;
-        Ok(least)
+        Ok(Some(least))
     }
 
     fn run(&mut self, n: usize, plan: &Plan) -> Result<Trace, Stop> {
         let step = Step { activity: Activity::Calibrating, n, nb: plan.tile_size, taken: 0 };
-        self.budget.announce(step)?;
+        self.budget.report(step)?;
         let (start, trace) = (Instant::now(), Arc::new(Mutex::new(Trace::default())));
         let kept = Arc::clone(&trace);
         let keep = move |trace: &Trace| {

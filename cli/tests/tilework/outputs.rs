@@ -81,7 +81,7 @@ fn each_output_replaces_its_own_kind_and_no_other() {
 #[test]
 fn a_calibration_replaces_only_one_of_this_machine() {
     let sandbox = system().with("TILEWORK_GPUS", "none");
-    let calibrate = "calibrate --routine cholesky --precision f64 --budget 2 --output here.json";
+    let calibrate = "calibrate --routine cholesky --precision f64 --budget 1e-3 --output here.json";
     for _ in 0..2 {
         sandbox.json_and_remarks(calibrate);
     }

@@ -56,6 +56,16 @@ fn a_bad_platform_or_option_is_named() {
 }
 
 #[test]
+fn a_calibration_that_overruns_its_budget_keeps_what_it_has_timed() {
+    let sandbox = Sandbox::new().with("TILEWORK_GPUS", "none");
+    sandbox.json_and_remarks(
+        "calibrate --routine cholesky --precision f64 --budget 1e-6 --output here.json",
+    );
+    let simulation = sandbox.json("simulate --platform here.json --n 200 --nb 48");
+    assert_eq!(simulation["estimated"], json!([]));
+}
+
+#[test]
 fn a_tuning_on_this_machines_platform_file_serves_this_machine() {
     let sandbox = Sandbox::new().with("TILEWORK_GPUS", "none");
     sandbox.json_and_remarks(
