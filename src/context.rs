@@ -1,5 +1,6 @@
 //! A pool of workers with its settings and tuning.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -135,11 +136,23 @@ impl Context {
         precision: Precision,
         shape: [usize; 2],
     ) -> Result<Engine, Error> {
+        self.lent_engine(routine, precision, shape).map(Cow::into_owned)
+    }
+
+    /// The same for a call that does not keep it.
+    #[inline(always)]
+    pub(crate) fn lent_engine(
+        &self,
+        routine: Routine,
+        precision: Precision,
+        shape: [usize; 2],
+    ) -> Result<Cow<'_, Engine>, Error> {
         let n = square_order(shape);
         match self.small.place(routine, precision, n).and_then(OnceBox::get) {
-            Some(engine) if shape[0] == shape[1] => Ok(engine.clone()),
-            Some(engine) => Ok(engine.clone().for_shape(shape)),
-            None => Ok(self.new_engine(routine, precision, n)?.for_shape(shape)),
+            Some(engine) => Ok(engine.for_shape(shape)),
+            None => Ok(Cow::Owned(
+                self.new_engine(routine, precision, n)?.for_shape(shape).into_owned(),
+            )),
         }
     }
 

@@ -1,6 +1,7 @@
 //! What our own programs are built on. It is no part of the public surface, and any release may
 //! change it.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 pub use tilework_autotune::{
@@ -30,6 +31,17 @@ pub fn engine(
     shape: [usize; 2],
 ) -> Result<Engine, Error> {
     context.engine(routine, precision, shape)
+}
+
+/// The same for a call that does not keep it.
+#[inline(always)]
+pub fn lent_engine(
+    context: &Context,
+    routine: Routine,
+    precision: Precision,
+    shape: [usize; 2],
+) -> Result<Cow<'_, Engine>, Error> {
+    context.lent_engine(routine, precision, shape)
 }
 
 /// Factors `a` in place.

@@ -186,8 +186,9 @@ impl<T: Number> Contender<T> for Tilework<T> {
         let (shape, how) = ([b.len(); 2], (Symmetry::Hermitian, triangle));
         let mut a = MatrixMut::new(a, Layout::column_major(b.len(), b.len()))?;
         let engine = internal::engine(Context::shared()?, Routine::Ldl, T::PRECISION, shape)?;
-        let ipiv = ldl::sytrf(engine.clone(), how, a.view_mut())?.ipiv;
-        ldl::sytrs(engine, how, (a.view(), &ipiv), MatrixMut::from_column(b))?;
+        let mut ipiv = vec![0; b.len()];
+        ldl::sytrf(&engine, how, a.view_mut(), &mut ipiv)?;
+        ldl::sytrs(&engine, how, (a.view(), &ipiv), MatrixMut::from_column(b))?;
         Ok(b.to_vec())
     }
 

@@ -42,17 +42,20 @@ pub enum LayoutError {
 
 impl Layout {
     /// Columns one after the other, as in Fortran and LAPACK.
+    #[inline]
     pub fn column_major(rows: usize, cols: usize) -> Self {
         Self::strided(rows, cols, 1, isize::try_from(rows).unwrap_or(isize::MAX))
     }
 
     /// Rows one after the other, as in C and NumPy.
+    #[inline]
     pub fn row_major(rows: usize, cols: usize) -> Self {
         Self::column_major(cols, rows).transposed()
     }
 
     /// Any strides, in elements. LAPACK's leading dimension is `strided(m, n, 1, lda)`. Along a
     /// negative stride the last entry lies first in the slice.
+    #[inline]
     pub fn strided(rows: usize, cols: usize, row_stride: isize, col_stride: isize) -> Self {
         Self { rows, cols, row_stride, col_stride }
     }

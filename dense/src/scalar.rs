@@ -71,7 +71,17 @@ pub trait Scalar:
     /// The absolute value, with no overflow or underflow on the way.
     #[inline]
     fn modulus(self) -> Self::Real {
-        if Self::IS_COMPLEX { self.re().hypot(self.im()) } else { self.re().abs() }
+        if !Self::IS_COMPLEX {
+            return self.re().abs();
+        }
+        // `hypot` takes ten times as long as a root.
+        let (square, least) =
+            (self.modulus_squared(), Self::Real::min_positive_value() / Self::Real::epsilon());
+        if square >= least && square.is_finite() {
+            square.sqrt()
+        } else {
+            self.re().hypot(self.im())
+        }
     }
 
     /// The square of the absolute value.

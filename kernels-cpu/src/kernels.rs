@@ -8,11 +8,14 @@ use num_traits::{Float, Zero};
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 
 use crate::band::Band;
+use crate::bunch_kaufman::Step;
+use crate::small::SmallKernels;
 
 /// The most columns that [`Kernels::narrow_lu`] and [`Kernels::narrow_qr`] take.
 pub const NARROW: usize = 8;
 
-/// The kernels of one set, in one precision. Each runs on the calling thread.
+/// The kernels of one set, in one precision. Each runs on the calling thread, but for what it gives
+/// to a [`Join`].
 ///
 /// A set may have a *packed* form of a matrix, which its products read faster. A caller that uses
 /// a matrix many times packs it once; otherwise each kernel packs for itself, with the same result
@@ -30,11 +33,11 @@ pub trait Kernels<T: Scalar>: Send + Sync {
 
     /// LU with partial pivoting of at most [`NARROW`] contiguous columns, and no
     /// fewer rows. Sets a swap for each. A zero pivot leaves its column as it is.
-    fn narrow_lu(&self, a: MatrixMut<'_, T>, swaps: &mut [usize]);
+    fn narrow_lu(&self, a: MatrixMut<'_, T>, swaps: &mut [usize], join: Join);
 
     /// QR of such a matrix. Replaces it with V, ones and zeros included, and sets the upper
     /// triangles of R and of the T of Q = I − V·T·Vᴴ.
-    fn narrow_qr(&self, a: MatrixMut<'_, T>, r: MatrixMut<'_, T>, t: MatrixMut<'_, T>);
+    fn narrow_qr(&self, a_r_t: [MatrixMut<'_, T>; 3], join: Join);
 
     /// C ← Qᴴ·C, with the V and T that [`Kernels::narrow_qr`] gives for its most columns. T has
     /// zeros below its diagonal, and all columns are contiguous.
@@ -51,6 +54,16 @@ pub trait Kernels<T: Scalar>: Send + Sync {
     /// C ← Q·C, or Qᴴ·C if `op` transposes, for the reflectors below the diagonal of V and their scalars.
     /// The columns of V are contiguous, and its sums are not cut into blocks.
     fn reflect_each(&self, v: MatrixRef<'_, T>, tau: &[T], op: Op, c: MatrixMut<'_, T>);
+
+    /// x ← L⁻¹·x going forwards, and x ← L⁻ᵀ·x going backwards, for a unit lower L with swaps between its
+    /// columns. Only the second may be conjugated. The rows of both lie side by side, and the same way.
+    fn solve_interleaved(&self, l: (Operand<'_, T>, &[Step]), order: Order, x: MatrixMut<'_, T>);
+
+    /// Exchanges each contiguous column `j` with column `swaps[j] − start`.
+    fn swap_columns(&self, a: MatrixMut<'_, T>, swaps_start: (&[usize], usize), order: Order);
+
+    /// The largest |re| or |im| in contiguous columns, or NaN if they have one.
+    fn largest_part(&self, a: MatrixRef<'_, T>) -> T::Real;
 
     /// Copies a matrix, quickly also if the lines of the two run different ways.
     fn copy(&self, from: MatrixRef<'_, T>, to: MatrixMut<'_, T>);
@@ -95,11 +108,29 @@ pub trait Kernels<T: Scalar>: Send + Sync {
     /// Packs a triangular matrix, with its conjugation and its kind of diagonal.
     fn pack_triangular(&self, _l: Triangular<Operand<'_, T>>, _into: &mut [T]) {}
 
-    /// X ← X·L⁻ᵀ, where L has the rows and columns `part` of a matrix that this set has packed, and X has
-    /// contiguous columns. The part of a lower matrix starts on a multiple of 64 bytes, and that of an
-    /// upper one ends with the matrix.
-    fn solve_packed(&self, _l: PackedTriangle<'_, T>, _part: Range<usize>, _x: MatrixMut<'_, T>) {
-        unreachable!("the set packs no triangle")
+    /// Its kernels for small matrices, if it has any.
+    fn small(&self) -> Option<&dyn SmallKernels<T>> {
+        None
+    }
+}
+
+/// Runs two closures, perhaps at once.
+pub type Join = fn(&mut (dyn FnMut() + Send), &mut (dyn FnMut() + Send));
+
+/// The order in which a list of swaps or rotations is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// As the factorisation made them.
+    Forwards,
+    /// Which undoes that.
+    Backwards,
+}
+
+impl Order {
+    /// Those of a list of this length.
+    #[inline(always)]
+    pub fn indices(self, len: usize) -> impl Iterator<Item = usize> {
+        (0..len).map(move |i| if self == Self::Forwards { i } else { len - 1 - i })
     }
 }
 
@@ -164,14 +195,6 @@ impl<'a, T: Scalar> Operand<'a, T> {
     pub fn at(&self, i: usize, j: usize) -> T {
         if self.is_conjugated { self.view[(i, j)].conjugate() } else { self.view[(i, j)] }
     }
-}
-
-/// A triangular matrix in packed form alone, for [`Kernels::solve_packed`].
-#[derive(Clone, Copy)]
-pub struct PackedTriangle<'a, T> {
-    pub(crate) entries: &'a [T],
-    pub(crate) order: usize,
-    pub(crate) triangle: Triangle,
 }
 
 /// Which operands of a product are conjugated.
@@ -252,6 +275,7 @@ impl<'a, T: Scalar> Product<'a, T> {
     }
 
     /// The rows and columns of C, and the number of terms in each sum.
+    #[inline]
     #[track_caller]
     pub(crate) fn shape(&self, c: &MatrixMut<'_, T>) -> [usize; 3] {
         let (a, b) = (self.a.view, self.b.view);
@@ -262,6 +286,7 @@ impl<'a, T: Scalar> Product<'a, T> {
 }
 
 /// The order of `l`, which is the number of columns of `x`.
+#[inline]
 #[track_caller]
 pub(crate) fn order<T: Scalar>(l: Triangular<Operand<'_, T>>, x: &MatrixMut<'_, T>) -> usize {
     let square = l.square.view;
@@ -279,7 +304,26 @@ fn is_safe<T: Scalar>(pivot: T) -> bool {
 /// That of a pivot, if it is safe.
 #[inline(always)]
 pub(crate) fn reciprocal<T: Scalar>(pivot: T) -> Option<T> {
-    is_safe(pivot).then(|| T::one().divided(pivot))
+    is_safe(pivot).then(|| inverse(pivot))
+}
+
+/// 1 / x, with one division unless the square of x is near an end of the range.
+#[inline(always)]
+pub(crate) fn inverse<T: Scalar>(x: T) -> T {
+    let (square, least) = (x.modulus_squared(), T::Real::min_positive_value() / T::Real::epsilon());
+    if x.im().is_zero() {
+        T::from_real(x.re().recip())
+    } else if (least..=least.recip()).contains(&square) {
+        x.conjugate().scaled(square.recip())
+    } else {
+        far_inverse(x)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn far_inverse<T: Scalar>(x: T) -> T {
+    T::one().divided(x)
 }
 
 pub(crate) fn has_safe_reciprocals<T: Scalar>(l: Triangular<Operand<'_, T>>) -> bool {

@@ -3,6 +3,7 @@
 //! A [`KernelChoice`] names a set that this processor can run, and gives its [`Kernels`].
 
 mod band;
+pub mod bunch_kaufman;
 mod choice;
 mod fallback;
 mod householder;
@@ -14,6 +15,7 @@ mod packed;
 #[allow(unsafe_code)]
 mod prefetch;
 mod scratch;
+mod small;
 #[allow(unsafe_code)]
 mod streaming;
 mod strides;
@@ -22,9 +24,10 @@ mod vector;
 
 pub use choice::{HasKernels, KernelChoice, KernelChoiceError};
 pub use householder::householder;
-pub use kernels::{Breakdown, Kernels, NARROW, Operand, PackedTriangle, Product};
+pub use kernels::{Breakdown, Join, Kernels, NARROW, Operand, Order, Product};
 pub use packed::PackedMatrix;
 pub use prefetch::claim_line;
 pub use scratch::{LINE, with_matrix, with_scratch};
+pub use small::{SmallKernels, is_small_for_q, is_small_for_qr};
 pub use strides::{column, with_columns};
-pub use summation::CompensatedSum;
+pub use summation::{CompensatedSum, PRODUCT_TERMS};

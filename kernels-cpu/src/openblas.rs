@@ -7,8 +7,11 @@ use std::ffi::{c_int, c_void};
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 
 use crate::band::Band;
+use crate::bunch_kaufman::Step;
 use crate::fallback;
-use crate::kernels::{Breakdown, Kernels, Operand, Product, has_safe_reciprocals, order};
+use crate::kernels::{
+    Breakdown, Join, Kernels, Operand, Order, Product, has_safe_reciprocals, order,
+};
 use crate::scratch::with_matrix;
 use crate::strides::in_copy;
 
@@ -177,8 +180,11 @@ impl<T: Scalar, K: Kernels<T>> Kernels<T> for OpenBlas<K> {
     }
 
     forward! {
-        narrow_lu(a: MatrixMut<'_, T>, swaps: &mut [usize]);
-        narrow_qr(a: MatrixMut<'_, T>, r: MatrixMut<'_, T>, t: MatrixMut<'_, T>);
+        narrow_lu(a: MatrixMut<'_, T>, swaps: &mut [usize], join: Join);
+        narrow_qr(a_r_t: [MatrixMut<'_, T>; 3], join: Join);
+        solve_interleaved(l: (Operand<'_, T>, &[Step]), order: Order, x: MatrixMut<'_, T>);
+        swap_columns(a: MatrixMut<'_, T>, swaps_start: (&[usize], usize), order: Order);
+        largest_part(a: MatrixRef<'_, T>) -> T::Real;
         add_columns(a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
         combine_columns(a: MatrixRef<'_, T>, x: &[T], y: &mut [T]);
         reflect_each(v: MatrixRef<'_, T>, tau: &[T], op: Op, c: MatrixMut<'_, T>);

@@ -1,8 +1,8 @@
 //! Matrices that are kept in packed form alone.
 
-use tilework_dense::{Layout, MatrixMut, MatrixRef, Scalar, Triangular, memory};
+use tilework_dense::{Layout, MatrixMut, MatrixRef, Scalar, memory};
 
-use crate::kernels::{Kernels, Operand, PackedTriangle, has_safe_reciprocals};
+use crate::kernels::{Kernels, Operand};
 use crate::scratch::LINE;
 
 /// An operand of many products, whose entries nothing else needs. It keeps its memory from one value
@@ -61,16 +61,3 @@ impl PackedMatrix {
 }
 
 const FITS: &str = "the buffer was made for this shape";
-
-impl<'a, T: Scalar> PackedTriangle<'a, T> {
-    /// The room that `l` needs. Nothing, if the set has no packed form, or must divide by the diagonal.
-    pub fn room(kernels: &dyn Kernels<T>, l: Triangular<Operand<'_, T>>) -> Option<usize> {
-        kernels.packed_triangular_len(l.square.view.rows()).filter(|_| has_safe_reciprocals(l))
-    }
-
-    /// Packs `l` in that room.
-    pub fn new(kernels: &dyn Kernels<T>, l: Triangular<Operand<'_, T>>, room: &'a mut [T]) -> Self {
-        kernels.pack_triangular(l, room);
-        Self { entries: room, order: l.square.view.rows(), triangle: l.triangle }
-    }
-}

@@ -11,7 +11,7 @@ use crate::scratch::with_matrix;
 /// The most terms that one lane of a vector adds in turn.
 pub(crate) const LANE_TERMS: usize = 32;
 /// The most terms of a product that a kernel is given at once.
-const PRODUCT_TERMS: usize = 4096;
+pub const PRODUCT_TERMS: usize = 4096;
 
 /// A sum that keeps what its additions round away (Knuth's two-sum).
 #[derive(Clone, Copy)]

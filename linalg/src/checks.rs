@@ -19,11 +19,13 @@ pub(crate) fn shape<T: Scalar>(a: MatrixRef<'_, T>) -> [usize; 2] {
 }
 
 /// The order of a square matrix.
+#[inline]
 pub(crate) fn square([rows, cols]: [usize; 2]) -> Result<usize, Error> {
     if rows == cols { Ok(rows) } else { Err(Error::NotSquare { rows, cols }) }
 }
 
 /// A number that must be finite and not negative, if it is given.
+#[inline]
 pub(crate) fn magnitude(name: &'static str, value: Option<f64>) -> Result<(), Error> {
     match value.filter(|value| !(0.0..f64::INFINITY).contains(value)) {
         Some(value) => Err(Error::Setting {
@@ -35,6 +37,7 @@ pub(crate) fn magnitude(name: &'static str, value: Option<f64>) -> Result<(), Er
 }
 
 /// The first zero on the diagonal, counted from 1.
+#[inline]
 pub(crate) fn first_zero<T: Scalar>(a: MatrixRef<'_, T>) -> Option<usize> {
     (0..a.rows().min(a.cols())).find(|&i| a[(i, i)].is_zero()).map(|i| i + 1)
 }
@@ -44,6 +47,7 @@ pub(crate) fn nonzero_diagonal<T: Scalar>(a: MatrixRef<'_, T>, start: usize) -> 
     first_zero(a).map_or(Ok(()), |index| Err(Error::zero_pivot(start + index)))
 }
 
+#[inline]
 pub(crate) fn size(what: &'static str, found: usize, expected: usize) -> Result<(), Error> {
     if found == expected { Ok(()) } else { Err(Error::Shape { what, found, expected }) }
 }

@@ -68,6 +68,8 @@ routines! {
     // Routines that run flows of their own.
     reflect_each = qr::reflect_each:
         fn(&Engine, (MatrixRef<'_, T>, &[T]), Op, (MatrixMut<'_, T>, Target)) -> Outcome;
+    form_q_of = qr::form_in_place:
+        fn(&Engine, Option<MatrixRef<'_, T>>, MatrixMut<'_, T>, &[T]) -> Outcome;
     product = blas::product: for<'a> fn(&Engine, Product<'a, T>, MatrixMut<'_, T>) -> Outcome;
     invert = factors::invert: fn(Factors<'_, T>, Inversion, MatrixMut<'_, T>) -> Outcome;
     invert_over = factors::invert_over:
@@ -80,6 +82,7 @@ routines! {
     downdate = cholesky::update::downdate: fn(&Engine, MatrixMut<'_, T>, Matrix<T>) -> Outcome;
     pivoted_cholesky = cholesky::pivoted::factor_in_place:
         fn(&Engine, MatrixMut<'_, T>, &mut [usize], Option<f64>) -> Outcome<usize>;
+    fit = Problem::fit: fn(&Engine, Problem<'_, T>, Option<f64>) -> Outcome<LeastSquares<T>>;
     reduce = least_squares::reduce:
         fn(&Engine, MatrixRef<'_, T>, MatrixRef<'_, T>) -> Outcome<Reduced<T>>;
     finish_fit = Reduced::finish:

@@ -1,5 +1,6 @@
 //! A plan, made ready to run.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,6 +13,9 @@ use tilework_runtime::{PlatformModel, PolicyChoice, Runtime, Trace, policy_named
 
 use crate::panel::PanelKernels;
 use crate::{Element, Error, Grains};
+
+/// A thin matrix is at least so many times as long one way as the other.
+pub(crate) const THIN: usize = 4;
 
 /// Takes the trace of a run.
 pub type Recorder = dyn Fn(&Trace) -> Result<(), Error> + Send + Sync;
@@ -80,19 +84,31 @@ impl Engine {
         Ok(Self { setup, tile_size: plan.tile_size, uses_gpus, is_alone: false, is_traced })
     }
 
-    /// For a matrix of this shape. A thin one that is over before a flow could start is one tile.
-    #[inline]
-    #[must_use]
-    pub fn for_shape(self, [rows, cols]: [usize; 2]) -> Self {
-        const LONGEST: usize = 4096;
-        const MOST_WORK: usize = 1 << 22;
+    /// For a matrix of this shape. A thin one is one tile: it would be all panel, or all one step, so its
+    /// work is shared by forks.
+    #[inline(always)]
+    pub fn for_shape(&self, [rows, cols]: [usize; 2]) -> Cow<'_, Self> {
+        /// The thinner it is, the longer its short side may be, up to this.
+        const WIDEST: usize = 384;
+        /// Any matrix with no more multiply-adds is over before a flow could start.
+        const LEAST_WORK: usize = 1 << 22;
         let (long, short) = (rows.max(cols), rows.min(cols));
-        let is_thin = long > self.tile_size && long <= LONGEST && long * short * short <= MOST_WORK;
-        if is_thin && short < long && !self.needs_tiles(long) {
-            Self { tile_size: long, ..self }
-        } else {
-            self
+        if long <= self.tile_size || short == long || short > WIDEST || self.needs_tiles(long) {
+            return Cow::Borrowed(self);
         }
+        let is_thin =
+            long >= THIN * short.div_ceil(128) * short || long * short * short <= LEAST_WORK;
+        if is_thin {
+            Cow::Owned(Self { tile_size: long, ..self.clone() })
+        } else {
+            Cow::Borrowed(self)
+        }
+    }
+
+    /// For the work that follows a factorisation, whose trace it must not replace.
+    #[inline(always)]
+    pub(crate) fn untraced(&self) -> Cow<'_, Self> {
+        if self.is_traced { Cow::Owned(self.clone().for_factor()) } else { Cow::Borrowed(self) }
     }
 
     /// The same arithmetic, for work that GPUs have no part in.

@@ -35,8 +35,8 @@ impl OwnGrain {
     /// What it has without tuning.
     pub fn untuned(self) -> Granularity {
         match self {
-            // Four million multiply-adds take far longer than handing half of them over.
-            Self::Panel => CutOff::new(Height(6), Leaf::Loop).into(),
+            // A quarter of a million multiply-adds take longer than handing half of them over.
+            Self::Panel => CutOff::new(Height(2), Leaf::Loop).into(),
             // Tasks of 256 × 256 entries, in blocks of 64 × 64.
             Self::Transposition => {
                 CutOff::new(Height(10), Leaf::Loop).handing_over(Height(6)).into()

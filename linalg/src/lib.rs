@@ -45,6 +45,9 @@ pub use symmetry::{Inertia, Symmetry};
 pub use tiles::{Graph, Tiles, TilesMut};
 pub use verdict::{Refusal, Trust};
 
+/// A list with an item for each row or column, which for a small matrix takes no allocation.
+pub type Short<T> = smallvec::SmallVec<[T; 64]>;
+
 /// Every routine, in the order of `Routine::ALL`.
 pub const DESCRIPTIONS: &[&Description] =
     &[&cholesky::ROUTINE, &lu::ROUTINE, &qr::ROUTINE, &ldl::ROUTINE];

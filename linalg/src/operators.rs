@@ -110,12 +110,17 @@ impl Operators {
     }
 
     /// What is done to a matrix on its right, in turn.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn iter(self) -> impl Iterator<Item = (Action, Operator)> {
+        (0..self.list.len()).map(move |step| self.at(step))
+    }
+
+    /// One of those.
+    #[inline(always)]
+    pub(crate) fn at(self, step: usize) -> (Action, Operator) {
         let Self { list, is_inverse, is_adjoint } = self;
+        let operator = list[if is_inverse == is_adjoint { list.len() - 1 - step } else { step }];
         let action = if is_inverse { Action::Solve } else { Action::Multiply };
-        let order = if is_inverse == is_adjoint { Order::Backwards } else { Order::Forwards };
-        let operators = order.indices(list.len()).map(move |index| list[index]);
-        operators.map(move |it| (action, if is_adjoint { it.adjoint() } else { it }))
+        (action, if is_adjoint { operator.adjoint() } else { operator })
     }
 }

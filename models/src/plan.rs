@@ -195,6 +195,12 @@ pub fn square_order([rows, cols]: [usize; 2]) -> usize {
     let (long, short) = (rows.max(cols) as f64, rows.min(cols) as f64);
     if rows == cols {
         rows
+    } else if long <= 256.0 {
+        // A few steps up from a rough root take less time than an exact one.
+        let (long, short) = (rows.max(cols) as u32, rows.min(cols) as u32);
+        let cube_of_twice = 4 * short * short * (3 * long - short);
+        let rough = f32::from_bits((cube_of_twice as f32).to_bits() / 3 + (167 << 22)) as u32;
+        (rough..).find(|n| (2 * n + 1).pow(3) > cube_of_twice).unwrap_or(0) as usize
     } else {
         (short * short * (3.0 * long - short) / 2.0).cbrt().round() as usize
     }
@@ -206,5 +212,20 @@ pub fn flop_weight(precision: Precision) -> f64 {
     match precision {
         Precision::F32 | Precision::F64 => 1.0,
         Precision::C32 | Precision::C64 => 4.0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_small_shape_has_the_order_of_the_exact_root() {
+        for (long, short) in (0..=256).flat_map(|long| (0..long).map(move |short| (long, short))) {
+            let root = ((short * short * (3 * long - short)) as f64 / 2.0).cbrt();
+            assert_eq!(
+                super::square_order([long, short]),
+                root.round() as usize,
+                "{long} × {short}"
+            );
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Products and triangular solves, alone or in one graph with factorisations.
 
+use std::borrow::Cow;
+
 use tilework_linalg::{Engine, blas};
 
 use super::routines;
@@ -24,7 +26,7 @@ routines! {
     /// If the shapes do not fit. As in BLAS, NaN and infinity pass through.
     fn gemm[T: Element](context, alpha: T, a: (impl AsMatrix<Entry = T>, Op), b: (impl AsMatrix<Entry = T>, Op), beta: T, c: impl AsMatrixMut<Entry = T>) -> () {
         let (operands, mut c) = ([(a.0.as_matrix(), a.1), (b.0.as_matrix(), b.1)], c);
-        blas::gemm(&engine(context, c.as_matrix())?, [alpha, beta], operands, c.as_matrix_mut())
+        blas::gemm(&*engine(context, c.as_matrix())?, [alpha, beta], operands, c.as_matrix_mut())
     }
 
     /// C ← α·op(A)·op(A)ᵀ + β·C, in one triangle of C. The other is neither read nor written.
@@ -54,7 +56,7 @@ routines! {
     /// If the shapes do not fit or the diagonal has a zero. Both leave B unchanged.
     fn trsm[T: Element](context, side: Side, alpha: T, a: (Triangular<MatrixRef<'_, T>>, Op), b: impl AsMatrixMut<Entry = T>) -> () {
         let mut b = b;
-        blas::trsm(&engine(context, b.as_matrix())?, side, alpha, a, b.as_matrix_mut())
+        blas::trsm(&*engine(context, b.as_matrix())?, side, alpha, a, b.as_matrix_mut())
     }
 
     /// Runs the routines that `build` submits as one graph, with no barrier between them. They all
@@ -85,6 +87,10 @@ routines! {
 }
 
 /// Cholesky is almost all products of square tiles, so its tuning serves for them.
-fn engine<T: Element>(context: &Context, result: MatrixRef<'_, T>) -> Result<Engine, Error> {
-    context.engine(Routine::Cholesky, T::PRECISION, [result.rows().max(result.cols()); 2])
+#[inline(always)]
+fn engine<'a, T: Element>(
+    context: &'a Context,
+    result: MatrixRef<'_, T>,
+) -> Result<Cow<'a, Engine>, Error> {
+    context.lent_engine(Routine::Cholesky, T::PRECISION, [result.rows().max(result.cols()); 2])
 }

@@ -332,10 +332,11 @@ fn lapack_storage<T: Element>() {
             ([Symmetry::Hermitian, Symmetry::Symmetric][rng.usize(..2)], TRIANGLES[rng.usize(..2)]);
         let a = any_matrix::<T>(rng, symmetry, n);
         let mut storage = stored(&a, triangle, rng.usize(..));
-        let pivoting = sytrf(engine(), kind, storage.view_mut()).unwrap();
-        for b in [1, 5, 20].map(|count| random::<T>(n, count, seed)) {
+        let mut ipiv = vec![0; n];
+        sytrf(&engine(), kind, storage.view_mut(), &mut ipiv).unwrap();
+        for b in [1, 3, 5, 20, 90].map(|count| random::<T>(n, count, seed)) {
             let mut x = b.clone();
-            sytrs(engine(), kind, (storage.view(), &pivoting.ipiv), x.view_mut()).unwrap();
+            sytrs(&engine(), kind, (storage.view(), &ipiv), x.view_mut()).unwrap();
             assert!(solve_residual(a.view(), x.view(), b.view()) < RESIDUAL_BOUND, "seed {seed}");
         }
     }

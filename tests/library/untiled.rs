@@ -2,8 +2,8 @@
 
 use tilework::{Context, Element, Matrix, Op, Side, Triangle, Triangular};
 use tilework_testing::{
-    RESIDUAL_BOUND, Stored, adjoint, difference, dominant, norm_1, orthogonality, product, random,
-    same_bits, solve_residual,
+    RESIDUAL_BOUND, Stored, adjoint, difference, dominant, least_squares_residual, lu_residual,
+    norm_1, orthogonality, product, random, same_bits, solve_residual,
 };
 
 use crate::{in_every_precision, kernel_sets};
@@ -72,6 +72,38 @@ fn solves<T: Element>() {
 }
 in_every_precision!(any_order_and_number_of_vectors_is_solved_for, solves);
 
+fn thin_matrices<T: Element>() {
+    let shapes =
+        [[3, 1], [24, 4], [60, 10], [200, 16], [700, 45], [4500, 19], [20_000, 2], [600, 128]];
+    for (seed, [rows, cols]) in (0..).zip(shapes.into_iter().flat_map(|[m, n]| [[m, n], [n, m]])) {
+        let rng = &mut fastrand::Rng::with_seed(seed + size_of::<T>() as u64);
+        let context = context(rng.choice(kernel_sets()).unwrap(), rng.usize(1..4));
+        let (a, b) = (random::<T>(rows, cols, seed), random::<T>(rows, 5, 99));
+        let [mut of_lu, mut of_qr] = [(); 2].map(|()| Stored::new(a.view(), rng.usize(..)));
+        let lu = context.lu(of_lu.view_mut()).unwrap();
+        assert!(
+            lu_residual(a.view(), lu.matrix(), &lu.permutation()) < RESIDUAL_BOUND,
+            "{rows} × {cols}"
+        );
+        let qr = context.qr(of_qr.view_mut()).unwrap();
+        let (q, r) = (qr.thin_q().unwrap(), qr.r().unwrap());
+        assert!(orthogonality(q.view()) < RESIDUAL_BOUND, "{rows} × {cols}");
+        assert!(
+            difference(a.view(), product(q.view(), r.view()).view()) < RESIDUAL_BOUND,
+            "{rows} × {cols}"
+        );
+        for fit in [qr.least_squares(&b), context.least_squares(&a, &b)] {
+            let x = fit.unwrap().into_solution();
+            assert!(
+                least_squares_residual(a.view(), x.view(), b.view()) < RESIDUAL_BOUND,
+                "{rows} × {cols}"
+            );
+        }
+        assert!(of_lu.gaps_are_intact() && of_qr.gaps_are_intact(), "{rows} × {cols}");
+    }
+}
+in_every_precision!(a_thin_matrix_is_factored_and_fitted_either_way_round, thin_matrices);
+
 #[test]
 fn work_that_is_shared_on_demand_has_the_bits_of_one_thread() {
     let results = |threads| {
@@ -88,6 +120,12 @@ fn work_that_is_shared_on_demand_has_the_bits_of_one_thread() {
         let (long, mut gram) = (random::<f64>(200, 4500, 3), Matrix::zeros(200, 200));
         context.syrk(Triangle::Upper, 1.0, (&long, Op::NONE), 0.0, &mut gram).unwrap();
         results.push(gram);
+        for [rows, cols] in [[9000, 40], [60, 3000]] {
+            let (mut lu, mut qr) = (random::<f64>(rows, cols, 4), random::<f64>(rows, cols, 5));
+            context.lu(&mut lu).unwrap();
+            let q = context.qr(&mut qr).unwrap().thin_q().unwrap();
+            results.extend([lu, qr, q]);
+        }
         results
     };
     let (alone, shared) = (results(1), results(4));

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use std::slice;
 
 use tilework::{Element, Error, Layout, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangle};
+use tilework_linalg::Short;
 use tilework_linalg::lapack::{has_nan, rows_of};
 
 use crate::Int;
@@ -36,35 +37,42 @@ pub type Letter = Value<c_char>;
 pub type Number = Value<Int>;
 
 impl Letter {
+    #[inline(always)]
     fn choose<C: Copy>(self, choices: &[(u8, C)]) -> Result<C, Stop> {
         let letter = self.value.to_ne_bytes()[0].to_ascii_uppercase();
         let choice = choices.iter().find(|choice| choice.0 == letter);
         choice.map(|choice| choice.1).ok_or(Stop::Argument(self.position))
     }
 
+    #[inline(always)]
     pub fn triangle(self) -> Result<Triangle, Stop> {
         self.choose(&[(b'L', Triangle::Lower), (b'U', Triangle::Upper)])
     }
 
+    #[inline(always)]
     pub fn side(self) -> Result<Side, Stop> {
         self.choose(&[(b'L', Side::Left), (b'R', Side::Right)])
     }
 
+    #[inline(always)]
     pub fn op(self) -> Result<Op, Stop> {
         self.choose(&[(b'N', Op::NONE), (b'T', Op::TRANSPOSE), (b'C', Op::ADJOINT)])
     }
 
     /// None or the adjoint, which has another letter for real numbers.
+    #[inline(always)]
     pub fn unitary_op<T: Scalar>(self) -> Result<Op, Stop> {
         self.choose(&[(b'N', Op::NONE), (if T::IS_COMPLEX { b'C' } else { b'T' }, Op::ADJOINT)])
     }
 }
 
 impl Number {
+    #[inline(always)]
     pub fn size(self) -> Result<usize, Stop> {
         self.size_up_to(usize::MAX)
     }
 
+    #[inline(always)]
     pub fn size_up_to(self, most: usize) -> Result<usize, Stop> {
         let size = usize::try_from(self.value).ok().filter(|&size| size <= most);
         size.ok_or(Stop::Argument(self.position))
@@ -88,6 +96,7 @@ impl<'a, T: Copy> Array<'a, T> {
     }
 
     /// An empty array may be null.
+    #[inline(always)]
     fn start(&self, is_empty: bool) -> Result<*mut T, Stop> {
         match self.first.is_null() {
             _ if is_empty => Ok(std::ptr::dangling_mut()),
@@ -96,11 +105,13 @@ impl<'a, T: Copy> Array<'a, T> {
         }
     }
 
+    #[inline(always)]
     fn read(&self, len: usize) -> Result<&'a [T], Stop> {
         // SAFETY: the promise of `new`.
         Ok(unsafe { slice::from_raw_parts(self.start(len == 0)?, len) })
     }
 
+    #[inline(always)]
     pub fn output(self, len: usize) -> Result<&'a mut [T], Stop> {
         // SAFETY: the promise of `new`.
         Ok(unsafe { slice::from_raw_parts_mut(self.start(len == 0)?, len) })
@@ -109,31 +120,25 @@ impl<'a, T: Copy> Array<'a, T> {
 
 impl<'a> Array<'a, Int> {
     /// Room for pivots. Until they are set they swap nothing, so that a failure leaves valid ones.
+    #[inline(always)]
     pub fn pivots(self, count: usize) -> Result<&'a mut [Int], Stop> {
         let pivots = self.output(count)?;
         pivots.iter_mut().zip(1..).for_each(|(pivot, row)| *pivot = row);
         Ok(pivots)
     }
 
-    /// The first `count` pivots of a matrix of order `n`, counted from 0. Any others swap nothing.
-    pub fn swaps(self, count: usize, n: usize) -> Result<Vec<usize>, Stop> {
+    /// Lists the first `count` pivots of a matrix of order `n`, counted from 0. Any others swap nothing.
+    #[inline(always)]
+    pub fn swaps(self, count: usize, n: usize, swaps: &mut Short<usize>) -> Outcome {
         let rows = self.read(count)?.iter().map(|&pivot| (pivot as usize).wrapping_sub(1));
-        let swaps = Vec::from_iter(rows.chain(count..n));
-        if swaps.iter().all(|&row| row < n) {
-            Ok(swaps)
-        } else {
-            Err(Stop::Argument(self.position))
-        }
+        swaps.extend(rows.chain(count..n));
+        if swaps.iter().all(|&row| row < n) { Ok(()) } else { Err(Stop::Argument(self.position)) }
     }
 
     /// Gives `solve` the pivots of `sytrf`, which it checks.
-    pub fn with_signed(
-        self,
-        n: usize,
-        solve: impl FnOnce(&[isize]) -> Result<(), Error>,
-    ) -> Outcome {
-        let pivots = Vec::from_iter(self.read(n)?.iter().map(|&pivot| pivot as isize));
-        match solve(&pivots) {
+    #[inline(always)]
+    pub fn with_signed(self, n: usize, solve: impl FnOnce(&[Int]) -> Result<(), Error>) -> Outcome {
+        match solve(self.read(n)?) {
             Err(Error::Setting { name: "pivots", .. }) => Err(Stop::Argument(self.position)),
             outcome => Ok(outcome?),
         }
@@ -141,11 +146,13 @@ impl<'a> Array<'a, Int> {
 }
 
 impl<'a, T: Element> Array<'a, T> {
+    #[inline(always)]
     pub fn input(self, len: usize) -> Result<&'a [T], Stop> {
         let values = self.read(len)?;
         self.refuse_nan(MatrixRef::from_column(values), None).map(|()| values)
     }
 
+    #[inline(always)]
     fn refuse_nan(&self, a: MatrixRef<'_, T>, part: Option<Triangle>) -> Outcome {
         if self.conventions.refuses_nan && has_nan(a, part) {
             return Err(Stop::Nan(self.position));
@@ -166,6 +173,7 @@ pub struct Shaped<'a, T> {
 }
 
 impl<'a, T> Strided<'a, T> {
+    #[inline(always)]
     pub fn shaped(self, rows: usize, cols: usize) -> Result<Shaped<'a, T>, Stop> {
         let Self(array, Value { value, position }, outputs) = self;
         let stride = value as isize;
@@ -181,12 +189,14 @@ impl<'a, T> Strided<'a, T> {
 
 /// In both, `part` is the triangle outside which the routine touches nothing.
 impl<'a, T: Element> Shaped<'a, T> {
+    #[inline(always)]
     pub fn read(self, part: Option<Triangle>) -> Result<MatrixRef<'a, T>, Stop> {
         // SAFETY: the promise of `Array::new`.
         let a = unsafe { MatrixRef::from_raw_parts(self.array.start(self.is_empty)?, self.layout) };
         self.array.refuse_nan(a, part).map(|()| a)
     }
 
+    #[inline(always)]
     pub fn write(self, part: Option<Triangle>) -> Result<MatrixMut<'a, T>, Stop> {
         let (first, Outputs([last, earlier])) = (self.array.start(self.is_empty)?, self.outputs);
         earlier.set(last.replace(Some((first, self.layout, part))));
@@ -230,6 +240,7 @@ pub struct Workspace<'a, T>(pub Option<(Array<'a, T>, Number)>);
 impl<T: Element> Workspace<'_, T> {
     /// Answers a query, or else checks the length and runs the routine. The lengths are LAPACK's,
     /// because callers hand the same workspace to its other routines.
+    #[inline(always)]
     pub fn run(self, [least, best]: [usize; 2], routine: impl FnOnce() -> Outcome) -> Outcome {
         let Some((work, len)) = self.0 else { return routine() };
         let is_query = len.value == -1;

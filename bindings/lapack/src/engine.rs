@@ -1,39 +1,52 @@
 //! The engines that calls run on, and the factorisations that they make or are given.
 
-use crate::stop::{Outcome, Stop};
+use std::borrow::Cow;
+
 use once_cell::race::{OnceBox, OnceRef};
-use tilework::{Context, Element, Error, MatrixMut, MatrixRef, Routine, internal};
+use tilework::{Context, Element, Error, MatrixMut, MatrixRef, Op, Routine, internal};
 use tilework_dense::fork;
-use tilework_linalg::{Engine, Factorisation, Form};
+use tilework_linalg::{Engine, Factors, Form, Short};
+
+use crate::stop::{Outcome, Stop};
 
 /// The engine that `routine` has for this matrix.
-pub fn engine<T: Element>(routine: Routine, a: MatrixRef<'_, T>) -> Result<Engine, Error> {
+#[inline(always)]
+pub fn engine<T: Element>(
+    routine: Routine,
+    a: MatrixRef<'_, T>,
+) -> Result<Cow<'static, Engine>, Error> {
     // Few programs look for a negative `info`, so a bad setting must not cost them their answers.
     static CONTEXT: OnceRef<'static, Context> = OnceRef::new();
     let context = CONTEXT.get_or_init(|| Context::shared().unwrap_or_else(without_settings));
-    let engine = |context| internal::engine(context, routine, T::PRECISION, [a.rows(), a.cols()]);
-    engine(context).or_else(|error| match error {
+    let shape = [a.rows(), a.cols()];
+    match internal::lent_engine(context, routine, T::PRECISION, shape) {
         // That a GPU is missing shows only when a call wants it.
-        Error::Gpu { .. } => engine(without_settings(error)),
-        error => Err(error),
-    })
+        Err(error @ Error::Gpu { .. }) => {
+            internal::engine(without_settings(error), routine, T::PRECISION, shape).map(Cow::Owned)
+        }
+        outcome => outcome,
+    }
 }
 
-/// Factors `a` in place.
-pub fn factor<'a, T: Element>(
+/// Factors `a` in place, and lends the factors to `work`.
+#[inline]
+pub fn factor<T: Element>(
     form: &'static Form,
-    a: MatrixMut<'a, T>,
-) -> Result<Factorisation<MatrixMut<'a, T>>, Error> {
-    Factorisation::unchecked(engine(form.routine, a.view())?, form, a)
+    a: MatrixMut<'_, T>,
+    work: impl FnOnce(Factors<'_, T>) -> Result<(), Error>,
+) -> Outcome {
+    Ok(form.with_factors(&*engine(form.routine, a.view())?, a, work)?)
 }
 
-/// Takes the factors that an earlier call has left in `a`.
-pub fn factored<'a, T: Element>(
+/// B ← op(A)⁻¹·B, with the factors that an earlier call has left.
+#[inline]
+pub fn solve<T: Element>(
     form: &'static Form,
-    a: MatrixRef<'a, T>,
-    swaps: Vec<usize>,
-) -> Result<Factorisation<MatrixRef<'a, T>>, Error> {
-    Factorisation::from_parts(engine(form.routine, a)?, form, a, swaps, &[])
+    (a, swaps): (MatrixRef<'_, T>, &[usize]),
+    op: Op,
+    b: MatrixMut<'_, T>,
+) -> Outcome {
+    Ok(form.with_given(&*engine(form.routine, a)?, (a, swaps), |factors| factors.solve(op, b))?)
 }
 
 #[cold]
@@ -49,10 +62,12 @@ fn without_settings(cause: Error) -> &'static Context {
 pub fn invert<T: Element>(
     form: &'static Form,
     a: MatrixMut<'_, T>,
-    swaps: impl FnOnce() -> Result<Vec<usize>, Stop>,
+    list_swaps: impl FnOnce(&mut Short<usize>) -> Outcome,
 ) -> Outcome {
     if let Some(index) = (0..a.rows()).find(|&i| a[(i, i)].is_zero()) {
         return Err(Stop::ZeroPivot(index + 1));
     }
-    Ok(form.invert_in_place(&engine(form.routine, a.view())?, a, &swaps()?)?)
+    let mut swaps = Short::new();
+    list_swaps(&mut swaps)?;
+    Ok(form.invert_in_place(&*engine(form.routine, a.view())?, a, &swaps)?)
 }

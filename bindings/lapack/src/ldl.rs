@@ -1,8 +1,7 @@
 //! The `sy` and `he` routines. Each checks its arguments in LAPACK's order.
 
 use tilework::{Element, MatrixMut, Routine, Symmetry, Triangle};
-use tilework_linalg::Engine;
-use tilework_linalg::ldl::{self, Pivoting};
+use tilework_linalg::ldl;
 
 use crate::Int;
 use crate::arguments::{Array, Letter, Number, Strided, Workspace};
@@ -14,11 +13,9 @@ fn factor<T: Element>(
     stored: (Symmetry, Triangle),
     a: MatrixMut<'_, T>,
     pivots: &mut [Int],
-) -> Result<(Engine, Vec<isize>), Stop> {
-    let engine = engine(Routine::Ldl, a.view())?;
-    let Pivoting { ipiv, singular } = ldl::sytrf(engine.clone(), stored, a)?;
-    pivots.iter_mut().zip(&ipiv).for_each(|(pivot, &row)| *pivot = row as Int);
-    singular.map_or(Ok((engine, ipiv)), |index| Err(Stop::ZeroPivot(index)))
+) -> Outcome {
+    let singular = ldl::sytrf(&*engine(Routine::Ldl, a.view())?, stored, a, pivots)?;
+    singular.map_or(Ok(()), |index| Err(Stop::ZeroPivot(index)))
 }
 
 pub fn sytrf<T: Element>(
@@ -32,7 +29,7 @@ pub fn sytrf<T: Element>(
     let (triangle, n) = (uplo.triangle()?, n.size()?);
     let a = a.shaped(n, n)?;
     work.run([1, 64 * n], || {
-        factor((symmetry, triangle), a.write(Some(triangle))?, ipiv.pivots(n)?).map(drop)
+        factor((symmetry, triangle), a.write(Some(triangle))?, ipiv.pivots(n)?)
     })
 }
 
@@ -52,7 +49,7 @@ pub fn sytrs<T: Element>(
         return Ok(());
     }
     ipiv.with_signed(n, |ipiv| {
-        ldl::sytrs(engine(Routine::Ldl, a)?, (symmetry, triangle), (a, ipiv), b)
+        ldl::sytrs(&*engine(Routine::Ldl, a)?, (symmetry, triangle), (a, ipiv), b)
     })
 }
 
@@ -70,7 +67,8 @@ pub fn sysv<T: Element>(
     let (a, b) = (a.shaped(n, n)?, b.shaped(n, count)?);
     work.run([1, 64 * n], || {
         let (mut a, b) = (a.write(Some(triangle))?, b.write(None)?);
-        let (engine, ipiv) = factor((symmetry, triangle), a.view_mut(), ipiv.pivots(n)?)?;
-        Ok(ldl::sytrs(engine, (symmetry, triangle), (a.view(), &ipiv), b)?)
+        let (stored, ipiv) = ((symmetry, triangle), ipiv.pivots(n)?);
+        factor(stored, a.view_mut(), ipiv)?;
+        Ok(ldl::sytrs(&*engine(Routine::Ldl, a.view())?, stored, (a.view(), ipiv), b)?)
     })
 }

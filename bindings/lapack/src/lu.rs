@@ -1,28 +1,25 @@
 //! The `ge` routines of LU. Each checks its arguments in LAPACK's order.
 
-use tilework::{Element, Error, MatrixMut, Op};
-use tilework_linalg::Factorisation;
+use tilework::{Element, Error, Op};
 use tilework_linalg::lu::FORM;
+use tilework_linalg::{Factors, Short};
 
 use crate::Int;
 use crate::arguments::{Array, Letter, Number, Strided, Workspace};
-use crate::engine::{self, factored, invert};
+use crate::engine::{factor, invert, solve};
 use crate::stop::Outcome;
 
 /// A zero pivot fails it only after the factors and the pivots are complete.
-fn factor<'a, T: Element>(
-    a: MatrixMut<'a, T>,
-    pivots: &mut [Int],
-) -> Result<Factorisation<MatrixMut<'a, T>>, Error> {
-    let lu = engine::factor(&FORM, a)?;
-    pivots.iter_mut().zip(lu.swaps()).for_each(|(pivot, &row)| *pivot = row as Int + 1);
-    lu.factors().check_invertible().map(|()| lu)
+#[inline]
+fn report_pivots<T: Element>(factors: Factors<'_, T>, pivots: &mut [Int]) -> Result<(), Error> {
+    pivots.iter_mut().zip(factors.swaps).for_each(|(pivot, &row)| *pivot = row as Int + 1);
+    factors.check_invertible()
 }
 
 pub fn getrf<T: Element>(m: Number, n: Number, a: Strided<T>, ipiv: Array<Int>) -> Outcome {
     let (m, n) = (m.size()?, n.size()?);
     let (a, pivots) = (a.shaped(m, n)?.write(None)?, ipiv.pivots(m.min(n))?);
-    Ok(factor(a, pivots).map(drop)?)
+    factor(&FORM, a, |factors| report_pivots(factors, pivots))
 }
 
 pub fn getrs<T: Element>(
@@ -36,8 +33,9 @@ pub fn getrs<T: Element>(
     let (op, n, count) = (trans.op()?, n.size()?, nrhs.size()?);
     let (a, b) = (a.shaped(n, n)?, b.shaped(n, count)?);
     let (a, b) = (a.read(None)?, b.write(None)?);
-    let swaps = ipiv.swaps(if count > 0 { n } else { 0 }, n)?;
-    Ok(factored(&FORM, a, swaps)?.factors().solve(op, b)?)
+    let mut swaps = Short::new();
+    ipiv.swaps(if count > 0 { n } else { 0 }, n, &mut swaps)?;
+    solve(&FORM, (a, &swaps), op, b)
 }
 
 pub fn gesv<T: Element>(
@@ -50,7 +48,9 @@ pub fn gesv<T: Element>(
     let (n, count) = (n.size()?, nrhs.size()?);
     let (a, b) = (a.shaped(n, n)?, b.shaped(n, count)?);
     let (a, b, pivots) = (a.write(None)?, b.write(None)?, ipiv.pivots(n)?);
-    Ok(factor(a, pivots)?.factors().solve(Op::NONE, b)?)
+    factor(&FORM, a, |factors| {
+        report_pivots(factors, pivots).and_then(|()| factors.solve(Op::NONE, b))
+    })
 }
 
 pub fn getri<T: Element>(
@@ -63,6 +63,6 @@ pub fn getri<T: Element>(
     let a = a.shaped(n, n)?;
     work.run([n, 64 * n], || {
         // LAPACK does not read the last pivot.
-        invert(&FORM, a.write(None)?, || ipiv.swaps(n.saturating_sub(1), n))
+        invert(&FORM, a.write(None)?, |swaps| ipiv.swaps(n.saturating_sub(1), n, swaps))
     })
 }

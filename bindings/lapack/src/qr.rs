@@ -1,6 +1,6 @@
 //! The routines of QR. Each checks its arguments in LAPACK's order.
 
-use tilework::{Element, Matrix, Routine, Side};
+use tilework::{Element, Routine, Side};
 use tilework_linalg::lapack::{self, Reflectors};
 use tilework_linalg::qr::FORM;
 
@@ -25,10 +25,10 @@ pub fn geqrf<T: Element>(
         let (a, tau) = (a.write(None)?, tau.output(m.min(n))?);
         // A failure leaves no plausible Q.
         tau.fill(nan());
-        tau.iter_mut()
-            .zip(factor(&FORM, a)?.factors().each_scalar())
-            .for_each(|(to, tau)| *to = tau);
-        Ok(())
+        factor(&FORM, a, |factors| {
+            tau.iter_mut().zip(factors.each_scalar()).for_each(|(to, tau)| *to = tau);
+            Ok(())
+        })
     })
 }
 
@@ -45,8 +45,7 @@ pub fn orgqr<T: Element>(
     let (k, a) = (k.size_up_to(n)?, a.shaped(m, n)?);
     work.run([n, n.max(1) * BLOCK], || {
         let (a, tau) = (a.write(None)?, tau.input(k)?);
-        let vectors = Matrix::try_from_view(a.view().block(0..m, 0..k))?;
-        Ok(Reflectors { vectors: vectors.view(), tau }.form(&engine(Routine::Qr, a.view())?, a)?)
+        Ok(lapack::orgqr(&*engine(Routine::Qr, a.view())?, a, tau)?)
     })
 }
 
@@ -85,6 +84,6 @@ pub fn gels<T: Element>(
     let (a, b) = (a.shaped(m, n)?, b.shaped(m.max(n), count)?);
     work.run([1, BLOCK].map(|width| m.min(n) + m.min(n).max(count) * width), || {
         let (a, b) = (a.write(None)?, b.write(None)?);
-        Ok(lapack::gels(&engine(Routine::Qr, a.view())?, op, a, b)?)
+        Ok(lapack::gels(&*engine(Routine::Qr, a.view())?, op, a, b)?)
     })
 }

@@ -6,10 +6,16 @@ use std::ops::Range;
 pub const HEIGHT: usize = 3;
 
 /// Nearly equal parts of `0..len`, of at most `most`, that start on multiples of `step`.
+#[inline]
 pub fn blocks(len: usize, most: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
     let size =
         if len <= most { len } else { len.div_ceil(len.div_ceil(most)).next_multiple_of(step) };
-    (0..len).step_by(size).map(move |start| start..len.min(start + size))
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end;
+        end = len.min(start + size);
+        (start < len).then_some(start..end)
+    })
 }
 
 /// The rows of each strip, for micro-panels of `height` rows. The first is on a micro-panel's top.

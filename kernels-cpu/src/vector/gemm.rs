@@ -11,6 +11,7 @@ use super::macro_kernel::{Form, Update};
 use super::micro_kernel::round_len;
 use super::packing::{Packed, Packing, pack};
 use super::simd::SimdOf;
+use super::unpacked;
 use crate::band::Band;
 use crate::kernels::{Operand, Product};
 use crate::scratch::with_scratch;
@@ -20,16 +21,29 @@ use crate::strides::{has_contiguous_columns, has_contiguous_rows, has_lines, in_
 pub const FEW_VECTORS: usize = 3;
 /// Up to this order, a product of long contiguous rows is quicker than packing them.
 const SMALL: usize = 32;
-/// A is not packed for up to this many columns of C, nor B for up to this many rows.
+/// Nothing is packed for up to this many columns of C, nor if each has no more bytes than this.
 const FEW_COLUMNS: usize = 64;
+const SHORT_BYTES: usize = 576;
+/// B is not packed for up to this many rows.
 const FEW_ROWS: usize = 384;
 
+#[inline]
 pub fn gemm<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, c: MatrixMut<'_, T>) {
     let ([m, n, depth], a, b) = (product.shape(&c), product.a.view, product.b.view);
     let is_whole =
         product.triangle.is_none() && !product.a.is_only_packed && !product.b.is_only_packed;
     let is_long = m.max(n) <= SMALL && depth >= 2 * SMALL;
-    if m == 0 || n == 0 || depth == 0 {
+    let is_plain = a.row_stride() == 1
+        && c.view().row_stride() == 1
+        && product.a.packed.or(product.b.packed).is_none();
+    if const { S::HAS_MASKS }
+        && is_plain
+        && m.min(n) > FEW_VECTORS
+        && n.max(depth) <= FEW_COLUMNS
+        && depth > 0
+    {
+        unpacked::product::product(s, Update::of(&product), [a, b], c);
+    } else if m == 0 || n == 0 || depth == 0 {
         product.without_terms(c);
     } else if is_whole && is_long && has_contiguous_rows(a) && has_contiguous_rows(b) {
         dots(s, product, c);
@@ -50,13 +64,19 @@ fn by_blocks<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: Matr
     let ([m, n, depth], Product { a, b, .. }) = (product.shape(&c), product);
     let can_leave_b = b.packed.is_none() && has_contiguous_rows(b.view);
     let can_leave_a = S::HAS_MASKS && a.packed.is_none() && has_contiguous_columns(a.view);
+    let is_thin = n <= FEW_COLUMNS || m * size_of::<T>() <= SHORT_BYTES;
+    let leaves_both = can_leave_a && b.packed.is_none() && is_thin;
     for terms in blocks(depth, S::DEPTH, round_len::<S>()) {
         let overwrites = product.overwrites && terms.start == 0;
         let update = Update { overwrites, ..Update::of(&product) };
-        let b_in_place = Form::InPlace(b.view.block(0..n, terms.clone()));
-        if can_leave_a && can_leave_b && n <= FEW_COLUMNS {
-            let a = Form::InPlace(a.view.block(0..m, terms.clone()));
-            update.apply(s, [a, b_in_place], terms.len(), c.view_mut());
+        let b_in_place = b.view.block(0..n, terms.clone());
+        if const { S::HAS_MASKS } && leaves_both {
+            unpacked::product::product(
+                s,
+                update,
+                [a.view.block(0..m, terms), b_in_place],
+                c.view_mut(),
+            );
             continue;
         }
         // What has to be packed here is packed in parts that stay in cache until they are used.
@@ -68,14 +88,14 @@ fn by_blocks<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: Matr
                 let update = Update { band: update.band.from(rows.start, 0), ..update };
                 let c = c.view_mut().block(rows.clone(), 0..n);
                 with_packed(s, a, [rows, terms.clone()], |a| {
-                    update.apply(s, [a, b], terms.len(), c)
+                    update.apply(s, (a, b), terms.len(), c)
                 });
             }
         };
         if can_leave_b && m <= FEW_ROWS {
-            by_rows(b_in_place);
+            by_rows(Form::InPlace(b_in_place));
         } else {
-            with_packed(s, b, [0..n, terms.clone()], by_rows);
+            with_packed(s, b, [0..n, terms.clone()], |b| by_rows(Form::Packed(b)));
         }
     }
 }
@@ -85,15 +105,15 @@ fn with_packed<S: SimdOf<T>, T: Scalar>(
     s: S,
     a: Operand<'_, T>,
     [rows, cols]: [Range<usize>; 2],
-    work: impl FnOnce(Form<'_, T>),
+    work: impl FnOnce(Packed<'_, T>),
 ) {
     let len = if a.packed.is_some() { 0 } else { S::packed_len(rows.len(), cols.len()) };
     with_scratch(len, |scratch| {
         let given = |packed| Packed::new::<S>(packed, a.view.rows(), a.view.cols());
-        work(Form::Packed(match a.packed.map(given) {
+        work(match a.packed.map(given) {
             Some(packed) => packed.block(rows, cols),
             None => pack(s, a.view.block(rows, cols), Packing::Whole, scratch),
-        }))
+        })
     });
 }
 
@@ -124,9 +144,9 @@ pub fn trmm<S: SimdOf<T>, T: Scalar>(
                 let vector = i / height * terms.len() + top + i - terms.start;
                 packed[vector * height + i % height] = T::one();
             }
-            let a = Form::Packed(Packed::new::<S>(packed, rows.len(), terms.len()));
+            let a = Packed::new::<S>(packed, rows.len(), terms.len());
             let b = Form::InPlace(product.b.view.block(0..n, terms.clone()));
-            update.apply(s, [a, b], terms.len(), c.view_mut().block(rows, 0..n));
+            update.apply(s, (a, b), terms.len(), c.view_mut().block(rows, 0..n));
         }
     });
 }

@@ -17,6 +17,9 @@ macro_rules! unrolled {
     ($index:ident < H => $body:block) => {
         unrolled!($index < H => $body, 0 1 2)
     };
+    ($index:ident < RANK => $body:block) => {
+        unrolled!($index < RANK => $body, 0 1 2 3)
+    };
     ($index:ident < ACROSS => $body:block) => {
         unrolled!($index < ACROSS => $body, 0 1 2 3)
     };

@@ -3,16 +3,15 @@
 //! A group of B's micro-panels stays in the L2 cache while strips of A pass by. Each strip is
 //! fetched, from however far, while the one before it is at work.
 
-use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
+use tilework_dense::{MatrixMut, MatrixRef, Scalar};
 
 use super::blocking::{HEIGHT, blocks, strips};
 use super::columns::Columns;
-use super::micro_kernel::{BOTH, InPlace, MicroTile, NEITHER, ONLY_B, Rows};
-use super::micro_kernel::{claim_column, micro_kernel, round_len};
+use super::micro_kernel::{MicroTile, Rows, claim_column, micro_kernel, round_len};
 use super::packing::Packed;
 use super::simd::{Factor, MOST_COLUMNS, Mask, SimdOf};
 use crate::band::Band;
-use crate::kernels::{Conjugation, Operand, Product};
+use crate::kernels::{Conjugation, Product};
 use crate::prefetch::prefetch_far;
 
 type Range = std::ops::Range<usize>;
@@ -29,7 +28,7 @@ pub struct Update<T> {
     pub band: Band,
 }
 
-/// An operand. Where it lies, A has contiguous columns, and B contiguous rows.
+/// B. Where it lies, its rows are contiguous.
 #[derive(Clone, Copy)]
 pub enum Form<'a, T> {
     Packed(Packed<'a, T>),
@@ -42,27 +41,26 @@ impl<T: Scalar> Update<T> {
         Self { alpha, conjugation, overwrites, band: Band::of(triangle) }
     }
 
-    /// Updates `c`, whose columns are contiguous. A is in place only if B is.
+    /// Updates `c`, whose columns are contiguous.
     #[inline]
-    pub fn apply<S: SimdOf<T>>(self, s: S, forms: [Form<T>; 2], depth: usize, mut c: MatrixMut<T>) {
+    pub fn apply<S: SimdOf<T>>(
+        self,
+        s: S,
+        (a, b): (Packed<T>, Form<T>),
+        depth: usize,
+        mut c: MatrixMut<T>,
+    ) {
         let (update, m, n, c) = (self, c.rows(), c.cols(), Columns::of_mut(&mut c));
-        let checked = |form: Form<'_, T>, rows: usize, op: Op| match form {
-            Form::Packed(a) => a.expect::<S>(rows, depth),
-            Form::InPlace(a) => {
-                assert_eq!((a.rows(), a.cols()), (rows, depth));
-                let lines = Columns::of(Operand::of(op, a).view);
-                (lines.first.cast_const(), lines.stride)
-            }
-        };
-        let (a, b) = (checked(forms[0], m, Op::NONE), checked(forms[1], n, Op::TRANSPOSE));
-        let kernel = MacroKernel { s, update, a, b, depth, c };
+        let kernel = |b| MacroKernel { s, update, a: a.expect::<S>(m, depth), b, depth, c };
         // SAFETY: every shape is checked.
         unsafe {
-            match forms {
-                [Form::Packed(_), Form::Packed(_)] => kernel.run::<NEITHER>(n),
-                [Form::Packed(_), Form::InPlace(_)] => kernel.run::<ONLY_B>(n),
-                [_, Form::InPlace(_)] if const { S::HAS_MASKS } => kernel.run::<BOTH>(n),
-                _ => unreachable!("A must be packed"),
+            match b {
+                Form::Packed(b) => kernel(b.expect::<S>(n, depth)).run::<false>(n),
+                Form::InPlace(b) => {
+                    assert_eq!((b.rows(), b.cols()), (n, depth));
+                    let rows = Columns::of(b.transposed());
+                    kernel((rows.first.cast_const(), rows.stride)).run::<true>(n)
+                }
             }
         }
     }
@@ -87,7 +85,7 @@ struct MacroKernel<S, T> {
 impl<S: SimdOf<T>, T: Scalar> MacroKernel<S, T> {
     /// # Safety
     /// The matrices are as the fields say, and C has `n` columns.
-    unsafe fn run<const IN_PLACE: InPlace>(&self, n: usize) {
+    unsafe fn run<const IN_PLACE: bool>(&self, n: usize) {
         let (m, band) = (self.c.rows, self.update.band);
         for group in blocks(n, GROUP * S::WIDTH, S::ENTRIES) {
             let top = band.rows(group.start, m).start / S::ENTRIES * S::ENTRIES;
@@ -104,7 +102,7 @@ impl<S: SimdOf<T>, T: Scalar> MacroKernel<S, T> {
     ///
     /// # Safety
     /// Here and below: the ranges lie within C and start on micro-panels. The rows are a strip.
-    unsafe fn strip<const IN_PLACE: InPlace>(&self, rows: Range, cols: Range, upcoming: usize) {
+    unsafe fn strip<const IN_PLACE: bool>(&self, rows: Range, cols: Range, upcoming: usize) {
         let mut upcoming = self.a.0.wrapping_offset(upcoming as isize * self.a.1);
         let (last, band) = (upcoming.wrapping_offset(HEIGHT as isize * self.a.1), self.update.band);
         let is_whole = rows.len() == HEIGHT * S::ENTRIES
@@ -137,7 +135,7 @@ impl<S: SimdOf<T>, T: Scalar> MacroKernel<S, T> {
 
     /// Any micro-tile. It is compiled apart, which leaves all registers to the common one.
     #[inline(always)]
-    unsafe fn edge<const H: usize, const IN_PLACE: InPlace>(
+    unsafe fn edge<const H: usize, const IN_PLACE: bool>(
         &self,
         rows: Range,
         cols: Range,
@@ -170,7 +168,7 @@ impl<S: SimdOf<T>, T: Scalar> MacroKernel<S, T> {
     }
 
     #[inline(always)]
-    unsafe fn product<const H: usize, const IN_PLACE: InPlace>(
+    unsafe fn product<const H: usize, const IN_PLACE: bool>(
         &self,
         [top, left]: [usize; 2],
         [rows, cols]: [usize; 2],
@@ -178,20 +176,16 @@ impl<S: SimdOf<T>, T: Scalar> MacroKernel<S, T> {
     ) -> MicroTile<S, H> {
         let packed =
             |i: usize, stride| (i / S::ENTRIES) as isize * stride + (i % S::ENTRIES) as isize;
-        let a = if IN_PLACE == BOTH { top as isize } else { packed(top, self.a.1) };
-        let b = if IN_PLACE == NEITHER { packed(left, self.b.1) } else { left as isize * self.b.1 };
+        let a = packed(top, self.a.1);
+        let b = if IN_PLACE { left as isize * self.b.1 } else { packed(left, self.b.1) };
         let a = Rows { first: self.a.0.wrapping_offset(a), stride: self.a.1, count: rows };
         let b = Rows { first: self.b.0.wrapping_offset(b), stride: self.b.1, count: cols };
-        // Short sums are over before their own part of C could arrive.
-        let ahead = if IN_PLACE == BOTH { HEIGHT * S::ENTRIES } else { 0 };
-        let c = self.c.block(top + ahead, left);
+        let c = self.c.block(top, left);
         let meanwhile = |round: usize| {
             if round < S::WIDTH {
                 claim_column::<S, T>(c.at(0, round));
             }
-            if IN_PLACE != BOTH {
-                prefetch_far(upcoming.wrapping_byte_add(round * 64));
-            }
+            prefetch_far(upcoming.wrapping_byte_add(round * 64));
         };
         let Self { s, depth, update: Update { conjugation, .. }, .. } = *self;
         // SAFETY: the caller's promise.

@@ -22,30 +22,23 @@ pub type MicroTile<S, const H: usize> = [[<S as Simd>::Vector; H]; MOST_COLUMNS]
 #[derive(Clone, Copy)]
 pub struct Rows<T> {
     pub first: *const T,
-    /// In a packed A, from one micro-panel to the next. In an unpacked A, from one contiguous column
-    /// to the next. In an unpacked B, from one contiguous row to the next.
+    /// In A, from one micro-panel to the next. In an unpacked B, from one contiguous row to the next.
     pub stride: isize,
     /// How many there are. Packed rows are padded, so that it does not matter.
     pub count: usize,
 }
 
-/// Which operands are read where they lie.
-pub type InPlace = u8;
-pub const NEITHER: InPlace = 0;
-pub const ONLY_B: InPlace = 1;
-pub const BOTH: InPlace = 2;
-
 /// A·Bᵀ over `depth` columns, for `H` vectors of A and one micro-tile's width of rows of B. Calls
 /// `meanwhile` with 0, 1, … in each round, to prefetch what comes next. The sums are the same
-/// whichever operands are unpacked.
+/// whether B is packed or `IN_PLACE`.
 ///
 /// Complex numbers take the same loop as real ones: B's real and imaginary parts are columns of
 /// their own, which are combined at the end.
 ///
 /// # Safety
-/// Those parts of A and B can be read, and the last of A's vectors has at least one row.
+/// Those parts of A and B can be read.
 #[inline(always)]
-pub unsafe fn micro_kernel<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLACE: InPlace>(
+pub unsafe fn micro_kernel<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLACE: bool>(
     s: S,
     [a, b]: [Rows<T>; 2],
     depth: usize,
@@ -53,12 +46,8 @@ pub unsafe fn micro_kernel<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLA
     mut meanwhile: impl FnMut(usize),
 ) -> MicroTile<S, H> {
     let mut tile = [[s.zero(); H]; MOST_COLUMNS];
-    let height = S::ENTRIES as isize;
-    let (down, along) = if IN_PLACE == BOTH { (height, a.stride) } else { (a.stride, height) };
     let mut at = Cursor::<S, T, H, IN_PLACE> {
-        a: std::array::from_fn(|v| a.first.wrapping_offset(v as isize * down)),
-        along,
-        last_lanes: (S::bits(0..a.count) >> ((H - 1) * S::LANES)) as u32,
+        a: std::array::from_fn(|v| a.first.wrapping_offset(v as isize * a.stride)),
         // Rows that are not there repeat the last one.
         b: std::array::from_fn(|j| b.first.wrapping_offset(j.min(b.count - 1) as isize * b.stride)),
         s,
@@ -68,7 +57,7 @@ pub unsafe fn micro_kernel<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLA
         unrolled!(p < round_len::<S>() => {
             // So many columns of B fill a cache line between them.
             let every = 64 / (S::COLUMNS * size_of::<S::Real>());
-            if IN_PLACE == ONLY_B && p.is_multiple_of(every) {
+            if IN_PLACE && p.is_multiple_of(every) {
                 let row = (round * round_len::<S>() + p) / every % S::WIDTH;
                 let entry = at.b[0].wrapping_offset(row as isize * b.stride);
                 prefetch(entry.wrapping_byte_add(128));
@@ -84,6 +73,16 @@ pub unsafe fn micro_kernel<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLA
         unsafe { at.step(&mut tile, 0) };
         at.advance(1);
     }
+    combine_parts::<S, T, H>(s, tile, conjugation)
+}
+
+/// Makes complex sums of those with the real and the imaginary parts of B.
+#[inline(always)]
+pub fn combine_parts<S: SimdOf<T>, T: Scalar, const H: usize>(
+    s: S,
+    mut tile: MicroTile<S, H>,
+    conjugation: Conjugation,
+) -> MicroTile<S, H> {
     if T::IS_COMPLEX {
         let sign = |negative: bool| Real::narrow(if negative { -1.0 } else { 1.0 });
         let Conjugation { a, b } = conjugation;
@@ -99,22 +98,19 @@ pub unsafe fn micro_kernel<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLA
 }
 
 /// One column of the operands.
-struct Cursor<S, T, const H: usize, const IN_PLACE: InPlace> {
+struct Cursor<S, T, const H: usize, const IN_PLACE: bool> {
     s: S,
     a: [*const T; H],
-    along: isize,
-    /// In the last vector of an unpacked A.
-    last_lanes: u32,
     /// Of a packed B, only the first counts.
     b: [*const T; MOST_COLUMNS],
 }
 
-impl<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLACE: InPlace> Cursor<S, T, H, IN_PLACE> {
-    const B_ALONG: usize = if IN_PLACE == NEITHER { S::ENTRIES } else { 1 };
+impl<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLACE: bool> Cursor<S, T, H, IN_PLACE> {
+    const B_ALONG: usize = if IN_PLACE { 1 } else { S::ENTRIES };
 
     #[inline(always)]
     fn advance(&mut self, columns: usize) {
-        unrolled!(v < H => { self.a[v] = self.a[v].wrapping_offset(columns as isize * self.along) });
+        unrolled!(v < H => { self.a[v] = self.a[v].wrapping_add(columns * S::ENTRIES) });
         unrolled!(j < MOST_COLUMNS => { self.b[j] = self.b[j].wrapping_add(columns * Self::B_ALONG) });
     }
 
@@ -125,26 +121,18 @@ impl<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLACE: InPlace> Cursor<S,
         let starts_line = (p * size).is_multiple_of(64);
         let mut column = tile[0];
         unrolled!(v < H => {
-            let from = self.a[v].wrapping_offset(p as isize * self.along);
-            if IN_PLACE != BOTH && starts_line {
+            let from = self.a[v].wrapping_add(p * S::ENTRIES);
+            if starts_line {
                 prefetch(from.wrapping_byte_add(AHEAD));
-            } else if IN_PLACE == BOTH && (v * size).is_multiple_of(64) {
-                prefetch(from.wrapping_byte_add(HEIGHT * size));
             }
             // SAFETY: the promise made to `micro_kernel`.
-            column[v] = unsafe {
-                if IN_PLACE == BOTH && v + 1 == H {
-                    s.load_lanes(from.cast(), self.last_lanes)
-                } else {
-                    s.load(from.cast())
-                }
-            };
+            column[v] = unsafe { s.load(from.cast()) };
         });
-        if IN_PLACE == NEITHER && starts_line {
+        if !IN_PLACE && starts_line {
             prefetch(self.b[0].wrapping_add(p * Self::B_ALONG).wrapping_byte_add(AHEAD));
         }
         unrolled!(j < S::COLUMNS => {
-            let (row, part) = if IN_PLACE == NEITHER { (0, j) } else { (j / S::PARTS, j % S::PARTS) };
+            let (row, part) = if IN_PLACE { (j / S::PARTS, j % S::PARTS) } else { (0, j) };
             // SAFETY: the promise made to `micro_kernel`.
             let entry = s.splat(unsafe { *self.b[row].add(p * Self::B_ALONG).cast::<S::Real>().add(part) });
             unrolled!(v < H => { tile[j][v] = s.in_register(s.add_product(tile[j][v], column[v], entry)) });

@@ -17,7 +17,11 @@ mod dots;
 mod gemm;
 #[allow(unsafe_code)]
 mod gemv;
+#[allow(unsafe_code)]
+mod interleaved;
 mod level1;
+#[allow(unsafe_code)]
+mod lines;
 #[allow(unsafe_code)]
 mod macro_kernel;
 #[allow(unsafe_code)]
@@ -33,7 +37,11 @@ pub mod set;
 #[allow(unsafe_code)]
 pub mod simd;
 #[allow(unsafe_code)]
+mod small;
+#[allow(unsafe_code)]
 mod substitution;
 mod triangular;
 #[allow(unsafe_code)]
 mod trsv;
+#[allow(unsafe_code)]
+mod unpacked;

@@ -303,12 +303,27 @@ impl<'a, S: SimdOf<T>, T: Scalar, const PACKS: bool> Transfer<'a, S, T, PACKS> {
 /// As [`Kernels::copy`](crate::Kernels::copy).
 pub fn copy<S: SimdOf<T>, T: Scalar>(s: S, from: MatrixRef<'_, T>, mut to: MatrixMut<'_, T>) {
     match [from.row_stride(), from.col_stride(), to.view().row_stride(), to.view().col_stride()] {
-        [1, _, 1, _] => to.copy_from(from),
-        [_, 1, _, 1] => to.transposed().copy_from(from.transposed()),
+        [1, _, 1, _] => copy_columns(s, from, to),
+        [_, 1, _, 1] => copy_columns(s, from.transposed(), to.transposed()),
         [_, 1, 1, _] => transpose(s, from.transposed(), to),
         [1, _, _, 1] => transpose(s, from, to.transposed()),
         _ => to.copy_from(from),
     }
+}
+
+/// Short columns take less time than a call of the system's copy.
+fn copy_columns<S: SimdOf<T>, T: Scalar>(s: S, from: MatrixRef<'_, T>, mut to: MatrixMut<'_, T>) {
+    if !S::HAS_MASKS || from.rows() > 16 * S::ENTRIES {
+        return to.copy_from(from);
+    }
+    assert_eq!((to.rows(), to.cols()), (from.rows(), from.cols()));
+    let (n, from, to) = (from.cols(), Columns::of(from), Columns::of_mut(&mut to));
+    run!(s, move || for j in 0..n {
+        for_vectors!(top, mask in 0..from.rows => {
+            // SAFETY: the entries lie within both matrices, whose shapes were checked.
+            unsafe { s.write(to.at(top, j), mask, s.read(from.at(top, j), mask)) };
+        });
+    });
 }
 
 /// `to` ← `from`ᵀ, where the columns of both are contiguous.
@@ -320,25 +335,29 @@ fn transpose<S: SimdOf<T>, T: Scalar>(s: S, from: MatrixRef<'_, T>, mut to: Matr
         let square = inlined!(|top: usize, left: usize, rows: usize, cols: usize| {
             let (mut vectors, down, across) =
                 ([s.zero(); MOST_LANES], S::mask(0..rows), S::mask(0..cols));
+            let (mut source, mut target) = (from.at(top, left), to.at(left, top));
             for (k, x) in vectors.iter_mut().enumerate().take(side) {
                 // SAFETY: the square lies within both matrices, whose shapes were checked.
-                *x = unsafe { s.read(from.at(top, left + k.min(cols - 1)), down) };
+                *x = unsafe { s.read(source, down) };
+                source = source.wrapping_offset(if k + 1 < cols { from.stride } else { 0 });
             }
             for (k, &x) in transposed(s, vectors).iter().enumerate().take(side) {
                 if k < rows {
                     // SAFETY: as above.
-                    unsafe { s.write(to.at(left, top + k), across, x) };
+                    unsafe { s.write(target, across, x) };
+                    target = target.wrapping_offset(to.stride);
                 }
             }
         });
-        for left in (0..n).step_by(side) {
-            for top in (0..m).step_by(side) {
-                if top + side <= m && left + side <= n {
-                    square(top, left, side, side);
-                } else {
-                    square(top, left, side.min(m - top), side.min(n - left));
-                }
+        // In nested loops the compiler prepares each address anew, which a short inner one does not repay.
+        let (mut top, mut left) = (0, 0);
+        while left < n && m > 0 {
+            if top + side <= m && left + side <= n {
+                square(top, left, side, side);
+            } else {
+                square(top, left, side.min(m - top), side.min(n - left));
             }
+            (top, left) = if top + side < m { (top + side, left) } else { (0, left + side) };
         }
     });
 }

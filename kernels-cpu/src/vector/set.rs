@@ -1,17 +1,18 @@
 //! The kernel set of one instruction set.
 
-use std::ops::Range;
-
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 
 use super::gemv::Start;
 use super::packing::{Packing, pack};
 use super::simd::SimdOf;
-use super::{dots, gemm, gemv, level1, narrow, packing, reflectors, substitution, triangular};
+use super::{dots, gemm, gemv, interleaved, level1, lines, narrow, packing, reflectors};
+use super::{small, substitution, triangular, unpacked};
+use crate::bunch_kaufman::{Step, Storage};
 use crate::fallback;
 use crate::kernels::{
-    Breakdown, Kernels, Operand, PackedTriangle, Product, has_safe_reciprocals, order,
+    Breakdown, Join, Kernels, Operand, Order, Product, has_safe_reciprocals, order,
 };
+use crate::small::SmallKernels;
 use crate::streaming::Stores;
 use crate::strides::{has_contiguous_columns, has_contiguous_rows, has_lines};
 use crate::summation::pairwise;
@@ -37,12 +38,12 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
         }
     }
 
-    fn narrow_lu(&self, a: MatrixMut<'_, T>, swaps: &mut [usize]) {
-        narrow::lu::lu(self.0, a, swaps);
+    fn narrow_lu(&self, a: MatrixMut<'_, T>, swaps: &mut [usize], join: Join) {
+        narrow::lu::lu(self.0, a, swaps, join);
     }
 
-    fn narrow_qr(&self, a: MatrixMut<'_, T>, r: MatrixMut<'_, T>, t: MatrixMut<'_, T>) {
-        narrow::qr::qr(self.0, self, [a, r, t]);
+    fn narrow_qr(&self, a_r_t: [MatrixMut<'_, T>; 3], join: Join) {
+        narrow::qr::qr(self.0, self, a_r_t, join);
     }
 
     fn narrow_reflect(&self, v: MatrixRef<'_, T>, t: MatrixRef<'_, T>, c: MatrixMut<'_, T>) {
@@ -55,8 +56,15 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
 
     fn trsm(&self, l: Triangular<Operand<'_, T>>, mut x: MatrixMut<'_, T>, keep: Option<&mut [T]>) {
         assert!(keep.is_none() || l.triangle == Triangle::Lower, "only a lower solve keeps X");
-        if order(l, &x) > 0 && x.rows() > gemm::FEW_VECTORS && has_safe_reciprocals(l) {
-            return triangular::trsm(self.0, l, x, keep, Self::STORES);
+        let (n, is_packed) = (order(l, &x), keep.is_some() || l.square.packed.is_some());
+        if n > 0 && x.rows() > gemm::FEW_VECTORS {
+            if const { S::HAS_MASKS } && n <= unpacked::solve::ORDER && !is_packed {
+                if triangular::trsm_unpacked(self.0, l, x.view_mut()).is_some() {
+                    return;
+                }
+            } else if has_safe_reciprocals(l) {
+                return triangular::trsm(self.0, l, x, keep, Self::STORES);
+            }
         }
         if x.rows() <= gemm::FEW_VECTORS && has_lines(l.square.view) {
             triangular::by_vectors(self.0, l, x.view_mut());
@@ -70,8 +78,16 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
         triangular::potrf(self.0, a, keep, Self::STORES)
     }
 
-    fn solve_packed(&self, l: PackedTriangle<'_, T>, part: Range<usize>, x: MatrixMut<'_, T>) {
-        triangular::solve_packed(self.0, l, part, x);
+    fn solve_interleaved(&self, l: (Operand<'_, T>, &[Step]), order: Order, x: MatrixMut<'_, T>) {
+        interleaved::solve(self.0, l, order, x);
+    }
+
+    fn swap_columns(&self, a: MatrixMut<'_, T>, swaps_start: (&[usize], usize), order: Order) {
+        lines::swap_columns(self.0, a, swaps_start, order);
+    }
+
+    fn largest_part(&self, a: MatrixRef<'_, T>) -> T::Real {
+        lines::largest_part(self.0, a)
     }
 
     fn reflect_each(&self, v: MatrixRef<'_, T>, tau: &[T], op: Op, c: MatrixMut<'_, T>) {
@@ -130,5 +146,42 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
 
     fn pack_triangular(&self, l: Triangular<Operand<'_, T>>, into: &mut [T]) {
         triangular::pack_triangular(self.0, l, into, Self::STORES);
+    }
+
+    fn small(&self) -> Option<&dyn SmallKernels<T>> {
+        if const { S::HAS_MASKS } { Some(self) } else { None }
+    }
+}
+
+impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> SmallKernels<T> for Vectorised<S, STREAMS> {
+    fn lu(&self, a: MatrixMut<'_, T>, swaps: &mut [usize]) -> Option<()> {
+        small::lu::lu(self.0, a, swaps)
+    }
+
+    fn qr(&self, a: MatrixMut<'_, T>, tau: &mut [T]) -> Option<()> {
+        small::qr::qr(self.0, a, tau)
+    }
+
+    fn form_q(&self, a: MatrixMut<'_, T>, tau: &[T]) -> Option<()> {
+        small::qr::form_q(self.0, a, tau)
+    }
+
+    fn ldl(
+        &self,
+        a: MatrixMut<'_, T>,
+        how: (Op, Storage),
+        swaps: &mut [usize],
+        below: &mut [T],
+    ) -> Option<()> {
+        small::symmetric::ldl(self.0, a, how, swaps, below)
+    }
+
+    fn pivoted_cholesky(
+        &self,
+        a: MatrixMut<'_, T>,
+        tolerance: f64,
+        order: &mut [usize],
+    ) -> Option<usize> {
+        small::symmetric::pivoted_cholesky(self.0, a, tolerance, order)
     }
 }

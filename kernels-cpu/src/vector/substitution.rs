@@ -6,14 +6,12 @@
 //! A packed triangular matrix L is its lower triangle in micro-panels, then the reciprocals of its
 //! diagonal. It solves X·L⁻ᴴ.
 
-use std::ops::Range;
-
 use num_traits::Float;
 use tilework_dense::{MatrixMut, Real, Scalar};
 
 use super::blocking::{HEIGHT, strips};
 use super::columns::Columns;
-use super::micro_kernel::{NEITHER, Rows, claim_column, micro_kernel, round_len};
+use super::micro_kernel::{Rows, claim_column, micro_kernel, round_len};
 use super::scalar;
 use super::simd::{Factor, SimdOf};
 use crate::kernels::{Breakdown, Conjugation};
@@ -25,18 +23,17 @@ pub fn triangular_len<S: SimdOf<T>, T: Scalar>(order: usize) -> usize {
     S::packed_len(order, order) + order
 }
 
-/// X ← X·L⁻ᴴ, on a packed strip, where L is `part` of a packed matrix of order `whole`. Given `unpacked`, whose columns are contiguous, reads X from there
+/// X ← X·L⁻ᴴ, on a packed strip. Given `unpacked`, whose columns are contiguous, reads X from there
 /// instead, and writes it to both. The result also goes to `streamed`, which is as long as `x`.
 pub fn solve<S: SimdOf<T>, T: Scalar>(
     s: S,
-    (l, whole, part): (&[T], usize, Range<usize>),
+    (l, order): (&[T], usize),
     x: &mut [T],
     unpacked: Option<MatrixMut<'_, T>>,
     streamed: Option<&mut [T]>,
 ) {
-    let (order, height) = (part.len(), x.len() / (S::ENTRIES * part.len()));
-    assert!(l.len() == triangular_len::<S, T>(whole) && (1..=HEIGHT).contains(&height));
-    assert!(part.end <= whole && part.start.is_multiple_of(S::ENTRIES));
+    let height = x.len() / (S::ENTRIES * order);
+    assert!(l.len() == triangular_len::<S, T>(order) && (1..=HEIGHT).contains(&height));
     let unpacked = unpacked.map(|mut x| {
         assert!(x.rows().div_ceil(S::ENTRIES) == height && x.cols() == order);
         Columns::of_mut(&mut x)
@@ -46,9 +43,8 @@ pub fn solve<S: SimdOf<T>, T: Scalar>(
         Fence
     });
     let (l, streamed) = (l.as_ptr().cast_mut(), streamed.map(<[T]>::as_mut_ptr));
-    let reciprocals = l.wrapping_add(S::packed_len(whole, whole) + part.start);
-    let l = l.wrapping_add(part.start * (whole + S::ENTRIES));
-    let strip = Strip { s, l, whole, reciprocals, order, x: x.as_mut_ptr(), unpacked, streamed };
+    let reciprocals = l.wrapping_add(S::packed_len(order, order));
+    let strip = Strip { s, l, reciprocals, order, x: x.as_mut_ptr(), unpacked, streamed };
     run!(s, move || {
         if let Some(x) = unpacked {
             (0..S::WIDTH).for_each(|j| claim_column::<S, T>(x.at(0, j)));
@@ -72,16 +68,7 @@ pub fn factor<S: SimdOf<T>, T: Scalar>(s: S, a: &mut [T], order: usize) -> Resul
                 let top = rows.start.max(left / S::ENTRIES * S::ENTRIES);
                 let (x, height) =
                     (l.wrapping_add(top * order), (rows.end - top).div_ceil(S::ENTRIES));
-                let strip = Strip {
-                    s,
-                    l,
-                    whole: order,
-                    reciprocals,
-                    order,
-                    x,
-                    unpacked: None,
-                    streamed: None,
-                };
+                let strip = Strip { s, l, reciprocals, order, x, unpacked: None, streamed: None };
                 // SAFETY: the strip is part of the triangle, whose length was checked.
                 unsafe {
                     if left < rows.start {
@@ -100,8 +87,6 @@ pub fn factor<S: SimdOf<T>, T: Scalar>(s: S, a: &mut [T], order: usize) -> Resul
 struct Strip<S, T> {
     s: S,
     l: *mut T,
-    /// The order of the packed matrix that L is a part of.
-    whole: usize,
     reciprocals: *mut T,
     order: usize,
     x: *mut T,
@@ -138,10 +123,10 @@ impl<S: SimdOf<T>, T: Scalar> Strip<S, T> {
         &self,
         left: usize,
     ) -> Result<(), Breakdown> {
-        let Self { s, l, whole, reciprocals, order, x, unpacked, streamed } = *self;
+        let Self { s, l, reciprocals, order, x, unpacked, streamed } = *self;
         let (height, width) = (S::ENTRIES, S::WIDTH);
         let (stride, cols) = (height * order, width.min(order - left));
-        let l_rows = l.wrapping_add(left / height * height * whole + left % height);
+        let l_rows = l.wrapping_add(left / height * height * order + left % height);
         let l_entry = |i: usize, j: usize| l_rows.wrapping_add((left + j) * height + i);
         let reciprocal = |j: usize| reciprocals.wrapping_add(left + j);
         let packed = |v: usize, j: usize| x.wrapping_add(v * stride + (left + j) * height);
@@ -171,7 +156,7 @@ impl<S: SimdOf<T>, T: Scalar> Strip<S, T> {
         let meanwhile = inlined!(|round: usize| {
             if !FACTORS {
                 // The next micro-panel of L may be far away.
-                let next = l_rows.wrapping_add(height * whole + round * round_len::<S>() * height);
+                let next = l_rows.wrapping_add(height * order + round * round_len::<S>() * height);
                 unrolled!(line < round_len::<S>() * size_of::<S::Vector>() / 64 => { prefetch_far(next.wrapping_byte_add(64 * line)) });
             }
             if delivers && round < width {
@@ -194,8 +179,7 @@ impl<S: SimdOf<T>, T: Scalar> Strip<S, T> {
             let conjugation = Conjugation { a: false, b: true };
             let a = Rows { first: x.cast_const(), stride: stride as isize, count: H * height };
             let b = Rows { first: l_rows.cast_const(), stride: 0, count: width };
-            let mut tile =
-                micro_kernel::<S, T, H, NEITHER>(s, [a, b], left, conjugation, meanwhile);
+            let mut tile = micro_kernel::<S, T, H, false>(s, [a, b], left, conjugation, meanwhile);
             unrolled!(j < S::WIDTH => {
                 if j < cols {
                     unrolled!(v < H => {

@@ -1,18 +1,16 @@
 //! Triangular solves and Cholesky for any shape and strides.
 
-use std::ops::Range;
-
 use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular};
 
-use super::blocking::{HEIGHT, strips};
-use super::packing::{Packing, pack, unpack};
-use super::scalar;
+use super::blocking::{HEIGHT, blocks, strips};
+use super::packing::{Packing, copy, pack, unpack};
 use super::simd::SimdOf;
 use super::substitution::{factor, solve, triangular_len};
 use super::trsv::trsv;
+use super::{scalar, unpacked};
 use crate::band::Band;
-use crate::kernels::{Breakdown, Operand, PackedTriangle};
-use crate::scratch::with_scratch;
+use crate::kernels::{Breakdown, Operand, inverse};
+use crate::scratch::{with_matrix, with_scratch};
 use crate::streaming::{Stores, stream_parts};
 use crate::strides::{column, has_contiguous_columns, with_columns};
 
@@ -81,9 +79,7 @@ pub fn pack_triangular<S: SimdOf<T>, T: Scalar>(
         }
         match l.diagonal {
             Diagonal::Unit => reciprocals.fill(T::one()),
-            Diagonal::Stored => {
-                (0..n).for_each(|j| reciprocals[j] = T::one().divided(conjugate.at(j, j)))
-            }
+            Diagonal::Stored => (0..n).for_each(|j| reciprocals[j] = inverse(conjugate.at(j, j))),
         }
     });
 }
@@ -117,44 +113,40 @@ pub fn trsm<S: SimdOf<T>, T: Scalar>(
                 };
             let strip = x.view_mut().block(rows, 0..n);
             if has_contiguous_columns(strip.view()) {
-                solve(s, (l, n, 0..n), packed, Some(strip), streamed);
+                solve(s, (l, n), packed, Some(strip), streamed);
             } else {
                 pack(s, strip.view(), Packing::Whole, packed);
-                solve(s, (l, n, 0..n), packed, None, streamed);
+                solve(s, (l, n), packed, None, streamed);
                 unpack(s, packed, Packing::Whole, strip);
             }
         }
     });
 }
 
-/// As [`Kernels::solve_packed`](crate::Kernels::solve_packed).
-pub fn solve_packed<S: SimdOf<T>, T: Scalar>(
+/// The same with no packing, for a small triangle. Nothing, and no change, if it lacks safe reciprocals.
+pub fn trsm_unpacked<S: SimdOf<T>, T: Scalar>(
     s: S,
-    l: PackedTriangle<'_, T>,
-    part: Range<usize>,
-    x: MatrixMut<'_, T>,
-) {
-    assert_eq!(x.cols(), part.len());
-    let (mut x, part) = match l.triangle {
-        Triangle::Lower => (x, part),
-        Triangle::Upper => (x.cols_reversed(), l.order - part.end..l.order - part.start),
-    };
-    let n = part.len();
-    with_scratch(HEIGHT * S::ENTRIES * n, |scratch| {
-        for rows in strips(0..x.rows(), S::ENTRIES).filter(|_| n > 0) {
-            let packed = &mut scratch[..S::packed_len(rows.len(), n)];
-            solve(
-                s,
-                (l.entries, l.order, part.clone()),
-                packed,
-                Some(x.view_mut().block(rows, 0..n)),
-                None,
-            );
+    l: Triangular<Operand<'_, T>>,
+    mut x: MatrixMut<'_, T>,
+) -> Option<()> {
+    if has_contiguous_columns(x.view()) {
+        return unpacked::solve::solve(s, l, x);
+    }
+    let (m, n, most) = (x.rows(), x.cols(), 3 * HEIGHT * S::ENTRIES);
+    with_matrix(most.min(m.next_multiple_of(S::ENTRIES)), n, |mut room| {
+        for rows in blocks(m, most, S::ENTRIES) {
+            let (mut strip, x) =
+                (room.view_mut().block(0..rows.len(), 0..n), x.view_mut().block(rows, 0..n));
+            copy(s, x.view(), strip.view_mut());
+            unpacked::solve::solve(s, l, strip.view_mut())?;
+            copy(s, strip.view(), x);
         }
-    });
+        Some(())
+    })
 }
 
 /// X ← X·L⁻ᵀ, row by row. The rows or the columns of L are contiguous.
+#[inline]
 pub fn by_vectors<S: SimdOf<T>, T: Scalar>(
     s: S,
     l: Triangular<Operand<'_, T>>,
@@ -165,7 +157,9 @@ pub fn by_vectors<S: SimdOf<T>, T: Scalar>(
             let x = column(&mut x, j);
             // The conjugate of L solves for the conjugate of x.
             let flip = |x: &mut [T]| {
-                x.iter_mut().filter(|_| l.square.is_conjugated).for_each(|x| *x = x.conjugate())
+                if T::IS_COMPLEX && l.square.is_conjugated {
+                    x.iter_mut().for_each(|x| *x = x.conjugate());
+                }
             };
             flip(x);
             trsv(s, l.of(l.square.view), x);

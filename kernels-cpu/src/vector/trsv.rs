@@ -4,6 +4,8 @@
 //! matrix are contiguous, a square's solution is then subtracted from all that is still unknown. If
 //! its rows are, all that is known is subtracted first.
 
+use std::ops::Range;
+
 use tilework_dense::{Diagonal, MatrixRef, Scalar, Triangle, Triangular};
 
 use super::columns::Columns;
@@ -14,77 +16,153 @@ use crate::kernels::{Conjugation, reciprocal};
 use crate::strides::has_contiguous_columns;
 
 /// x ← L⁻¹·x. The rows or the columns of L are contiguous.
+#[inline]
 pub fn trsv<S: SimdOf<T>, T: Scalar>(s: S, l: Triangular<MatrixRef<'_, T>>, x: &mut [T]) {
-    let (n, is_lower) = (x.len(), l.triangle == Triangle::Lower);
-    assert_eq!((l.square.rows(), l.square.cols()), (n, n));
-    let by_columns = has_contiguous_columns(l.square);
+    assert!(l.square.rows() == x.len() && l.square.cols() == x.len());
+    let (by_columns, diagonal, x) = (has_contiguous_columns(l.square), l.diagonal, x.as_mut_ptr());
     let lines = Columns::of(if by_columns { l.square } else { l.square.transposed() });
-    let square = if is_lower { l.square } else { l.square.rows_reversed().cols_reversed() };
-    let x = x.as_mut_ptr();
-    // SAFETY: every range of rows lies within the matrix and the vector, whose shapes were checked.
-    run!(s, move || unsafe {
-        // The square that is not whole is the one that meets nothing else.
-        let (mut done, mut len) =
-            (0, if by_columns { ORDER.min(n) } else { (n + ORDER - 1) % ORDER + 1 });
-        while done < n {
-            let first = if is_lower { done } else { n - done - len };
-            let (before, after) = (0..first, first + len..n);
-            let (known, unknown) = if is_lower { (before, after) } else { (after, before) };
-            let place = |i: usize| x.add(if is_lower { done + i } else { n - 1 - done - i });
-            let line = |i: usize| if is_lower { first + i } else { first + ORDER - 1 - i };
+    // SAFETY: the shapes were checked.
+    unsafe {
+        match (by_columns, l.triangle == Triangle::Lower) {
+            (true, true) => Sweep::<S, T, true, true> { s, lines, diagonal, x }.run(),
+            (true, false) => Sweep::<S, T, true, false> { s, lines, diagonal, x }.run(),
+            (false, true) => Sweep::<S, T, false, true> { s, lines, diagonal, x }.run(),
+            (false, false) => Sweep::<S, T, false, false> { s, lines, diagonal, x }.run(),
+        }
+    }
+}
 
+/// A *step* is the number of an unknown in the order in which they are found.
+#[derive(Clone, Copy)]
+struct Sweep<S, T, const BY_COLUMNS: bool, const IS_LOWER: bool> {
+    s: S,
+    lines: Columns<T>,
+    diagonal: Diagonal,
+    x: *mut T,
+}
+
+impl<S: SimdOf<T>, T: Scalar, const BY_COLUMNS: bool, const IS_LOWER: bool>
+    Sweep<S, T, BY_COLUMNS, IS_LOWER>
+{
+    /// # Safety
+    /// Here and below: the matrix is square, x is as long, and the steps are among its own.
+    #[inline(always)]
+    unsafe fn run(self) {
+        // SAFETY: the caller's promise.
+        run!(self.s, move || unsafe {
+            // The square that is not whole is the one that meets nothing else.
+            let (n, ragged) = (self.lines.rows, self.lines.rows % ORDER);
+            if !BY_COLUMNS {
+                self.ragged_square(0..ragged);
+            }
+            for square in 0..n / ORDER {
+                self.square(square * ORDER + if BY_COLUMNS { 0 } else { ragged });
+            }
+            if BY_COLUMNS {
+                self.ragged_square(n - ragged..n);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn row(self, step: usize) -> usize {
+        if IS_LOWER { step } else { self.lines.rows - 1 - step }
+    }
+
+    /// The first row of the vector that holds these steps, and its mask.
+    #[inline(always)]
+    fn vector(self, first: usize, len: usize) -> (usize, Mask) {
+        (if IS_LOWER { first } else { self.lines.rows - first - len }, S::mask(0..len))
+    }
+
+    #[inline(always)]
+    unsafe fn entry(self, i: usize, j: usize) -> T {
+        let (i, j) = (self.row(i), self.row(j));
+        // SAFETY: the caller's promise.
+        unsafe { *if BY_COLUMNS { self.lines.at(i, j) } else { self.lines.at(j, i) } }
+    }
+
+    #[inline(always)]
+    unsafe fn over_pivot(self, x: T, step: usize) -> T {
+        if self.diagonal == Diagonal::Unit {
+            return x;
+        }
+        // SAFETY: the caller's promise.
+        let pivot = unsafe { self.entry(step, step) };
+        reciprocal(pivot).map_or_else(|| divided(x, pivot), |it| x * it)
+    }
+
+    #[inline(always)]
+    fn less(c: T, a: T, b: T) -> T {
+        if S::HAS_FMA { minus_product(c, a, b) } else { c - a * b }
+    }
+
+    #[inline(always)]
+    unsafe fn ragged_square(self, steps: Range<usize>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            for i in steps.clone() {
+                let mut rest = *self.x.add(self.row(i));
+                for j in steps.start..i {
+                    rest = Self::less(rest, self.entry(i, j), *self.x.add(self.row(j)));
+                }
+                *self.x.add(self.row(i)) = self.over_pivot(rest, i);
+            }
+        }
+    }
+
+    /// What the next square waits for is done first, and what this one waits for last.
+    #[inline(always)]
+    unsafe fn square(self, done: usize) {
+        let Self { s, lines, x, .. } = self;
+        // SAFETY: the caller's promise.
+        unsafe {
             let mut values = [T::zero(); ORDER];
-            unrolled!(i < ORDER => { if i < len { values[i] = *place(i) } });
-            if !by_columns && !known.is_empty() {
-                let mut sums = DotProducts::new(s);
-                for_vectors!(at, mask in 0..known.len() => {
-                    let x = s.read(x.add(known.start + at), mask);
-                    unrolled!(i < ORDER => { sums.add(i, s.read(lines.at(known.start + at, line(i)), mask), x) });
+            unrolled!(i < ORDER => { values[i] = *x.add(self.row(done + i)) });
+            if !BY_COLUMNS && done > 0 {
+                let (mut sums, ragged) = (DotProducts::new(s), done % S::ENTRIES);
+                let mut add = inlined!(|(top, mask): (usize, Mask)| {
+                    let known = s.read(x.add(top), mask);
+                    unrolled!(i < ORDER => { sums.add(i, s.read(lines.at(top, self.row(done + i)), mask), known) });
                 });
+                if ragged > 0 {
+                    add(self.vector(0, ragged));
+                }
+                for index in 0..done / S::ENTRIES {
+                    add(self.vector(ragged + index * S::ENTRIES, S::ENTRIES));
+                }
                 let dots = sums.totals::<ORDER, 1>(Conjugation { a: false, b: false });
                 unrolled!(i < ORDER => { values[i] -= dots[i] });
             }
-            solve_square::<S, T>(
-                square.block(done..done + len, done..done + len),
-                l.diagonal,
-                &mut values,
-            );
-            unrolled!(i < ORDER => { if i < len { *place(i) = values[i] } });
-            if by_columns && !unknown.is_empty() {
-                let mut factors = [Factor::new(s, T::zero()); ORDER];
+            unrolled!(j < ORDER => {
+                values[j] = self.over_pivot(values[j], done + j);
+                *x.add(self.row(done + j)) = values[j];
+                unrolled!(i < ORDER => {
+                    if i > j {
+                        values[i] = Self::less(values[i], self.entry(done + i, done + j), values[j]);
+                    }
+                });
+            });
+            let left = lines.rows - done - ORDER;
+            if BY_COLUMNS && left > 0 {
+                let (mut factors, ragged) = ([Factor::new(s, T::zero()); ORDER], left % S::ENTRIES);
                 unrolled!(j < ORDER => { factors[j] = Factor::new(s, values[j]) });
-                for_vectors!(at, mask in 0..unknown.len() => {
-                    let top = unknown.start + at;
+                let subtract = inlined!(|(top, mask): (usize, Mask)| {
                     let mut sum = s.read(x.add(top), mask);
-                    unrolled!(j < ORDER => { sum = factors[j].sub_times(s, sum, s.read(lines.at(top, line(j)), mask)) });
+                    unrolled!(j < ORDER => {
+                        sum = factors[j].sub_times(s, sum, s.read(lines.at(top, self.row(done + j)), mask));
+                    });
                     s.write(x.add(top), mask, sum);
                 });
-            }
-            done += len;
-            len = ORDER.min(n - done);
-        }
-    });
-}
-
-/// For a lower triangle.
-#[inline(always)]
-fn solve_square<S: SimdOf<T>, T: Scalar>(
-    l: MatrixRef<'_, T>,
-    diagonal: Diagonal,
-    x: &mut [T; ORDER],
-) {
-    unrolled!(j < ORDER => {
-        if j < l.rows() {
-            if diagonal == Diagonal::Stored {
-                x[j] = reciprocal(l[(j, j)]).map_or_else(|| divided(x[j], l[(j, j)]), |it| x[j] * it);
-            }
-            unrolled!(i < ORDER => {
-                if i > j && i < l.rows() {
-                    x[i] = if S::HAS_FMA { minus_product(x[i], l[(i, j)], x[j]) } else { x[i] - l[(i, j)] * x[j] };
+                for index in 0..left / S::ENTRIES {
+                    subtract(self.vector(done + ORDER + index * S::ENTRIES, S::ENTRIES));
                 }
-            });
+                if ragged > 0 {
+                    subtract(self.vector(lines.rows - ragged, ragged));
+                }
+            }
         }
-    });
+    }
 }
 
 #[cold]

@@ -6,10 +6,11 @@ use std::ptr::NonNull;
 use tilework_dense::{
     Diagonal, Layout, Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular, c32, c64,
 };
-use tilework_kernels_cpu::{HasKernels, Kernels, NARROW, Operand, PackedTriangle, Product};
+use tilework_kernels_cpu::bunch_kaufman::{Step, Storage};
+use tilework_kernels_cpu::{HasKernels, Kernels, NARROW, Operand, Order, Product};
 use tilework_testing::{dominant, random, same_bits};
 
-use crate::{in_every_precision, size, trials};
+use crate::{in_every_precision, in_turn, size, trials};
 
 /// No system has larger pages.
 const PAGE: usize = 64 << 10;
@@ -142,16 +143,35 @@ fn every_kernel<T: Scalar>(
     set.copy(c.view(), copy.view_mut());
     let triangular = Triangular { square: Operand::new(l.view()), triangle, diagonal };
     set.trsm(triangular, vectors.view_mut(), None);
-    if let Some(mut room) = room(PackedTriangle::room(set, triangular)) {
-        let (part, mut x) = (n / 32 * 16..n, by_columns(m, n - n / 32 * 16));
-        set.solve_packed(PackedTriangle::new(set, triangular, room.slice()), part, x.view_mut());
-        written.push(x);
+    let steps = Vec::from_iter((0..n).map(|k| Step { top: k + 1, source: n - 1 - k % (n - k) }));
+    let (mut unit, mut x) = (by_columns(n, n), by_columns(n, 1));
+    unit.view_mut().update(|_, _, x| x * T::from_f64(0.1));
+    for order in [Order::Forwards, Order::Backwards] {
+        set.solve_interleaved((Operand::new(unit.view()), &steps), order, x.view_mut());
+        let reversed = Operand::new(unit.view().rows_reversed().cols_reversed());
+        set.solve_interleaved((reversed, &steps), order, x.view_mut().rows_reversed());
+    }
+    set.swap_columns(unit.view_mut(), (&[n - 1], 0), Order::Forwards);
+    x.view_mut()[(0, 0)] += T::from_real(set.largest_part(unit.view()));
+    written.extend([unit, x]);
+    if let Some(small) = set.small() {
+        let (short, long) = (m.min(k), m.max(k));
+        let (mut lu, mut qr, mut tau) =
+            (by_columns(m, k), by_columns(long, short), by_columns(short, 1));
+        small.lu(lu.view_mut(), &mut vec![0; short]);
+        small.qr(qr.view_mut(), tau.slice());
+        small.form_q(qr.view_mut(), tau.slice());
+        let (mut ldl, mut pivoted, mut below) =
+            (any(random(n, n, 5)), any(dominant(n, 6)), by_columns(n, 1));
+        small.ldl(ldl.view_mut(), (Op::ADJOINT, Storage::Permuted), &mut vec![0; n], below.slice());
+        small.pivoted_cholesky(pivoted.view_mut(), 0.0, &mut vec![0; n]);
+        written.extend([lu, qr, tau, ldl, pivoted, below]);
     }
     written.extend([c, square, l, copy, vectors]);
 
     let width = m.min(1 + n % NARROW);
     let (mut lu, tall) = (by_columns(m, width), m.max(NARROW));
-    set.narrow_lu(lu.view_mut(), &mut vec![0; width]);
+    set.narrow_lu(lu.view_mut(), &mut vec![0; width], in_turn);
     let mut sources = Vec::from_iter(0..m);
     rng.shuffle(&mut sources);
     set.permute(lu.view_mut(), &sources);
@@ -160,7 +180,7 @@ fn every_kernel<T: Scalar>(
         let [mut r, mut t] =
             [(); 2].map(|()| Edge::new(Matrix::zeros(width, width), is_last, false));
         let (mut v, mut c) = (by_columns(rows, width), by_columns(rows, n));
-        set.narrow_qr(v.view_mut(), r.view_mut(), t.view_mut());
+        set.narrow_qr([v.view_mut(), r.view_mut(), t.view_mut()], in_turn);
         if width == NARROW {
             set.narrow_reflect(v.view(), t.view(), c.view_mut());
         }

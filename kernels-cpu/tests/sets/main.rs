@@ -3,6 +3,7 @@
 #[cfg(unix)]
 #[allow(unsafe_code)]
 mod guard_pages;
+mod small;
 mod textbook;
 
 use num_traits::Float;
@@ -30,6 +31,12 @@ fn trials<T: HasKernels>(count: u64, check: impl Fn(&dyn Kernels<T>, &mut fastra
             );
         }
     }
+}
+
+/// The second first, so that nothing can rely on their order.
+fn in_turn(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+    second();
+    first();
 }
 
 /// Mostly around the sizes of vectors and micro-tiles, sometimes past those of the cache blocks.
@@ -200,7 +207,8 @@ fn triangular_products<T: HasKernels>() {
 /// The entries are −1, 0 or 1, so that most pivots are ties.
 fn first_pivots<T: HasKernels>() {
     trials::<T>(60, |set, rng, case| {
-        let m = 2 + size(rng);
+        // Long columns are searched in parts.
+        let m = 2 + size(rng) * [1, 100][rng.usize(..2)];
         let mut a = Matrix::from_fn(m, 2, |i, j| {
             T::from_f64(if j == 0 { (i == 0).into() } else { rng.i8(-1..=1).into() })
         });
@@ -210,7 +218,7 @@ fn first_pivots<T: HasKernels>() {
             a[(expected, 1)] = T::from_f64([f64::NAN, f64::NEG_INFINITY, -1.5][rng.usize(..3)]);
         }
         let mut swaps = [9; 2];
-        set.narrow_lu(a.view_mut(), &mut swaps);
+        set.narrow_lu(a.view_mut(), &mut swaps, in_turn);
         assert_eq!(swaps, [0, expected], "{case}");
     });
 }
@@ -221,7 +229,7 @@ fn pivots_are_compared_in_their_own_precision() {
     trials::<c32>(1, |set, _, case| {
         let mut a = Matrix::from_rows(&[[c32::new(1.0, 0.0)], [c32::new(1.0, 2f32.powi(-25))]]);
         let mut swaps = [9];
-        set.narrow_lu(a.view_mut(), &mut swaps);
+        set.narrow_lu(a.view_mut(), &mut swaps, in_turn);
         assert_eq!(swaps, [0], "{case}");
     });
 }
@@ -235,7 +243,7 @@ fn short_panels<T: HasKernels>() {
         let scale = T::from_f64(if rng.bool() { 0.0 } else { tiny });
         a.view_mut().update(|_, j, x| if j == odd { x * scale } else { x });
         let (mut ours, mut swaps) = (a.clone(), vec![99; a.cols()]);
-        set.narrow_lu(ours.view_mut(), &mut swaps);
+        set.narrow_lu(ours.view_mut(), &mut swaps, in_turn);
         let (expected, expected_swaps) = textbook::lu(a);
         assert_eq!(swaps, expected_swaps, "{case}");
         let errors = ours.as_slice().iter().zip(expected.as_slice());

@@ -3,6 +3,7 @@
 use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Side, Triangle, Triangular};
 use tilework_kernels_cpu::{Operand, Product};
 
+use super::untiled::product_of;
 use super::{check_product, check_solve};
 use crate::checks::{self, shape};
 use crate::factors::triangle;
@@ -10,6 +11,7 @@ use crate::tiles::Terms;
 use crate::{Element, Engine, Error, Factors, tasks};
 
 /// C ← α·op(A)·op(B) + β·C.
+#[inline]
 pub fn gemm<T: Element>(
     engine: &Engine,
     [alpha, beta]: [T; 2],
@@ -49,10 +51,11 @@ fn untiled<T: Element>(
         return Ok(());
     }
     let product = if overwrites { Product::assign(alpha, a, b) } else { Product::add(alpha, a, b) };
-    (T::routines().product)(engine, part.map_or(product, |triangle| product.within(triangle)), c)
+    product_of(engine, part.map_or(product, |triangle| product.within(triangle)), c)
 }
 
 /// C ← α·op(A)·mirror(op(A)) + β·C in one triangle, where `mirror` is the transpose or the adjoint.
+#[inline]
 pub fn gram<T: Element>(
     engine: &Engine,
     triangle: Triangle,

@@ -16,6 +16,7 @@ use tilework_dense::Side;
 use crate::{Error, checks};
 
 /// Checks the shapes of op(A), op(B) and C.
+#[inline]
 fn check_product(
     [m, k]: [usize; 2],
     [depth, n]: [usize; 2],

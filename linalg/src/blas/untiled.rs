@@ -1,7 +1,7 @@
 //! A product of whole matrices, which is halved whenever a worker is short of work.
 
 use tilework_dense::{MatrixMut, Scalar, Triangle};
-use tilework_kernels_cpu::{Kernels, Product};
+use tilework_kernels_cpu::{Kernels, PRODUCT_TERMS, Product};
 use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::{is_work_wanted, join};
 
@@ -11,8 +11,24 @@ use crate::{Element, Engine, Error};
 const STEP: usize = 48;
 /// Each part packs its operands again, so a product has no more for each core.
 const MOST_PARTS: usize = 8;
+/// The cuts in a triangle order its long sums, so their number must not depend on the cores.
+const MOST_PARTS_OF_A_TRIANGLE: usize = 64;
+/// A product of no more multiply-adds is never halved.
+const SHORTEST: usize = 1 << 21;
 /// A product of more multiply-adds is halved in any case, so that an interruption is soon seen.
 const LONG: usize = 1 << 33;
+
+#[inline(always)]
+pub(super) fn product_of<T: Element>(
+    engine: &Engine,
+    product: Product<'_, T>,
+    c: MatrixMut<'_, T>,
+) -> Result<(), Error> {
+    if c.rows() * c.cols() * product.depth() <= SHORTEST {
+        return engine.directly(|kernels| kernels.gemm(product, c));
+    }
+    (T::routines().product)(engine, product, c)
+}
 
 pub(crate) fn product<T: Element>(
     engine: &Engine,
@@ -21,7 +37,16 @@ pub(crate) fn product<T: Element>(
 ) -> Result<(), Error> {
     let work = c.rows() * c.cols() * product.depth();
     engine.sharing::<T, _>(work, || {
-        in_halves(engine.kernels(), product, c, work / (MOST_PARTS * engine.setup.cores.max(1)))
+        in_halves(
+            engine.kernels(),
+            product,
+            c,
+            if product.triangle().is_some() && product.depth() > PRODUCT_TERMS {
+                work / MOST_PARTS_OF_A_TRIANGLE
+            } else {
+                work / (MOST_PARTS * engine.setup.cores.max(1))
+            },
+        )
     })
 }
 
@@ -37,7 +62,7 @@ fn in_halves<T: Scalar>(
     let work = m * n * product.depth();
     // The long sums of a triangle are not those of a rectangle, so it is cut by its shape alone.
     let is_wanted = || product.triangle().is_some() || is_work_wanted();
-    if m.max(n) < 2 * STEP || !(work > LONG || (work > least.max(1 << 21) && is_wanted())) {
+    if m.max(n) < 2 * STEP || !(work > LONG || (work > least.max(SHORTEST) && is_wanted())) {
         checkpoint();
         return kernels.gemm(product, c);
     }

@@ -3,7 +3,9 @@
 use num_traits::Float;
 use tilework_dense::{MatrixMut, Op, Side, Triangle, Triangular};
 
-use super::factor_in_place;
+use super::{Cholesky, LOWER};
+use crate::checks::NonFinite;
+use crate::factors::{Parts, factor_in_place};
 use crate::{Element, Engine, Error, Place, blas};
 
 /// Factors a lower triangle. NaN fails its minor like a negative pivot, and a pivot of +∞ passes. After
@@ -25,11 +27,16 @@ pub(super) fn potrf<T: Element>(engine: &Engine, mut a: MatrixMut<'_, T>) -> Res
     factor(engine, a.block(done..n, done..n)).map_err(|error| error.after_minor(done))
 }
 
+#[inline]
 fn factor<T: Element>(engine: &Engine, lower: MatrixMut<'_, T>) -> Result<(), Error> {
-    factor_in_place(engine, lower).map_err(|error| match error {
-        Error::NotFinite { place: Place::Minor(minor), .. } => Error::NotPositiveDefinite { minor },
-        error => error,
-    })
+    factor_in_place(&Cholesky, engine, &LOWER, Parts::of(lower), NonFinite::Fails).1.map_err(
+        |error| match error {
+            Error::NotFinite { place: Place::Minor(minor), .. } => {
+                Error::NotPositiveDefinite { minor }
+            }
+            error => error,
+        },
+    )
 }
 
 /// Finishes the columns up to `j`, whose diagonal entry is +∞, and updates the others. The kernels

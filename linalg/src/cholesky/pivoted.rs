@@ -1,10 +1,11 @@
 //! Cholesky with diagonal pivoting, for a positive semidefinite matrix.
 
-use num_traits::Float;
+use num_traits::{Float, Zero};
 use tilework_dense::{MatrixMut, MatrixRef, Op, Real, Scalar, Triangle};
 use tilework_kernels_cpu::{Kernels, Operand, Product, with_columns};
 
 use crate::checks::{self, shape};
+use crate::panel::{column, swap_most_rows};
 use crate::{Element, Engine, Error, Kind, Place, blas};
 
 /// The columns between updates of the rest. Each is a product with a vector, so they are few.
@@ -48,21 +49,17 @@ pub(crate) fn factor_in_place<T: Element>(
     tolerance: Option<f64>,
 ) -> Result<usize, Error> {
     checks::finite_lower("the matrix", a.view())?;
-    // A GPU would have to be sent the whole matrix after every panel.
-    let (n, engine) = (a.rows(), &engine.on_cores());
+    let n = a.rows();
     let rounding =
         T::Real::epsilon().widen() * (0..n).map(|i| a[(i, i)].re().widen()).fold(0.0, f64::max);
     let tolerance = tolerance.unwrap_or(n as f64 * rounding);
-    let mut rank = 0;
-    for start in (0..n).step_by(PANEL) {
-        rank = engine.directly(|kernels| panel(kernels, a.view_mut(), start, order, tolerance))?;
-        let (l, rest) = a.view_mut().split_rows(rank).1.split_cols(rank);
-        let l = (l.view().block(0..n - rank, start..rank), Op::NONE);
-        blas::gram(engine, Triangle::Lower, [-T::one(), T::one()], l, Op::ADJOINT, rest)?;
-        if rank < start + PANEL {
-            break;
-        }
-    }
+    let small = |kernels: &dyn Kernels<T>| {
+        kernels.small()?.pivoted_cholesky(a.view_mut(), tolerance, order)
+    };
+    let rank = match engine.directly(small)? {
+        Some(rank) => rank,
+        None => by_panels(&engine.on_cores(), a.view_mut(), order, tolerance)?,
+    };
 
     // No entry of a semidefinite remainder exceeds its diagonal, but for rounding.
     let (mut most, mut place) = (tolerance + 16.0 * n.max(8) as f64 * rounding, None);
@@ -82,45 +79,79 @@ pub(crate) fn factor_in_place<T: Element>(
     place.map_or(Ok(rank), |place| Err(Error::NotSemidefinite { rank, place }))
 }
 
-/// Factors columns from `start`, and gives the first one that it has left.
+/// It runs on cores, since a GPU would have to be sent the whole matrix after every panel.
+fn by_panels<T: Element>(
+    engine: &Engine,
+    mut a: MatrixMut<'_, T>,
+    order: &mut [usize],
+    tolerance: f64,
+) -> Result<usize, Error> {
+    let (n, mut swaps) = (a.rows(), Vec::with_capacity(a.rows()));
+    let width = if n < 512 { PANEL / 2 } else { PANEL };
+    for start in (0..n).step_by(width) {
+        let trailing = a.view_mut().block(start..n, start..n);
+        engine.directly(|kernels| panel(kernels, trailing, width, tolerance, &mut swaps))?;
+        let rank = swaps.len();
+        let (l, rest) = a.view_mut().split_rows(rank).1.split_cols(rank);
+        let l = (l.view().block(0..n - rank, start..rank), Op::NONE);
+        blas::gram(engine, Triangle::Lower, [-T::one(), T::one()], l, Op::ADJOINT, rest)?;
+        if rank < start + width {
+            break;
+        }
+    }
+    swaps.iter().enumerate().for_each(|(i, &other)| order.swap(i, other));
+    // Each panel takes the later swaps in one pass.
+    engine.directly(|kernels| {
+        for end in (width..swaps.len()).step_by(width) {
+            swap_most_rows(
+                kernels,
+                a.view_mut().block(end..n, end - width..end),
+                &swaps[end..],
+                end,
+            );
+        }
+        swaps.len()
+    })
+}
+
+/// Factors up to `width` columns of what the `swaps` so far have left, and adds theirs.
 fn panel<T: Scalar>(
     kernels: &dyn Kernels<T>,
     mut a: MatrixMut<'_, T>,
-    start: usize,
-    order: &mut [usize],
+    width: usize,
     tolerance: f64,
-) -> usize {
-    let (n, end) = (a.rows(), a.rows().min(start + PANEL));
-    let mut pivots: Vec<T::Real> = (0..n).map(|i| a[(i, i)].re()).collect();
-    for j in start..end {
-        let larger = |best: (usize, T::Real), (i, &x)| if x > best.1 { (i, x) } else { best };
-        let (best, _) = (j..).zip(&pivots[j..]).fold((j, pivots[j]), larger);
-        if pivots[best].is_nan() || pivots[best].widen() <= tolerance {
-            return j;
+    swaps: &mut Vec<usize>,
+) {
+    let (n, start) = (a.rows(), swaps.len());
+    // The search is for the largest size, so no pivot is kept below zero.
+    let clamped = |x: T::Real| T::from_real(if x < T::Real::zero() { T::Real::zero() } else { x });
+    let mut pivots = Vec::from_iter((0..n).map(|i| clamped(a[(i, i)].re())));
+    for j in 0..n.min(width) {
+        let best = j + kernels.largest(&pivots[j..]);
+        if pivots[best].re().is_nan() || pivots[best].re().widen() <= tolerance {
+            return;
         }
         exchange(&mut a, j, best);
         pivots.swap(j, best);
-        order.swap(j, best);
+        swaps.push(start + best);
 
-        let root = pivots[j].sqrt();
+        let root = pivots[j].re().sqrt();
         a[(j, j)] = T::from_real(root);
         let (l, right) = a.view_mut().split_cols(j);
-        let (below, row) = (l.view().block(j + 1..n, start..j), l.view().block(j..j + 1, start..j));
-        let mut column = right.block(j + 1..n, 0..1);
+        let (below, row) = (l.view().block(j + 1..n, 0..j), l.view().block(j..j + 1, 0..j));
+        let mut entries = right.block(j + 1..n, 0..1);
         kernels.gemm(
             Product::subtract(Operand::new(below), Operand::new(row).conjugated()),
-            column.view_mut(),
+            entries.view_mut(),
         );
-        with_columns(column, |mut column| {
-            for (x, pivot) in
-                crate::panel::column(&mut column, 0).iter_mut().zip(&mut pivots[j + 1..])
-            {
-                *x = T::from_parts(x.re() / root, x.im() / root);
-                *pivot -= x.modulus_squared();
+        with_columns(entries, |mut entries| {
+            let scale = root.recip();
+            for (x, pivot) in column(&mut entries, 0).iter_mut().zip(&mut pivots[j + 1..]) {
+                *x = x.scaled(scale);
+                *pivot = clamped(pivot.re() - x.modulus_squared());
             }
         });
     }
-    end
 }
 
 /// Exchanges rows and columns `j` and `p` ≥ `j` of a Hermitian matrix, within its lower triangle.

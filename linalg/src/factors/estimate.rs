@@ -3,7 +3,7 @@
 use tilework_dense::{MatrixMut, Real};
 
 use super::Factors;
-use crate::{Element, Error, Operators};
+use crate::{Element, Error, Operators, Short};
 
 const MOST_ROUNDS: usize = 5;
 
@@ -43,33 +43,38 @@ fn norm_1<T: Element, E>(
     a: Operators,
     scale: f64,
 ) -> Result<f64, E> {
-    let times = |a: Operators, entry: &dyn Fn(usize) -> T| {
-        let mut x: Vec<T> = (0..n).map(|i| entry(i).scaled(Real::narrow(scale))).collect();
-        apply(a, &mut x).map(|()| x)
+    let times = |a: Operators, x: &mut [T]| {
+        x.iter_mut().for_each(|x| *x = x.scaled(Real::narrow(scale)));
+        apply(a, x)
     };
     let size = |x: T| if x.all_finite() { x.modulus().widen() } else { f64::INFINITY };
     let sum = |x: &[T]| x.iter().map(|&x| size(x)).sum::<f64>();
 
     // Climb from the average column to the one that the gradient of ‖A·x‖₁ points at.
-    let mut y = times(a, &|_| T::from_f64(1.0 / n as f64))?;
+    let mut y = Short::from_elem(T::from_f64(1.0 / n as f64), n);
+    times(a, &mut y)?;
     let (mut best, mut last) = (sum(&y), None);
     for _ in 0..MOST_ROUNDS {
-        let sign = |i: usize| {
-            if y[i].is_zero() { T::one() } else { y[i].divided(T::from_real(y[i].modulus())) }
-        };
-        let gradient = times(a.adjoint(), &sign)?;
-        let column = (0..n).max_by(|&i, &j| size(gradient[i]).total_cmp(&size(gradient[j])));
-        if std::mem::replace(&mut last, column) == column {
+        let sign = |x: T| if x.is_zero() { T::one() } else { x.divided(T::from_real(x.modulus())) };
+        y.iter_mut().for_each(|x| *x = sign(*x));
+        times(a.adjoint(), &mut y)?;
+        let larger = |most: (usize, f64), it: (usize, f64)| if it.1 >= most.1 { it } else { most };
+        let (column, _) = y.iter().map(|&x| size(x)).enumerate().fold((0, 0.0), larger);
+        if last.replace(column) == Some(column) {
             break;
         }
-        y = times(a, &|i| if Some(i) == column { T::one() } else { T::zero() })?;
-        if sum(&y) <= best {
+        y.fill(T::zero());
+        y[column] = T::one();
+        times(a, &mut y)?;
+        let found = sum(&y);
+        if found <= best {
             break;
         }
-        best = sum(&y);
+        best = found;
     }
     // Alternating signs catch the matrices that are known to fool the climb.
     let weight = |i: usize| (1.0 + i as f64 / (n - 1).max(1) as f64) / (1.5 * n as f64);
-    let y = times(a, &|i| T::from_f64(if i % 2 == 0 { weight(i) } else { -weight(i) }))?;
+    (0..n).for_each(|i| y[i] = T::from_f64(if i % 2 == 0 { weight(i) } else { -weight(i) }));
+    times(a, &mut y)?;
     Ok(best.max(sum(&y)))
 }

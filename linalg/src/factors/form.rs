@@ -266,7 +266,7 @@ impl<'a, T: Scalar> Parts<'a, T> {
 
 /// Runs `algorithm`, which is that of `form`: directly, or as a graph of tasks. Gives the parts back to
 /// be read, as it has left them, whatever the outcome.
-#[inline]
+#[inline(always)]
 pub(crate) fn factor_in_place<'a, T: Element>(
     algorithm: &(impl Algorithm<T> + ?Sized),
     engine: &'a Engine,

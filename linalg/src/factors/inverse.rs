@@ -1,22 +1,17 @@
 //! Inverses that are two triangular solves.
 //!
-//! Unless it is large, each strip of the inverse's rows is two solves with those of the identity, X = I·L⁻ᵀ·U⁻ᵀ, which skip
-//! the zeros of I·L⁻ᵀ. The triangles are packed first, so the strips are free to overwrite them, and
-//! none waits for another.
+//! Each strip of the inverse's rows is two solves with those of the identity, X = I·L⁻ᵀ·U⁻ᵀ, which skip the
+//! zeros of I·L⁻ᵀ. No strip waits for another.
 
-use tilework_dense::{Matrix, MatrixMut, Op, Triangle, Triangular};
-use tilework_kernels_cpu::{Operand, column, with_matrix};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Triangle, Triangular, memory};
+use tilework_kernels_cpu::{LINE, Operand, column};
 
-use super::untiled::strip_height;
 use super::{Factors, Form, set_identity};
 use crate::blas::Part;
 use crate::checks::{self, shape};
 use crate::panel::{self, Order};
 use crate::tiles::copy_columns;
 use crate::{Element, Engine, Error};
-
-/// Each strip reads both triangles, which pays as long as they stay in the last cache.
-const MOST_BYTES: usize = 8 << 20;
 
 /// What makes that L and U of the stored entries.
 #[derive(Clone, Copy)]
@@ -41,7 +36,7 @@ impl Form {
         let refusal =
             || Error::Setting { name: "form", cause: format!("{self:?} is not inverted in place") };
         let how = self.algorithm::<T>().inversion(self).ok_or_else(refusal)?;
-        (T::routines().invert_over)(engine, self, how, a, swaps)
+        (T::routines().invert_over)(&engine.untraced(), self, how, a, swaps)
     }
 }
 
@@ -49,19 +44,16 @@ impl Form {
 pub(crate) fn invert<T: Element>(
     factors: Factors<'_, T>,
     how: Inversion,
-    mut x: MatrixMut<'_, T>,
+    x: MatrixMut<'_, T>,
 ) -> Result<(), Error> {
-    let (Factors { engine, matrix, swaps, .. }, n) = (factors, x.rows());
-    if suits::<T>(engine, n) {
-        copy_columns(matrix, x.view_mut(), how.part, 0);
-        if by_strips(engine, how, x.view_mut(), swaps)? {
-            return Ok(());
-        }
+    let (engine, n) = (factors.engine, x.rows());
+    if engine.needs_tiles(n) {
+        return by_tiles(factors, how, x);
     }
-    by_tiles(factors, how, x)
+    engine.sharing::<T, _>(n * n * n / 3, || by_strips(factors, how, x))
 }
 
-/// The same over the factors. Tiles need a second matrix for that.
+/// The same over the factors, of which it takes a copy.
 pub(crate) fn invert_over<T: Element>(
     engine: &Engine,
     form: &'static Form,
@@ -69,12 +61,35 @@ pub(crate) fn invert_over<T: Element>(
     mut a: MatrixMut<'_, T>,
     swaps: &[usize],
 ) -> Result<(), Error> {
-    if by_strips(engine, how, a.view_mut(), swaps)? {
-        return Ok(());
-    }
-    let mut x = Matrix::try_zeros(a.rows(), a.rows())?;
-    by_tiles(Factors { swaps, ..Factors::of(engine, form, a.view()) }, how, x.view_mut())?;
-    engine.sharing::<T, _>(x.as_slice().len(), || copy_columns(x.view(), a, how.part, 0))
+    let n = a.rows();
+    let copy = |from: MatrixRef<'_, T>, to: MatrixMut<'_, T>| match how.part {
+        _ if from.row_stride() != 1 => {
+            copy_columns(from.transposed(), to.transposed(), how.part.map(Triangle::transposed), 0)
+        }
+        None if n <= 128 => engine.kernels().copy(from, to),
+        part => copy_columns(from, to, part, 0),
+    };
+    let work = |room: MatrixMut<'_, T>| {
+        let room = room.split_rows(n).0;
+        let mut other = if a.view().row_stride() == 1 { room } else { room.transposed() };
+        if engine.needs_tiles(n) {
+            by_tiles(
+                Factors { swaps, ..Factors::of(engine, form, a.view()) },
+                how,
+                other.view_mut(),
+            )?;
+            return engine.sharing::<T, _>(n * n, || copy(other.view(), a));
+        }
+        engine.sharing::<T, _>(n * n * n / 3, || {
+            copy(a.view(), other.view_mut());
+            by_strips(
+                Factors { swaps, ..Factors::of(engine, form, other.view()) },
+                how,
+                a.view_mut(),
+            );
+        })
+    };
+    memory::catching(|| panel::with_lines([n, n], work))?
 }
 
 /// Xᵀ = U⁻¹·L⁻¹·I. All of X is written.
@@ -98,56 +113,43 @@ fn by_tiles<T: Element>(
     factors.engine.sharing::<T, _>(n * n, || panel::for_strips(x, 0, 512, &swap))
 }
 
-fn suits<T>(engine: &Engine, order: usize) -> bool {
-    !engine.needs_tiles(order) && order.saturating_mul(order) <= MOST_BYTES / size_of::<T>()
-}
-
-/// Tells whether it has replaced the factors, which it does unless tiles are the better way.
 fn by_strips<T: Element>(
-    engine: &Engine,
+    Factors { engine, matrix, swaps, .. }: Factors<'_, T>,
     Inversion { lower, upper, part }: Inversion,
-    a: MatrixMut<'_, T>,
-    swaps: &[usize],
-) -> Result<bool, Error> {
-    let (kernels, n) = (engine.kernels(), a.rows());
-    let triangles = |a| [lower, upper].map(|it| Some(it.of(Operand::of(it.square, a))));
-    let Some(room) =
-        suits::<T>(engine, n).then(|| panel::room(kernels, triangles(a.view()))).flatten()
-    else {
-        return Ok(false);
-    };
-    let work = |room: [&mut [T]; 2]| {
-        let triangles = [lower, upper].map(|it| Some(it.of(Operand::of(it.square, a.view()))));
-        let [Some(lower), Some(upper)] = panel::pack(kernels, triangles, room) else {
-            unreachable!("both were given")
-        };
-        // A lower triangle is the upper one of the transpose.
-        let (x, height) = (
-            if part == Some(Triangle::Lower) { a.transposed() } else { a },
-            strip_height::<T>(n, 1),
-        );
-        panel::for_strips(x, 0, height, &|mut x, top| {
-            let (rows, left) = (x.rows(), if part.is_some() { top } else { 0 });
-            with_matrix(height, n, |strip| {
-                let mut strip = strip.block(0..rows, 0..n);
-                (left..n).for_each(|j| column(&mut strip, j).fill(T::zero()));
-                (0..rows).for_each(|i| strip[(i, top + i)] = T::one());
-                kernels.solve_packed(lower, top..n, strip.view_mut().block(0..rows, top..n));
-                kernels.solve_packed(upper, left..n, strip.view_mut().block(0..rows, left..n));
-                if part.is_none() {
-                    panel::swap_rows(strip.view_mut().transposed(), swaps, 0, Order::Backwards);
-                    return kernels.copy(strip.view(), x);
-                }
-                for j in 0..rows {
-                    (0..j).for_each(|i| x[(i, top + j)] = strip[(i, top + j)]);
-                    x[(j, top + j)] = T::from_real(strip[(j, top + j)].re());
-                }
-                kernels.copy(
-                    strip.view().block(0..rows, top + rows..n),
-                    x.block(0..rows, top + rows..n),
+    x: MatrixMut<'_, T>,
+) {
+    let (kernels, n) = (engine.kernels(), x.rows());
+    // A high strip reads the triangles for more rows at once, but skips fewer zeros.
+    let height = (n / 700).clamp(1, 3) * 3 * LINE / size_of::<T>();
+    // A lower triangle is the upper one of the transpose.
+    let x = if part == Some(Triangle::Lower) { x.transposed() } else { x };
+    panel::for_strips(x, 0, height, &|mut x, top| {
+        let (rows, left) = (x.rows(), if part.is_some() { top } else { 0 });
+        panel::with_lines([rows, n], |mut strip| {
+            for j in left..n {
+                column(&mut strip, j)
+                    .chunks_exact_mut(LINE / size_of::<T>())
+                    .for_each(|line| line.fill(T::zero()));
+            }
+            (0..rows).for_each(|i| strip[(i, top + i)] = T::one());
+            for (a, first) in [(lower, top), (upper, left)] {
+                let a = a.of(Operand::of(a.square, matrix.block(first..n, first..n)));
+                panel::solve_in_place(
+                    kernels,
+                    a,
+                    strip.view_mut().split_cols(first).1.transposed(),
                 );
-            });
+            }
+            if part.is_none() {
+                kernels.swap_columns(strip.view_mut(), (swaps, 0), Order::Backwards);
+                return kernels.copy(strip.view().block(0..rows, 0..n), x);
+            }
+            for j in 0..rows {
+                (0..j).for_each(|i| x[(i, top + j)] = strip[(i, top + j)]);
+                x[(j, top + j)] = T::from_real(strip[(j, top + j)].re());
+            }
+            kernels
+                .copy(strip.view().block(0..rows, top + rows..n), x.block(0..rows, top + rows..n));
         });
-    };
-    engine.sharing::<T, _>(n * n * n / 3, || panel::with_room(room, work)).map(|()| true)
+    });
 }

@@ -8,6 +8,7 @@ mod determinant;
 mod estimate;
 mod form;
 mod inverse;
+mod lent;
 mod owned;
 mod screen;
 mod tiled;

@@ -115,13 +115,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Factorisation<M> {
         scalars: &[T],
     ) -> Result<Self, Error> {
         let (matrix, engine) = (storage.as_matrix(), engine.for_factor());
-        let count = check_shape(form, matrix)?;
-        checks::size("the pivots", swaps.len(), if form.kind.has_swaps { count } else { 0 })?;
-        checks::size("the scalars", scalars.len(), if form.kind.has_scalars { count } else { 0 })?;
-        if swaps.iter().any(|&row| row >= matrix.rows()) {
-            let cause = format!("each must be a row under {}, counted from 0", matrix.rows());
-            return Err(Error::Setting { name: "pivots", cause });
-        }
+        let count = check_parts(form, matrix, (&swaps, scalars.len()))?;
         let mut blocks = blank_blocks(&engine, form, matrix)?;
         if let Some(blocks) = blocks.as_mut().filter(|_| count > 0) {
             form.algorithm().restore_blocks(&engine, matrix, scalars, blocks.view_mut())?;
@@ -214,8 +208,25 @@ impl<T: Element, M: AsMatrix<Entry = T>> Factorisation<M> {
 
 /// Gives the number of pivots.
 #[inline]
-fn check_shape<T: Element>(form: &Form, a: MatrixRef<'_, T>) -> Result<usize, Error> {
+pub(super) fn check_shape<T: Element>(form: &Form, a: MatrixRef<'_, T>) -> Result<usize, Error> {
     if form.kind.part.is_some() { checks::square(shape(a)) } else { Ok(a.rows().min(a.cols())) }
+}
+
+/// The same for factors that come with these swaps, and so many scalars.
+#[inline]
+pub(super) fn check_parts<T: Element>(
+    form: &Form,
+    a: MatrixRef<'_, T>,
+    (swaps, scalars): (&[usize], usize),
+) -> Result<usize, Error> {
+    let count = check_shape(form, a)?;
+    checks::size("the pivots", swaps.len(), if form.kind.has_swaps { count } else { 0 })?;
+    checks::size("the scalars", scalars, if form.kind.has_scalars { count } else { 0 })?;
+    if swaps.iter().any(|&row| row >= a.rows()) {
+        let cause = format!("each must be a row under {}, counted from 0", a.rows());
+        return Err(Error::Setting { name: "pivots", cause });
+    }
+    Ok(count)
 }
 
 #[inline]

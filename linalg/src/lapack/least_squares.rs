@@ -5,7 +5,7 @@ use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real};
 use tilework_kernels_cpu::Kernels;
 
 use crate::least_squares::{LeastSquares, Problem};
-use crate::{Element, Engine, Error, Factorisation, checks, qr};
+use crate::{Element, Engine, Error, checks, qr};
 
 /// Solves op(A)·X = B, where `op` is none or the adjoint, for an A of full rank: in the least squares
 /// sense, or else the shortest X.
@@ -33,9 +33,9 @@ pub fn gels<T: Element>(
     let [given, found] = if op.transposes { [n, m] } else { [m, n] };
     let scale_of_b =
         into_range(engine.kernels(), b.view_mut().block(0..given, 0..count)).unwrap_or(1.0);
-    let factorisation = Factorisation::unchecked(engine.clone(), &qr::FORM, tall)?;
-    factorisation.factors().check_invertible()?;
-    factorisation.factors().solve(op, b.view_mut())?;
+    qr::FORM.with_factors(engine, tall, |factors| {
+        factors.check_invertible().and_then(|()| factors.solve(op, b.view_mut()))
+    })?;
     let (x, residual) = b.split_rows(found);
     rescale(x, scale_of_a / scale_of_b);
     rescale(residual, scale_of_b.recip());
@@ -46,19 +46,18 @@ pub fn gels<T: Element>(
 /// the matrix is zero.
 fn into_range<T: Element>(kernels: &dyn Kernels<T>, mut a: MatrixMut<'_, T>) -> Option<f64> {
     // NaN must not pass for zero, nor hide the others.
-    let (mut largest, mut is_zero) = (T::Real::zero(), true);
-    super::passes::for_lines(a.view(), |line| {
-        let parts = bytemuck::cast_slice::<T, T::Real>(line);
-        let most = line
-            .get(kernels.largest(line))
-            .map_or(T::Real::zero(), |x| x.re().abs() + x.im().abs());
-        is_zero &= most.is_zero();
-        largest = if most.is_finite() {
-            largest.max(most)
-        } else {
-            parts.iter().fold(largest, |most, x| most.max(x.abs()))
-        };
-    });
+    let lines = if a.view().row_stride() == 1 { a.view() } else { a.view().transposed() };
+    let mut largest =
+        if lines.row_stride() == 1 { kernels.largest_part(lines) } else { T::Real::nan() };
+    let mut is_zero = largest.is_zero();
+    if largest.is_nan() {
+        (largest, is_zero) = (T::Real::zero(), true);
+        super::passes::for_lines(a.view(), |line| {
+            let parts = bytemuck::cast_slice::<T, T::Real>(line);
+            is_zero &= parts.iter().all(Zero::is_zero);
+            largest = parts.iter().fold(largest, |most, x| most.max(x.abs()));
+        });
+    }
     let (epsilon, largest) = (T::Real::epsilon().widen(), largest.widen());
     let least = T::Real::min_positive_value().widen() / epsilon;
     let scale = match largest {

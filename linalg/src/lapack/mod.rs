@@ -13,7 +13,7 @@ mod workspace;
 
 pub use least_squares::{Fit, fit, gels};
 pub use passes::{all_finite, clear_outside, copy, has_nan, rows_of};
-pub use qr::Reflectors;
+pub use qr::{Reflectors, orgqr};
 pub use solver::{ELIMINATIONS, Engines, Solver, determinant, usual_forms};
 pub use structure::Structure;
 

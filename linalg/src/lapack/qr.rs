@@ -51,6 +51,10 @@ impl<'a, T: Element> Reflectors<'a, T> {
     pub fn form(self, engine: &Engine, mut q: MatrixMut<'_, T>) -> Result<(), Error> {
         checks::size("the rows of Q", q.rows(), self.vectors.rows())?;
         checks::size("the columns of Q", q.cols(), q.cols().max(self.tau.len()).min(q.rows()))?;
+        checks::size("the scalars", self.tau.len(), self.tau.len().min(self.vectors.cols()))?;
+        if qr::is_formed_in_place::<T>(engine, checks::shape(q.view())) {
+            return (T::routines().form_q_of)(engine, Some(self.vectors), q, self.tau);
+        }
         set_identity(&mut q);
         if self.tau.is_empty() {
             return Ok(());
@@ -87,6 +91,17 @@ impl<'a, T: Element> Reflectors<'a, T> {
             tau,
         )
     }
+}
+
+/// Replaces a matrix that has a reflector for each τ with the first columns of their Q.
+pub fn orgqr<T: Element>(engine: &Engine, a: MatrixMut<'_, T>, tau: &[T]) -> Result<(), Error> {
+    let [m, n] = checks::shape(a.view());
+    checks::size("the columns of Q", n, n.max(tau.len()).min(m))?;
+    if qr::is_formed_in_place::<T>(engine, [m, n]) {
+        return (T::routines().form_q_of)(engine, None, a, tau);
+    }
+    let vectors = engine.copy_of(a.view().block(0..m, 0..tau.len()))?;
+    Reflectors { vectors: vectors.view(), tau }.form(engine, a)
 }
 
 impl Engine {

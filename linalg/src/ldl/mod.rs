@@ -8,20 +8,19 @@ mod factor;
 mod panel;
 mod pivots;
 mod sizes;
-mod small;
 mod storage;
 mod substitution;
 mod tasks;
 
-pub use storage::{Pivoting, sytrf, sytrs};
+pub use storage::{sytrf, sytrs};
 use tilework_dense::Diagonal::Unit;
 use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular, c64};
 use tilework_kernels_cpu::Kernels;
+use tilework_kernels_cpu::bunch_kaufman::Storage;
 use tilework_models::Routine;
 
 use self::panel::Elimination;
 use self::pivots::{Pivot, Pivots};
-use self::storage::Storage;
 use crate::blas::Part;
 use crate::checks::NonFinite;
 use crate::error::not_finite;
@@ -130,6 +129,15 @@ impl<T: Element> Algorithm<T> for BunchKaufman {
     ) -> Result<(), Error> {
         let Parts { mut matrix, swaps, blocks: Some(mut below), .. } = parts else { return Ok(()) };
         engine.directly(|kernels| {
+            let (how, mut scalars) =
+                ((self.symmetry.op(), self.storage), below.view_mut().transposed());
+            let small = kernels.small().filter(|_| !swaps.is_empty());
+            if small
+                .and_then(|small| small.ldl(matrix.view_mut(), how, swaps, scalars.column_mut(0)?))
+                .is_some()
+            {
+                return;
+            }
             let mut elimination = Elimination::new(kernels, self.symmetry, matrix.view_mut(), 0);
             elimination.finish();
             swaps.copy_from_slice(&elimination.swaps);

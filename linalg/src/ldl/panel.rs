@@ -8,18 +8,20 @@
 use std::ops::Range;
 
 use tilework_dense::{MatrixMut, MatrixRef, Scalar, Triangle};
+use tilework_kernels_cpu::bunch_kaufman::{ALPHA, Storage, size};
 use tilework_kernels_cpu::{Kernels, LINE, Operand, column};
 use tilework_kernels_cpu::{with_columns, with_matrix};
 use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::join;
 
 use super::direction::{Direction, subtract};
-use super::pivots::{ALPHA, Pivot, size};
-use super::small;
-use crate::Symmetry;
+use super::pivots::Pivot;
+use crate::{Short, Symmetry};
 
 /// Reading a column's entry along a row of the matrix takes as long as this many of W's.
 const ROW_COST: usize = 24;
+/// The kernel for small matrices may take so many of the last rows.
+const SMALL: usize = 64;
 /// The bytes of W that are worth a second core.
 const FORK_BYTES: usize = 512 << 10;
 
@@ -55,19 +57,8 @@ impl<'a, T: Scalar> Elimination<'a, T> {
         let (n, kernels, symmetry) = (self.a.rows(), self.kernels, self.symmetry);
         let direction = Direction::of(self.a.view());
         while self.end() < n {
-            let first = self.end();
-            if n - first <= small::ORDER && direction == Direction::Forwards {
-                let Self { a, swaps, below, .. } = self;
-                swaps.reserve(n - first);
-                below.reserve(n - first);
-                return small::factor(
-                    symmetry,
-                    a.view_mut().block(first..n, first..n),
-                    |row, entry| {
-                        swaps.push(first + row);
-                        below.push(entry);
-                    },
-                );
+            if n - self.end() <= SMALL && self.finish_small().is_some() {
+                return;
             }
             let end = (self.end() + best_width(n - self.end())) / 8 * 8;
             self.panel(end.min(n), |operands, rest| {
@@ -75,6 +66,22 @@ impl<'a, T: Scalar> Elimination<'a, T> {
                 subtract(kernels, symmetry, operands, rest, Some(Triangle::Lower));
             });
         }
+    }
+
+    fn finish_small(&mut self) -> Option<()> {
+        let (first, n, how) =
+            (self.end(), self.a.rows(), (self.symmetry.op(), Storage::Interleaved));
+        let (mut swaps, mut below) =
+            (Short::from_elem(0, n - first), Short::from_elem(T::zero(), n - first));
+        self.kernels.small()?.ldl(
+            self.a.view_mut().block(first..n, first..n),
+            how,
+            &mut swaps,
+            &mut below,
+        )?;
+        self.swaps.extend(swaps.iter().map(|row| first + row));
+        self.below.extend_from_slice(&below);
+        Some(())
     }
 
     /// Factors the columns before `end`, and one more if a pivot of order 2 ends there. Then lends

@@ -2,19 +2,11 @@
 
 use num_traits::Float;
 use tilework_dense::{MatrixMut, MatrixRef, Op, Real, Scalar, c64};
+use tilework_kernels_cpu::bunch_kaufman::{excess, is_moderate, pair_inverse};
 use tilework_kernels_cpu::{Kernels, column};
 
 use crate::operators::Action;
 use crate::{Determinant, Inertia, Symmetry};
-
-/// (1 + √17) / 8, for which two pivots of order 1 allow as much growth as one of order 2.
-pub(super) const ALPHA: f64 = 0.640_388_203_202_207_6;
-
-/// The |re| + |im| by which LAPACK compares entries.
-#[inline]
-pub(super) fn size<T: Scalar>(x: T) -> f64 {
-    x.re().widen().abs() + x.im().widen().abs()
-}
 
 #[derive(Clone, Copy)]
 pub(super) enum Pivot<T> {
@@ -41,6 +33,7 @@ impl<T: Scalar, F: Fn(usize) -> [T; 2]> Pivots<F> {
 impl<T: Scalar, F: Fn(usize) -> [T; 2]> Iterator for Pivots<F> {
     type Item = (usize, Pivot<T>);
 
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let k = self.rows.next()?;
         let [first, below] = (self.entries)(k);
@@ -51,12 +44,6 @@ impl<T: Scalar, F: Fn(usize) -> [T; 2]> Iterator for Pivots<F> {
         let second = self.symmetry.on_diagonal((self.entries)(next)[0]);
         Some((k, Pivot::Pair([[first, self.symmetry.image(below)], [below, second]])))
     }
-}
-
-/// The determinant of a pair over the product of its entries off the diagonal. Nothing in it leaves
-/// the range unless the pair's inverse does.
-fn excess<T: Scalar>([[a, b], [c, d]]: [[T; 2]; 2]) -> T {
-    if a.is_zero() || d.is_zero() { -T::one() } else { a.divided(b) * d.divided(c) - T::one() }
 }
 
 impl<T: Scalar> Pivot<T> {
@@ -89,6 +76,7 @@ impl<T: Scalar> Pivot<T> {
         }
     }
 
+    #[inline]
     pub fn with(self, op: Op) -> Self {
         let entry = |x: T| if op.conjugates { x.conjugate() } else { x };
         match self {
@@ -96,6 +84,28 @@ impl<T: Scalar> Pivot<T> {
             Self::Pair([[a, b], [c, d]]) => {
                 let [b, c] = if op.transposes { [c, b] } else { [b, c] };
                 Self::Pair([[a, b], [c, d]].map(|row| row.map(entry)))
+            }
+        }
+    }
+
+    /// Nothing, if it is near an end of the range.
+    #[inline]
+    fn inverse(self) -> Option<Self> {
+        match self {
+            Self::Single(d) => is_moderate(d).then(|| Self::Single(T::one().divided(d))),
+            Self::Pair(pair) => pair_inverse(pair).map(Self::Pair),
+        }
+    }
+
+    /// B ← this·B, for contiguous rows.
+    fn multiply_rows(self, b: MatrixMut<'_, T>) {
+        let (mut first, mut second) = b.transposed().split_cols(1);
+        match self {
+            Self::Single(d) => column(&mut first, 0).iter_mut().for_each(|x| *x *= d),
+            Self::Pair([top, bottom]) => {
+                for (x, y) in column(&mut first, 0).iter_mut().zip(column(&mut second, 0)) {
+                    (*x, *y) = (top[0] * *x + top[1] * *y, bottom[0] * *x + bottom[1] * *y);
+                }
             }
         }
     }
@@ -132,24 +142,15 @@ impl<T: Scalar> Pivot<T> {
         w: MatrixRef<'_, T>,
         mut l: MatrixMut<'_, T>,
     ) {
-        let least = (T::Real::min_positive_value() / T::Real::epsilon()).widen();
-        let is_safe =
-            |x: T| (least..=least.recip()).contains(&(x.re().abs() + x.im().abs()).widen());
-        match self {
-            Self::Single(d) if d.is_zero() => return l.copy_from(w),
-            Self::Single(d) if is_safe(d) => {
-                return kernels.combine_columns(w, &[T::one().divided(d)], column(&mut l, 0));
+        match self.inverse() {
+            Some(Self::Single(d)) => return kernels.combine_columns(w, &[d], column(&mut l, 0)),
+            Some(Self::Pair([top, bottom])) => {
+                return (0..2).for_each(|j| {
+                    kernels.combine_columns(w, &[top[j], bottom[j]], column(&mut l, j))
+                });
             }
-            Self::Pair(pair @ [[a, above], [below, d]]) if is_safe(below * excess(pair)) => {
-                let [left, right] = [above, below].map(|it| T::one().divided(it * excess(pair)));
-                let inverse =
-                    [[d.divided(below) * left, -left], [-right, a.divided(above) * right]];
-                if inverse.as_flattened().iter().all(|x| x.all_finite()) {
-                    return (0..2)
-                        .for_each(|j| kernels.combine_columns(w, &inverse[j], column(&mut l, j)));
-                }
-            }
-            _ => {}
+            None if matches!(self, Self::Single(d) if d.is_zero()) => return l.copy_from(w),
+            None => {}
         }
         l.copy_from(w);
         self.with(Op::TRANSPOSE).apply(Action::Solve, l.transposed());
@@ -164,7 +165,16 @@ pub(super) fn apply<T: Scalar>(
 ) {
     let cols = b.cols();
     for (k, pivot) in pivots {
-        pivot.with(op).apply(action, b.view_mut().block(k..k + pivot.order(), 0..cols));
+        let (pivot, b) = (pivot.with(op), b.view_mut().block(k..k + pivot.order(), 0..cols));
+        let has_rows = action == Action::Solve && cols > 1 && b.view().col_stride() == 1;
+        match (pivot, has_rows.then(|| pivot.inverse()).flatten()) {
+            (_, Some(inverse)) => inverse.multiply_rows(b),
+            (Pivot::Single(d), _) if cols == 1 && action == Action::Solve => {
+                let mut b = b;
+                b[(0, 0)] = b[(0, 0)].divided(d);
+            }
+            _ => pivot.apply(action, b),
+        }
     }
 }
 

@@ -6,28 +6,15 @@
 //! For an upper triangle LAPACK starts from the last column. That is the same factorisation of the
 //! matrix with its rows and columns reversed.
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle};
+use tilework_dense::{MatrixMut, MatrixRef, Scalar, Triangle};
+use tilework_kernels_cpu::bunch_kaufman::{Step, Storage};
 
 use super::pivots::{Pivot, Pivots};
-use super::substitution::substitute;
-use super::{BunchKaufman, HERMITIAN, SYMMETRIC, form};
+use super::substitution::Interleaved;
+use super::{BunchKaufman, HERMITIAN, SYMMETRIC};
 use crate::checks::{self, shape};
-use crate::panel::for_strips;
-use crate::{Element, Engine, Error, Factorisation, Form, Symmetry};
-
-/// With more right-hand sides, it pays to copy L into a triangle.
-const FEW_VECTORS: usize = 6;
-/// Or with more than these, if L is large enough for products of a few columns to run well.
-const SOME_VECTORS: usize = 24;
-const LARGE: usize = 512;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Storage {
-    /// Every column of L has all the swaps.
-    Permuted,
-    /// A column has those up to its own.
-    Interleaved,
-}
+use crate::panel::{FEW, group_size, in_groups};
+use crate::{Element, Engine, Error, Form, Short, Symmetry};
 
 /// These are never solved with, or saved.
 static INTERLEAVED: [Form; 2] = [
@@ -65,92 +52,79 @@ pub(super) fn convert<T: Scalar>(
     }
 }
 
-/// What `sytrf` gives besides the factors.
-pub struct Pivoting {
-    /// LAPACK's `ipiv`.
-    pub ipiv: Vec<isize>,
-    /// The first pivot to be met that is zero or NaN, counted from 1.
-    pub singular: Option<usize>,
-}
-
 /// Turns a row of the triangle into one of the lower triangle that it is factored as, and back.
 fn turned(triangle: Triangle, n: usize) -> impl Fn(usize) -> usize + Copy {
     move |i| if triangle == Triangle::Lower { i } else { n - 1 - i }
 }
 
-/// `sytrf` or `hetrf`.
+/// `sytrf` or `hetrf`. Gives the first pivot to be met that is zero or NaN, counted from 1.
 pub fn sytrf<T: Element>(
-    engine: Engine,
+    engine: &Engine,
     (symmetry, triangle): (Symmetry, Triangle),
     a: MatrixMut<'_, T>,
-) -> Result<Pivoting, Error> {
-    let a = if triangle == Triangle::Lower { a } else { a.rows_reversed().cols_reversed() };
-    let made = Factorisation::unchecked(engine, &INTERLEAVED[symmetry as usize], a)?;
-    let (swaps, below) = (made.swaps().to_vec(), made.factors().scalars());
-    let (n, mut a) = (swaps.len(), made.into_inner());
-    let (turned, mut ipiv, mut singular) = (turned(triangle, n), vec![0; n], None);
-    let pivots = Vec::from_iter(Pivots::new(symmetry, n, |k| [a[(k, k)], below[k]]));
-    for (k, pivot) in pivots {
-        let row = turned(swaps[k + pivot.order() - 1]) as isize + 1;
-        if let Pivot::Single(_) = pivot {
-            ipiv[turned(k)] = row;
-        } else {
-            (ipiv[turned(k)], ipiv[turned(k + 1)], a[(k + 1, k)]) = (-row, -row, below[k]);
+    ipiv: &mut [i32],
+) -> Result<Option<usize>, Error> {
+    let (n, turned) = (checks::square(shape(a.view()))?, turned(triangle, a.rows()));
+    checks::size("the pivots", ipiv.len(), n)?;
+    let mut a = if triangle == Triangle::Lower { a } else { a.rows_reversed().cols_reversed() };
+    let (mut pairs, mut singular) = (Short::new(), None);
+    INTERLEAVED[symmetry as usize].with_factors(engine, a.view_mut(), |made| {
+        let below = |k| made.blocks.map_or(T::zero(), |blocks| blocks[(0, k)]);
+        for (k, pivot) in Pivots::new(symmetry, n, |k| [made.matrix[(k, k)], below(k)]) {
+            let row = turned(made.swaps[k + pivot.order() - 1]) as i32 + 1;
+            if let Pivot::Pair([_, [below, _]]) = pivot {
+                (ipiv[turned(k)], ipiv[turned(k + 1)]) = (-row, -row);
+                pairs.push((k, below));
+            } else {
+                ipiv[turned(k)] = row;
+            }
+            singular =
+                singular.or((pivot.is_singular() || pivot.has_nan()).then_some(turned(k) + 1));
         }
-        singular = singular.or((pivot.is_singular() || pivot.has_nan()).then_some(turned(k) + 1));
-    }
-    Ok(Pivoting { ipiv, singular })
+        Ok(())
+    })?;
+    pairs.iter().for_each(|&(k, below)| a[(k + 1, k)] = below);
+    Ok(singular)
 }
 
 /// `sytrs` or `hetrs`.
 pub fn sytrs<T: Element>(
-    engine: Engine,
+    engine: &Engine,
     (symmetry, triangle): (Symmetry, Triangle),
-    (a, ipiv): (MatrixRef<'_, T>, &[isize]),
-    b: MatrixMut<'_, T>,
+    (a, ipiv): (MatrixRef<'_, T>, &[i32]),
+    mut b: MatrixMut<'_, T>,
 ) -> Result<(), Error> {
-    let (n, turned) = (checks::square(shape(a))?, turned(triangle, a.rows()));
+    let (n, count, is_lower) = (checks::square(shape(a))?, b.cols(), triangle == Triangle::Lower);
     checks::size("the pivots", ipiv.len(), n)?;
     checks::size("the rows of the right-hand side", b.rows(), n)?;
-    let a = if triangle == Triangle::Lower { a } else { a.rows_reversed().cols_reversed() };
-    let (mut swaps, mut below) = (Vec::with_capacity(n), vec![T::zero(); n]);
-    while swaps.len() < n {
-        let (k, pivot) = (swaps.len(), ipiv[turned(swaps.len())]);
-        if pivot < 0 && k + 1 < n {
-            below[k] = a[(k + 1, k)];
-            swaps.push(k);
-        }
-        let row = pivot.unsigned_abs().checked_sub(1).filter(|&row| row < n).map(turned);
-        swaps.push(row.filter(|&row| row >= swaps.len()).ok_or_else(|| Error::Setting {
+    let (mut steps, turned) = (Short::new(), turned(triangle, n));
+    while steps.len() < n {
+        let (k, pivot) = (steps.len(), ipiv[turned(steps.len())]);
+        let top = n.min(k + 1 + usize::from(pivot < 0));
+        let row = (pivot.unsigned_abs() as usize).checked_sub(1).filter(|&row| row < n).map(turned);
+        let source = row.filter(|&row| row + 1 >= top).ok_or_else(|| Error::Setting {
             name: "pivots",
             cause: format!("number {} is {pivot}, which no factorisation gives", turned(k) + 1),
-        })?);
-    }
-    let mut b = if triangle == Triangle::Lower { b } else { b.rows_reversed() };
-    if b.cols() == 0 {
-        return Ok(());
-    } else if b.cols() <= if n > LARGE { SOME_VECTORS } else { FEW_VECTORS } {
-        let pivots = Vec::from_iter(Pivots::new(symmetry, n, |k| [a[(k, k)], below[k]]));
-        let solve = |x: MatrixMut<'_, T>, _| {
-            substitute(engine.kernels(), symmetry, (a, &swaps), &pivots, x.transposed())
-        };
-        let work = n * n * b.cols().saturating_sub(8);
-        return engine.sharing::<T, _>(work, || for_strips(b.transposed(), 0, 8, &solve));
-    }
-    let mut l = Matrix::try_zeros(n, n)?;
-    for j in 0..n {
-        l.view_mut().block(j..n, j..j + 1).copy_from(a.block(j..n, j..j + 1));
-        if !below[j].is_zero() {
-            l[(j + 1, j)] = T::zero();
+        })?;
+        steps.push(Step { top, source });
+        if top > k + 1 {
+            steps.push(Step { top, source: k + 1 });
         }
     }
-    convert(l.view_mut(), &swaps, |j| !below[j].is_zero(), Storage::Permuted);
-    let factorisation =
-        Factorisation::from_parts(engine, form(symmetry, Triangle::Lower), l, swaps, &below)?;
-    if triangle == Triangle::Lower {
-        return factorisation.factors().solve(Op::NONE, b);
+    let by_vectors = count < FEW && a.row_stride() == 1 && b.view().row_stride() == 1;
+    let a = if is_lower { a } else { a.rows_reversed().cols_reversed() };
+    let factors = Interleaved { kernels: engine.kernels(), symmetry, a, steps: &steps };
+    if by_vectors || count == 0 {
+        for j in 0..count {
+            let x = b.view_mut().block(0..n, j..j + 1);
+            factors.solve_vector(if is_lower { x } else { x.rows_reversed() });
+        }
+        return Ok(());
     }
-    // The kernels are slow on rows that lie backwards.
-    let mut x = Matrix::try_from_view(b.view())?;
-    factorisation.factors().solve(Op::NONE, x.view_mut()).map(|()| b.copy_from(x.view()))
+    let (engine, work) = (engine.untraced(), n * n * count.saturating_sub(8));
+    let solve =
+        |x: MatrixMut<'_, T>| factors.solve_group(if is_lower { x } else { x.cols_reversed() });
+    // Only groups are shared, so each worker is to have one, as with a matrix that is in cache.
+    let size = group_size::<T>([n.min(128), count], engine.sharers::<T>(work));
+    engine.sharing::<T, _>(work, || in_groups(factors.kernels, b, size, &solve))
 }

@@ -1,116 +1,109 @@
 //! Solving with LAPACK's factors where they lie, in which swaps come between the columns of L.
-//!
-//! The pivots are taken in groups. A group's swaps move only a few rows, which are solved for in
-//! scalars. All the others meet its columns in one product.
 
 use std::ops::Range;
 
-use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar, Triangular};
+use tilework_kernels_cpu::bunch_kaufman::Step;
 use tilework_kernels_cpu::{Kernels, Operand, Product};
+use tilework_runtime::interrupt::checkpoint;
 
 use super::direction::Direction;
-use super::pivots::Pivot;
+use super::pivots::{self, Pivots};
 use crate::Symmetry;
 use crate::operators::Action;
+use crate::panel::{Order, with_lines};
 
-/// The columns of a group, but for one that a pair may add.
-const GROUP: usize = 8;
+/// The lower triangle that `sytrf` has left, and what its pivots say of each column.
+#[derive(Clone, Copy)]
+pub(super) struct Interleaved<'a, T: 'static> {
+    pub kernels: &'a dyn Kernels<T>,
+    pub symmetry: Symmetry,
+    pub a: MatrixRef<'a, T>,
+    pub steps: &'a [Step],
+}
 
-pub(super) fn substitute<T: Scalar>(
-    kernels: &dyn Kernels<T>,
-    symmetry: Symmetry,
-    (a, swaps): (MatrixRef<'_, T>, &[usize]),
-    pivots: &[(usize, Pivot<T>)],
-    mut b: MatrixMut<'_, T>,
-) {
-    let groups = || pivots.chunk_by(|one, next| one.0 / GROUP == next.0 / GROUP);
-    let mut group = Group { a, swaps, own: 0..0, moved: Vec::new(), saved: Vec::new() };
-    for pivots in groups() {
-        group.set(pivots);
-        for j in 0..b.cols() {
-            for &(k, pivot) in pivots {
-                let end = k + pivot.order();
-                group.swap(&mut b, end - 1, j);
-                for p in k..end {
-                    let x = b[(p, j)];
-                    group.moved[end - group.own.start..]
-                        .iter()
-                        .for_each(|&i| b[(i, j)] -= a[(i, p)] * x);
+impl<T: Scalar> Interleaved<'_, T> {
+    /// For a vector that lies the way the columns of L do.
+    #[inline]
+    pub fn solve_vector(self, mut x: MatrixMut<'_, T>) {
+        let Self { kernels, symmetry, a, steps } = self;
+        kernels.solve_interleaved((Operand::new(a), steps), Order::Forwards, x.view_mut());
+        self.divide(x.view_mut());
+        let images = Operand::of(symmetry.op().then(Op::TRANSPOSE), a);
+        kernels.solve_interleaved((images, steps), Order::Backwards, x);
+    }
+
+    /// For the transpose of some vectors, whose columns are contiguous. Each panel of L is copied with all
+    /// its swaps made, which leaves a triangle and a rectangle.
+    pub fn solve_group(self, mut x: MatrixMut<'_, T>) {
+        let Self { kernels, symmetry, a, steps } = self;
+        let (n, op) = (steps.len(), symmetry.op());
+        let width = if n <= 64 || x.rows() > 32 { 64 } else { 32 };
+        // No panel ends within a pivot.
+        let start = |panel: usize| if panel == 0 { 0 } else { steps[n.min(panel * width) - 1].top };
+        let (count, mut swaps) = (n.div_ceil(width), Vec::with_capacity(width + 1));
+        with_lines([n, n.min(width + 1)], |room| {
+            let mut room = Direction::of(a).rows_mut(room.split_rows(n).0);
+            for cols in (0..count).map(|panel| start(panel)..start(panel + 1)) {
+                self.load(cols.clone(), room.view_mut(), &mut swaps);
+                let [square, below] = blocks(room.view(), &cols);
+                let mut x = x.view_mut().split_cols(cols.start).1;
+                kernels.swap_columns(x.view_mut(), (&swaps, cols.start), Order::Forwards);
+                let (mut own, rest) = x.split_cols(cols.len());
+                kernels.trsm(Triangular::lower(Operand::new(square)).unit(), own.view_mut(), None);
+                kernels
+                    .gemm(Product::subtract(Operand::new(own.view()), Operand::new(below)), rest);
+            }
+            self.divide(x.view_mut().transposed());
+            for (panel, cols) in
+                (0..count).map(|panel| (panel, start(panel)..start(panel + 1))).rev()
+            {
+                if panel + 1 < count {
+                    self.load(cols.clone(), room.view_mut(), &mut swaps);
+                }
+                let [square, below] = blocks(room.view(), &cols).map(|it| Operand::of(op, it));
+                let mut x = x.view_mut().split_cols(cols.start).1;
+                let (mut own, rest) = x.view_mut().split_cols(cols.len());
+                kernels.gemm(Product::subtract(Operand::new(rest.view()), below), own.view_mut());
+                kernels.trsm(Triangular::upper(square).unit(), own, None);
+                kernels.swap_columns(x, (&swaps, cols.start), Order::Backwards);
+            }
+        });
+    }
+
+    /// Copies these columns of L into the first of `room`, with the `swaps` of all of them, which it lists.
+    fn load(self, cols: Range<usize>, mut room: MatrixMut<'_, T>, swaps: &mut Vec<usize>) {
+        checkpoint();
+        let (n, direction) = (self.steps.len(), Direction::of(self.a));
+        swaps.clear();
+        swaps.extend(cols.clone());
+        for (j, k) in cols.clone().enumerate() {
+            let Step { top, source } = self.steps[k];
+            if source != top - 1 {
+                swaps[top - 1 - cols.start] = source;
+                let mut earlier = room.view_mut().split_cols(j).0;
+                for p in 0..j {
+                    (earlier[(top - 1, p)], earlier[(source, p)]) =
+                        (earlier[(source, p)], earlier[(top - 1, p)]);
                 }
             }
-        }
-        group.with_others(b.view_mut(), |own, l, rest| {
-            let own = Operand::of(Op::TRANSPOSE, own.view());
-            kernels.gemm(Product::subtract(Operand::new(l), own), rest);
-        });
-        for &(k, pivot) in pivots {
-            let cols = b.cols();
-            pivot.apply(Action::Solve, b.view_mut().block(k..k + pivot.order(), 0..cols));
+            room[(top - 1, j)] = T::zero();
+            let to = room.view_mut().block(top..n, j..j + 1);
+            direction.rows_mut(to).copy_from(direction.rows(self.a.block(top..n, k..k + 1)));
         }
     }
-    for pivots in groups().rev() {
-        group.set(pivots);
-        group.with_others(b.view_mut(), |own, l, rest| {
-            let (l, rest) =
-                (Operand::of(symmetry.op(), l), Operand::of(Op::TRANSPOSE, rest.view()));
-            kernels.gemm(Product::subtract(l, rest), own);
-        });
-        for j in 0..b.cols() {
-            for &(k, pivot) in pivots.iter().rev() {
-                let end = k + pivot.order();
-                for p in k..end {
-                    let rows = group.moved[end - group.own.start..].iter();
-                    let sum: T = rows.map(|&i| symmetry.image(a[(i, p)]) * b[(i, j)]).sum();
-                    b[(p, j)] -= sum;
-                }
-                group.swap(&mut b, end - 1, j);
-            }
-        }
+
+    /// B ← D⁻¹·B.
+    #[inline]
+    fn divide(self, b: MatrixMut<'_, T>) {
+        let Self { symmetry, a, steps, .. } = self;
+        let entries =
+            |k: usize| [a[(k, k)], if steps[k].top > k + 1 { a[(k + 1, k)] } else { T::zero() }];
+        pivots::apply(Pivots::new(symmetry, steps.len(), entries), (Action::Solve, Op::NONE), b);
     }
 }
 
-struct Group<'a, T> {
-    a: MatrixRef<'a, T>,
-    swaps: &'a [usize],
-    /// The rows of its pivots.
-    own: Range<usize>,
-    /// Those, and then the others that its swaps move.
-    moved: Vec<usize>,
-    saved: Vec<T>,
-}
-
-impl<T: Scalar> Group<'_, T> {
-    fn set(&mut self, pivots: &[(usize, Pivot<T>)]) {
-        let (last, pivot) = pivots[pivots.len() - 1];
-        self.own = pivots[0].0..last + pivot.order();
-        self.moved.clear();
-        self.moved.extend(self.own.clone());
-        for &row in &self.swaps[self.own.clone()] {
-            if !self.moved.contains(&row) {
-                self.moved.push(row);
-            }
-        }
-    }
-
-    fn swap(&self, b: &mut MatrixMut<'_, T>, i: usize, j: usize) {
-        (b[(i, j)], b[(self.swaps[i], j)]) = (b[(self.swaps[i], j)], b[(i, j)]);
-    }
-
-    /// Lends `product` the group's rows of B, its columns of L below them, and the rows of B beside those,
-    /// as they lie in memory. Rows that it moves read as zero there, and keep their values.
-    fn with_others(
-        &mut self,
-        mut b: MatrixMut<'_, T>,
-        product: impl FnOnce(MatrixMut<'_, T>, MatrixRef<'_, T>, MatrixMut<'_, T>),
-    ) {
-        let (count, far) = (b.cols(), &self.moved[self.own.len()..]);
-        let places = (0..count).flat_map(|j| far.iter().map(move |&i| (i, j)));
-        self.saved.clear();
-        self.saved.extend(places.clone().map(|at| std::mem::replace(&mut b[at], T::zero())));
-        let (own, rest) = b.view_mut().split_rows(self.own.end);
-        let l = self.a.block(self.own.end..self.a.rows(), self.own.clone());
-        let direction = Direction::of(self.a);
-        product(own.split_rows(self.own.start).1, direction.rows(l), direction.rows_mut(rest));
-        places.zip(&self.saved).for_each(|(at, &x)| b[at] = x);
-    }
+/// The square on the diagonal of a panel that has these columns, and what is below it.
+fn blocks<'a, T: Scalar>(panel: MatrixRef<'a, T>, cols: &Range<usize>) -> [MatrixRef<'a, T>; 2] {
+    [cols.clone(), cols.end..panel.rows()].map(|rows| panel.block(rows, 0..cols.len()))
 }

@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use tilework_dense::{MatrixMut, MatrixRef, Op, Triangle};
 use tilework_kernels_cpu::PackedMatrix;
+use tilework_kernels_cpu::bunch_kaufman::Storage;
 use tilework_models::flop_weight;
 use tilework_runtime::{Data, Task, join};
 
 use super::direction::{Direction, subtract};
 use super::panel::{Elimination, best_width};
 use super::pivots::{self, Pivots};
-use super::storage::{self, Storage};
+use super::storage;
 use crate::factors::TiledParts;
 use crate::operators::Action;
 use crate::tiles::{In, Out, TileTask, described, joined_mut, volume, whole_mut};

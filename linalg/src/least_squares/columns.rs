@@ -8,8 +8,8 @@ use tilework_dense::{Matrix, MatrixRef, Op, Real};
 use super::matrices::{add_product, filled, joined, lengths, rows_of, scale_rows};
 use super::pivoted::{self, Choice, Column};
 use super::reduced::{Problem, Reduced, Reduction, reduce};
-use super::rows::{Sizes, harmful_ratio, looks_even};
-use super::scaling::{equilibrate, evenness, is_surely_full, noise};
+use super::rows::{Rows, Sizes, harmful_ratio, is_flat, looks_even};
+use super::scaling::{equilibrate, equilibrated_triangle, evenness, is_surely_full, noise};
 use super::solution::{Found, ScaledTriangle};
 use super::wide::Wide;
 use crate::factors::identity;
@@ -47,23 +47,30 @@ impl<'a, T: Element> Columns<'a, T> {
         terms: &[f64],
     ) -> Result<Self, Error> {
         let Reduced { r, c, unreached, .. } = reduced;
-        let (mut r, c) = (Matrix::try_from_view(r.view())?, Matrix::try_from_view(c.view())?);
+        let c = Matrix::try_from_view(c.view())?;
+        let (r, scales, rcond) =
+            if reduced.reduction == Reduction::Triangular && r.rows() == r.cols() {
+                equilibrated_triangle(engine, r.view(), terms)?
+            } else {
+                let mut r = engine.copy_of(r.view())?;
+                let scales = equilibrate(engine, &mut r, terms);
+                (r, scales, 0.0)
+            };
         let noise = noise::<T>(reduced.rows, r.cols());
         // Without A, the rounding errors of R stay, and they grow with its order.
         let multiple =
             DEPENDENT * problem.map_or((r.cols() as f64 / 4.0).clamp(3.0, 64.0), |_| 1.0);
         let least = tolerance.unwrap_or(multiple * T::Real::epsilon().widen());
         let column = |(origin, scale)| Column { origin, scale, tolerance: least };
-        let scales = equilibrate(engine, &mut r, terms);
         let columns = scales.into_iter().enumerate().map(column).collect();
         let (rank, unreached) = (r.rows(), unreached.to_vec());
         let negligible = tolerance.map_or(noise, |tolerance| tolerance.min(noise));
-        let mut this = Self { engine, r, c, columns, rank, rcond: 0.0, unreached, negligible };
+        let mut this = Self { engine, r, c, columns, rank, rcond, unreached, negligible };
 
-        if reduced.reduction == Reduction::Triangular {
+        if reduced.reduction == Reduction::Triangular && rank < this.r.cols() {
             this.rcond = this.triangle().rcond(None)?;
         }
-        if !is_surely_full(this.rcond, tolerance.unwrap_or(noise)) || !terms.is_empty() {
+        if !terms.is_empty() || !is_surely_full(this.triangle(), this.rcond, (tolerance, noise))? {
             this.rank = this.pivot(0..rank, Choice::Longest(noise))?;
             while this.rank > 1 && this.is_last_in_doubt(noise)? {
                 this.rank -= 1;
@@ -183,7 +190,10 @@ impl<'a, T: Element> Columns<'a, T> {
         }
         let mut lengths = vec![0.0; n];
         self.columns.iter().for_each(|column| lengths[column.origin] = column.scale.recip());
-        if is_independent && looks_even(self.engine, a, &lengths)? {
+        let rows = if is_independent { Rows::Most } else { Rows::All };
+        if (self.rank == n && is_flat(a, &lengths, rows))
+            || (is_independent && looks_even(self.engine, a, &lengths)?)
+        {
             return Ok(None);
         }
         Sizes::if_uneven(a, &lengths)

@@ -1,5 +1,6 @@
 //! The plain steps that a fit takes on its own matrices.
 
+use num_traits::Float;
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Scalar};
 
 use crate::{Element, Engine, Error, blas};
@@ -45,11 +46,20 @@ pub(super) fn add_product<T: Element>(
 
 /// The Euclidean length of each column.
 pub(super) fn lengths<T: Element>(engine: &Engine, a: MatrixRef<'_, T>) -> Vec<f64> {
+    // The kernel takes longer to call than a short column to sum.
+    let least = T::Real::min_positive_value() / T::Real::epsilon().powi(2);
+    let quickly = |j| {
+        let sum = (0..a.rows()).map(|i| a[(i, j)].modulus_squared()).sum::<T::Real>();
+        (sum >= least && sum.is_finite()).then(|| sum.sqrt())
+    };
     let length = |j| match a.column(j) {
         Some(entries) => engine.kernels().norm(entries),
         None => engine.kernels().norm(a.block(0..a.rows(), j..j + 1).to_matrix().as_slice()),
     };
-    (0..a.cols()).map(|j| length(j).widen()).collect()
+    let is_short = a.rows() <= 32 || a.row_stride() != 1 && a.rows() <= 256;
+    (0..a.cols())
+        .map(|j| is_short.then(|| quickly(j)).flatten().unwrap_or_else(|| length(j)).widen())
+        .collect()
 }
 
 /// The lengths of vectors, from those of two orthogonal parts of each.

@@ -33,7 +33,7 @@ pub fn fit<T: Element>(
 ) -> Result<LeastSquares<T>, Error> {
     checks::size("the rows of the right-hand side", b.rows(), a.rows())?;
     checks::magnitude("tolerance", tolerance)?;
-    let reduced = (T::routines().reduce)(engine, a, b).map_err(|error| match error {
+    (T::routines().fit)(engine, Problem { a, b }, tolerance).map_err(|error| match error {
         // The arguments are intact, so the entry at fault can be named.
         Error::NotFinite { .. } => {
             let named =
@@ -41,9 +41,7 @@ pub fn fit<T: Element>(
             named.err().unwrap_or(error)
         }
         error => error,
-    })?;
-    let engine = engine.clone().for_factor();
-    (T::routines().finish_fit)(&reduced, &engine, Some(Problem { a, b }), tolerance)
+    })
 }
 
 /// The same from the QR factors of A alone. Without a `tolerance`, it refuses rows that those have

@@ -1,6 +1,7 @@
 //! A problem, and the one with no more rows than columns that has the same solutions.
 
 use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixRef};
+use tilework_kernels_cpu::is_small_for_qr;
 
 use super::matrices::{add_product, lengths};
 use super::tree;
@@ -50,8 +51,8 @@ pub(crate) fn reduce<T: Element>(
     let (m, n, width) = (a.rows(), a.cols(), a.cols() + b.cols());
     if m < n {
         checks::finite("the matrix", a).and_then(|()| checks::right_hand_side(b, m))?;
-        Reduced::new(engine, (Matrix::try_from_view(a)?, Reduction::Original), b, m)
-    } else if tree::suits(m, width) {
+        Reduced::new(engine, (engine.copy_of(a)?, Reduction::Original), b, m)
+    } else if tree::suits(m, width) && !is_small_for_qr::<T>([m, n]) {
         let r = tree::triangularise(engine, a, b)?;
         checks::finite("the triangular factor", r.view())?;
         let triangle = Matrix::try_from_view(r.view().block(0..n, 0..n))?;
@@ -62,7 +63,7 @@ pub(crate) fn reduce<T: Element>(
             m,
         )
     } else {
-        Reduced::of(engine, Matrix::try_from_view(a)?, b)
+        Reduced::of(engine, engine.copy_of(a)?, b)
     }
 }
 

@@ -8,16 +8,16 @@ use num_traits::Float;
 use tilework_dense::{Matrix, MatrixRef, Real, Scalar};
 
 use super::matrices::{self, filled, rows_of, scale_rows};
-use super::scaling::{equilibrate, noise};
+use super::scaling::{equilibrate, exponent, noise, power_of_two};
 use crate::verdict::weight;
-use crate::{Element, Engine, Error, Factors, Operators, qr};
+use crate::{Element, Engine, Error, Factors, Operators, Short, qr};
 
 const MOST_SAMPLED: usize = 512;
 const MOST_ROUNDS: usize = 50;
 
 /// Sizes that differ by this factor cost plain QR a quarter of its digits.
 pub(super) fn harmful_ratio<T: Element>() -> f64 {
-    T::Real::epsilon().widen().powf(-0.25).max(256.0)
+    T::Real::epsilon().widen().sqrt().sqrt().recip().max(256.0)
 }
 
 /// Powers of two that bring the largest entry of each row of A near 1, when both divide it.
@@ -92,14 +92,37 @@ pub(super) fn looks_even<T: Element>(
         && Sizes::if_uneven(sample.view(), lengths)?.is_none())
 }
 
+/// Whether most entries of every column are about as large as its length implies, going by a few rows. Then no
+/// other units suit A better, and it has no heavy rows. With `Rows::All`, it must have no light one either.
+pub(super) fn is_flat<T: Scalar>(a: MatrixRef<'_, T>, lengths: &[f64], rows: Rows) -> bool {
+    const SAMPLED: usize = 24;
+    let (sample, share) = (sample(a.rows(), SAMPLED), (8.0 * (a.rows() as f64).sqrt()).recip());
+    let is_usual = |i: usize, j: usize| size(a[(i, j)]) >= share * lengths[j];
+    (0..a.cols()).all(|j| 2 * sample.iter().filter(|&&i| is_usual(i, j)).count() >= sample.len())
+        && (rows == Rows::Most || (0..a.rows()).all(|i| (0..a.cols()).any(|j| is_usual(i, j))))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rows {
+    Most,
+    All,
+}
+
 fn sampled_rows<T: Scalar>(a: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
-    let count = a.rows().min(MOST_SAMPLED);
+    rows_of(a, &sample(a.rows(), MOST_SAMPLED))
+}
+
+/// Up to `most` of so many rows.
+fn sample(rows: usize, most: usize) -> Short<usize> {
+    if rows <= most {
+        return (0..rows).collect();
+    }
     // A regular step could miss every row of a category that comes round as regularly.
     let row = |k: usize| {
-        let (first, end) = (k * a.rows() / count, (k + 1) * a.rows() / count);
+        let (first, end) = (k * rows / most, (k + 1) * rows / most);
         first + (weight(0, k, 0).to_bits() >> 8) as usize % (end - first)
     };
-    rows_of(a, &Vec::from_iter((0..count).map(row)))
+    (0..most).map(row).collect()
 }
 
 /// Whether some rows of A are light enough to drown beside the others.
@@ -134,17 +157,6 @@ fn quantiles(sizes: &[f64]) -> Option<[f64; 3]> {
 
 fn size<T: Scalar>(x: T) -> f64 {
     x.re().abs().max(x.im().abs()).widen()
-}
-
-/// The whole part of the logarithm, and −∞ for 0.
-fn exponent(size: f64) -> f64 {
-    if size > 0.0 { f64::from((size.to_bits() >> 52) as i32 - 1023) } else { f64::NEG_INFINITY }
-}
-
-/// The nearest one that `T` can both hold and divide by.
-fn power_of_two<T: Element>(exponent: f64) -> f64 {
-    let most = -self::exponent(T::Real::min_positive_value().widen());
-    f64::from_bits(((exponent.round().clamp(-most, most) as i64 + 1023) as u64) << 52)
 }
 
 /// The exponents of the entries in some rows, each row as a column. Units are exponents here too.

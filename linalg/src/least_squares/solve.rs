@@ -5,13 +5,66 @@ use tilework_dense::{MatrixRef, Real};
 
 use super::columns::Columns;
 use super::matrices::{add, joined, lengths, terms};
-use super::reduced::{Problem, Reduced, Reduction};
+use super::reduced::{Problem, Reduced, Reduction, reduce};
 use super::rows::harmful_ratio;
-use super::scaling::{is_surely_full, noise};
+use super::scaling::noise;
 use super::solution::{Found, LeastSquares};
 use super::weighted;
 use super::wide::Wide;
 use crate::{Element, Engine, Error, checks};
+
+impl<T: Element> Problem<'_, T> {
+    /// Fits a problem of any shape. A wide one is not copied unless its rank is in doubt.
+    pub fn fit(
+        engine: &Engine,
+        problem: Problem<'_, T>,
+        tolerance: Option<f64>,
+    ) -> Result<LeastSquares<T>, Error> {
+        let Problem { a, b } = problem;
+        if a.rows() < a.cols() {
+            checks::right_hand_side(b, a.rows())?;
+            if let Some(found) = problem.by_rows(engine, tolerance)? {
+                return finished(engine, found, a.rows());
+            }
+        }
+        let (reduced, engine) = (reduce(engine, a, b)?, engine.untraced());
+        finished(&engine, reduced.by_columns(&engine, Some(problem), tolerance)?, a.rows())
+    }
+
+    /// The quick way for a wide matrix with independent rows. Its errors are relative to the
+    /// longest column, so it gives up if the residual shows that shorter ones have drowned.
+    fn by_rows(self, engine: &Engine, tolerance: Option<f64>) -> Result<Option<Found<T>>, Error> {
+        let (rank, engine) = (self.a.rows(), &*engine.untraced());
+        let wide = Wide::new(engine, self.a)?;
+        let Some((rcond, evenness)) = wide.rcond((tolerance, noise::<T>(rank, self.a.cols())))?
+        else {
+            return Ok(None);
+        };
+        let (mut x, of_columns) = (wide.solve(self.b)?, lengths(engine, self.a));
+        for _ in 0..3 {
+            let residual = self.residual(engine, &x)?;
+            let residual_norms = lengths(engine, residual.view());
+            let rounding = |j| 4.0 * T::Real::epsilon().widen() * terms(&of_columns, &x, j);
+            if residual_norms.iter().enumerate().all(|(j, &missed)| missed <= rounding(j)) {
+                let triangle = None;
+                return Ok(Some(Found { x, residual_norms, rank, rcond, evenness, triangle }));
+            }
+            add(&mut x, &wide.solve(residual.view())?);
+        }
+        Ok(None)
+    }
+}
+
+fn finished<T: Element>(
+    engine: &Engine,
+    found: Found<T>,
+    rows: usize,
+) -> Result<LeastSquares<T>, Error> {
+    checks::finite("the solution", found.x.view())?;
+    let norms = MatrixRef::from_column(&found.residual_norms).transposed();
+    checks::finite("the residual's length", norms)?;
+    Ok(LeastSquares { found, rows, engine: engine.clone().for_factor() })
+}
 
 impl<T: Element> Reduced<T> {
     /// Solves it, with the help of the `problem` that it comes from if that is still there.
@@ -21,39 +74,13 @@ impl<T: Element> Reduced<T> {
         problem: Option<Problem<'_, T>>,
         tolerance: Option<f64>,
     ) -> Result<LeastSquares<T>, Error> {
-        let found = match self.by_rows(engine, tolerance)? {
+        let wide = (self.reduction == Reduction::Original)
+            .then(|| self.problem().by_rows(engine, tolerance));
+        let found = match wide.transpose()?.flatten() {
             Some(found) => found,
             None => self.by_columns(engine, problem, tolerance)?,
         };
-        checks::finite("the solution", found.x.view())?;
-        let norms = MatrixRef::from_column(&found.residual_norms).transposed();
-        checks::finite("the residual's length", norms)?;
-        Ok(LeastSquares { found, rows: self.rows, engine: engine.clone() })
-    }
-
-    /// The quick way for a wide matrix with independent rows. Its errors are relative to the
-    /// longest column, so it gives up if the residual shows that shorter ones have drowned.
-    fn by_rows(&self, engine: &Engine, tolerance: Option<f64>) -> Result<Option<Found<T>>, Error> {
-        if self.reduction != Reduction::Original {
-            return Ok(None);
-        }
-        let wide = Wide::new(engine, self.r.view())?;
-        let (rcond, evenness) = wide.rcond()?;
-        if !is_surely_full(rcond, tolerance.unwrap_or(noise::<T>(self.rows, self.r.cols()))) {
-            return Ok(None);
-        }
-        let (mut x, of_columns) = (wide.solve(self.c.view())?, lengths(engine, self.r.view()));
-        for _ in 0..3 {
-            let residual = self.problem().residual(engine, &x)?;
-            let (residual_norms, rank) = (lengths(engine, residual.view()), self.r.rows());
-            let rounding = |j| 4.0 * T::Real::epsilon().widen() * terms(&of_columns, &x, j);
-            if residual_norms.iter().enumerate().all(|(j, &missed)| missed <= rounding(j)) {
-                let triangle = None;
-                return Ok(Some(Found { x, residual_norms, rank, rcond, evenness, triangle }));
-            }
-            add(&mut x, &wide.solve(residual.view())?);
-        }
-        Ok(None)
+        finished(engine, found, self.rows)
     }
 
     fn by_columns(

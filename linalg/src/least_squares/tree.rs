@@ -16,6 +16,8 @@ use crate::{Element, Engine, Error, panel};
 
 const WIDEST: usize = 256;
 const MOST_LEAVES: usize = 256;
+/// So many multiply-adds are worth a second leaf.
+const LEAST_HALVED: usize = 1 << 21;
 /// Half of a usual L2 cache.
 const BUFFER_BYTES: usize = 512 << 10;
 
@@ -31,7 +33,8 @@ pub(super) fn triangularise<T: Element>(
 ) -> Result<Matrix<T>, Error> {
     let (m, width, kernels) = (a.rows(), a.cols() + b.cols(), engine.panel_kernels::<T>());
     let height = (BUFFER_BYTES / size_of::<T>() / width).clamp(4 * width, 4096);
-    let count = (m / (2 * height)).clamp(1, MOST_LEAVES);
+    let count = (m / (2 * height))
+        .clamp(if m * width * width >= LEAST_HALVED { 2 } else { 1 }, MOST_LEAVES);
     let mut triangles =
         (0..count).map(|_| Matrix::try_zeros(width, width)).collect::<Result<Vec<_>, _>>()?;
     if count == 1 && engine.is_direct(0) {

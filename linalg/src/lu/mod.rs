@@ -2,10 +2,10 @@
 
 mod factor;
 
-use tilework_dense::{Diagonal, MatrixRef, Op, Triangular, memory};
+use tilework_dense::{Diagonal, MatrixRef, Op, Triangular};
 use tilework_models::Routine;
 
-use crate::checks::NonFinite;
+use crate::checks::{NonFinite, shape};
 use crate::factors::{Algorithm, Inversion, Parts, TiledParts, factor_in_place};
 use crate::operators::Operator;
 use crate::panel;
@@ -62,7 +62,9 @@ impl<T: Element> Algorithm<T> for Lu {
         Parts { mut matrix, swaps, .. }: Parts<'_, T>,
         non_finite: NonFinite,
     ) -> Result<(), Error> {
-        memory::catching(|| panel::getrf(engine.panel_kernels(), matrix.view_mut(), swaps))?;
+        engine.sharing_thin::<T, _>(shape(matrix.view()), || {
+            panel::getrf(engine.panel_kernels(), matrix.view_mut(), swaps)
+        })?;
         tasks::finite_panel(matrix.view(), 0, non_finite)
     }
 

@@ -3,35 +3,44 @@
 //! Large products are forked, so that idle workers can help. They split by their shape and their
 //! cut-off alone, so the result is the same with any help or none.
 
+mod form_q;
 mod lu;
+mod multiply;
+mod pipeline;
 mod products;
 mod qr;
 mod reflector;
 mod rotations;
 mod solve;
+mod strips;
 mod swaps;
 
 use std::ops::Deref;
 
 use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar};
-use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
+use tilework_kernels_cpu::{Kernels, Operand, Product};
 
+pub(crate) use form_q::form_q;
 pub(crate) use lu::getrf;
+pub(crate) use multiply::multiply_in_place;
 pub(crate) use qr::{geqrf, triangularise};
-pub(crate) use reflector::{Target, larft, reflect, reflect_each, suits_reflectors};
-pub(crate) use rotations::{Rotations, absorb, rotate, with_lower};
-pub(crate) use solve::{
-    FEW, Triangles, for_strips, multiply_in_place, pack, room, solve_in_place, with_room,
+pub(crate) use reflector::{
+    Target, larft, reflect, reflect_blocks, reflect_each, suits_reflectors,
 };
-pub(crate) use swaps::{Order, swap_most_rows, swap_rows};
-pub(crate) use tilework_kernels_cpu::column;
+pub(crate) use rotations::{Rotations, absorb, rotate, with_lower};
+pub(crate) use solve::{FEW, block_order, solve_in_place};
+pub(crate) use strips::{for_strips, group_size, in_groups, with_lines};
+pub(crate) use swaps::{swap_lines, swap_most_rows, swap_rows};
+pub(crate) use tilework_kernels_cpu::{Order, column};
 
 use self::products::{project, subtract};
-use crate::transposition::Transposition;
-use crate::{Element, Grains, OwnGrain};
+use crate::{Element, Grains, transposition};
 
 /// The width at which recursion gives way to a loop over columns.
 const LEAF: usize = tilework_kernels_cpu::NARROW;
+
+/// So many of the last columns of a wide matrix stay in cache while all its steps are made in them.
+const STRIP: usize = 128;
 
 /// A kernel set, and the cut-offs of the recursions around its kernels.
 #[derive(Clone, Copy)]
@@ -51,17 +60,23 @@ impl<T> Deref for PanelKernels<'_, T> {
 
 impl<T: Element> PanelKernels<'_, T> {
     /// Lends `work` a matrix with contiguous columns, in a copy if need be.
+    #[inline]
     fn with_columns(self, mut a: MatrixMut<'_, T>, work: impl FnOnce(MatrixMut<'_, T>)) {
         if a.view().row_stride() == 1 || a.rows() <= 1 {
             return work(a);
         }
-        let grain = self.grains.of(OwnGrain::Transposition);
-        with_matrix(a.rows(), a.cols(), |mut copy| {
-            grain.recurse(Transposition { from: a.view(), to: copy.view_mut(), checks: false });
+        with_lines([a.rows(), a.cols()], |room| {
+            let mut copy = room.split_rows(a.rows()).0;
+            transposition::copy(self.kernels, self.grains, a.view(), copy.view_mut());
             work(copy.view_mut());
-            grain.recurse(Transposition { from: copy.view(), to: a.view_mut(), checks: false });
+            transposition::copy(self.kernels, self.grains, copy.view(), a.view_mut());
         });
     }
+}
+
+/// What the kernels fork with.
+fn join(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+    tilework_runtime::join(first, second);
 }
 
 fn half(n: usize, step: usize) -> usize {

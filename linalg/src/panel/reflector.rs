@@ -3,10 +3,10 @@
 use tilework_dense::Diagonal::{Stored, Unit};
 use tilework_dense::Triangle::{Lower, Upper};
 use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar, Triangular};
-use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
+use tilework_kernels_cpu::{Kernels, Operand, Product, is_small_for_qr, with_matrix};
 use tilework_runtime::join;
 
-use super::{Order, PanelKernels, for_strips, project, rows_of};
+use super::{Order, PanelKernels, for_strips, project, rows_of, subtract};
 
 /// What a product with Q may assume of the other matrix.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +26,9 @@ pub(crate) fn larft<T: Scalar>(
     mut t: MatrixMut<'_, T>,
 ) {
     let (m, k, width) = (v.rows(), t.cols(), t.rows());
-    if k > width {
+    if width == 1 {
+        return t.update(|_, j, _| tau[j]);
+    } else if k > width {
         let cut = k.div_ceil(width) / 2 * width;
         let (left, right) = t.split_cols(cut);
         join(
@@ -50,14 +52,16 @@ pub(crate) fn larft<T: Scalar>(
 }
 
 /// Whether the reflectors of `v` are best applied to so many vectors one at a time: if a few columns
-/// stay in the first cache, or if making T would cost as much as using it.
+/// stay in the first cache, or if making T would cost as much as using it. A small matrix has no T.
+#[inline]
 pub(crate) fn suits_reflectors<T: Scalar>(v: MatrixRef<'_, T>, vectors: usize) -> bool {
     /// The most terms that are summed without a cut.
     const LONGEST: usize = 4096;
     const SHORT_BYTES: usize = 4096;
     const FEW_VECTORS: usize = 48;
     let is_short = v.rows() * size_of::<T::Real>() <= SHORT_BYTES;
-    v.row_stride() == 1 && v.rows() <= LONGEST && (is_short || vectors.min(v.cols()) <= FEW_VECTORS)
+    let suits = v.rows() <= LONGEST && (is_short || vectors.min(v.cols()) <= FEW_VECTORS);
+    (suits && v.row_stride() == 1) || is_small_for_qr::<T>([v.rows(), v.cols()])
 }
 
 /// C ← Q·C or Qᴴ·C in that way. If C is the identity, column j needs no reflector after the j-th.
@@ -67,6 +71,13 @@ pub(crate) fn reflect_each<T: Scalar>(
     op: Op,
     (c, target): (MatrixMut<'_, T>, Target),
 ) {
+    let v = v.block(0..v.rows(), 0..tau.len());
+    if v.row_stride() != 1 {
+        return with_matrix(v.rows(), v.cols(), |mut copy| {
+            kernels.copy(v, copy.view_mut());
+            reflect_each(kernels, (copy.view(), tau), op, (c, target));
+        });
+    }
     // Short columns are taken across the lanes of the widest vectors.
     let height = if v.rows() <= 128 && target == Target::Any { 1024 / size_of::<T>() } else { 8 };
     for_strips(c.transposed(), 0, height, &|strip, first| {
@@ -110,6 +121,33 @@ pub(crate) fn reflect<T: Scalar>(
             c.view_mut().block(first..m, 0..n),
             w,
         );
+    }
+}
+
+/// C ← Q·C or Qᴴ·C, where `t` has the T of each block of columns. Idle workers help with long ones.
+pub(crate) fn reflect_blocks<T: Scalar>(
+    kernels: PanelKernels<'_, T>,
+    v: MatrixRef<'_, T>,
+    (op, t): (Op, MatrixRef<'_, T>),
+    mut c: MatrixMut<'_, T>,
+) {
+    let ([m, n], (width, count)) = ([c.rows(), c.cols()], (t.rows().max(1), t.cols()));
+    let order = if op.transposes { Order::Forwards } else { Order::Backwards };
+    for first in order.indices(count.div_ceil(width)).map(|block| block * width) {
+        let cols = first..count.min(first + width);
+        let [square, below] = [cols.clone(), cols.end..m].map(|rows| v.block(rows, cols.clone()));
+        let (top, rest) = c.view_mut().split_rows(first).1.split_rows(cols.len());
+        with_matrix(cols.len(), n, |mut w| {
+            project(kernels, below, rest.view(), w.view_mut());
+            reflect_once(
+                kernels.kernels,
+                square,
+                (op, t.block(0..cols.len(), cols)),
+                top,
+                w.view_mut(),
+            );
+            subtract(kernels, below, w.view(), rest);
+        });
     }
 }
 

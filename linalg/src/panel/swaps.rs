@@ -3,22 +3,7 @@
 use tilework_dense::{MatrixMut, Scalar};
 use tilework_kernels_cpu::{Kernels, claim_line};
 
-use super::column;
-
-/// The order in which a list of swaps or rotations is made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Order {
-    /// As the factorisation made them.
-    Forwards,
-    /// Which undoes that.
-    Backwards,
-}
-
-impl Order {
-    pub fn indices(self, len: usize) -> impl Iterator<Item = usize> {
-        (0..len).map(move |i| if self == Self::Forwards { i } else { len - 1 - i })
-    }
-}
+use super::{Order, column};
 
 /// Exchanges each row `i` of `a` with row `swaps[i] − start`.
 pub(crate) fn swap_rows<T: Scalar>(
@@ -31,6 +16,23 @@ pub(crate) fn swap_rows<T: Scalar>(
     match order {
         Order::Forwards => exchange(&mut a, pairs),
         Order::Backwards => exchange(&mut a, pairs.rev()),
+    }
+}
+
+/// The same, with a kernel if the rows are contiguous.
+#[inline]
+pub(crate) fn swap_lines<T: Scalar>(
+    kernels: &dyn Kernels<T>,
+    mut a: MatrixMut<'_, T>,
+    swaps: &[usize],
+    order: Order,
+) {
+    if a.cols() != 1 && a.view().col_stride() == 1 {
+        kernels.swap_columns(a.transposed(), (swaps, 0), order);
+    } else if let Some(x) = (a.cols() == 1).then(|| a.column_mut(0)).flatten() {
+        order.indices(swaps.len()).for_each(|i| x.swap(i, swaps[i]));
+    } else {
+        swap_rows(a, swaps, 0, order);
     }
 }
 

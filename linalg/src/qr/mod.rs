@@ -5,18 +5,19 @@ mod reflect;
 
 use crate::panel::Target;
 pub(crate) use reflect::multiply;
-use tilework_dense::{Diagonal, Matrix, MatrixMut, MatrixRef, Op, c64, memory};
-use tilework_kernels_cpu::{Kernels, with_matrix, with_scratch};
+use tilework_dense::{Diagonal, Matrix, MatrixMut, MatrixRef, Op, Triangle, c64};
+use tilework_kernels_cpu::{Kernels, is_small_for_q, is_small_for_qr};
 use tilework_models::Routine;
 use tilework_runtime::Task;
 
 use crate::checks::{self, NonFinite, shape};
+use crate::engine::THIN;
 use crate::factors::{Algorithm, Parts, TiledParts, identity};
 use crate::operators::{Action, Operator};
 use crate::verdict::ErrorModel;
 use crate::{
     Description, Determinant, Element, Engine, Error, Factors, Form, Graph, Input, Kind, Operators,
-    TileRule, TiledFactor, TilesMut, panel, tasks,
+    Short, TileRule, TiledFactor, TilesMut, panel, tasks, transposition,
 };
 
 pub(crate) const ROUTINE: Description = Description {
@@ -64,7 +65,9 @@ impl<T: Element> Algorithm<T> for Householder {
         non_finite: NonFinite,
     ) -> Result<(), Error> {
         let t = blocks.expect(HAS_T);
-        memory::catching(|| panel::geqrf(engine.panel_kernels(), matrix.view_mut(), t))?;
+        engine.sharing_thin::<T, _>(shape(matrix.view()), || {
+            panel::geqrf(engine.panel_kernels(), matrix.view_mut(), t)
+        })?;
         tasks::finite_panel(matrix.view(), 0, non_finite)
     }
 
@@ -75,9 +78,16 @@ impl<T: Element> Algorithm<T> for Householder {
         })
     }
 
-    /// In a matrix of one tile, a wide T costs more than it saves.
+    /// In a matrix of one tile, a wide T costs more than it saves, unless the matrix is out of cache.
     fn block_rows(&self, [rows, cols]: [usize; 2], tile_size: Option<usize>) -> usize {
-        rows.min(cols).min(tile_size.unwrap_or(if cols <= 96 { 8 } else { 24 }))
+        let whole = || match cols {
+            _ if is_small_for_qr::<T>([rows, cols]) => 1,
+            _ if rows * cols * size_of::<T>() > 2 << 20 => 32,
+            _ if rows > 512 => 16,
+            ..=96 => 8,
+            _ => 24,
+        };
+        rows.min(cols).min(tile_size.unwrap_or_else(whole))
     }
 
     fn restore_blocks(
@@ -88,7 +98,9 @@ impl<T: Element> Algorithm<T> for Householder {
         t: MatrixMut<'_, T>,
     ) -> Result<(), Error> {
         let v = v.block(0..v.rows(), 0..tau.len());
-        engine.forking(v.rows(), || panel::larft(engine.panel_kernels(), v, tau, t))
+        engine.sharing::<T, _>(v.rows() * t.rows() * t.cols(), || {
+            panel::larft(engine.panel_kernels(), v, tau, t)
+        })
     }
 
     fn apply_own(
@@ -101,15 +113,15 @@ impl<T: Element> Algorithm<T> for Householder {
         let t = factors.blocks.expect(HAS_T);
         let v = factors.matrix.block(0..b.rows(), 0..t.cols());
         if panel::suits_reflectors(v, b.cols()) {
-            return with_scratch(t.cols(), |tau| {
-                tau.iter_mut().zip(factors.each_scalar()).for_each(|(to, tau)| *to = tau);
-                panel::reflect_each(kernels, (v, tau), action.on_unitary(op), (b, Target::Any));
-            });
+            let tau = Short::from_iter(factors.each_scalar());
+            return panel::reflect_each(
+                kernels,
+                (v, &tau),
+                action.on_unitary(op),
+                (b, Target::Any),
+            );
         }
-        with_matrix(t.rows(), b.cols(), |mut w| {
-            w.fill(T::zero());
-            panel::reflect(kernels, v, (action.on_unitary(op), t), b, w);
-        });
+        panel::reflect_blocks(factors.engine.panel_kernels(), v, (action.on_unitary(op), t), b);
     }
 
     fn submit_own<'f>(
@@ -154,19 +166,51 @@ impl<T: Element> Algorithm<T> for Householder {
 }
 
 /// The min(m, n) × n matrix R, with zeros below its diagonal.
-pub fn r<T: Element>(Factors { matrix, .. }: Factors<'_, T>) -> Result<Matrix<T>, Error> {
+pub fn r<T: Element>(Factors { engine, matrix, .. }: Factors<'_, T>) -> Result<Matrix<T>, Error> {
     let mut r = Matrix::try_zeros(matrix.rows().min(matrix.cols()), matrix.cols())?;
-    r.view_mut().update(|i, j, zero| if i <= j { matrix[(i, j)] } else { zero });
-    Ok(r)
+    let (top, work) = (matrix.block(0..r.rows(), 0..r.cols()), 2 * r.as_slice().len());
+    let copy = || (T::routines().copy_columns)(top, r.view_mut(), Some(Triangle::Upper), 0);
+    engine.sharing::<T, _>(work, copy).map(|()| r)
 }
 
 /// The first `count` columns of Q, at least one for each reflector.
 pub fn columns_of_q<T: Element>(factors: Factors<'_, T>, count: usize) -> Result<Matrix<T>, Error> {
     let mut q = identity(factors.matrix.rows(), count)?;
+    if is_formed_in_place::<T>(factors.engine, shape(q.view())) {
+        let tau = factors.scalars();
+        return (T::routines().form_q_of)(factors.engine, Some(factors.matrix), q.view_mut(), &tau)
+            .map(|()| q);
+    }
     form_q(factors, q.view_mut()).map(|()| q)
 }
 
-/// The same in `q`, which comes as those columns of the identity.
+/// Whether columns of Q of this shape are best made from a copy of the reflectors, in its place.
+pub(crate) fn is_formed_in_place<T>(engine: &Engine, [rows, cols]: [usize; 2]) -> bool {
+    let is_thin = rows >= (THIN * cols).max(512) && cols <= 512;
+    !engine.needs_tiles(cols) && (is_thin || is_small_for_q::<T>([rows, cols]))
+}
+
+/// Does that, where `q` has the reflectors unless they are given.
+pub(crate) fn form_in_place<T: Element>(
+    engine: &Engine,
+    vectors: Option<MatrixRef<'_, T>>,
+    mut q: MatrixMut<'_, T>,
+    tau: &[T],
+) -> Result<(), Error> {
+    engine.sharing_thin::<T, _>(shape(q.view()), || {
+        if let Some(v) = vectors.map(|v| v.block(0..v.rows(), 0..tau.len())) {
+            transposition::copy(
+                engine.kernels(),
+                engine.grains(),
+                v,
+                q.view_mut().split_cols(tau.len()).0,
+            );
+        }
+        panel::form_q(engine.panel_kernels(), q, tau);
+    })
+}
+
+/// The first columns of Q in `q`, which comes as those columns of the identity.
 pub(crate) fn form_q<T: Element>(
     factors: Factors<'_, T>,
     q: MatrixMut<'_, T>,

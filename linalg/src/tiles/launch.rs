@@ -11,6 +11,7 @@ use tilework_runtime::{DryRun, Resources, Trace};
 
 use super::Graph;
 use crate::checks::NonFinite;
+use crate::engine::THIN;
 use crate::{Element, Engine, Error};
 
 /// What differs from one of an engine's graphs to the next.
@@ -59,18 +60,35 @@ impl Engine {
         multiply_adds: usize,
         work: impl FnOnce() -> R,
     ) -> Result<R, Error> {
-        /// Half a million of `f64`.
-        const LEAST_SHARED: usize = 4 << 20;
-        let weight = size_of::<T>() * (1 + usize::from(T::IS_COMPLEX));
-        if multiply_adds.saturating_mul(weight) < LEAST_SHARED
-            || self.is_alone
-            || self.setup.cores < 2
-        {
+        if self.sharers::<T>(multiply_adds) == 1 {
             return Ok(memory::catching(work)?);
         }
         let (mut work, mut result) = (Some(work), None);
         self.in_flow(&mut || result = work.take().map(|work| work()))?;
         Ok(result.expect("a flow that ends well has run its body"))
+    }
+
+    /// How many workers that is for.
+    #[inline]
+    pub(crate) fn sharers<T: Element>(&self, multiply_adds: usize) -> usize {
+        /// Half a million of `f64`.
+        const LEAST_SHARED: usize = 4 << 20;
+        let weight = size_of::<T>() * (1 + usize::from(T::IS_COMPLEX));
+        let is_short = multiply_adds.saturating_mul(weight) < LEAST_SHARED;
+        if is_short || self.is_alone { 1 } else { self.setup.cores.max(1) }
+    }
+
+    /// The same for factoring a matrix of one tile, which is shared only if it is thin.
+    #[inline]
+    pub(crate) fn sharing_thin<T: Element, R>(
+        &self,
+        [rows, cols]: [usize; 2],
+        work: impl FnOnce() -> R,
+    ) -> Result<R, Error> {
+        let (long, short) = (rows.max(cols), rows.min(cols));
+        // Reading an entry takes as long as a few multiply-adds.
+        let per_line = if long >= (THIN * short).max(256) { short * short.max(8) / 2 } else { 0 };
+        self.sharing::<T, _>(long * per_line, work)
     }
 
     fn in_flow(&self, work: &mut dyn FnMut()) -> Result<(), Error> {

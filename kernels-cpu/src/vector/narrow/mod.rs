@@ -3,5 +3,6 @@
 
 pub mod lu;
 mod lu_in_registers;
+mod parts;
 pub mod qr;
 pub mod reflect;

@@ -5,8 +5,9 @@ use std::ops::Range;
 use num_traits::Zero;
 use tilework_dense::{MatrixMut, Real, Scalar};
 
+use super::parts::{Parts, Shared};
 use crate::householder::{householder, reflector};
-use crate::kernels::{Conjugation, Kernels, NARROW};
+use crate::kernels::{Conjugation, Join, Kernels, NARROW};
 use crate::strides::column;
 use crate::summation::{CompensatedSum, LANE_TERMS};
 use crate::vector::columns::Columns;
@@ -15,7 +16,12 @@ use crate::vector::simd::{Factor, MOST_LANES, Mask, SimdOf};
 use crate::vector::{level1, scalar};
 
 /// Columns near the ends of the range are left to `set`'s operations on vectors.
-pub fn qr<S: SimdOf<T>, T: Scalar>(s: S, set: &dyn Kernels<T>, mut matrices: [MatrixMut<T>; 3]) {
+pub fn qr<S: SimdOf<T>, T: Scalar>(
+    s: S,
+    set: &dyn Kernels<T>,
+    mut matrices: [MatrixMut<T>; 3],
+    join: Join,
+) {
     let (m, n) = (matrices[0].rows(), matrices[0].cols());
     assert!(n <= NARROW.min(m));
     let is_square = (m, n) == (scalar::ORDER, scalar::ORDER);
@@ -25,20 +31,21 @@ pub fn qr<S: SimdOf<T>, T: Scalar>(s: S, set: &dyn Kernels<T>, mut matrices: [Ma
     run!(s, move || {
         let [mut a, mut r, mut t] = matrices;
         let (mut squares, mut triangle) = (None, [[T::zero(); NARROW]; NARROW]);
+        let parts = Parts::new::<T>(join, m);
         for j in 0..n {
             let x = column(&mut a, j);
-            let below = squares.unwrap_or_else(|| level1::sum_of_squares(s, &x[j + 1..]));
+            let below = squares.unwrap_or_else(|| {
+                parts.run(j + 1, &|rows| level1::sum_of_squares(s, &x[rows]), |a, b| a + b)
+            });
             let (beta, tau, scale) = reflector(x[j], Some(below)).unwrap_or_else(|| {
                 let (beta, tau) = householder(set, &mut x[j..]);
                 (beta, tau, T::one())
             });
-            let all = Columns::of_mut(&mut a);
-            let mut dots = in_blocks::<S, T, _, NARROW>(
-                j + 1..m,
-                #[inline(always)]
-                // SAFETY: the matrix has these rows, and so many columns.
-                |rows| unsafe { project(s, (all, rows), [j, n], scale) },
-            );
+            let all = Shared(Columns::of_mut(&mut a));
+            // SAFETY: the matrix has these rows, and so many columns. No two parts have the same row.
+            let sums = inlined!(|rows| unsafe { project(s, (all.get(), rows), [j, n], scale) });
+            let pass = |rows| run!(s, || in_blocks::<S, T, _, NARROW>(rows, sums));
+            let mut dots = parts.run(j + 1, &pass, |a, b| std::array::from_fn(|p| a[p] + b[p]));
             (0..n).for_each(|p| dots[p] += a[(j, p)]);
 
             let mut w = [T::zero(); NARROW];
@@ -47,16 +54,13 @@ pub fn qr<S: SimdOf<T>, T: Scalar>(s: S, set: &dyn Kernels<T>, mut matrices: [Ma
                 r[(j, p)] = std::mem::replace(&mut a[(j, p)], T::zero()) - w[p - j - 1];
             }
             (r[(j, j)], a[(j, j)]) = (beta, T::one());
-            let [below] = in_blocks::<S, T, _, 1>(
-                j + 1..m,
-                #[inline(always)]
-                |rows| {
-                    let rest = (all.block(0, j), rows);
-                    // SAFETY: as above.
-                    [unsafe { with_count!(n - j - 1, reflect(s, rest, j, &w)) }]
-                },
-            );
-            squares = Some(below);
+            let sums = inlined!(|rows| {
+                let rest = (all.get().block(0, j), rows);
+                // SAFETY: as above.
+                [unsafe { with_count!(n - j - 1, reflect(s, rest, j, &w)) }]
+            });
+            let pass = |rows| run!(s, || in_blocks::<S, T, _, 1>(rows, sums)[0]);
+            squares = (j + 1 < n).then(|| parts.run(j + 1, &pass, |a, b| a + b));
             let mut new = [T::zero(); NARROW];
             for (earlier, dot) in triangle[..j].iter().zip(dots) {
                 let weight = -tau * dot.conjugate();

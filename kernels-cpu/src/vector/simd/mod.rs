@@ -192,6 +192,13 @@ pub trait SimdOf<T: Scalar>: Simd<Real = T::Real> {
         }
     }
 
+    /// The |re| + |im| of each entry, in all its lanes.
+    #[inline(always)]
+    fn sizes(self, x: Self::Vector) -> Self::Vector {
+        let parts = self.abs(x);
+        if T::IS_COMPLEX { self.add(parts, self.swap_pairs(parts)) } else { parts }
+    }
+
     /// The entries of a vector, last first.
     #[inline(always)]
     fn reversed(self, x: Self::Vector) -> Self::Vector {
