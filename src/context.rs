@@ -31,6 +31,7 @@ pub struct Context {
     pub(crate) gpus: Gpus,
     small: SmallEngines,
     grains: Arc<Grains>,
+    l2_bytes: Option<usize>,
     pub(crate) tuned: Tuned,
 }
 
@@ -88,7 +89,15 @@ impl Context {
             Some(grain.filter(|_| planner.settings.tile_size.is_none())?.granularity.clone())
         };
         let (grains, small) = (Grains::new(tuned).into(), SmallEngines::default());
-        Self { runtime, planner, gpus, small, grains, tuned: Tuned::default() }
+        Self {
+            runtime,
+            planner,
+            gpus,
+            small,
+            grains,
+            l2_bytes: machine.l2_bytes(),
+            tuned: Tuned::default(),
+        }
     }
 
     pub(crate) fn tables(&self) -> &Tables {
@@ -185,6 +194,7 @@ impl Context {
             own_policy: self.settings().policy.clone(),
             models: self.planner.tables.models(&plan),
             grains: Arc::clone(&self.grains),
+            l2_bytes: self.l2_bytes,
             always_tiled: recorder.is_some() || source == Source::Override,
             recorder,
         };

@@ -51,7 +51,7 @@ pub use tilework_linalg::{
     Determinant, Element, Error, Graph, Place, TiledFactor, Tiles, TilesMut,
 };
 pub use tilework_models::platform::PlatformModel;
-pub use tilework_models::{Plan, Precision, Routine, UnknownName};
+pub use tilework_models::{Blocking, Plan, Precision, Routine, UnknownName};
 pub use tilework_runtime::Simulation;
 
 /// Runs the examples of the manual.

@@ -60,6 +60,7 @@ impl SimulatedContext {
             platform: &self.platform,
             tile_size: plan.tile_size,
             batch: plan.batch,
+            blocking: plan.blocking,
             cores: plan.cores,
             gpus: &gpus?,
             policy,

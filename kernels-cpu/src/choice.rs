@@ -3,12 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use once_cell::race::OnceBox;
 use tilework_dense::{Scalar, c32, c64};
 
 use crate::kernels::Kernels;
 #[cfg(feature = "openblas")]
 use crate::openblas::OpenBlas;
-use crate::streaming::{Stores, streaming_pays};
+use crate::parameters::Parameters;
+use crate::streaming::Stores;
 use crate::vector::set::Vectorised;
 use crate::vector::simd::portable::Portable;
 
@@ -22,7 +24,6 @@ struct Set {
 }
 
 impl Set {
-    /// The values have no size, so leaking them allocates nothing.
     fn new(
         single: impl Kernels<f32> + Kernels<c32> + 'static,
         double: impl Kernels<f64> + Kernels<c64> + 'static,
@@ -33,20 +34,17 @@ impl Set {
 }
 
 /// A set's name, what it needs, and the set if that is here.
-type Entry = (&'static str, &'static str, fn(Stores) -> Option<Set>);
+type Entry = (&'static str, &'static str, fn(Parameters) -> Option<Set>);
 
 /// Opens the set of one of x86-64's instruction sets.
 macro_rules! x86 {
     ($module:ident::$simd:ident) => {
-        |_stores| {
+        |_parameters| {
             #[cfg(target_arch = "x86_64")]
             {
                 use crate::vector::simd::$module::$simd;
                 let (single, double) = ($simd::<f32>::detect()?, $simd::<f64>::detect()?);
-                if _stores == Stores::Streamed {
-                    return Set::new(Vectorised::<_, true>(single), Vectorised::<_, true>(double));
-                }
-                Set::new(Vectorised::<_>(single), Vectorised::<_>(double))
+                Set::new(Vectorised(single, _parameters), Vectorised(double, _parameters))
             }
             #[cfg(not(target_arch = "x86_64"))]
             None
@@ -54,24 +52,47 @@ macro_rules! x86 {
     };
 }
 
-const SINGLE: Vectorised<Portable<f32>> = Vectorised(Portable::NEW);
-const DOUBLE: Vectorised<Portable<f64>> = Vectorised(Portable::NEW);
+fn portable<R>(parameters: Parameters) -> Vectorised<Portable<R>> {
+    Vectorised(Portable::NEW, Parameters { stores: Stores::Cached, ..parameters })
+}
+
+/// The sets that have been made, which last as long as the process. There is one for each name and each of the
+/// few parameters that plans have. Adding one takes no lock, which a forked child could find held.
+struct Made {
+    key: (&'static str, Parameters),
+    set: Option<Set>,
+    next: OnceBox<Made>,
+}
+
+fn made(&(name, _, make): &Entry, parameters: Parameters) -> Option<Set> {
+    static FIRST: OnceBox<Made> = OnceBox::new();
+    let (key, mut place) = ((name, parameters), &FIRST);
+    loop {
+        let made =
+            place.get_or_init(|| Made { key, set: make(parameters), next: OnceBox::new() }.into());
+        if made.key == key {
+            return made.set;
+        }
+        place = &made.next;
+    }
+}
 
 /// The fastest first. The third runs everywhere, so the last is used only by name.
 const SETS: [Entry; 4] = [
     ("avx512", "a processor with AVX-512", x86!(avx512::Avx512)),
     ("avx2", "a processor with AVX2 and FMA", x86!(avx2::Avx2)),
-    ("portable", "nothing", |_| Set::new(SINGLE, DOUBLE)),
-    ("openblas", "a build with the feature `openblas`", |_| {
+    ("portable", "nothing", |it| Set::new(portable::<f32>(it), portable::<f64>(it))),
+    ("openblas", "a build with the feature `openblas`", |_it| {
         #[cfg(feature = "openblas")]
-        return Set::new(OpenBlas(SINGLE), OpenBlas(DOUBLE));
+        return Set::new(OpenBlas(portable::<f32>(_it)), OpenBlas(portable::<f64>(_it)));
         #[cfg(not(feature = "openblas"))]
         None
     }),
 ];
 
 /// Further names, which are taken but not listed.
-const ALIASES: [Entry; 1] = [("faer", "nothing", |_| Set::new(SINGLE, DOUBLE))];
+const ALIASES: [Entry; 1] =
+    [("faer", "nothing", |it| Set::new(portable::<f32>(it), portable::<f64>(it)))];
 
 /// A kernel set that can run here: `avx512`, `avx2`, `portable` or `openblas`. Parse one from its name.
 #[derive(Clone, Copy)]
@@ -108,17 +129,11 @@ impl KernelChoice {
         SETS.iter().filter_map(|entry| Self::open(entry).ok()).collect()
     }
 
-    /// The same set, with the same results, for packed forms that other cores will read.
+    /// The same set, with other parameters.
     #[must_use]
-    pub fn for_several_cores(self) -> Self {
-        if streaming_pays() { self.streaming() } else { self }
-    }
-
-    /// What [`Self::for_several_cores`] gives on the processors that gain by it.
-    #[must_use]
-    pub fn streaming(self) -> Self {
-        let entry = SETS.iter().find(|entry| entry.0 == self.name);
-        Self { set: entry.and_then(|entry| entry.2(Stores::Streamed)).unwrap_or(self.set), ..self }
+    pub fn with(self, parameters: Parameters) -> Self {
+        let entry = SETS.iter().chain(&ALIASES).find(|entry| entry.0 == self.name);
+        Self { set: entry.and_then(|entry| made(entry, parameters)).unwrap_or(self.set), ..self }
     }
 
     /// The set's name.
@@ -132,8 +147,8 @@ impl KernelChoice {
         T::select(self)
     }
 
-    fn open(&(name, needs, set): &Entry) -> Result<Self, KernelChoiceError> {
-        set(Stores::Cached)
+    fn open(entry @ &(name, needs, _): &Entry) -> Result<Self, KernelChoiceError> {
+        made(entry, Parameters::for_cache(None))
             .map(|set| Self { name, set })
             .ok_or(KernelChoiceError::Unavailable { name, needs })
     }

@@ -12,6 +12,7 @@ mod kernels;
 #[allow(unsafe_code)]
 mod openblas;
 mod packed;
+mod parameters;
 #[allow(unsafe_code)]
 mod prefetch;
 mod scratch;
@@ -26,8 +27,10 @@ pub use choice::{HasKernels, KernelChoice, KernelChoiceError};
 pub use householder::householder;
 pub use kernels::{Breakdown, Join, Kernels, NARROW, Operand, Order, Product};
 pub use packed::PackedMatrix;
+pub use parameters::Parameters;
 pub use prefetch::claim_line;
 pub use scratch::{LINE, with_matrix, with_scratch};
 pub use small::{SmallKernels, is_small_for_q, is_small_for_qr};
+pub use streaming::Stores;
 pub use strides::{column, with_columns};
 pub use summation::{CompensatedSum, PRODUCT_TERMS};

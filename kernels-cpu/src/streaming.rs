@@ -12,27 +12,19 @@ use tilework_dense::{MatrixMut, Scalar};
 use crate::scratch::{LINE, with_scratch};
 use crate::strides::column;
 
-/// Whether writing past the caches pays on this processor.
-#[inline]
-pub fn streaming_pays() -> bool {
-    // Only AMD's processors have these instructions.
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("sse4a");
-    #[cfg(not(target_arch = "x86_64"))]
-    return false;
-}
-
 /// How a kernel writes what other cores will read.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stores {
+    /// In the usual way.
     Cached,
+    /// Past the caches.
     Streamed,
 }
 
 impl Stores {
     /// Whether a packed form is streamed to this place, which needs it to start on a line.
     #[inline]
-    pub fn stream_to<T>(self, place: &[T]) -> bool {
+    pub(crate) fn stream_to<T>(self, place: &[T]) -> bool {
         self == Self::Streamed && place.as_ptr().addr().is_multiple_of(LINE)
     }
 }

@@ -1,8 +1,11 @@
 //! Many small problems, each on one core.
 
+use std::sync::Arc;
+
 use tilework_dense::memory;
 use tilework_runtime::Task;
 
+use crate::engine::Setup;
 use crate::{Engine, Error};
 
 /// About the operations of a call that has nothing to do.
@@ -48,9 +51,16 @@ pub fn batch<P: Send, R: Send>(
         groups.last_mut().expect("there is a group").push((job, result));
     }
     let run = |group: Vec<(Job<'_, P>, &mut Option<R>)>, is_alone| {
-        for (job, result) in group {
-            *result =
-                Some(solve(Engine { is_alone, ..job.engine.clone().for_factor() }, job.problem));
+        // Each group counts references to a setup of its own, or the cores would fight over the count.
+        let mut copies: Vec<(&Engine, Arc<Setup>)> = Vec::new();
+        for (Job { engine, problem, .. }, result) in group {
+            let known = copies.iter().position(|(original, _)| std::ptr::eq(*original, engine));
+            let place = known.unwrap_or_else(|| {
+                copies.push((engine, Arc::new(Setup::clone(&engine.setup))));
+                copies.len() - 1
+            });
+            let setup = Arc::clone(&copies[place].1);
+            *result = Some(solve(Engine { setup, is_alone, is_traced: false, ..*engine }, problem));
         }
     };
     if groups.len() == 1 {

@@ -5,10 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use tilework_dense::memory;
-use tilework_kernels_cpu::{KernelChoice, Kernels};
+use tilework_kernels_cpu::{KernelChoice, Kernels, Parameters, Stores};
 use tilework_kernels_gpu::Gpu;
-use tilework_models::Plan;
 use tilework_models::tuning::MAX_BATCH;
+use tilework_models::{Blocking, Plan};
 use tilework_runtime::{PlatformModel, PolicyChoice, Runtime, Trace, policy_named};
 
 use crate::panel::PanelKernels;
@@ -49,19 +49,25 @@ pub struct Resources {
     pub models: Option<PlatformModel>,
     /// The tuning of our recursions and chains.
     pub grains: Arc<Grains>,
+    /// The size of a core's L2 cache, if that is known.
+    pub l2_bytes: Option<usize>,
     /// Whether even a problem of one tile runs as a task. Otherwise it runs on the caller's thread.
     pub always_tiled: bool,
     /// Is handed the trace of each factorisation.
     pub recorder: Option<Arc<Recorder>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Setup {
     pub resources: Resources,
     pub batch: usize,
     /// The cores that compute. Beside GPUs there may be none.
     pub cores: usize,
     pub policy: PolicyChoice,
+    pub blocking: Blocking,
     pub kernels: KernelChoice,
+    /// The same, for packed forms that other cores will read.
+    pub shared_kernels: KernelChoice,
 }
 
 impl Engine {
@@ -73,12 +79,28 @@ impl Engine {
             return Err(invalid("tile size", &"it must be at least 1"));
         }
         let (uses_gpus, is_traced) = (!resources.gpus.is_empty(), resources.recorder.is_some());
+        let (blocking, usual) = (plan.blocking, Parameters::for_cache(resources.l2_bytes));
+        let parameters = Parameters {
+            depth: blocking.depth,
+            cache_bytes: blocking.cache_bytes.unwrap_or(usual.cache_bytes),
+            unpacked_rows: blocking.unpacked_rows.unwrap_or(usual.unpacked_rows),
+            ..usual
+        };
+        let stores = match blocking.streams {
+            None => Stores::for_several_cores(),
+            Some(true) => Stores::Streamed,
+            Some(false) => Stores::Cached,
+        };
+        let kernels: KernelChoice =
+            plan.kernels.parse().map_err(|error| invalid("kernels", &error))?;
         let setup = Arc::new(Setup {
             batch: plan.batch.clamp(1, MAX_BATCH),
             cores: plan.cores,
             policy: policy_named(&plan.policy, resources.own_policy.as_ref())
                 .map_err(|error| invalid("policy", &error))?,
-            kernels: plan.kernels.parse().map_err(|error| invalid("kernels", &error))?,
+            blocking,
+            kernels: kernels.with(parameters),
+            shared_kernels: kernels.with(Parameters { stores, ..parameters }),
             resources,
         });
         Ok(Self { setup, tile_size: plan.tile_size, uses_gpus, is_alone: false, is_traced })

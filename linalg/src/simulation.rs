@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tilework_dense::{c32, c64};
 use tilework_models::platform::{PlatformModel, Setting};
-use tilework_models::{Distribution, Precision, Routine, square_order};
+use tilework_models::{Blocking, Distribution, Precision, Routine, square_order};
 use tilework_runtime::distributed::Layout;
 use tilework_runtime::{PolicyChoice, Simulation, Simulator, Trace};
 
@@ -32,6 +32,8 @@ pub struct SimulatedPlan<'a> {
     pub tile_size: usize,
     /// How many trailing updates are one task.
     pub batch: usize,
+    /// How many rows an update has, among things that the models do not see.
+    pub blocking: Blocking,
     /// The cores that compute.
     pub cores: usize,
     /// The GPUs, by their numbers on the platform.
@@ -79,12 +81,13 @@ impl Call {
         setting: Setting,
         trace: Option<&mut Trace>,
     ) -> Result<Simulation, Error> {
-        let &SimulatedPlan { platform, tile_size, batch, cores, gpus, ref policy } = plan;
+        let &SimulatedPlan { platform, tile_size, batch, blocking, cores, gpus, ref policy } = plan;
         self.tiles(tile_size, Self::MAX_TILES_A_SIDE)?;
         let simulator = Simulator::new(platform).cores(cores).gpus(gpus);
         let simulator = simulator.policy(policy.clone()).setting(setting);
         let simulator = if let Some(trace) = trace { simulator.trace(trace) } else { simulator };
-        Ok(simulator.run(&|placement| self.submit(&Graph::dry(placement, tile_size, batch)))?)
+        Ok(simulator
+            .run(&|placement| self.submit(&Graph::dry(placement, tile_size, batch, blocking)))?)
     }
 
     /// Simulates it on as many of the platform's nodes as the grid has, each with `cores` cores.
@@ -103,8 +106,9 @@ impl Call {
             Layout { grid, tiles: self.tiles(tile_size, Self::MAX_TILES_A_SIDE_ON_RANKS)? };
         let simulator = Simulator::new(platform).cores(cores).setting(self.setting());
         let simulator = simulator.ranks(layout, cluster.network);
-        let found =
-            simulator.run(&|placement| self.submit(&Graph::dry(placement, tile_size, 1)))?;
+        let found = simulator.run(&|placement| {
+            self.submit(&Graph::dry(placement, tile_size, 1, Blocking::default()))
+        })?;
         Ok(ClusterSimulation {
             time: found.time,
             bound: found.divided_work,

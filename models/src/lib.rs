@@ -1,6 +1,7 @@
 //! Plain data of tilework and arithmetic on it: plans, kernel timings, platforms, the tuning table,
 //! and their files.
 
+mod blocking;
 mod distribution;
 mod fingerprint;
 mod grain;
@@ -15,6 +16,7 @@ mod store;
 pub mod temporary;
 pub mod tuning;
 
+pub use blocking::Blocking;
 pub use distribution::{Distribution, Grid, NotAGrid, first_tile, grids, tile_owner};
 pub use grain::{Axis, CutOff, Fusion, Granularity, Leaf, Stage, Threshold};
 pub use history::{DeviceKind, History, KernelKey, Shape};

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Blocking;
+
 /// How one call runs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -20,6 +22,9 @@ pub struct Plan {
     /// How many trailing updates in a column of tiles are one task, and on a GPU one launch.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub batch: usize,
+    /// How work on cores is cut and packed.
+    #[serde(default, skip_serializing_if = "Blocking::is_default")]
+    pub blocking: Blocking,
 }
 
 fn one() -> usize {
@@ -35,7 +40,15 @@ impl Plan {
     #[doc(hidden)]
     pub fn new(nb: usize, cores: usize, policy: &str, kernels: &str) -> Self {
         let (policy, kernels) = (policy.to_owned(), kernels.to_owned());
-        Self { tile_size: nb, cores, gpus: Vec::new(), policy, kernels, batch: 1 }
+        Self {
+            tile_size: nb,
+            cores,
+            gpus: Vec::new(),
+            policy,
+            kernels,
+            batch: 1,
+            blocking: Blocking::default(),
+        }
     }
 
     /// The same plan, after `change`.

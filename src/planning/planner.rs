@@ -55,6 +55,7 @@ impl Planner {
             });
         if let Some(nb) = *tile_size {
             (choice.plan.tile_size, choice.plan.batch, choice.source) = (nb, 1, Source::Override);
+            (choice.plan.blocking.depth, choice.plan.blocking.task_rows) = (None, None);
         }
         let plan = &mut choice.plan;
         plan.batch = batch.unwrap_or(plan.batch);

@@ -114,8 +114,9 @@ impl<'a> Predictor<'a> {
         let gpus = gpus.map_err(|model| invalid("gpus", format!("there is no {model}")))?;
         let policy = policy_named(&plan.policy, self.own_policy);
         let policy = policy.map_err(|error| invalid("policy", error))?;
-        let Plan { tile_size, batch, cores, .. } = *plan;
-        let simulated = SimulatedPlan { platform, tile_size, batch, cores, gpus: &gpus, policy };
+        let Plan { tile_size, batch, blocking, cores, .. } = *plan;
+        let simulated =
+            SimulatedPlan { platform, tile_size, batch, blocking, cores, gpus: &gpus, policy };
         let call = |n| Call::square(self.routine, self.precision, n);
         let run = call(n).simulate(&simulated, call(whole).setting(), None)?;
         self.estimated.borrow_mut().extend(run.estimated.iter().map(|&kernel| kernel.to_owned()));

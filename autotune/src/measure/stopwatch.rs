@@ -7,7 +7,7 @@ use tilework_dense::{Matrix, c32, c64};
 use tilework_kernels_gpu::Gpu;
 use tilework_linalg::{Description, Element, Engine, Factorisation, Grains, Resources};
 use tilework_models::{Plan, Precision, Routine, pick_gpus};
-use tilework_runtime::{PlatformModel, PolicyChoice, Runtime};
+use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime};
 
 use super::{Measure, Sample, median};
 use crate::TuneError;
@@ -26,6 +26,7 @@ pub(crate) fn real_cost(seconds: f64) -> f64 {
 /// This machine, with threads of its own.
 pub(crate) struct Host {
     runtime: Runtime,
+    l2_bytes: Option<usize>,
     pub gpus: Vec<Arc<Gpu>>,
     own_policy: Option<PolicyChoice>,
     /// What policies know beforehand.
@@ -37,6 +38,7 @@ impl Host {
     pub fn new(cores: usize, gpus: Vec<Arc<Gpu>>, own_policy: Option<PolicyChoice>) -> Self {
         Self {
             runtime: Runtime::new(cores),
+            l2_bytes: Machine::detect().l2_bytes(),
             gpus,
             own_policy,
             models: None,
@@ -63,6 +65,7 @@ impl Host {
             own_policy: self.own_policy.clone(),
             models: self.models.clone(),
             grains: Arc::clone(&self.grains),
+            l2_bytes: self.l2_bytes,
             always_tiled: false,
             recorder: None,
         };

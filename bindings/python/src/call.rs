@@ -136,7 +136,7 @@ impl<'a, 'py, T: Entry> Call<'a, 'py, T> {
     pub fn each_with_engines<P: Send>(
         &self,
         problems: impl Iterator<Item = P> + Send,
-        solve: impl Fn(Engines<'_>, P) -> Result<(), Error> + Sync,
+        solve: impl Fn(&Engine, Engines<'_>, P) -> Result<(), Error> + Sync,
     ) -> PyResult<()> {
         let (&Self { context, routine, shape, .. }, is_single) = (self, self.stack.is_empty());
         self.each(problems, |engine, problem| {
@@ -144,7 +144,7 @@ impl<'a, 'py, T: Entry> Call<'a, 'py, T> {
                 true => internal::engine(context, other, T::PRECISION, shape),
                 false => Ok(engine.clone()),
             };
-            solve(&engines, problem)
+            solve(engine, &engines, problem)
         })
     }
 

@@ -7,7 +7,7 @@ use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 use tilework::{Error, MatrixRef, Op, Routine, Scalar, Side};
 use tilework_linalg::lapack::Reflectors;
-use tilework_linalg::{Factorisation, Factors, Form, Refusal, Trust, cholesky};
+use tilework_linalg::{Factorisation, Factors, Form, Refusal, Short, Trust, cholesky};
 
 use crate::call::{Call, Context};
 use crate::errors::invalid;
@@ -75,10 +75,11 @@ pub fn factor(context: &Context, a: Given<'_>) -> PyResult<()> {
         call.each(
             zip(call.write::<T>(&a.matrix)?, columns),
             |engine, (a, (mut pivots, mut scalars))| {
-                let made = Factorisation::unchecked(engine.clone(), form, a)?;
-                pivots.update(|i, _, _| made.swaps()[i] as i32);
-                scalars.copy_from(MatrixRef::from_column(&made.factors().scalars()));
-                Ok(())
+                form.with_factors(engine, a, |made| {
+                    pivots.update(|i, _, _| made.swaps[i] as i32);
+                    made.each_scalar().enumerate().for_each(|(i, scalar)| scalars[(i, 0)] = scalar);
+                    Ok(())
+                })
             },
         )
     })
@@ -246,8 +247,8 @@ pub fn apply_q<'py>(
         let problems =
             zip(zip(call.read(&a.matrix)?, call.read::<T>(&a.scalar_columns)?), call.write(c)?);
         call.each(problems, |engine, ((vectors, tau), c)| {
-            let tau = tau.to_matrix();
-            let q = Reflectors { vectors, tau: tau.as_slice() };
+            let tau = Short::from_iter((0..tau.rows()).map(|i| tau[(i, 0)]));
+            let q = Reflectors { vectors, tau: &tau };
             match adjoint {
                 Some(adjoint) => {
                     q.apply(engine, Side::Left, if adjoint { Op::ADJOINT } else { Op::NONE }, c)

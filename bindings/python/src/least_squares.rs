@@ -77,8 +77,10 @@ pub fn fit<'py>(
         call.each(zip(given, zip(matrices, numbers)), |engine, ((a, b), results)| {
             let ((mut x, (mut r, mut c)), (mut lengths, mut summary)) = results;
             let fit = lapack::fit(engine, a, b)?;
-            r.copy_from(fit.r.view());
-            c.copy_from(fit.c.view());
+            if let Some([of_r, of_c]) = &fit.reduced {
+                r.copy_from(of_r.view());
+                c.copy_from(of_c.view());
+            }
             let solved =
                 fit.solved.as_ref().inspect(|solved| x.copy_from(solved.solution().view()));
             let residual = |j: usize| solved.map_or(f64::NAN, |solved| solved.residual_norms()[j]);

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use pyo3::prelude::*;
 use tilework::{Error, MatrixMut, Op, Real, Routine, Triangle, c64};
-use tilework_linalg::lapack::{self, Solver, Structure};
+use tilework_linalg::lapack::{self, Solver, Structure, Tiny};
 
 use crate::call::{Call, Context};
 use crate::errors::invalid;
@@ -55,12 +55,17 @@ impl<'py> System<'py> {
         &self,
         context: &Context,
         x: &Stack<'py>,
+        quickly: impl Fn(&Tiny<T>, MatrixMut<'_, T>) + Sync,
         work: impl Fn(&Solver<'_, T>, MatrixMut<'_, T>) -> Result<(), Error> + Sync,
     ) -> PyResult<Doubt> {
         let call = Call::<T>::new(context, Routine::Lu, &self.matrix)?;
         let (structure, warns, first) = (self.structure()?, self.warns, Mutex::new(None));
         let problems = zip(call.read(&self.matrix)?, call.write(x)?).enumerate();
-        call.each_with_engines(problems, |engines, (k, (a, x))| {
+        call.each_with_engines(problems, |engine, engines, (k, (a, x))| {
+            if let Some(tiny) = Tiny::new(engine, a, structure).filter(|_| x.rows() == a.rows()) {
+                quickly(&tiny, x);
+                return Ok(());
+            }
             let solver = Solver::new(engines, a, structure, warns)?;
             let rcond = if warns { solver.rcond()? } else { 1.0 };
             if rcond.is_nan() || rcond < epsilon::<T::Real>() {
@@ -87,12 +92,21 @@ pub fn solve_system<'py>(
     transposed: bool,
 ) -> PyResult<Doubt> {
     let op = if transposed { Op::TRANSPOSE } else { Op::NONE };
-    typed!(b, { a.with_solvers::<T>(context, b, |solver, b| solver.solve(op, b)) })
+    typed!(b, {
+        a.with_solvers::<T>(
+            context,
+            b,
+            |tiny, b| tiny.solve(op, b),
+            |solver, b| solver.solve(op, b),
+        )
+    })
 }
 
 #[pyfunction]
 pub fn invert_system<'py>(context: &Context, a: System<'py>, x: &Stack<'py>) -> PyResult<Doubt> {
-    typed!(x, { a.with_solvers::<T>(context, x, |solver, x| solver.invert_into(x)) })
+    typed!(x, {
+        a.with_solvers::<T>(context, x, Tiny::invert_into, |solver, x| solver.invert_into(x))
+    })
 }
 
 /// Sets each 1 × 3 matrix of `parts` to the value, the sign and the logarithm of the size.
@@ -102,8 +116,11 @@ pub fn determinant<'py>(context: &Context, a: &Stack<'py>, parts: &Stack<'py>) -
         let call = Call::<T>::new(context, Routine::Lu, a)?;
         call.each_with_engines(
             zip(call.read::<T>(a)?, call.write(parts)?),
-            |engines, (a, parts)| {
-                lapack::determinant(engines, a).map(|found| set_parts(found, parts))
+            |engine, engines, (a, parts)| {
+                let tiny = Tiny::new(engine, a, Some(Structure::General))
+                    .map(|tiny| Ok(tiny.determinant()));
+                tiny.unwrap_or_else(|| lapack::determinant(engines, a))
+                    .map(|found| set_parts(found, parts))
             },
         )
     })

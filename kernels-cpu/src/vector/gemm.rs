@@ -14,6 +14,7 @@ use super::simd::SimdOf;
 use super::unpacked;
 use crate::band::Band;
 use crate::kernels::{Operand, Product};
+use crate::parameters::Parameters;
 use crate::scratch::with_scratch;
 use crate::strides::{has_contiguous_columns, has_contiguous_rows, has_lines, in_copy};
 
@@ -24,11 +25,14 @@ const SMALL: usize = 32;
 /// Nothing is packed for up to this many columns of C, nor if each has no more bytes than this.
 const FEW_COLUMNS: usize = 64;
 const SHORT_BYTES: usize = 576;
-/// B is not packed for up to this many rows.
-const FEW_ROWS: usize = 384;
 
 #[inline]
-pub fn gemm<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, c: MatrixMut<'_, T>) {
+pub fn gemm<S: SimdOf<T>, T: Scalar>(
+    s: S,
+    parameters: &Parameters,
+    product: Product<'_, T>,
+    c: MatrixMut<'_, T>,
+) {
     let ([m, n, depth], a, b) = (product.shape(&c), product.a.view, product.b.view);
     let is_whole =
         product.triangle.is_none() && !product.a.is_only_packed && !product.b.is_only_packed;
@@ -48,25 +52,32 @@ pub fn gemm<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, c: MatrixMut
     } else if is_whole && is_long && has_contiguous_rows(a) && has_contiguous_rows(b) {
         dots(s, product, c);
     } else if is_whole && n <= FEW_VECTORS.min(m) && has_lines(a) {
-        by_vectors(s, product, c);
+        by_vectors(s, parameters, product, c);
     } else if is_whole && m <= FEW_VECTORS && has_lines(b) {
-        by_vectors(s, product.transposed(), c.transposed());
+        by_vectors(s, parameters, product.transposed(), c.transposed());
     } else if has_contiguous_columns(c.view()) {
-        by_blocks(s, product, c);
+        by_blocks(s, parameters, product, c);
     } else if has_contiguous_rows(c.view()) {
-        by_blocks(s, product.transposed(), c.transposed());
+        by_blocks(s, parameters, product.transposed(), c.transposed());
     } else {
-        in_copy(c, Band::of(product.triangle), |c| by_blocks(s, product, c));
+        in_copy(c, Band::of(product.triangle), |c| by_blocks(s, parameters, product, c));
     }
 }
 
-fn by_blocks<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: MatrixMut<'_, T>) {
+fn by_blocks<S: SimdOf<T>, T: Scalar>(
+    s: S,
+    parameters: &Parameters,
+    product: Product<'_, T>,
+    mut c: MatrixMut<'_, T>,
+) {
     let ([m, n, depth], Product { a, b, .. }) = (product.shape(&c), product);
     let can_leave_b = b.packed.is_none() && has_contiguous_rows(b.view);
     let can_leave_a = S::HAS_MASKS && a.packed.is_none() && has_contiguous_columns(a.view);
     let is_thin = n <= FEW_COLUMNS || m * size_of::<T>() <= SHORT_BYTES;
     let leaves_both = can_leave_a && b.packed.is_none() && is_thin;
-    for terms in blocks(depth, S::DEPTH, round_len::<S>()) {
+    for terms in
+        blocks(depth, parameters.depth.unwrap_or(S::DEPTH).max(FEW_COLUMNS), round_len::<S>())
+    {
         let overwrites = product.overwrites && terms.start == 0;
         let update = Update { overwrites, ..Update::of(&product) };
         let b_in_place = b.view.block(0..n, terms.clone());
@@ -81,7 +92,7 @@ fn by_blocks<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: Matr
         }
         // What has to be packed here is packed in parts that stay in cache until they are used.
         let strip = HEIGHT * S::ENTRIES;
-        let strips = (S::BLOCK_BYTES / (terms.len() * strip * size_of::<T>())).max(1);
+        let strips = (parameters.block_bytes() / (terms.len() * strip * size_of::<T>())).max(1);
         let most_rows = if a.packed.is_some() { m } else { strips * strip };
         let mut by_rows = |b: Form<'_, T>| {
             for rows in blocks(m, most_rows, strip) {
@@ -92,7 +103,7 @@ fn by_blocks<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: Matr
                 });
             }
         };
-        if can_leave_b && m <= FEW_ROWS {
+        if can_leave_b && m <= parameters.unpacked_rows {
             by_rows(Form::InPlace(b_in_place));
         } else {
             with_packed(s, b, [0..n, terms.clone()], |b| by_rows(Form::Packed(b)));
@@ -152,7 +163,12 @@ pub fn trmm<S: SimdOf<T>, T: Scalar>(
 }
 
 /// Column by column of C. The rows or the columns of A are contiguous.
-fn by_vectors<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: MatrixMut<'_, T>) {
+fn by_vectors<S: SimdOf<T>, T: Scalar>(
+    s: S,
+    parameters: &Parameters,
+    product: Product<'_, T>,
+    mut c: MatrixMut<'_, T>,
+) {
     let ([m, n, depth], Product { alpha, a, b, overwrites, .. }) = (product.shape(&c), product);
     let is_by_rows = has_contiguous_rows(a.view) && (m == 1 || a.view.row_stride() != 1);
     // The conjugate of A times x is the conjugate of A times the conjugate of x.
@@ -165,7 +181,7 @@ fn by_vectors<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: Mat
                 let product = Product::assign(T::one(), Operand::new(a.view), Operand::row(x));
                 dots(s, product, MatrixMut::from_column(y));
             } else {
-                gemv(s, a.view, x, y, Start::Zero);
+                gemv(s, parameters, a.view, x, y, Start::Zero);
             }
             let sum = |before, y| if overwrites { T::zero() } else { before } + alpha * flipped(y);
             match c.column_mut(j) {

@@ -4,6 +4,7 @@ use tilework_dense::{MatrixRef, Scalar};
 
 use super::columns::Columns;
 use super::simd::{Factor, Mask, SimdOf};
+use crate::parameters::Parameters;
 use crate::prefetch::prefetch_far;
 
 /// Columns that are read side by side.
@@ -22,6 +23,7 @@ pub enum Start {
 /// y ← y + A·x, where the columns of A are contiguous. The terms are added in their order.
 pub fn gemv<S: SimdOf<T>, T: Scalar>(
     s: S,
+    parameters: &Parameters,
     a: MatrixRef<'_, T>,
     x: &[T],
     y: &mut [T],
@@ -30,7 +32,7 @@ pub fn gemv<S: SimdOf<T>, T: Scalar>(
     assert_eq!((a.rows(), a.cols()), (y.len(), x.len()));
     // A matrix whose columns are this close together is likely to be a panel.
     if x.len() <= 2
-        || x.len() * a.col_stride().unsigned_abs() * size_of::<T>() <= 3 * S::BLOCK_BYTES
+        || x.len() * a.col_stride().unsigned_abs() * size_of::<T>() <= 3 * parameters.block_bytes()
     {
         return by_rows(s, a, x, y, start);
     }

@@ -12,22 +12,16 @@ use crate::fallback;
 use crate::kernels::{
     Breakdown, Join, Kernels, Operand, Order, Product, has_safe_reciprocals, order,
 };
+use crate::parameters::Parameters;
 use crate::small::SmallKernels;
-use crate::streaming::Stores;
 use crate::strides::{has_contiguous_columns, has_contiguous_rows, has_lines};
 use crate::summation::pairwise;
 
-/// With `STREAMS`, what other cores read is written past the caches. It is part of the type so that
-/// a set has no size, and needs no storage.
-pub struct Vectorised<S, const STREAMS: bool = false>(pub S);
+pub struct Vectorised<S>(pub S, pub Parameters);
 
-impl<S, const STREAMS: bool> Vectorised<S, STREAMS> {
-    const STORES: Stores = if STREAMS { Stores::Streamed } else { Stores::Cached };
-}
-
-impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, STREAMS> {
+impl<S: SimdOf<T>, T: Scalar> Kernels<T> for Vectorised<S> {
     fn gemm(&self, product: Product<'_, T>, c: MatrixMut<'_, T>) {
-        pairwise(product, c, |product, c| gemm::gemm(self.0, product, c));
+        pairwise(product, c, |product, c| gemm::gemm(self.0, &self.1, product, c));
     }
 
     fn trmm(&self, product: Product<'_, T>, shape: (Triangle, Diagonal), c: MatrixMut<'_, T>) {
@@ -63,7 +57,7 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
                     return;
                 }
             } else if has_safe_reciprocals(l) {
-                return triangular::trsm(self.0, l, x, keep, Self::STORES);
+                return triangular::trsm(self.0, l, x, keep, self.1.stores);
             }
         }
         if x.rows() <= gemm::FEW_VECTORS && has_lines(l.square.view) {
@@ -75,7 +69,7 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
     }
 
     fn potrf(&self, a: MatrixMut<'_, T>, keep: Option<&mut [T]>) -> Result<(), Breakdown> {
-        triangular::potrf(self.0, a, keep, Self::STORES)
+        triangular::potrf(self.0, a, keep, self.1.stores)
     }
 
     fn solve_interleaved(&self, l: (Operand<'_, T>, &[Step]), order: Order, x: MatrixMut<'_, T>) {
@@ -99,11 +93,11 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
     }
 
     fn add_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {
-        gemv::gemv(self.0, a, x, y, Start::Kept);
+        gemv::gemv(self.0, &self.1, a, x, y, Start::Kept);
     }
 
     fn combine_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {
-        gemv::gemv(self.0, a, x, y, Start::Zero);
+        gemv::gemv(self.0, &self.1, a, x, y, Start::Zero);
     }
 
     fn dot_columns(&self, a: MatrixRef<'_, T>, x: &[T], y: &mut [T]) {
@@ -128,7 +122,7 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
     }
 
     fn permute(&self, a: MatrixMut<'_, T>, sources: &[usize]) {
-        level1::permute(a, sources, Self::STORES);
+        level1::permute(a, sources, self.1.stores);
     }
 
     fn packed_len(&self, rows: usize, cols: usize) -> Option<usize> {
@@ -136,7 +130,8 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
     }
 
     fn pack(&self, a: MatrixRef<'_, T>, into: &mut [T]) {
-        let packing = if Self::STORES.stream_to(into) { Packing::Streamed } else { Packing::Whole };
+        let packing =
+            if self.1.stores.stream_to(into) { Packing::Streamed } else { Packing::Whole };
         pack(self.0, a, packing, into);
     }
 
@@ -145,7 +140,7 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
     }
 
     fn pack_triangular(&self, l: Triangular<Operand<'_, T>>, into: &mut [T]) {
-        triangular::pack_triangular(self.0, l, into, Self::STORES);
+        triangular::pack_triangular(self.0, l, into, self.1.stores);
     }
 
     fn small(&self) -> Option<&dyn SmallKernels<T>> {
@@ -153,7 +148,7 @@ impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> Kernels<T> for Vectorised<S, 
     }
 }
 
-impl<S: SimdOf<T>, T: Scalar, const STREAMS: bool> SmallKernels<T> for Vectorised<S, STREAMS> {
+impl<S: SimdOf<T>, T: Scalar> SmallKernels<T> for Vectorised<S> {
     fn lu(&self, a: MatrixMut<'_, T>, swaps: &mut [usize]) -> Option<()> {
         small::lu::lu(self.0, a, swaps)
     }

@@ -11,7 +11,8 @@ use tilework_dense::{
     Diagonal, Matrix, MatrixRef, Op, Real, Scalar, Triangle, Triangular, c32, c64,
 };
 use tilework_kernels_cpu::{
-    Breakdown, HasKernels, KernelChoice, Kernels, Operand, PackedMatrix, Product,
+    Breakdown, HasKernels, KernelChoice, Kernels, Operand, PackedMatrix, Parameters, Product,
+    Stores,
 };
 use tilework_testing::{
     RESIDUAL_BOUND, Stored, cholesky_residual, difference, dominant, min_index, norm_1,
@@ -23,7 +24,12 @@ fn trials<T: HasKernels>(count: u64, check: impl Fn(&dyn Kernels<T>, &mut fastra
     let only = std::env::var("TILEWORK_KERNELS").ok().map(|name| name.parse().unwrap());
     for choice in only.map_or_else(KernelChoice::available, |set| vec![set]) {
         for seed in 0..count {
-            let choice = if seed % 2 == 0 { choice } else { choice.streaming() };
+            let choice = choice.with(Parameters {
+                depth: (seed % 5 == 4).then_some(70),
+                cache_bytes: [1 << 15, 1 << 19, 1 << 21][seed as usize % 3],
+                unpacked_rows: if seed % 7 < 3 { 0 } else { 384 },
+                stores: if seed % 2 == 0 { Stores::Cached } else { Stores::Streamed },
+            });
             check(
                 choice.kernels(),
                 &mut fastrand::Rng::with_seed(seed),

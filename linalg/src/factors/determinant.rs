@@ -1,6 +1,7 @@
 //! Determinants, whose range far exceeds that of a float.
 
 use std::marker::PhantomData;
+use std::num::FpCategory;
 
 use tilework_dense::{Scalar, c64};
 
@@ -53,15 +54,25 @@ impl<T: Scalar> Determinant<T> {
     }
 }
 
+#[inline]
 fn split(x: c64) -> (c64, i64) {
     let size = x.re.abs().max(x.im.abs());
-    let exponent = if size > 0.0 && size.is_finite() { size.log2().floor() as i64 } else { 0 };
+    let exponent = match size.classify() {
+        FpCategory::Normal => (size.to_bits() >> 52) as i64 - 1023,
+        FpCategory::Subnormal => i64::from(size.to_bits().ilog2()) - 1074,
+        _ => 0,
+    };
     (shifted(x, -exponent), exponent)
 }
 
-/// x·2ᵉ, in three steps because that power itself may not be a float.
+/// x·2ᵉ, in three steps if that power itself is not a float.
+#[inline]
 fn shifted(x: c64, exponent: i64) -> c64 {
-    let exponent = exponent.clamp(-3000, 3000) as i32;
-    let third = exponent / 3;
-    x * 2f64.powi(third) * 2f64.powi(third) * 2f64.powi(exponent - 2 * third)
+    let power = |exponent: i64| f64::from_bits(((exponent + 1023) as u64) << 52);
+    let (exponent, third) = (exponent.clamp(-3000, 3000), exponent.clamp(-3000, 3000) / 3);
+    if exponent.abs() < 1000 {
+        x * power(exponent)
+    } else {
+        x * power(third) * power(third) * power(exponent - 2 * third)
+    }
 }

@@ -294,8 +294,9 @@ fn factor_tiles<T: Element>(
 ) -> Result<(), Error> {
     let call = Call { routine: form.routine, precision: T::PRECISION, shape: shape(matrix.view()) };
     let (tile_size, batch) = (engine.tile_size, engine.setup.batch);
-    let dry_run =
-        |placement: Placement<'_, '_>| call.submit(&Graph::dry(placement, tile_size, batch));
+    let dry_run = |placement: Placement<'_, '_>| {
+        call.submit(&Graph::dry(placement, tile_size, batch, engine.setup.blocking))
+    };
     let (packs, known) = (Some((call.shape, T::PRECISION)), Some((call.setting(), &dry_run as _)));
     let is_for_gpus = Description::of(form.routine).tiles.on_gpus.is_some();
     let engine = if is_for_gpus { engine.clone() } else { engine.on_cores() };

@@ -78,14 +78,12 @@ fn rescale<T: Element>(mut a: MatrixMut<'_, T>, by: f64) {
     }
 }
 
-/// A fit, and the problem R·X ≈ C with no more rows than columns that has the same solutions.
+/// A fit, and a problem with no more rows than columns that has the same solutions.
 pub struct Fit<T: Element> {
     /// As [`LeastSquares`] gives it, unless that overflows.
     pub solved: Option<LeastSquares<T>>,
-    /// It has the singular values of A.
-    pub r: Matrix<T>,
-    /// The right-hand sides that go with it.
-    pub c: Matrix<T>,
+    /// The R and the C of R·X ≈ C, unless the problem is wide, and so its own. R has the singular values of A.
+    pub reduced: Option<[Matrix<T>; 2]>,
     /// The length of the part of each column of B that lies outside C.
     pub unreached: Vec<f64>,
 }
@@ -97,12 +95,20 @@ pub fn fit<T: Element>(
     b: MatrixRef<'_, T>,
 ) -> Result<Fit<T>, Error> {
     checks::size("the rows of the right-hand side", b.rows(), a.rows())?;
-    let reduced = (T::routines().reduce)(engine, a, b)?;
-    let (engine, problem) = (engine.clone().for_factor(), Some(Problem { a, b }));
-    let solved = match (T::routines().finish_fit)(&reduced, &engine, problem, None) {
-        Err(Error::NotFinite { .. }) => None,
-        outcome => Some(outcome?),
+    let unless_overflowed = |outcome| match outcome {
+        Err(Error::NotFinite { .. }) => Ok(None),
+        outcome => outcome.map(Some),
     };
+    if a.rows() < a.cols() {
+        let solved = unless_overflowed((T::routines().fit)(engine, Problem { a, b }, None))?;
+        if solved.is_none() {
+            checks::finite("the matrix", a).and_then(|()| checks::right_hand_side(b, a.rows()))?;
+        }
+        return Ok(Fit { solved, reduced: None, unreached: vec![0.0; b.cols()] });
+    }
+    let (reduced, problem) = ((T::routines().reduce)(engine, a, b)?, Some(Problem { a, b }));
+    let solved =
+        unless_overflowed((T::routines().finish_fit)(&reduced, &engine.untraced(), problem, None))?;
     let (r, c, unreached) = reduced.into_parts();
-    Ok(Fit { solved, r, c, unreached })
+    Ok(Fit { solved, reduced: Some([r, c]), unreached })
 }

@@ -98,7 +98,13 @@ pub(super) fn is_flat<T: Scalar>(a: MatrixRef<'_, T>, lengths: &[f64], rows: Row
     const SAMPLED: usize = 24;
     let (sample, share) = (sample(a.rows(), SAMPLED), (8.0 * (a.rows() as f64).sqrt()).recip());
     let is_usual = |i: usize, j: usize| size(a[(i, j)]) >= share * lengths[j];
-    (0..a.cols()).all(|j| 2 * sample.iter().filter(|&&i| is_usual(i, j)).count() >= sample.len())
+    // With a majority in each column, any two share a row, which rules out blocks with weights of their own.
+    let majority = |j| {
+        Some(sample.iter().filter(|&&i| is_usual(i, j)).count())
+            .filter(|count| 2 * count > sample.len())
+    };
+    let usual: Option<usize> = (0..a.cols()).map(majority).sum();
+    usual.is_some_and(|usual| 4 * usual >= 3 * sample.len() * a.cols())
         && (rows == Rows::Most || (0..a.rows()).all(|i| (0..a.cols()).any(|j| is_usual(i, j))))
 }
 

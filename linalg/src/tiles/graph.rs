@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tilework_dense::{MatrixMut, MatrixRef, Scalar, Triangle, memory};
 use tilework_grains::Chain;
 use tilework_kernels_cpu::KernelChoice;
-use tilework_models::tile_owner;
+use tilework_models::{Blocking, tile_owner};
 use tilework_runtime::device::Residence;
 use tilework_runtime::distributed::Owner;
 use tilework_runtime::{Data, Placement, Task};
@@ -25,6 +25,7 @@ pub struct Graph<'f, 'env> {
     pub(super) placement: Placement<'f, 'env>,
     pub(crate) tile_size: usize,
     pub(super) batch: usize,
+    pub(super) blocking: Blocking,
     pub(super) kernels: KernelChoice,
     pub(crate) grains: Arc<Grains>,
     pub(crate) non_finite: NonFinite,
@@ -89,10 +90,15 @@ impl<'f, 'env> Graph<'f, 'env> {
     const TILE_BYTES: usize = 512;
 
     /// A graph whose tasks do not run, so that its matrices need no entries.
-    pub(crate) fn dry(placement: Placement<'f, 'env>, tile_size: usize, batch: usize) -> Self {
+    pub(crate) fn dry(
+        placement: Placement<'f, 'env>,
+        tile_size: usize,
+        batch: usize,
+        blocking: Blocking,
+    ) -> Self {
         let (kernels, grains, non_finite) =
             (KernelChoice::best(), Arc::default(), NonFinite::Fails);
-        Self { placement, tile_size, batch, kernels, grains, non_finite, engine: None }
+        Self { placement, tile_size, batch, blocking, kernels, grains, non_finite, engine: None }
     }
 
     /// Lends the graph a matrix to read.
@@ -225,7 +231,8 @@ impl<'f, 'env> Graph<'f, 'env> {
             self.placement.own(Tile { entries, part: part.filter(|_| i == j) }, owner, name)
         };
         let grid_rows = self.placement.grid().map_or(1, |grid| grid.rows());
-        let ranges = Ranges::new(self.tile_size, self.is_in_place(), grid_rows);
+        let ranges =
+            Ranges::new(self.tile_size, self.blocking.task_rows, self.is_in_place(), grid_rows);
         let tiles = (0..count).map(tile).collect();
         Ok(Tiles::new(tiles, [shape, tile_shape], ranges, self.kernels.kernels()))
     }

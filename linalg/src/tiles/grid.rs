@@ -39,13 +39,21 @@ pub(crate) struct Ranges {
 }
 
 impl Ranges {
-    /// A range has this many rows, or one tile if that is more. Narrow tiles then still make tasks
+    /// By default a range has this many rows, or one tile if that is more. Narrow tiles then make tasks
     /// that are worth their cost.
     const ROWS: usize = 1152;
 
     /// Only tiles that stay in the caller's matrix can be seen as one.
-    pub(super) fn new(tile_size: usize, is_in_place: bool, period: usize) -> Self {
-        Self { len: if is_in_place { (Self::ROWS / tile_size).max(1) } else { 1 }, period }
+    pub(super) fn new(
+        tile_size: usize,
+        rows: Option<usize>,
+        is_in_place: bool,
+        period: usize,
+    ) -> Self {
+        Self {
+            len: if is_in_place { (rows.unwrap_or(Self::ROWS) / tile_size).max(1) } else { 1 },
+            period,
+        }
     }
 }
 

@@ -71,10 +71,11 @@ impl Engine {
     /// How many workers that is for.
     #[inline]
     pub(crate) fn sharers<T: Element>(&self, multiply_adds: usize) -> usize {
-        /// Half a million of `f64`.
-        const LEAST_SHARED: usize = 4 << 20;
+        /// Of `f64`, by default.
+        const LEAST_SHARED: usize = 1 << 19;
         let weight = size_of::<T>() * (1 + usize::from(T::IS_COMPLEX));
-        let is_short = multiply_adds.saturating_mul(weight) < LEAST_SHARED;
+        let is_short = multiply_adds.saturating_mul(weight) / 8
+            < self.setup.blocking.least_shared.unwrap_or(LEAST_SHARED);
         if is_short || self.is_alone { 1 } else { self.setup.cores.max(1) }
     }
 
@@ -109,7 +110,7 @@ impl Engine {
         let (setup, mut trace) = (&*self.setup, Trace::default());
         let Leased { devices, guard: _guard } = self.lease()?;
         let workers = self.workers_beside(devices.len());
-        let kernels = if workers > 1 { setup.kernels.for_several_cores() } else { setup.kernels };
+        let kernels = if workers > 1 { setup.shared_kernels } else { setup.kernels };
         let recorder = setup.resources.recorder.as_ref().filter(|_| self.is_traced);
 
         let options = setup.resources.runtime.flow_builder();
@@ -126,8 +127,17 @@ impl Engine {
         let run = || {
             resources.run(options, |placement| {
                 let (grains, engine) = (Arc::clone(self.grains()), Some(self.clone()));
-                let (tile_size, batch) = (self.tile_size, setup.batch);
-                build(&Graph { placement, tile_size, batch, kernels, grains, non_finite, engine })
+                let (tile_size, batch, blocking) = (self.tile_size, setup.batch, setup.blocking);
+                build(&Graph {
+                    placement,
+                    tile_size,
+                    batch,
+                    blocking,
+                    kernels,
+                    grains,
+                    non_finite,
+                    engine,
+                })
             })?
         };
         let outcome = memory::catching(run).unwrap_or_else(|error| Err(error.into()));

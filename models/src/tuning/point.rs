@@ -94,6 +94,7 @@ impl Point {
         within("n", self.n, 1..=MAX_ORDER)?;
         within("nb", *tile_size, 1..=MAX_TILE_SIZE)?;
         within("batch", *batch, 1..=MAX_BATCH)?;
+        self.plan.blocking.check()?;
         within("cores", gpus.len().max(*cores), 1..=MAX_CORES)?;
         within("the number of GPUs", gpus.len(), 0..=MAX_GPUS)?;
         let PointRecord { every_device, untuned, .. } = self.record;

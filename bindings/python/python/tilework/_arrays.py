@@ -1,7 +1,8 @@
 """From what callers pass to arrays that the native routines can read or write."""
 
 import math
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,7 @@ from ._context import context
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 Order: TypeAlias = Literal["C", "F"]
+_Result = TypeVar("_Result")
 
 # From this many entries in a matrix, our passes over it beat NumPy's.
 _LARGE = 1 << 14
@@ -118,6 +120,24 @@ def right_hand_sides(
     if a.ndim == 2:
         return columns
     return stacked(columns, np.broadcast_shapes(a.shape[:-2], columns.shape[:-2]))
+
+
+def as_columns(a: Array, b: Array, solve: Callable[[Array], _Result]) -> _Result | None:
+    """Has ``solve`` change B as a stack like that of A, whose matrices broadcast to B's. The
+    right-hand sides that share a matrix become the columns of one."""
+    stack, own = b.shape[:-2], a.shape[:-2]
+    lengths = (1,) * (len(stack) - len(own)) + own
+    if lengths == stack:
+        return solve(b[(0,) * (len(stack) - len(own))])
+    if b.size == 0:
+        return None
+    shared = [axis for axis, length in enumerate(lengths) if length != stack[axis]]
+    rows = np.moveaxis(b.swapaxes(-1, -2), shared, range(-2 - len(shared), -2))
+    x = np.ascontiguousarray(rows)
+    result = solve(x.reshape(*own, -1, b.shape[-2]).swapaxes(-1, -2))
+    if x is not rows:
+        rows[...] = x
+    return result
 
 
 def shaped_like(b: Array, x: Array) -> Array:

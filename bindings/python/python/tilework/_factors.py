@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import _native
-from ._arrays import Array, Order, copied, empty, stacked, triangle
+from ._arrays import Array, Order, as_columns, copied, empty, stacked, triangle
 from ._context import context
 from ._systems import split_determinant
 
@@ -50,7 +50,7 @@ class Factors(NamedTuple):
 
     def solve_in_place(self, b: Array, trans: int = 0) -> Array:
         """Solves with A (0), its transpose (1) or its adjoint (2), broadcast to B's stack."""
-        _native.solve(context(), self._replace(matrix=stacked(self.matrix, b.shape[:-2])), b, trans)
+        as_columns(self.matrix, b, lambda x: _native.solve(context(), self, x, trans))
         return b
 
     def inverse(self) -> Array:

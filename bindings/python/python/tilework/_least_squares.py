@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _arrays, _native
+from . import _arrays, _factors, _native
 from ._arrays import Array
 from ._context import context
 
@@ -99,9 +99,7 @@ def fit(a: Array, b: Array, cond: float, has_singular_values: bool = True) -> Fi
     keeps_noise = cond < epsilon / 2
     if has_singular_values or keeps_noise or (summary[..., 0, 1] <= 10 * most * cond).any():
         # R has the singular values of A.
-        # The largest may be past the range that the entries keep to.
-        scale = 2.0**-16 if abs(r).max(initial=0) > np.sqrt(np.finfo(r.dtype).max) else 1.0
-        found = _awaited(r, lambda: np.linalg.svd(scale * r, compute_uv=False))
+        found, scale = _singular_values(r)
         with np.errstate(over="ignore"):
             values = found / scale if has_singular_values else values
         rank = (found > cond * found[..., :1]).sum(axis=-1)
@@ -118,11 +116,25 @@ def fit(a: Array, b: Array, cond: float, has_singular_values: bool = True) -> Fi
 
 def _reduce(a: Array, b: Array) -> _Reduced:
     stack, (m, n), count = a.shape[:-2], a.shape[-2:], b.shape[-1]
-    shapes = (n, count), (min(m, n), n), (min(m, n), count)
+    rows = n if m >= n else 0
+    shapes = (n, count), (rows, n), (rows, count)
     x, r, c = (_arrays.empty(stack + shape, a.dtype, "F") for shape in shapes)
     reduced = _Reduced(x, r, c, np.empty((*stack, 2, count)), np.empty((*stack, 1, 2)))
     _native.fit(context(), a, b, reduced)
-    return reduced
+    return reduced if m >= n else reduced._replace(r=a, c=b)
+
+
+def _singular_values(r: Array) -> tuple[Array, float]:
+    """Those of the matrices times a scale, and that scale."""
+    (m, n), given = r.shape[-2:], r
+    if n >= 2 * m:
+        # The triangle of the transpose has them too, and QR is quicker than the SVD's own reduction.
+        r = _factors.qr_in_place(_arrays.copied(r.swapaxes(-1, -2), r.dtype, "F")).r(m)
+        r = r if np.isfinite(r).all() else given
+    # The largest may be past the range that the entries keep to.
+    scale = 2.0**-16 if abs(r).max(initial=0) > np.sqrt(np.finfo(r.dtype).max) else 1.0
+    scaled = r if scale == 1 else scale * r
+    return _awaited(r, lambda: np.linalg.svd(scaled, compute_uv=False)), scale
 
 
 def _truncated_solution(r: Array, c: Array, rank: Array) -> Array:

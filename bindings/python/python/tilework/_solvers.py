@@ -15,6 +15,7 @@ from ._arrays import (
     Array,
     DType,
     floating_type,
+    is_finite,
     lapack_type,
     matrices,
     numeric,
@@ -196,10 +197,17 @@ def _solve(
     a, b = factors.matrix, numeric("b", b)
     dtype = lapack_type(a.dtype, b.dtype)
     x = _solution(a, right_hand_sides(a, b), dtype, overwrite_b, check_finite)
-    factors = factors._replace(matrix=readable(a, dtype, name if check_finite else None))
+    # Any entry of LU that is not finite shows in the solution or on the diagonal, so a solve that
+    # changes nothing of the caller's spares a second pass over the factors.
+    is_checked_later = check_finite and factors.form == "lu" and not overwrite_b and x.size > 0
+    a = readable(a, dtype, name if check_finite and not is_checked_later else None)
+    factors = factors._replace(matrix=a)
     if factors.form in ("lower", "upper") and x.size > 0:
         factors.check_pivots()
-    return shaped_like(b, factors.solve_in_place(x, _TRANS[trans]))
+    factors.solve_in_place(x, _TRANS[trans])
+    if is_checked_later and not (is_finite(x) and np.isfinite(a.diagonal(0, -2, -1)).all()):
+        readable(a, dtype, name)
+    return shaped_like(b, x)
 
 
 def _solution(a: Array, b: Array, dtype: DType, overwrite: bool, check_finite: bool) -> Array:

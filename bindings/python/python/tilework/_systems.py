@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import _native
-from ._arrays import Array, empty
+from ._arrays import Array, as_columns, empty
 from ._context import context
 from ._errors import in_stack, warn
 
@@ -21,20 +21,7 @@ class System(NamedTuple):
 
     def solve_in_place(self, b: Array, transposed: bool = False) -> Array:
         """The matrices broadcast to the stack of B, and each is factored once."""
-        stack, own = b.shape[:-2], self.matrix.shape[:-2]
-        lengths = (1,) * (len(stack) - len(own)) + own
-        if lengths == stack:
-            same = b[(0,) * (len(stack) - len(own))]
-            _warn(_native.solve_system(context(), self, same, transposed))
-        elif b.size > 0:
-            # The right-hand sides that share a matrix become the columns of one.
-            shared = [axis for axis, length in enumerate(lengths) if length != stack[axis]]
-            rows = np.moveaxis(b.swapaxes(-1, -2), shared, range(-2 - len(shared), -2))
-            x = np.array(rows, order="C")
-            columns = x.reshape(*own, -1, b.shape[-2]).swapaxes(-1, -2)
-            doubt = _native.solve_system(context(), self, columns, transposed)
-            rows[...] = x
-            _warn(doubt)
+        _warn(as_columns(self.matrix, b, lambda x: _native.solve_system(context(), self, x, transposed)))
         return b
 
     def inverse(self) -> Array:

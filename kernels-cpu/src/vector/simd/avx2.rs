@@ -49,7 +49,6 @@ macro_rules! avx2 {
             type Vector = $vector;
             const COLUMNS: usize = 4;
             const DEPTH: usize = 256;
-            const BLOCK_BYTES: usize = 128 << 10;
 
             shared_methods!("avx2,fma", $vector, $swap, $splat $($shared)+);
             instructions! {

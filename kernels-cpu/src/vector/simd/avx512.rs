@@ -41,7 +41,6 @@ macro_rules! avx512 {
             type Vector = $vector;
             const COLUMNS: usize = 8;
             const DEPTH: usize = 384;
-            const BLOCK_BYTES: usize = 300 << 10;
 
             shared_methods!("avx512f", $vector, $swap, $($shared)+);
             instructions! {

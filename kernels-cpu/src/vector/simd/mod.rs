@@ -26,8 +26,6 @@ pub trait Simd: Copy + Send + Sync + 'static {
     const COLUMNS: usize;
     /// The most terms that are summed in registers before they are added to memory.
     const DEPTH: usize;
-    /// The size of a block that stays in the L2 cache beside another like it.
-    const BLOCK_BYTES: usize;
     /// Whether a product is added with one rounding. If not, `mul_add` would call a library.
     const HAS_FMA: bool = true;
     /// Whether some lanes are loaded as fast as all.

@@ -60,7 +60,6 @@ macro_rules! portable {
                 type Vector = Vector;
                 const COLUMNS: usize = $columns;
                 const DEPTH: usize = 256;
-                const BLOCK_BYTES: usize = 128 << 10;
                 const HAS_FMA: bool = $is_fused;
                 const HAS_MASKS: bool = false;
 

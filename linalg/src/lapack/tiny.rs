@@ -1,0 +1,110 @@
+//! LU of a matrix of a few rows that is far from singular, which needs no check but that one.
+//!
+//! It is all in registers, and no branch depends on an entry. In a stack of such matrices, anything else
+//! would take longer to choose than this takes to run.
+
+use num_traits::Float;
+use tilework_dense::{MatrixMut, MatrixRef, Op, Real, Scalar, Triangle, c64};
+use tilework_kernels_cpu::bunch_kaufman::size;
+
+use super::structure::Structure;
+use crate::{Determinant, Engine};
+
+const ORDER: usize = 4;
+
+/// The factors of such a matrix, with the identity around it.
+pub struct Tiny<T> {
+    order: usize,
+    structure: Structure,
+    /// By rows.
+    factors: [[T; ORDER]; ORDER],
+    /// The row of A that each comes from.
+    origins: [usize; ORDER],
+    is_odd: bool,
+}
+
+impl<T: Scalar> Tiny<T> {
+    /// Nothing for any other matrix, nor if only some of its entries count, nor if the engine is to run tasks.
+    #[inline]
+    pub fn new(engine: &Engine, a: MatrixRef<'_, T>, structure: Option<Structure>) -> Option<Self> {
+        let (n, is_whole) = (a.rows(), structure.is_none_or(|it| it == Structure::General));
+        ((1..=ORDER).contains(&n) && a.cols() == n && is_whole && engine.is_direct(n))
+            .then_some(())?;
+        let structure = structure.unwrap_or_else(|| Structure::of(a));
+        let (mut rows, mut most) = ([[T::zero(); ORDER]; ORDER], 0.0);
+        for (i, row) in rows.iter_mut().enumerate() {
+            for (j, entry) in row.iter_mut().enumerate() {
+                *entry = if i < n && j < n { a[(i, j)] } else { T::from_f64((i == j).into()) };
+                most = if i < n && size(*entry) > most { size(*entry) } else { most };
+            }
+        }
+        // Without swaps, the inverse of a lower triangle keeps its zeros.
+        let pivots = structure != Structure::Triangular(Triangle::Lower);
+        let (mut origins, mut is_odd, mut share) = (std::array::from_fn(|i| i), false, 1.0);
+        for k in (0..ORDER).take_while(|&k| k < n) {
+            for i in k + 1..ORDER {
+                let swaps = pivots & (size(rows[i][k]) > size(rows[k][k]));
+                let (own, other) = ((rows[k], origins[k]), (rows[i], origins[i]));
+                (rows[k], origins[k]) = std::hint::select_unpredictable(swaps, other, own);
+                (rows[i], origins[i]) = std::hint::select_unpredictable(swaps, own, other);
+                is_odd ^= swaps;
+            }
+            let u = rows[k];
+            share *= size(u[k]) / most;
+            for row in &mut rows[k + 1..] {
+                let l = row[k].divided(u[k]);
+                (k + 1..ORDER).for_each(|j| row[j] -= l * u[j]);
+                row[k] = l;
+            }
+        }
+        // A determinant that is this share of what the largest entry allows bounds the condition number. An
+        // entry that is not finite reaches a pivot, and fails it too.
+        let (epsilon, least) =
+            (T::Real::epsilon().widen(), T::Real::min_positive_value().widen().sqrt());
+        let is_sound = share >= epsilon.sqrt().sqrt().min(1e-3) && share.is_finite();
+        (is_sound && (least..least.recip()).contains(&most)).then_some(Self {
+            order: n,
+            structure,
+            factors: rows,
+            origins,
+            is_odd,
+        })
+    }
+
+    /// B ← op(A)⁻¹·B, where `op` is none or the transpose, for a B of its order.
+    #[inline]
+    pub fn solve(&self, op: Op, mut b: MatrixMut<'_, T>) {
+        let &Self { order: n, ref factors, origins, .. } = self;
+        let entry = |i: usize, j: usize| if op.transposes { factors[j][i] } else { factors[i][j] };
+        let [from, to] =
+            if op.transposes { [[0, 1, 2, 3], origins] } else { [origins, [0, 1, 2, 3]] };
+        for j in 0..b.cols() {
+            let mut x = [T::zero(); ORDER];
+            for i in (0..ORDER).take_while(|&i| i < n) {
+                let rest = (0..i).fold(b[(from[i], j)], |rest, p| rest - entry(i, p) * x[p]);
+                x[i] = if op.transposes { rest.divided(entry(i, i)) } else { rest };
+            }
+            for i in (0..ORDER).rev().filter(|&i| i < n) {
+                let rest = (i + 1..ORDER).fold(x[i], |rest, p| rest - entry(i, p) * x[p]);
+                x[i] = if op.transposes { rest } else { rest.divided(entry(i, i)) };
+            }
+            (0..ORDER).take_while(|&i| i < n).for_each(|i| b[(to[i], j)] = x[i]);
+        }
+    }
+
+    /// Sets X to A⁻¹, which is triangular, symmetric or Hermitian if A is.
+    #[inline]
+    pub fn invert_into(&self, mut x: MatrixMut<'_, T>) {
+        x.update(|i, j, _| T::from_f64((i == j).into()));
+        self.solve(Op::NONE, x.view_mut());
+        self.structure.restore(x);
+    }
+
+    /// In double precision.
+    #[inline]
+    pub fn determinant(&self) -> Determinant<c64> {
+        let signed =
+            |i: usize| if i == 0 && self.is_odd { -self.factors[i][i] } else { self.factors[i][i] };
+        Determinant::product((0..self.order).map(|i| signed(i).cast()))
+    }
+}
