@@ -2,7 +2,7 @@
 
     pip install ./bindings/python scipy && python benches/cliffs.py
 
-Each turn is a process of its own. Memory is the rise in its peak, which needs Linux.
+Each turn is a process of its own. Memory is the rise in its peak, code apart, which needs Linux.
 """
 
 import argparse
@@ -55,12 +55,16 @@ def first(result: tuple[Array, ...]) -> Array:
 CASES = {
     "solve, 200 × 500 × 1": Case("numpy", "solve", lambda: (normal(500, 500), normal(200, 500, 1))),
     "cho_solve, 200 × 500 × 1": Case(
-        "scipy", "cho_solve", lambda: (scipy.linalg.cho_factor(definite(500, 500)), normal(200, 500, 1))
+        "scipy",
+        "cho_solve",
+        lambda: (scipy.linalg.cho_factor(definite(500, 500)), normal(200, 500, 1)),
     ),
     "cholesky, subnormal fill": Case("scipy", "cholesky", lambda: (fading_kernel(2000),)),
     "lstsq, 20 × 200,000": Case("scipy", "lstsq", lambda: (normal(20, 200_000), normal(20)), first),
     "lstsq, 2000 × 2100": Case("scipy", "lstsq", lambda: (normal(2000, 2100), normal(2000)), first),
-    "qr, 1,000,000 × 2": Case("scipy", "qr", lambda: (normal(10**6, 2), False, None, "economic"), first),
+    "qr, 1,000,000 × 2": Case(
+        "scipy", "qr", lambda: (normal(10**6, 2), False, None, "economic"), first
+    ),
     "lu_solve, n = 2000": Case(
         "scipy", "lu_solve", lambda: (scipy.linalg.lu_factor(normal(2000, 2000)), normal(2000))
     ),
@@ -69,8 +73,12 @@ for count, n in ((60_000, 2), (30_000, 3), (10_000, 6), (2000, 14)):
     stack = f"{count} of {n} × {n}"
     for name in ("det", "inv"):
         CASES[f"{name}, {stack}"] = Case("numpy", name, lambda c=count, n=n: (normal(c, n, n),))
-    CASES[f"solve, {stack}"] = Case("numpy", "solve", lambda c=count, n=n: (normal(c, n, n), normal(c, n, 1)[::-1]))
-    CASES[f"cholesky, {stack}"] = Case("numpy", "cholesky", lambda c=count, n=n: (definite(c, n, n),))
+    CASES[f"solve, {stack}"] = Case(
+        "numpy", "solve", lambda c=count, n=n: (normal(c, n, n), normal(c, n, 1)[::-1])
+    )
+    CASES[f"cholesky, {stack}"] = Case(
+        "numpy", "cholesky", lambda c=count, n=n: (definite(c, n, n),)
+    )
     CASES[f"qr, {stack}"] = Case("numpy", "qr", lambda c=count, n=n: (normal(c, n, n),), first)
 
 
@@ -86,13 +94,17 @@ def turn(name: str, module: str) -> tuple[float, float, float]:
     # Another library's threads go to sleep meanwhile.
     time.sleep(SECONDS)
     Path("/proc/self/clear_refs").write_text("5")
-    before, times = kibibytes("VmRSS"), []
+    before, times = kibibytes("VmRSS") - kibibytes("RssFile"), []
     while len(times) < 3 or sum(times[1:]) < SECONDS:
         result, start = None, time.perf_counter()
         result = function(*arguments)
         times.append(time.perf_counter() - start)
-    memory = (kibibytes("VmHWM") - before) / 1024
-    return statistics.median(times[1:]), memory, float(np.median(abs(case.part(result)).sum(axis=-1)))
+    memory = (kibibytes("VmHWM") - kibibytes("RssFile") - before) / 1024
+    return (
+        statistics.median(times[1:]),
+        memory,
+        float(np.median(abs(case.part(result)).sum(axis=-1))),
+    )
 
 
 def main() -> None:
@@ -109,7 +121,8 @@ def main() -> None:
         ours, theirs = np.array(turns[::2]), np.array(turns[1::2])
         assert np.allclose(ours[:, 2], theirs[:, 2], rtol=1e-7), f"{name}: the results differ"
         (seconds, memory, _), ratio = np.median(ours, axis=0), np.median(theirs[:, 0] / ours[:, 0])
-        print(f"{name:32}{1e3 * seconds:10.2f}{ratio:7.2f}{memory:9.1f}{np.median(theirs[:, 1]):8.1f}", flush=True)
+        print(f"{name:32}{1e3 * seconds:10.2f}{ratio:7.2f}", end="")
+        print(f"{memory:9.1f}{np.median(theirs[:, 1]):8.1f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 use num_traits::Float;
 use tilework_dense::{Real, Scalar};
 
+use crate::kernels::reciprocal;
+
 /// (1 + √17) / 8, for which two pivots of order 1 allow as much growth as one of order 2.
 pub const ALPHA: f64 = 0.640_388_203_202_207_6;
 
@@ -45,12 +47,14 @@ pub fn is_moderate<T: Scalar>(x: T) -> bool {
 }
 
 /// The inverse of a pivot of order 2, unless that is near an end of the range. Both are by rows.
-#[inline]
+#[inline(always)]
 pub fn pair_inverse<T: Scalar>([[a, above], [below, d]]: [[T; 2]; 2]) -> Option<[[T; 2]; 2]> {
-    let (a, d) = (a.divided(above), d.divided(below));
+    let (over_above, over_below) = (reciprocal(above)?, reciprocal(below)?);
+    let (a, d) = (a * over_above, d * over_below);
     let excess = a * d - T::one();
-    let [left, right] = [above, below].map(|it| T::one().divided(it * excess));
-    let inverse = [[d * left, -right], [-left, a * right]];
-    (is_moderate(below * excess) && inverse.as_flattened().iter().all(|x| x.all_finite()))
-        .then_some(inverse)
+    let over_excess = reciprocal(excess)?;
+    let (left, right) = (over_above * over_excess, over_below * over_excess);
+    let (first, last) = (d * left, a * right);
+    let is_sound = is_moderate(below * excess) && (first + last + left + right).all_finite();
+    is_sound.then_some([[first, -right], [-left, last]])
 }

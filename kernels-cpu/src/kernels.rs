@@ -304,26 +304,24 @@ fn is_safe<T: Scalar>(pivot: T) -> bool {
 /// That of a pivot, if it is safe.
 #[inline(always)]
 pub(crate) fn reciprocal<T: Scalar>(pivot: T) -> Option<T> {
-    is_safe(pivot).then(|| inverse(pivot))
-}
-
-/// 1 / x, with one division unless the square of x is near an end of the range.
-#[inline(always)]
-pub(crate) fn inverse<T: Scalar>(x: T) -> T {
-    let (square, least) = (x.modulus_squared(), T::Real::min_positive_value() / T::Real::epsilon());
-    if x.im().is_zero() {
-        T::from_real(x.re().recip())
-    } else if (least..=least.recip()).contains(&square) {
-        x.conjugate().scaled(square.recip())
+    let (square, least) =
+        (pivot.modulus_squared(), T::Real::min_positive_value() / T::Real::epsilon());
+    if !T::IS_COMPLEX {
+        if is_safe(pivot) { Some(T::from_real(pivot.re().recip())) } else { None }
+    } else if !(square >= least && square <= least.recip()) {
+        far_reciprocal(pivot)
+    } else if pivot.im().is_zero() {
+        Some(T::from_real(pivot.re().recip()))
     } else {
-        far_inverse(x)
+        Some(pivot.conjugate().scaled(square.recip()))
     }
 }
 
+/// For a complex pivot whose square is near an end of the range.
 #[cold]
 #[inline(never)]
-fn far_inverse<T: Scalar>(x: T) -> T {
-    T::one().divided(x)
+fn far_reciprocal<T: Scalar>(pivot: T) -> Option<T> {
+    is_safe(pivot).then(|| T::one().divided(pivot))
 }
 
 pub(crate) fn has_safe_reciprocals<T: Scalar>(l: Triangular<Operand<'_, T>>) -> bool {

@@ -1,5 +1,6 @@
 //! Checks of arguments and results.
 
+use num_traits::Zero;
 use tilework_dense::{MatrixRef, Scalar};
 
 use crate::{Element, Error, Place};
@@ -92,8 +93,14 @@ pub(crate) fn first_not_finite<T: Scalar>(a: MatrixRef<'_, T>) -> Option<(usize,
     } else if a.cols() > 1 && a.col_stride().unsigned_abs() < a.row_stride().unsigned_abs() {
         return first_not_finite(a.transposed()).map(|(j, i)| (i, j));
     }
-    // With no early exit, this loop runs on vectors.
-    let is_clean = |column: &[T]| column.iter().fold(true, |clean, x| clean & x.all_finite());
+    // A product with zero is zero unless it is NaN. Several sums side by side run on vectors.
+    let is_clean = |column: &[T]| {
+        let (zero, (chunks, rest)) =
+            (T::Real::zero(), bytemuck::cast_slice::<T, T::Real>(column).as_chunks::<8>());
+        let mut sums = [zero; 8];
+        chunks.iter().for_each(|chunk| (0..8).for_each(|k| sums[k] += chunk[k] * zero));
+        sums.iter().chain(rest).fold(true, |is_clean, &x| is_clean & (x * zero).is_zero())
+    };
     let mut suspects = (0..a.cols()).filter(|&j| !a.column(j).is_some_and(is_clean));
     suspects.find_map(|j| (0..a.rows()).find(|&i| !a[(i, j)].all_finite()).map(|i| (i, j)))
 }

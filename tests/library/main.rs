@@ -2,6 +2,7 @@
 
 mod batch;
 mod blas;
+mod blocking;
 mod cholesky;
 #[cfg(target_os = "linux")]
 mod edges;

@@ -131,8 +131,14 @@ impl<'a> Array<'a, Int> {
     #[inline(always)]
     pub fn swaps(self, count: usize, n: usize, swaps: &mut Short<usize>) -> Outcome {
         let rows = self.read(count)?.iter().map(|&pivot| (pivot as usize).wrapping_sub(1));
-        swaps.extend(rows.chain(count..n));
-        if swaps.iter().all(|&row| row < n) { Ok(()) } else { Err(Stop::Argument(self.position)) }
+        *swaps = Short::from_elem(0, n);
+        let (given, others) = swaps.split_at_mut(count);
+        let mut is_outside = false;
+        for (swap, row) in given.iter_mut().zip(rows) {
+            (*swap, is_outside) = (row, is_outside | (row >= n));
+        }
+        others.iter_mut().zip(count..).for_each(|(swap, row)| *swap = row);
+        if is_outside { Err(Stop::Argument(self.position)) } else { Ok(()) }
     }
 
     /// Gives `solve` the pivots of `sytrf`, which it checks.

@@ -18,7 +18,7 @@ use crate::stack::{Entry, Stack};
 use crate::views;
 
 /// The matrices that are handed out at once, which bounds the memory that describes them.
-const WAVE: usize = 1 << 14;
+const WAVE: usize = 1 << 12;
 /// Small matrices go to a core in groups of this many operations, each counting at least `LEAST_FLOPS`.
 const GROUP_FLOPS: f64 = 1e5;
 const LEAST_FLOPS: f64 = 500.0;

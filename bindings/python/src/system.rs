@@ -4,8 +4,9 @@ use std::iter::zip;
 use std::sync::Mutex;
 
 use pyo3::prelude::*;
-use tilework::{Error, MatrixMut, Op, Real, Routine, Triangle, c64};
-use tilework_linalg::lapack::{self, Solver, Structure, Tiny};
+use tilework::{Error, MatrixMut, MatrixRef, Op, Real, Routine, Triangle, c64};
+use tilework_linalg::Engine;
+use tilework_linalg::lapack::{self, Solver, Structure, tiny};
 
 use crate::call::{Call, Context};
 use crate::errors::invalid;
@@ -26,6 +27,8 @@ from_attributes!(System { matrix, assume_a, lower, warns });
 
 /// The position and the `rcond` of the first matrix whose solution may have no correct digit.
 type Doubt = Option<(Vec<usize>, f64)>;
+
+type Structured<'a, T> = (MatrixRef<'a, T>, Option<Structure>);
 
 impl<'py> System<'py> {
     fn structure(&self) -> PyResult<Option<Structure>> {
@@ -55,15 +58,14 @@ impl<'py> System<'py> {
         &self,
         context: &Context,
         x: &Stack<'py>,
-        quickly: impl Fn(&Tiny<T>, MatrixMut<'_, T>) + Sync,
+        quickly: impl Fn(&Engine, Structured<'_, T>, MatrixMut<'_, T>) -> Option<()> + Sync,
         work: impl Fn(&Solver<'_, T>, MatrixMut<'_, T>) -> Result<(), Error> + Sync,
     ) -> PyResult<Doubt> {
         let call = Call::<T>::new(context, Routine::Lu, &self.matrix)?;
         let (structure, warns, first) = (self.structure()?, self.warns, Mutex::new(None));
         let problems = zip(call.read(&self.matrix)?, call.write(x)?).enumerate();
-        call.each_with_engines(problems, |engine, engines, (k, (a, x))| {
-            if let Some(tiny) = Tiny::new(engine, a, structure).filter(|_| x.rows() == a.rows()) {
-                quickly(&tiny, x);
+        call.each_with_engines(problems, |engine, engines, (k, (a, mut x))| {
+            if quickly(engine, (a, structure), x.view_mut()).is_some() {
                 return Ok(());
             }
             let solver = Solver::new(engines, a, structure, warns)?;
@@ -96,7 +98,7 @@ pub fn solve_system<'py>(
         a.with_solvers::<T>(
             context,
             b,
-            |tiny, b| tiny.solve(op, b),
+            |engine, a, b| tiny::solve(engine, a, op, b),
             |solver, b| solver.solve(op, b),
         )
     })
@@ -105,7 +107,7 @@ pub fn solve_system<'py>(
 #[pyfunction]
 pub fn invert_system<'py>(context: &Context, a: System<'py>, x: &Stack<'py>) -> PyResult<Doubt> {
     typed!(x, {
-        a.with_solvers::<T>(context, x, Tiny::invert_into, |solver, x| solver.invert_into(x))
+        a.with_solvers::<T>(context, x, tiny::invert_into, |solver, x| solver.invert_into(x))
     })
 }
 
@@ -117,9 +119,9 @@ pub fn determinant<'py>(context: &Context, a: &Stack<'py>, parts: &Stack<'py>) -
         call.each_with_engines(
             zip(call.read::<T>(a)?, call.write(parts)?),
             |engine, engines, (a, parts)| {
-                let tiny = Tiny::new(engine, a, Some(Structure::General))
-                    .map(|tiny| Ok(tiny.determinant()));
-                tiny.unwrap_or_else(|| lapack::determinant(engines, a))
+                let quickly = tiny::determinant(engine, a).map(Ok);
+                quickly
+                    .unwrap_or_else(|| lapack::determinant(engines, a))
                     .map(|found| set_parts(found, parts))
             },
         )

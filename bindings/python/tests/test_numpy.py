@@ -99,3 +99,19 @@ def test_bad_arguments_raise_what_numpy_does(name, arguments):
         getattr(np.linalg, name)(*arguments)
     with pytest.raises(expected.type):
         getattr(tilework.numpy, name)(*arguments)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("n", range(1, 9))
+def test_tiny_matrices_are_numpys_and_keep_their_structure(n, dtype):
+    rng = np.random.default_rng(n)
+    a, b = general(rng, (40, n, n), dtype), random(rng, (40, n, 2), dtype)
+    agree("solve", rng, a, b)
+    agree("inv", rng, a)
+    agree("det", rng, a)
+    assert_same(tilework.solve(a, b, transposed=True), np.linalg.solve(a.swapaxes(1, 2), b))
+    lower = np.tril(a, -1) / 2 + np.eye(n, dtype=dtype) / 4
+    assert not np.triu(tilework.numpy.inv(lower), 1).any()
+    assert not np.tril(tilework.numpy.inv(lower.swapaxes(1, 2)), -1).any()
+    inverse = tilework.numpy.inv(a + a.conj().swapaxes(1, 2))
+    assert (inverse == inverse.conj().swapaxes(1, 2)).all()

@@ -253,3 +253,14 @@ def test_lstsq_takes_odd_cut_offs_and_missing_values_as_scipy_does():
         assert_same(tilework.lstsq(a, b[:, 0], cond), scipy.linalg.lstsq(a, b[:, 0], cond))
     x = tilework.lstsq(a, b, check_finite=False)[0]
     assert np.allclose(x[:, 0], [0.8, 1.4]) and np.isnan(x[:, 1]).all()
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("trans", [0, 1])
+def test_lu_solve_finds_any_entry_that_is_not_finite_even_beside_zeros(bad, trans):
+    for n, count in ((3, 1), (20, 1), (20, 5)):
+        for place in np.ndindex(n, n):
+            lu, b = np.eye(n), np.zeros((n, count))
+            lu[place] = bad
+            with pytest.raises(ValueError, match=rf"lu\[{place[0]}, {place[1]}\]"):
+                tilework.lu_solve((lu, np.arange(n)), b, trans)

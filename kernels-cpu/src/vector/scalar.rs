@@ -64,7 +64,8 @@ pub fn cholesky<T: Scalar>(a: &mut MatrixMut<'_, T>) -> Option<()> {
         block[j][j] = T::one();
         unrolled!(i < ORDER => { if j <= i && i < n { block[j][i] = a[(i, j)] } });
     });
-    let (block, _) = factor::<T, ORDER>(block)?;
+    let (block, _) =
+        if n <= ORDER / 2 { factor::<T, { ORDER / 2 }>(block) } else { factor::<T, ORDER>(block) }?;
     unrolled!(j < ORDER => { unrolled!(i < ORDER => { if j <= i && i < n { a[(i, j)] = block[j][i] } }) });
     Some(())
 }

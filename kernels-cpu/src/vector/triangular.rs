@@ -9,7 +9,7 @@ use super::substitution::{factor, solve, triangular_len};
 use super::trsv::trsv;
 use super::{scalar, unpacked};
 use crate::band::Band;
-use crate::kernels::{Breakdown, Operand, inverse};
+use crate::kernels::{Breakdown, Operand, reciprocal};
 use crate::scratch::{with_matrix, with_scratch};
 use crate::streaming::{Stores, stream_parts};
 use crate::strides::{column, has_contiguous_columns, with_columns};
@@ -79,7 +79,10 @@ pub fn pack_triangular<S: SimdOf<T>, T: Scalar>(
         }
         match l.diagonal {
             Diagonal::Unit => reciprocals.fill(T::one()),
-            Diagonal::Stored => (0..n).for_each(|j| reciprocals[j] = inverse(conjugate.at(j, j))),
+            Diagonal::Stored => (0..n).for_each(|j| {
+                let pivot = conjugate.at(j, j);
+                reciprocals[j] = reciprocal(pivot).unwrap_or_else(|| T::one().divided(pivot));
+            }),
         }
     });
 }

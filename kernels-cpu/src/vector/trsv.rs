@@ -89,7 +89,10 @@ impl<S: SimdOf<T>, T: Scalar, const BY_COLUMNS: bool, const IS_LOWER: bool>
         }
         // SAFETY: the caller's promise.
         let pivot = unsafe { self.entry(step, step) };
-        reciprocal(pivot).map_or_else(|| divided(x, pivot), |it| x * it)
+        match reciprocal(pivot) {
+            Some(reciprocal) => x * reciprocal,
+            None => divided(x, pivot),
+        }
     }
 
     #[inline(always)]

@@ -97,7 +97,7 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Factorisation<M> {
         Ok(Self { storage, form, swaps, blocks, verdict, engine: engine.for_factor(), residence })
     }
 
-    /// The lower triangle, to be changed. What was known of the factors is forgotten.
+    /// The matrix, or its triangle as a lower one, to be changed. What was known of the factors is forgotten.
     pub(crate) fn change(&mut self) -> (&Engine, MatrixMut<'_, T>) {
         (self.verdict, self.residence) = (Verdict::default(), residence(&self.engine));
         (&self.engine, self.form.as_lower(self.storage.as_matrix_mut()))
@@ -222,7 +222,7 @@ pub(super) fn check_parts<T: Element>(
     let count = check_shape(form, a)?;
     checks::size("the pivots", swaps.len(), if form.kind.has_swaps { count } else { 0 })?;
     checks::size("the scalars", scalars, if form.kind.has_scalars { count } else { 0 })?;
-    if swaps.iter().any(|&row| row >= a.rows()) {
+    if swaps.iter().fold(false, |is_outside, &row| is_outside | (row >= a.rows())) {
         let cause = format!("each must be a row under {}, counted from 0", a.rows());
         return Err(Error::Setting { name: "pivots", cause });
     }

@@ -9,7 +9,7 @@ mod passes;
 mod qr;
 mod solver;
 mod structure;
-mod tiny;
+pub mod tiny;
 mod workspace;
 
 pub use least_squares::{Fit, fit, gels};
@@ -17,7 +17,6 @@ pub use passes::{all_finite, clear_outside, copy, has_nan, rows_of};
 pub use qr::{Reflectors, orgqr};
 pub use solver::{ELIMINATIONS, Engines, Solver, determinant, usual_forms};
 pub use structure::Structure;
-pub use tiny::Tiny;
 
 use crate::Error;
 

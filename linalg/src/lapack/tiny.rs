@@ -10,10 +10,61 @@ use tilework_kernels_cpu::bunch_kaufman::size;
 use super::structure::Structure;
 use crate::{Determinant, Engine};
 
-const ORDER: usize = 4;
+/// For each order n, n²·(n − 1)^((n − 1) / 2). By Hadamard's inequality that bounds the condition number times
+/// |det A| / max |aᵢⱼ|ⁿ.
+const HADAMARD: [f64; 8] = [0.0, 1.0, 4.0, 18.0, 84.0, 400.0, 2013.0, 10_584.0];
+
+/// Takes the least size that is compiled and holds the matrix.
+macro_rules! with_factors {
+    ($engine:expr, $a:expr, $structure:expr, $work:expr) => {
+        match $a.rows() {
+            ..=2 => Tiny::<T, 2>::new($engine, $a, $structure).map($work),
+            3..=4 => Tiny::<T, 4>::new($engine, $a, $structure).map($work),
+            _ => Tiny::<T, 7>::new($engine, $a, $structure).map($work),
+        }
+    };
+}
+
+/// B ← op(A)⁻¹·B, where `op` is none or the transpose. Here and below, it does nothing and gives nothing for any
+/// other matrix, or if only some of its entries count, or if the engine is to run tasks.
+#[inline]
+pub fn solve<T: Scalar>(
+    engine: &Engine,
+    (a, structure): (MatrixRef<'_, T>, Option<Structure>),
+    op: Op,
+    b: MatrixMut<'_, T>,
+) -> Option<()> {
+    (b.rows() == a.rows()).then_some(())?;
+    with_factors!(engine, a, structure, |tiny| tiny.solve(op, b))
+}
+
+/// Sets X to A⁻¹, which is triangular, symmetric or Hermitian if A is.
+#[inline]
+pub fn invert_into<T: Scalar>(
+    engine: &Engine,
+    (a, structure): (MatrixRef<'_, T>, Option<Structure>),
+    mut x: MatrixMut<'_, T>,
+) -> Option<()> {
+    (x.rows() == a.rows() && x.cols() == a.rows()).then_some(())?;
+    with_factors!(engine, a, structure, |tiny| {
+        x.update(|i, j, _| T::from_f64((i == j).into()));
+        tiny.solve(Op::NONE, x.view_mut());
+        tiny.structure.restore(x);
+    })
+}
+
+/// In double precision.
+#[inline]
+pub fn determinant<T: Scalar>(engine: &Engine, a: MatrixRef<'_, T>) -> Option<Determinant<c64>> {
+    with_factors!(engine, a, Some(Structure::General), |tiny| {
+        let signed =
+            |i: usize| if i == 0 && tiny.is_odd { -tiny.factors[i][i] } else { tiny.factors[i][i] };
+        Determinant::product((0..tiny.order).map(|i| signed(i).cast()))
+    })
+}
 
 /// The factors of such a matrix, with the identity around it.
-pub struct Tiny<T> {
+struct Tiny<T, const ORDER: usize> {
     order: usize,
     structure: Structure,
     /// By rows.
@@ -23,10 +74,9 @@ pub struct Tiny<T> {
     is_odd: bool,
 }
 
-impl<T: Scalar> Tiny<T> {
-    /// Nothing for any other matrix, nor if only some of its entries count, nor if the engine is to run tasks.
+impl<T: Scalar, const ORDER: usize> Tiny<T, ORDER> {
     #[inline]
-    pub fn new(engine: &Engine, a: MatrixRef<'_, T>, structure: Option<Structure>) -> Option<Self> {
+    fn new(engine: &Engine, a: MatrixRef<'_, T>, structure: Option<Structure>) -> Option<Self> {
         let (n, is_whole) = (a.rows(), structure.is_none_or(|it| it == Structure::General));
         ((1..=ORDER).contains(&n) && a.cols() == n && is_whole && engine.is_direct(n))
             .then_some(())?;
@@ -61,7 +111,7 @@ impl<T: Scalar> Tiny<T> {
         // entry that is not finite reaches a pivot, and fails it too.
         let (epsilon, least) =
             (T::Real::epsilon().widen(), T::Real::min_positive_value().widen().sqrt());
-        let is_sound = share >= epsilon.sqrt().sqrt().min(1e-3) && share.is_finite();
+        let is_sound = share >= (16.0 * HADAMARD[n] * epsilon).max(1e-4) && share.is_finite();
         (is_sound && (least..least.recip()).contains(&most)).then_some(Self {
             order: n,
             structure,
@@ -71,13 +121,13 @@ impl<T: Scalar> Tiny<T> {
         })
     }
 
-    /// B ← op(A)⁻¹·B, where `op` is none or the transpose, for a B of its order.
+    /// For a B of its order.
     #[inline]
-    pub fn solve(&self, op: Op, mut b: MatrixMut<'_, T>) {
+    fn solve(&self, op: Op, mut b: MatrixMut<'_, T>) {
         let &Self { order: n, ref factors, origins, .. } = self;
         let entry = |i: usize, j: usize| if op.transposes { factors[j][i] } else { factors[i][j] };
-        let [from, to] =
-            if op.transposes { [[0, 1, 2, 3], origins] } else { [origins, [0, 1, 2, 3]] };
+        let in_order: [usize; ORDER] = std::array::from_fn(|i| i);
+        let [from, to] = if op.transposes { [in_order, origins] } else { [origins, in_order] };
         for j in 0..b.cols() {
             let mut x = [T::zero(); ORDER];
             for i in (0..ORDER).take_while(|&i| i < n) {
@@ -90,21 +140,5 @@ impl<T: Scalar> Tiny<T> {
             }
             (0..ORDER).take_while(|&i| i < n).for_each(|i| b[(to[i], j)] = x[i]);
         }
-    }
-
-    /// Sets X to A⁻¹, which is triangular, symmetric or Hermitian if A is.
-    #[inline]
-    pub fn invert_into(&self, mut x: MatrixMut<'_, T>) {
-        x.update(|i, j, _| T::from_f64((i == j).into()));
-        self.solve(Op::NONE, x.view_mut());
-        self.structure.restore(x);
-    }
-
-    /// In double precision.
-    #[inline]
-    pub fn determinant(&self) -> Determinant<c64> {
-        let signed =
-            |i: usize| if i == 0 && self.is_odd { -self.factors[i][i] } else { self.factors[i][i] };
-        Determinant::product((0..self.order).map(|i| signed(i).cast()))
     }
 }

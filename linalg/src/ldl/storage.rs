@@ -78,8 +78,9 @@ pub fn sytrf<T: Element>(
             } else {
                 ipiv[turned(k)] = row;
             }
-            singular =
-                singular.or((pivot.is_singular() || pivot.has_nan()).then_some(turned(k) + 1));
+            // The search chooses no pair that is singular.
+            let is_zero = matches!(pivot, Pivot::Single(d) if d.is_zero());
+            singular = singular.or((is_zero || pivot.has_nan()).then_some(turned(k) + 1));
         }
         Ok(())
     })?;

@@ -9,7 +9,7 @@ use super::matrices::{add_product, filled, joined, lengths, rows_of, scale_rows}
 use super::pivoted::{self, Choice, Column};
 use super::reduced::{Problem, Reduced, Reduction, reduce};
 use super::rows::{Rows, Sizes, harmful_ratio, is_flat, looks_even};
-use super::scaling::{equilibrate, equilibrated_triangle, evenness, is_surely_full, noise};
+use super::scaling::{equilibrate, equilibrate_triangle, evenness, is_surely_full, noise};
 use super::solution::{Found, ScaledTriangle};
 use super::wide::Wide;
 use crate::factors::identity;
@@ -50,7 +50,10 @@ impl<'a, T: Element> Columns<'a, T> {
         let c = Matrix::try_from_view(c.view())?;
         let (r, scales, rcond) =
             if reduced.reduction == Reduction::Triangular && r.rows() == r.cols() {
-                equilibrated_triangle(engine, r.view(), terms)?
+                let mut copy = Matrix::try_zeros(r.rows(), r.cols())?;
+                let (scales, rcond) =
+                    equilibrate_triangle(engine, (Some(r.view()), copy.view_mut()), terms)?;
+                (copy, scales, rcond)
             } else {
                 let mut r = engine.copy_of(r.view())?;
                 let scales = equilibrate(engine, &mut r, terms);

@@ -62,20 +62,22 @@ fn scale_column<T: Element>(kernels: &dyn Kernels<T>, x: &mut [T], least: Option
     scale
 }
 
-/// An equilibrated copy of the upper triangle of a square, its scales, and its `rcond`. It takes one pass, but
-/// for the solves.
-pub(super) fn equilibrated_triangle<T: Element>(
+/// Equilibrates the upper triangle of a square, which is first copied from any `source`. Gives its scales, and
+/// its `rcond`. It takes one pass, but for the solves.
+pub(super) fn equilibrate_triangle<T: Element>(
     engine: &Engine,
-    r: MatrixRef<'_, T>,
+    (source, mut r): (Option<MatrixRef<'_, T>>, MatrixMut<'_, T>),
     least: &[f64],
-) -> Result<(Matrix<T>, Vec<f64>, f64), Error> {
+) -> Result<(Vec<f64>, f64), Error> {
     let (n, kernels) = (r.cols(), engine.kernels());
-    let (mut copy, found) = (Matrix::try_zeros(n, n)?, Mutex::new((vec![0.0; n], 0.0_f64)));
+    let found = Mutex::new((vec![0.0; n], 0.0_f64));
     let scale = |strip: MatrixMut<'_, T>, first: usize| {
         let (mut strip, mut scales, mut norm) = (strip.transposed(), Short::new(), 0.0_f64);
         for j in first..first + strip.cols() {
             let x = &mut column(&mut strip, j - first)[..=j];
-            MatrixMut::from_column(x).copy_from(r.block(0..j + 1, j..j + 1));
+            source.inspect(|source| {
+                MatrixMut::from_column(x).copy_from(source.block(0..j + 1, j..j + 1))
+            });
             scales.push(scale_column(kernels, x, least.get(j)));
             norm = norm.max(sum_of_moduli(x));
         }
@@ -83,11 +85,9 @@ pub(super) fn equilibrated_triangle<T: Element>(
         found.0[first..][..scales.len()].copy_from_slice(&scales);
         found.1 = found.1.max(norm);
     };
-    engine
-        .sharing::<T, _>(8 * n * n, || for_strips(copy.view_mut().transposed(), 0, 64, &scale))?;
+    engine.sharing::<T, _>(8 * n * n, || for_strips(r.view_mut().transposed(), 0, 64, &scale))?;
     let (scales, norm) = found.into_inner().expect("nothing unwinds while it is locked");
-    let rcond = Factors::upper(engine, copy.view()).rcond(Some(norm))?;
-    Ok((copy, scales, rcond))
+    Ok((scales, Factors::upper(engine, r.view()).rcond(Some(norm))?))
 }
 
 /// For entries that are no larger than about 1.

@@ -35,9 +35,8 @@ impl<T: Element> Problem<'_, T> {
     /// longest column, so it gives up if the residual shows that shorter ones have drowned.
     fn by_rows(self, engine: &Engine, tolerance: Option<f64>) -> Result<Option<Found<T>>, Error> {
         let (rank, engine) = (self.a.rows(), &*engine.untraced());
-        let wide = Wide::new(engine, self.a)?;
-        let Some((rcond, evenness)) = wide.rcond((tolerance, noise::<T>(rank, self.a.cols())))?
-        else {
+        let limits = (tolerance, noise::<T>(rank, self.a.cols()));
+        let Some((wide, [rcond, evenness])) = Wide::if_independent(engine, self.a, limits)? else {
             return Ok(None);
         };
         let (mut x, of_columns) = (wide.solve(self.b)?, lengths(engine, self.a));

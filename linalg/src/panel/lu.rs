@@ -17,7 +17,7 @@ pub(crate) fn getrf<T: Element>(
 ) {
     kernels.with_columns(a, |mut a| {
         // Moving the rows of a few columns costs less than the copy that spares it.
-        let is_narrow = a.cols() <= LEAF.min(a.rows()) || a.rows() > 4 * a.cols();
+        let is_narrow = a.cols() <= LEAF.min(a.rows()) || a.rows() > 8 * a.cols();
         let small = kernels.small().filter(|_| !is_narrow);
         if small.and_then(|small| small.lu(a.view_mut(), swaps)).is_some() {
             return;

@@ -18,8 +18,8 @@ pub(crate) const FEW: usize = 4;
 /// The order of the blocks in a solve for so many vectors. With more than one block, others can help.
 #[inline]
 pub(crate) fn block_order<T>(order: usize, vectors: usize) -> usize {
-    /// One core reads such a matrix from its own cache sooner than a second one is started.
-    const CACHED_BYTES: usize = 1 << 20;
+    /// One core reads the triangle of such a matrix from its own cache sooner than a second one is started.
+    const CACHED_BYTES: usize = 2 << 20;
     const LEAF: usize = 128;
     if order <= LEAF || (vectors < FEW && order * order * size_of::<T>() <= CACHED_BYTES) {
         order

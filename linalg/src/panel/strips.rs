@@ -40,15 +40,15 @@ pub(crate) fn group_size<T>([order, count]: [usize; 2], workers: usize) -> usize
     const CACHED_LINES: usize = 384;
     /// A larger system is read from further away, and so for more vectors at a time.
     const LEAST_LINES: usize = 9;
-    /// Each worker can have its own copy of such a system in cache.
-    const CACHED_BYTES: usize = 1 << 20;
+    /// Such a system has too few blocks to keep a pipeline full.
+    const SHORT: usize = 512;
     let line = LINE / size_of::<T>();
     let lines = count.div_ceil(line);
     if workers == 1 && lines <= LEAST_LINES {
         return count;
     }
     let groups = lines.div_ceil((CACHED_LINES / order.max(1)).max(LEAST_LINES));
-    let is_split = order * order * size_of::<T>() <= CACHED_BYTES || lines >= 3 * workers;
+    let is_split = order <= SHORT || lines >= 3 * workers;
     lines.div_ceil(if is_split { groups.next_multiple_of(workers) } else { groups }) * line
 }
 

@@ -128,12 +128,16 @@ def _singular_values(r: Array) -> tuple[Array, float]:
     """Those of the matrices times a scale, and that scale."""
     (m, n), given = r.shape[-2:], r
     if n >= 2 * m:
-        # The triangle of the transpose has them too, and QR is quicker than the SVD's own reduction.
+        # The triangle of the transpose has them too, and our QR is quicker than NumPy's.
         r = _factors.qr_in_place(_arrays.copied(r.swapaxes(-1, -2), r.dtype, "F")).r(m)
         r = r if np.isfinite(r).all() else given
     # The largest may be past the range that the entries keep to.
-    scale = 2.0**-16 if abs(r).max(initial=0) > np.sqrt(np.finfo(r.dtype).max) else 1.0
-    scaled = r if scale == 1 else scale * r
+    parts = (r.real, r.imag) if r.dtype.kind == "c" else (r,)
+    largest = max(max(part.max(initial=0), -part.min(initial=0)) for part in parts)
+    scale = 2.0**-16 if largest > np.sqrt(np.finfo(r.dtype).max) else 1.0
+    # LAPACK reduces a tall matrix faster than a wide one.
+    tall = r.swapaxes(-1, -2) if r.shape[-2] < r.shape[-1] else r
+    scaled = tall if scale == 1 else scale * tall
     return _awaited(r, lambda: np.linalg.svd(scaled, compute_uv=False)), scale
 
 

@@ -21,7 +21,11 @@ class System(NamedTuple):
 
     def solve_in_place(self, b: Array, transposed: bool = False) -> Array:
         """The matrices broadcast to the stack of B, and each is factored once."""
-        _warn(as_columns(self.matrix, b, lambda x: _native.solve_system(context(), self, x, transposed)))
+        _warn(
+            as_columns(
+                self.matrix, b, lambda x: _native.solve_system(context(), self, x, transposed)
+            )
+        )
         return b
 
     def inverse(self) -> Array:

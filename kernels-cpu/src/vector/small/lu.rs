@@ -62,9 +62,11 @@ pub fn lu<S: SimdOf<T>, T: Scalar>(s: S, mut a: MatrixMut<T>, swaps: &mut [usize
                 rows.fold(true, |is_finite, i| is_finite & (*block.at(i, j)).all_finite())
                     .then_some(())?;
             }
-            for i in 0..m {
-                let row = pivoting.row(i);
-                (0..n).for_each(|j| *a.at(i, j) = *block.at(row, j));
+            for j in (0..n).step_by(4) {
+                let cols = [j, j + 1, j + 2, j + 3].map(|j| j.min(n - 1));
+                for (i, row) in (0..m).map(|i| (i, pivoting.row(i))) {
+                    unrolled!(p < 4 => { *a.at(i, cols[p % 4]) = *block.at(row, cols[p % 4]) });
+                }
             }
             Some(())
         })

@@ -9,6 +9,7 @@ use tilework_dense::{MatrixMut, MatrixRef, Op, Real, Scalar};
 use super::block::Block;
 use super::pivoting::Pivoting;
 use crate::bunch_kaufman::{ALPHA, Storage, is_moderate, pair_inverse, size};
+use crate::kernels::reciprocal;
 use crate::scratch::with_scratch;
 use crate::vector::simd::{Factor, SimdOf};
 
@@ -69,7 +70,7 @@ pub fn ldl<S: SimdOf<T>, T: Scalar>(
                     }
                 }
                 is_moderate(pivot).then_some(())?;
-                work.divide(k, T::one().divided(pivot));
+                work.divide(k, reciprocal(pivot)?);
                 (*work.diagonal(k), swaps[k], below[k]) = (pivot, pivoting.swap(k, row), T::zero());
                 k += 1;
             }
