@@ -349,15 +349,19 @@ fn transpose<S: SimdOf<T>, T: Scalar>(s: S, from: MatrixRef<'_, T>, mut to: Matr
                 }
             }
         });
-        // In nested loops the compiler prepares each address anew, which a short inner one does not repay.
-        let (mut top, mut left) = (0, 0);
-        while left < n && m > 0 {
-            if top + side <= m && left + side <= n {
+        // The inner loop is the longer one, so that it repays its preparation.
+        let ([down, across], is_tall) = ([m / side, n / side], m >= n);
+        for outer in 0..down.min(across) {
+            let (mut top, mut left) = if is_tall { (0, outer * side) } else { (outer * side, 0) };
+            for _ in 0..down.max(across) {
                 square(top, left, side, side);
-            } else {
-                square(top, left, side.min(m - top), side.min(n - left));
+                (top, left) = if is_tall { (top + side, left) } else { (top, left + side) };
             }
-            (top, left) = if top + side < m { (top + side, left) } else { (0, left + side) };
+        }
+        let bottom = if m % side > 0 { across } else { 0 };
+        for index in 0..bottom + if n % side > 0 { m.div_ceil(side) } else { 0 } {
+            let (top, left) = if index < bottom { (down, index) } else { (index - bottom, across) };
+            square(top * side, left * side, side.min(m - top * side), side.min(n - left * side));
         }
     });
 }

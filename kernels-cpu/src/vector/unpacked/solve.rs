@@ -7,7 +7,7 @@ use tilework_dense::{Diagonal, MatrixMut, Scalar, Triangle, Triangular};
 
 use super::{Strided, Tile};
 use crate::kernels::{Conjugation, Operand, order, reciprocal};
-use crate::vector::blocking::{HEIGHT, blocks, strips};
+use crate::vector::blocking::strips;
 use crate::vector::columns::Columns;
 use crate::vector::simd::{Factor, SimdOf};
 
@@ -36,13 +36,11 @@ pub fn solve<S: SimdOf<T>, T: Scalar>(
     }
     let (l, x, reciprocals) = (Strided::of(entries), Columns::of_mut(&mut x), room.as_ptr().cast());
     let kernel = Kernel { s, l, is_conjugated, reciprocals, x };
-    // A micro-tile is one long chain of operations, so it is followed by one that does not wait for it.
-    for rows in blocks(x.rows, 3 * HEIGHT * S::ENTRIES, S::ENTRIES) {
-        for cols in (0..n).step_by(S::WIDTH).map(|left| left..n.min(left + S::WIDTH)) {
-            for rows in strips(rows.clone(), S::ENTRIES) {
-                // SAFETY: these rows and columns lie within X, and the shapes were checked.
-                unsafe { with_tile!(rows.len(), cols.len(), kernel.tile(rows, cols.clone())) };
-            }
+    let whole = n - n % S::WIDTH;
+    for rows in strips(0..x.rows, S::ENTRIES) {
+        for cols in [0..whole, whole..n].into_iter().filter(|cols| !cols.is_empty()) {
+            // SAFETY: these rows and columns lie within X, and the shapes were checked.
+            unsafe { with_tile!(rows.len(), cols.len(), kernel.tiles(rows.clone(), cols)) };
         }
     }
     Some(())
@@ -58,13 +56,13 @@ struct Kernel<S, T> {
 }
 
 impl<S: SimdOf<T>, T: Scalar> Kernel<S, T> {
-    /// Finishes a micro-tile, once those to its left are.
+    /// Finishes micro-tiles of one kind from left to right, once those before them are.
     ///
     /// # Safety
-    /// The ranges lie within X, and the constants suit them. L has an order and a reciprocal for each column.
+    /// The ranges lie within X, and the constants suit them. L has a row and a reciprocal for each column.
     #[inline(always)]
     #[allow(unused_assignments, reason = "in unrolled branches that are never taken")]
-    unsafe fn tile<const H: usize, const IS_NARROW: bool>(
+    unsafe fn tiles<const H: usize, const IS_NARROW: bool>(
         &self,
         rows: Range<usize>,
         cols: Range<usize>,
@@ -74,33 +72,37 @@ impl<S: SimdOf<T>, T: Scalar> Kernel<S, T> {
             let &Self { s, l, is_conjugated, reciprocals, x } = self;
             let (tile, x) =
                 (Tile::<S, T, H, IS_NARROW>::new(s, rows.len()), x.block(rows.start, 0));
-            let (left, count) = (cols.start, cols.len());
-            let (of_l, conjugation) =
-                (l.rows(left, count), Conjugation { a: false, b: is_conjugated });
-            let mut sums = tile.product(x, (of_l, l.along), (left, conjugation), |_| {});
-
+            let (count, conjugation) =
+                (S::WIDTH.min(cols.len()), Conjugation { a: false, b: is_conjugated });
             let factor =
                 inlined!(|x: T| Factor::new(s, if is_conjugated { x.conjugate() } else { x }));
-            unrolled!(j < Tile::<S, T, H, IS_NARROW>::WIDTH => {
-                let column = x.at(0, left + j.min(count - 1));
-                unrolled!(v < H => { sums[j][v] = s.sub_product(tile.read(column, v), sums[j][v], s.constant(1.0)) });
-            });
-            unrolled!(j < Tile::<S, T, H, IS_NARROW>::WIDTH => {
-                if j == count {
-                    return;
-                }
-                let (scale, offset) = (factor(*reciprocals.add(left + j)), (left + j) as isize * l.along);
-                unrolled!(v < H => {
-                    sums[j][v] = scale.times(s, sums[j][v]);
-                    tile.write(x.at(0, left + j), v, sums[j][v]);
+            let mut left = cols.start;
+            while left < cols.end {
+                let of_l = l.rows(left, count);
+                let mut sums = tile.product(x, (of_l, l.along), (left, conjugation), |_| {});
+                unrolled!(j < Tile::<S, T, H, IS_NARROW>::WIDTH => {
+                    let column = x.at(0, left + j.min(count - 1));
+                    unrolled!(v < H => { sums[j][v] = s.sub_product(tile.read(column, v), sums[j][v], s.constant(1.0)) });
                 });
-                unrolled!(later < Tile::<S, T, H, IS_NARROW>::WIDTH => {
-                    if later > j {
-                        let entry = factor(*of_l[later].offset(offset));
-                        unrolled!(v < H => { sums[later][v] = entry.sub_times(s, sums[later][v], sums[j][v]) });
+                unrolled!(j < Tile::<S, T, H, IS_NARROW>::WIDTH => {
+                    // A micro-tile that is not whole is the last.
+                    if j == count {
+                        return;
                     }
+                    let (scale, offset) = (factor(*reciprocals.add(left + j)), (left + j) as isize * l.along);
+                    unrolled!(v < H => {
+                        sums[j][v] = scale.times(s, sums[j][v]);
+                        tile.write(x.at(0, left + j), v, sums[j][v]);
+                    });
+                    unrolled!(later < Tile::<S, T, H, IS_NARROW>::WIDTH => {
+                        if later > j {
+                            let entry = factor(*of_l[later].offset(offset));
+                            unrolled!(v < H => { sums[later][v] = entry.sub_times(s, sums[later][v], sums[j][v]) });
+                        }
+                    });
                 });
-            });
+                left += S::WIDTH;
+            }
         });
     }
 }
