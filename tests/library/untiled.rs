@@ -1,6 +1,12 @@
 //! Solves, inverses and products under the default plan, which cuts few of them into tiles.
 
-use tilework::{Context, Element, Matrix, Op, Side, Triangle, Triangular};
+use num_traits::Float;
+use tilework::{
+    Context, Element, Matrix, Op, Precision, Real, Routine, Side, Symmetry, Triangle, Triangular,
+    internal,
+};
+use tilework_linalg::lapack::{Solver, tiny};
+use tilework_linalg::ldl::{sytrf, sytrs};
 use tilework_testing::{
     RESIDUAL_BOUND, Stored, adjoint, difference, dominant, least_squares_residual, lu_residual,
     norm_1, orthogonality, product, random, same_bits, solve_residual,
@@ -133,3 +139,76 @@ fn work_that_is_shared_on_demand_has_the_bits_of_one_thread() {
         alone.iter().zip(&shared).all(|(alone, shared)| same_bits(alone.view(), shared.view()))
     );
 }
+
+#[test]
+fn lapacks_ldl_is_solved_with_to_the_same_bits_on_any_threads() {
+    let (half, kind) = (random::<f64>(130, 130, 1), (Symmetry::Hermitian, Triangle::Lower));
+    let (mut a, mut ipiv) =
+        (Matrix::from_fn(130, 130, |i, j| half[(i, j)] + half[(j, i)]), [0; 130]);
+    let engines = [1, 2, 5].map(|threads| {
+        internal::engine(
+            &context(kernel_sets()[0], threads),
+            Routine::Ldl,
+            Precision::F64,
+            [130; 2],
+        )
+        .unwrap()
+    });
+    sytrf(&engines[0], kind, a.view_mut(), &mut ipiv).unwrap();
+    for count in [48, 200] {
+        let solutions = engines.each_ref().map(|engine| {
+            let mut x = random::<f64>(130, count, 2);
+            sytrs(engine, kind, (a.view(), &ipiv), x.view_mut()).map(|()| x).unwrap()
+        });
+        assert!(solutions.iter().all(|x| same_bits(x.view(), solutions[0].view())), "{count}");
+    }
+}
+
+#[test]
+fn a_small_qr_loses_no_product_to_underflow() {
+    let a = Matrix::from_rows(&[[1.0, 0.0, 1.0], [0.0, 1e-135, 1e-200], [0.0, 1e-135, 3e-200]]);
+    for kernels in kernel_sets() {
+        let r: Matrix<f64> = context(kernels, 1).qr(a.clone()).unwrap().r().unwrap();
+        assert!((r[(2, 2)].abs() * 1e200 - 2f64.sqrt()).abs() < 1e-14, "{kernels}: {r:?}");
+    }
+}
+
+/// Only the ten light rows tell the last two columns apart.
+#[test]
+fn a_few_light_rows_among_many_heavy_ones_keep_their_digits() {
+    let (entries, truth) = (random::<f64>(110, 4, 1), Matrix::from_fn(4, 1, |i, _| 1.0 + i as f64));
+    let whole = |i, j| (64.0 * entries[(i, j)]).round();
+    let a =
+        Matrix::from_fn(
+            110,
+            4,
+            |i, j| if i < 10 { whole(i, j) } else { 16384.0 * whole(i, j.min(2)) },
+        );
+    let fit = tilework::least_squares(&a, product(a.view(), truth.view())).unwrap();
+    assert!((0..4).all(|i| (fit.solution()[(i, 0)] - truth[(i, 0)]).abs() < 1e-13), "{fit:?}");
+}
+
+/// Its one check stands for all of those that the general solver makes.
+fn tiny_solves<T: Element>() {
+    let (context, mut accepted) = (context(kernel_sets()[0], 1), 0);
+    for seed in 0..1500 {
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let (n, spread) = (rng.usize(1..8), [0, 2, 12, 60][rng.usize(..4)]);
+        let [rows, cols] =
+            [(); 2].map(|()| Vec::from_iter((0..n).map(|_| 2f64.powi(rng.i32(-spread..=spread)))));
+        let (given, b) = (random::<T>(n, n, seed), random::<T>(n, 2, !seed));
+        let a = Matrix::from_fn(n, n, |i, j| given[(i, j)] * T::from_f64(rows[i] * cols[j]));
+        let engines = |routine| internal::engine(&context, routine, T::PRECISION, [n, n]);
+        let mut x = b.clone();
+        if tiny::solve(&engines(Routine::Lu).unwrap(), (a.view(), None), Op::NONE, x.view_mut())
+            .is_some()
+        {
+            let rcond = Solver::new(&engines, a.view(), None, true).unwrap().rcond().unwrap();
+            assert!(rcond > 4.0 * T::Real::epsilon().widen(), "seed {seed}: {rcond:e}");
+            assert!(solve_residual(a.view(), x.view(), b.view()) < RESIDUAL_BOUND, "seed {seed}");
+            accepted += 1;
+        }
+    }
+    assert!((300..1200).contains(&accepted), "{accepted}");
+}
+in_every_precision!(a_tiny_matrix_is_taken_only_if_it_is_well_conditioned, tiny_solves);

@@ -123,8 +123,9 @@ pub fn sytrs<T: Element>(
         return Ok(());
     }
     let (engine, work) = (engine.untraced(), n * n * count.saturating_sub(8));
-    let solve =
-        |x: MatrixMut<'_, T>| factors.solve_group(if is_lower { x } else { x.cols_reversed() });
+    let solve = |x: MatrixMut<'_, T>| {
+        factors.solve_group(if is_lower { x } else { x.cols_reversed() }, count)
+    };
     // Only groups are shared, so each worker is to have one, as with a matrix that is in cache.
     let size = group_size::<T>([n.min(128), count], engine.sharers::<T>(work));
     engine.sharing::<T, _>(work, || in_groups(factors.kernels, b, size, &solve))

@@ -33,12 +33,12 @@ impl<T: Scalar> Interleaved<'_, T> {
         kernels.solve_interleaved((images, steps), Order::Backwards, x);
     }
 
-    /// For the transpose of some vectors, whose columns are contiguous. Each panel of L is copied with all
+    /// For the transpose of some of so many `vectors`, whose columns are contiguous. Each panel of L is copied with all
     /// its swaps made, which leaves a triangle and a rectangle.
-    pub fn solve_group(self, mut x: MatrixMut<'_, T>) {
+    pub fn solve_group(self, mut x: MatrixMut<'_, T>, vectors: usize) {
         let Self { kernels, symmetry, a, steps } = self;
         let (n, op) = (steps.len(), symmetry.op());
-        let width = if n <= 64 || x.rows() > 32 { 64 } else { 32 };
+        let width = if n <= 64 || vectors > 32 { 64 } else { 32 };
         // No panel ends within a pivot.
         let start = |panel: usize| if panel == 0 { 0 } else { steps[n.min(panel * width) - 1].top };
         let (count, mut swaps) = (n.div_ceil(width), Vec::with_capacity(width + 1));

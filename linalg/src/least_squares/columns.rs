@@ -193,7 +193,7 @@ impl<'a, T: Element> Columns<'a, T> {
         }
         let mut lengths = vec![0.0; n];
         self.columns.iter().for_each(|column| lengths[column.origin] = column.scale.recip());
-        let rows = if is_independent { Rows::Most } else { Rows::All };
+        let rows = if is_independent { Rows::Sampled } else { Rows::All };
         if (self.rank == n && is_flat(a, &lengths, rows))
             || (is_independent && looks_even(self.engine, a, &lengths)?)
         {

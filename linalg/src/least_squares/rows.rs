@@ -93,11 +93,13 @@ pub(super) fn looks_even<T: Element>(
 }
 
 /// Whether most entries of every column are about as large as its length implies, going by a few rows. Then no
-/// other units suit A better, and it has no heavy rows. With `Rows::All`, it must have no light one either.
+/// other units suit A better, and it has no heavy rows. None of these `rows` may be light either.
 pub(super) fn is_flat<T: Scalar>(a: MatrixRef<'_, T>, lengths: &[f64], rows: Rows) -> bool {
     const SAMPLED: usize = 24;
     let (sample, share) = (sample(a.rows(), SAMPLED), (8.0 * (a.rows() as f64).sqrt()).recip());
     let is_usual = |i: usize, j: usize| size(a[(i, j)]) >= share * lengths[j];
+    let is_not_light =
+        |i: usize| (0..a.cols()).any(|j| 4.0 * size(a[(i, j)]) >= share * lengths[j]);
     // With a majority in each column, any two share a row, which rules out blocks with weights of their own.
     let majority = |j| {
         Some(sample.iter().filter(|&&i| is_usual(i, j)).count())
@@ -105,12 +107,15 @@ pub(super) fn is_flat<T: Scalar>(a: MatrixRef<'_, T>, lengths: &[f64], rows: Row
     };
     let usual: Option<usize> = (0..a.cols()).map(majority).sum();
     usual.is_some_and(|usual| 4 * usual >= 3 * sample.len() * a.cols())
-        && (rows == Rows::Most || (0..a.rows()).all(|i| (0..a.cols()).any(|j| is_usual(i, j))))
+        && match rows {
+            Rows::Sampled => self::sample(a.rows(), MOST_SAMPLED).into_iter().all(is_not_light),
+            Rows::All => (0..a.rows()).all(is_not_light),
+        }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Rows {
-    Most,
+    Sampled,
     All,
 }
 

@@ -53,7 +53,8 @@ pub(crate) fn group_size<T>([order, count]: [usize; 2], workers: usize) -> usize
 }
 
 /// Lends `solve` the transpose of each group of `size` columns of B, in which a column has a lane to itself.
-/// Zeros fill the last vector, so a column's result does not depend on its group.
+/// Zeros fill the last vector, so the kernels give a column the same bits in any group. The size depends on the
+/// workers, so `solve` must not order its sums by it.
 pub(crate) fn in_groups<T: Scalar>(
     kernels: &dyn Kernels<T>,
     b: MatrixMut<'_, T>,

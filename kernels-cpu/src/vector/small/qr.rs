@@ -58,7 +58,7 @@ pub fn qr<S: SimdOf<T>, T: Scalar>(s: S, mut a: MatrixMut<'_, T>, tau: &mut [T])
     })
 }
 
-/// What [`reflector`] gives, for a column that is zero below its diagonal, and either zero or of a safe length.
+/// What [`reflector`] gives, for a column that is zero below its diagonal, and either all zero or of a safe size there.
 ///
 /// # Safety
 /// The matrix has that column.
@@ -67,9 +67,8 @@ unsafe fn without_tail<T: Scalar>(a: Columns<T>, j: usize) -> Option<(T, T, T)> 
     // SAFETY: the caller's promise.
     let column = unsafe { std::slice::from_raw_parts(a.at(0, j), a.rows) };
     let (alpha, is_zero) = (column[j], |x: &[T]| x.iter().all(T::is_zero));
-    let is_safe = |x: &T| reflector(*x, None).is_some();
-    let is_sound = is_zero(column) || column[..=j].iter().rev().any(is_safe);
-    (is_zero(&column[j + 1..]) && is_sound && alpha.all_finite()).then_some(())?;
+    let is_sound = is_zero(column) || reflector(alpha, None).is_some();
+    (is_zero(&column[j + 1..]) && is_sound).then_some(())?;
     if alpha.im().is_zero() { Some((alpha, T::zero(), T::one())) } else { reflector(alpha, None) }
 }
 
