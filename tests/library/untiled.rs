@@ -177,7 +177,7 @@ fn a_small_qr_loses_no_product_to_underflow() {
 #[test]
 fn a_few_light_rows_among_many_heavy_ones_keep_their_digits() {
     let (entries, truth) = (random::<f64>(110, 4, 1), Matrix::from_fn(4, 1, |i, _| 1.0 + i as f64));
-    let whole = |i, j| (64.0 * entries[(i, j)]).round();
+    let whole = |i, j| (if i < 10 { 8.0 } else { 64.0 } * entries[(i, j)]).round();
     let a =
         Matrix::from_fn(
             110,

@@ -1,7 +1,6 @@
 //! A problem, and the one with no more rows than columns that has the same solutions.
 
 use tilework_dense::{AsMatrix, AsMatrixMut, Matrix, MatrixRef};
-use tilework_kernels_cpu::is_small_for_qr;
 
 use super::matrices::{add_product, lengths};
 use super::tree;
@@ -52,7 +51,7 @@ pub(crate) fn reduce<T: Element>(
     if m < n {
         checks::finite("the matrix", a).and_then(|()| checks::right_hand_side(b, m))?;
         Reduced::new(engine, (engine.copy_of(a)?, Reduction::Original), b, m)
-    } else if tree::suits(m, width) && !is_small_for_qr::<T>([m, n]) {
+    } else if tree::suits(m, width) {
         let r = tree::triangularise(engine, a, b)?;
         checks::finite("the triangular factor", r.view())?;
         let triangle = Matrix::try_from_view(r.view().block(0..n, 0..n))?;

@@ -2,6 +2,9 @@
 //!
 //! Each leaf takes its rows through a buffer that stays in cache, so the matrix is read once and
 //! never written. The tree's shape depends on the matrix's alone.
+//!
+//! A leaf starts from a triangle of zeros, so no row of the matrix is a pivot row, and their order does
+//! not decide whose rounding errors reach the others (Björck and Paige, 1992).
 
 use std::ops::Range;
 

@@ -88,10 +88,13 @@ fn by_blocks<T: Scalar>(
 /// Sets the upper triangle of `r` to the R of a tall matrix with contiguous columns, which it spoils.
 pub(crate) fn triangularise<T: Scalar>(
     kernels: PanelKernels<'_, T>,
-    a: MatrixMut<'_, T>,
-    r: MatrixMut<'_, T>,
+    mut a: MatrixMut<'_, T>,
+    mut r: MatrixMut<'_, T>,
 ) {
     with_matrix(a.cols(), a.cols(), |mut t| {
+        if kernels.small().and_then(|small| small.qr(a.view_mut(), column(&mut t, 0))).is_some() {
+            return r.update(|i, j, x| if i <= j { a[(i, j)] } else { x });
+        }
         t.fill(T::zero());
         factor(kernels, a, r, t, Wanted::OnlyR);
     });
