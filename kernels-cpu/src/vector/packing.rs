@@ -328,10 +328,12 @@ fn copy_columns<S: SimdOf<T>, T: Scalar>(s: S, from: MatrixRef<'_, T>, mut to: M
 
 /// `to` ← `from`ᵀ, where the columns of both are contiguous.
 fn transpose<S: SimdOf<T>, T: Scalar>(s: S, from: MatrixRef<'_, T>, mut to: MatrixMut<'_, T>) {
-    let (m, n, side) = (from.rows(), from.cols(), S::ENTRIES);
+    let (m, n) = (from.rows(), from.cols());
     assert_eq!((to.rows(), to.cols()), (n, m));
     let (from, to) = (Columns::of(from), Columns::of_mut(&mut to));
     run!(s, move || {
+        // Captured from outside, it would no longer be a constant.
+        let side = S::ENTRIES;
         let square = inlined!(|top: usize, left: usize, rows: usize, cols: usize| {
             let (mut vectors, down, across) =
                 ([s.zero(); MOST_LANES], S::mask(0..rows), S::mask(0..cols));

@@ -9,7 +9,7 @@ from ._arrays import Array
 from ._errors import IndexedError
 
 # The entries in a piece.
-_PIECE = 1 << 18
+_PIECE = 1 << 16
 # The fewest matrices in a piece, so that there are some for each core.
 _FEWEST = 256
 

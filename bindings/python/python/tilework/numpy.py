@@ -47,7 +47,8 @@ def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
         factors = _factors.cholesky_in_place(_arrays.copied(stack, working, "C"), not upper)
         return (_converted(_arrays.triangle(factors.matrix, not upper), result),)
 
-    return _wrapped(in_pieces(work, stack)[0], a)
+    # Without a conversion, the copy is the result.
+    return _wrapped((work(stack) if working == result else in_pieces(work, stack))[0], a)
 
 
 @overload

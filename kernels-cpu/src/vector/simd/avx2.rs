@@ -49,6 +49,7 @@ macro_rules! avx2 {
             type Vector = $vector;
             const COLUMNS: usize = 4;
             const DEPTH: usize = 256;
+            const MASK_TAKES_VECTOR: bool = true;
 
             shared_methods!("avx2,fma", $vector, $swap, $splat $($shared)+);
             instructions! {

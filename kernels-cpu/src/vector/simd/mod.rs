@@ -30,6 +30,8 @@ pub trait Simd: Copy + Send + Sync + 'static {
     const HAS_FMA: bool = true;
     /// Whether some lanes are loaded as fast as all.
     const HAS_MASKS: bool = true;
+    /// Whether a mask takes a vector register, of which a micro-tile has none to spare.
+    const MASK_TAKES_VECTOR: bool = false;
 
     /// Calls `kernel`, compiled for this instruction set.
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R;

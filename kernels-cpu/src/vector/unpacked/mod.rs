@@ -109,18 +109,27 @@ impl<S: SimdOf<T>, T: Scalar, const H: usize, const IS_NARROW: bool> Tile<S, T, 
     ) -> MicroTile<S, H> {
         let s = self.s;
         let (mut tile, mut from, mut offset) = ([[s.zero(); H]; MOST_COLUMNS], a.first, 0);
-        for _ in 0..depth {
-            meanwhile(from);
-            let mut column = [s.zero(); H];
-            // SAFETY: the caller's promise.
-            unsafe {
-                unrolled!(v < H => { column[v] = self.read(from, v) });
-                unrolled!(j < Self::WIDTH * S::PARTS => {
-                    let entry = s.splat(*b[j / S::PARTS].offset(offset).cast::<S::Real>().add(j % S::PARTS));
-                    unrolled!(v < H => { tile[j][v] = s.in_register(s.add_product(tile[j][v], column[v], entry)) });
-                });
-            }
-            (from, offset) = (from.wrapping_offset(a.stride), offset + along);
+        macro_rules! add_terms {
+            ($v:ident => $read:expr) => {
+                for _ in 0..depth {
+                    meanwhile(from);
+                    let mut column = [s.zero(); H];
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        unrolled!($v < H => { column[$v] = $read });
+                        unrolled!(j < Self::WIDTH * S::PARTS => {
+                            let entry = s.splat(*b[j / S::PARTS].offset(offset).cast::<S::Real>().add(j % S::PARTS));
+                            unrolled!(v < H => { tile[j][v] = s.in_register(s.add_product(tile[j][v], column[v], entry)) });
+                        });
+                    }
+                    (from, offset) = (from.wrapping_offset(a.stride), offset + along);
+                }
+            };
+        }
+        if const { S::MASK_TAKES_VECTOR } && self.last == S::ENTRIES {
+            add_terms!(v => s.read(from.wrapping_add(v * S::ENTRIES), Mask::All));
+        } else {
+            add_terms!(v => self.read(from, v));
         }
         combine_parts::<S, T, H>(s, tile, conjugation)
     }
