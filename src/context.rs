@@ -7,11 +7,12 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 use tilework_dense::fork;
 use tilework_kernels_gpu::Gpus;
-use tilework_linalg::{Engine, Factorisation, Form, Grains, Resources};
-use tilework_models::square_order;
+use tilework_linalg::{Engine, Factorisation, Form, Grains, Resources, is_thin};
+use tilework_models::Dimensions;
 use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime};
 
 use crate::planning::{Choice, Planner, Source, Tables, Tuned};
+use crate::record::{self, Record};
 use crate::settings::{self, Settings};
 use crate::small::SmallEngines;
 use crate::{AsMatrixMut, Element, Error, MatrixRef, Precision, Routine, SimulatedContext, trace};
@@ -33,6 +34,7 @@ pub struct Context {
     grains: Arc<Grains>,
     l2_bytes: Option<usize>,
     pub(crate) tuned: Tuned,
+    record: Option<Arc<Record>>,
 }
 
 /// The options of a [`Context`]. One that is not given comes from its environment variable, and
@@ -89,7 +91,9 @@ impl Context {
             Some(grain.filter(|_| planner.settings.tile_size.is_none())?.granularity.clone())
         };
         let (grains, small) = (Grains::new(tuned).into(), SmallEngines::default());
+        let record = planner.settings.record.as_deref().map(|path| Record::new(path).into());
         Self {
+            record,
             runtime,
             planner,
             gpus,
@@ -116,7 +120,27 @@ impl Context {
     /// How a call on a matrix of order `n` runs, and why. For a large one it starts CUDA, to see
     /// what there is. If a GPU that was asked for is missing, a note has the call's error.
     pub fn plan(&self, routine: Routine, precision: Precision, n: usize) -> Choice {
-        self.planner.choose(&self.gpus, routine, precision, n).0
+        self.planner.choose(&self.gpus, routine, precision, Dimensions::square(n)).0
+    }
+
+    /// The same for a call of any size.
+    pub(crate) fn plan_for(
+        &self,
+        routine: Routine,
+        precision: Precision,
+        size: Dimensions,
+    ) -> Choice {
+        let mut choice =
+            self.planner.choose(&self.gpus, routine, precision, Dimensions::of(size.shape())).0;
+        let is_free = choice.source != Source::Override && choice.plan.gpus.is_empty();
+        if is_free && !choice.is_for_shape && is_thin(size.shape()) {
+            choice.plan.tile_size = choice.plan.tile_size.max(size.long());
+        }
+        let mut solves = self.planner.solves(routine, precision, size, &choice).into_iter();
+        if let Some((_, plan, source)) = solves.find(|solve| solve.0.contains(&size.vectors)) {
+            (choice.plan, choice.source) = (plan, source);
+        }
+        choice
     }
 
     /// Factors `a` in place.
@@ -156,25 +180,35 @@ impl Context {
         precision: Precision,
         shape: [usize; 2],
     ) -> Result<Cow<'_, Engine>, Error> {
-        let n = square_order(shape);
-        match self.small.place(routine, precision, n).and_then(OnceBox::get) {
+        let size = Dimensions::of(shape);
+        // The plan of a square matrix depends on its order alone, with or without a case.
+        let is_shared =
+            size.rows == size.cols || !self.tables().set(routine, precision).has_case(size);
+        let place = self.small.place(routine, precision, size).filter(|_| is_shared);
+        match place.and_then(OnceBox::get) {
             Some(engine) => Ok(engine.for_shape(shape)),
-            None => Ok(Cow::Owned(
-                self.new_engine(routine, precision, n)?.for_shape(shape).into_owned(),
-            )),
+            None => self.new_engine(routine, precision, size, place).map(Cow::Owned),
         }
     }
 
+    /// Also keeps it in its `place`, for the next call.
     fn new_engine(
         &self,
         routine: Routine,
         precision: Precision,
-        n: usize,
+        size: Dimensions,
+        place: Option<&OnceBox<Engine>>,
     ) -> Result<Engine, Error> {
-        let (Choice { plan, source, notes }, gpus) =
-            self.planner.choose(&self.gpus, routine, precision, n);
+        // Whichever shape comes first, a place gets the same plan.
+        let like = if place.is_some() && !size.is_oblong() {
+            Dimensions::square(size.order())
+        } else {
+            size
+        };
+        let (choice, gpus) = self.planner.choose(&self.gpus, routine, precision, like);
+        let (Choice { plan, source, notes, is_for_shape }, n) = (&choice, size.order());
         if self.settings().is_verbose {
-            let crate::Plan { tile_size: nb, cores, gpus, policy, kernels, batch, .. } = &plan;
+            let crate::Plan { tile_size: nb, cores, gpus, policy, kernels, batch, .. } = plan;
             let batch = if *batch > 1 { format!(" in batches of {batch}") } else { String::new() };
             let gpus: String = gpus.iter().map(|name| format!(", {name}")).collect();
             let notes: String = notes.iter().map(|note| format!("; {note}")).collect();
@@ -192,19 +226,27 @@ impl Context {
             gpus: gpus.collect(),
             needs_gpus: self.settings().gpus.is_some(),
             own_policy: self.settings().policy.clone(),
-            models: self.planner.tables.models(&plan),
+            models: self.planner.tables.models(plan),
             grains: Arc::clone(&self.grains),
             l2_bytes: self.l2_bytes,
-            always_tiled: recorder.is_some() || source == Source::Override,
+            always_tiled: recorder.is_some() || *source == Source::Override,
             recorder,
+            observer: self.record.clone().map(|record| Arc::new(move |job| record.add(job)) as _),
         };
-        let engine = Engine::new(&plan, resources)?;
+        let mut engine = Engine::new(plan, resources)?;
+        for (vectors, plan, _) in self.planner.solves(routine, precision, like, &choice) {
+            engine = engine.solving(vectors, &plan)?;
+        }
         // GPUs may fail or come back, and a verbose call has to print its plan.
         let Settings { gpus, is_verbose, .. } = self.settings();
         if plan.gpus.is_empty() && gpus.as_ref().is_none_or(Vec::is_empty) && !is_verbose {
-            self.small.place(routine, precision, n).map(|place| place.set(engine.clone().into()));
+            place.map(|place| place.set(engine.clone().into()));
         }
-        Ok(engine)
+        Ok(if *is_for_shape && place.is_none() {
+            engine
+        } else {
+            engine.for_shape(size.shape()).into_owned()
+        })
     }
 }
 
@@ -315,6 +357,9 @@ impl ContextBuilder {
         }
         if let Some(path) = &settings.trace {
             trace::check(trace_name, path, settings.tuning.clone())?;
+        }
+        if let Some(path) = &settings.record {
+            record::check(path, &settings)?;
         }
         crate::planning::places::check_file(settings)
     }

@@ -5,21 +5,22 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 pub use tilework_autotune::{
-    Activity, Setup, tune_distribution, tuned_conditions, tuned_machine, warm_start,
+    Activity, Setup, check_tuning, is_busy, tune_distribution, tuned_conditions, tuned_machine,
+    warm_start, was_busy,
 };
 use tilework_linalg::{Engine, Factorisation, Form};
-pub use tilework_models::output;
 pub use tilework_models::platform::check_writable as check_platform_writable;
 pub use tilework_models::tuning::{
-    Fingerprint, PointRecord, SearchRecord, Trial, TunedDistribution, TuningFile, have_same_key,
-    is_one_tile, new_grain, size_limit,
+    Case, Finding, Fingerprint, Gain, PointRecord, SearchRecord, Trial, TunedDistribution,
+    TuningFile, have_same_key, is_one_tile, new_grain, size_limit,
 };
-pub use tilework_runtime::{Machine, available_memory};
+pub use tilework_models::{Dimensions, output};
+pub use tilework_runtime::{MIXED_POLICY, Machine, available_memory};
 
 use crate::cluster::Distribution;
 use crate::context::Rank;
-use crate::planning::Source;
 pub use crate::planning::places::{FILE_NAME as TUNING_FILE_NAME, tuning_files};
+use crate::planning::{Choice, Source};
 use crate::{AsMatrixMut, Context, ContextBuilder, Element, Error, Precision, Routine};
 
 /// The engine that a routine has for a matrix of this shape.
@@ -42,6 +43,16 @@ pub fn lent_engine(
     shape: [usize; 2],
 ) -> Result<Cow<'_, Engine>, Error> {
     context.lent_engine(routine, precision, shape)
+}
+
+/// The plan of a call of any size, and where it comes from.
+pub fn plan_for(
+    context: &Context,
+    routine: Routine,
+    precision: Precision,
+    size: Dimensions,
+) -> Choice {
+    context.plan_for(routine, precision, size)
 }
 
 /// Factors `a` in place.

@@ -30,6 +30,7 @@ pub mod gpu;
 #[doc(hidden)]
 pub mod internal;
 mod planning;
+mod record;
 mod routines;
 pub mod runtime;
 mod settings;

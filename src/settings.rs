@@ -29,6 +29,7 @@ pub(crate) struct Settings {
     pub gpu_memory: Option<usize>,
     pub cuda: Search,
     pub trace: Option<PathBuf>,
+    pub record: Option<PathBuf>,
     pub is_verbose: bool,
 }
 
@@ -95,6 +96,8 @@ impl Settings {
                 }
                 given => given,
             },
+            record: or(None, text("TILEWORK_RECORD"), names_file)?
+                .and_then(|is_named| path("TILEWORK_RECORD").filter(|_| is_named)),
             is_verbose: or(None, text("TILEWORK_VERBOSE"), switch)?.unwrap_or(false),
         })
     }
@@ -166,7 +169,7 @@ fn names_file(text: &str) -> Result<bool, String> {
     match switch(text) {
         Ok(false) => Ok(false),
         Err(_) if text.parse::<i64>().is_err() => Ok(true),
-        _ => Err(format!("`{text}` is no file name; give one, such as trace.json or ./{text}")),
+        _ => Err(format!("`{text}` is no file name; give one, such as ./{text}")),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::cluster::{ClusterSimulation, Distribution};
 use tilework_linalg::{Call, SimulatedPlan};
+use tilework_models::Dimensions;
 use tilework_runtime::{PlatformModel, Simulation, Trace, policy_named};
 
 use crate::planning::{Choice, GpuId, GpuInventory, Planner, Source, Tables};
@@ -37,7 +38,7 @@ impl SimulatedContext {
     /// How a call on a matrix of order `n` would run there, and why. Untuned, it uses every GPU on
     /// all but the smallest problems.
     pub fn plan(&self, routine: Routine, precision: Precision, n: usize) -> Choice {
-        self.planner.choose(&self.platform, routine, precision, n).0
+        self.planner.choose(&self.platform, routine, precision, Dimensions::square(n)).0
     }
 
     /// Simulates that call. No matrix is allocated.
@@ -51,7 +52,7 @@ impl SimulatedContext {
         n: usize,
     ) -> Result<Simulation, Error> {
         let (Choice { plan, source, .. }, gpus) =
-            self.planner.choose(&self.platform, routine, precision, n);
+            self.planner.choose(&self.platform, routine, precision, Dimensions::square(n));
         let Settings { policy, trace: path, .. } = &self.planner.settings;
         let policy = policy_named(&plan.policy, policy.as_ref());
         let policy =

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::ops::ControlFlow;
 
+use tilework_models::{Precision, Routine};
+
 use crate::Stop;
 
 /// What a tuner spends its time on.
@@ -17,6 +19,12 @@ pub enum Activity {
     Running,
     /// Tuning the library's own recursions and chains, which serve every routine and size.
     TuningGrains,
+    /// Tuning the processor's parameters, which serve every routine.
+    TuningKernels,
+    /// Tuning an oblong matrix, a solve, or a call of a program's.
+    TuningCases,
+    /// Setting a choice against the default, afresh.
+    Confirming,
 }
 
 /// The sample that is about to start.
@@ -27,6 +35,14 @@ pub(crate) struct Step {
     pub nb: usize,
     /// How many samples this size has had.
     pub taken: usize,
+    /// What it is for, if that is not what its budget is for.
+    pub subject: Option<(Routine, Precision)>,
+}
+
+impl Step {
+    pub fn new(activity: Activity, n: usize, nb: usize) -> Self {
+        Self { activity, n, nb, taken: 0, subject: None }
+    }
 }
 
 /// Is told of each sample, and of the seconds spent before it. It may end the search.

@@ -7,6 +7,7 @@ use tilework_models::platform::PlatformModel;
 use tilework_models::tuning::TunedDistribution;
 use tilework_models::{Distribution, Grid, Precision, Routine, grids, rounded};
 
+use crate::confirm::prediction;
 use crate::{TuneError, default_tile_size};
 
 const TILE_SIZES: [usize; 10] = [96, 144, 192, 240, 336, 480, 672, 960, 1344, 1920];
@@ -34,11 +35,13 @@ pub fn default_distribution(
 }
 
 /// Finds the fastest distribution over all of a platform's nodes, among the `tile_sizes` if any are
-/// given. It takes the best grid and the best tile size in turn, until neither changes.
+/// given. It takes the best grid and the best tile size in turn, until neither changes. Unless that
+/// choice is wanted `raw`, the default stays if it is as fast on any of some perturbed models.
 pub fn tune_distribution(
     platform: &PlatformModel,
     problem @ (routine, precision, n): (Routine, Precision, usize),
     (cores, tile_sizes): (usize, &[usize]),
+    raw: bool,
 ) -> Result<TunedDistribution, TuneError> {
     let nodes = platform.cluster.map_or(1, |cluster| cluster.nodes);
     let (call, usual) =
@@ -71,6 +74,9 @@ pub fn tune_distribution(
         sizes.partition_point(|&nb| nb < usual.tile_size).min(sizes.len() - 1),
     ];
     let of = |[grid, size]: [usize; 2]| Distribution::new(grids[grid], sizes[size]);
+    // A default that is too fine to be simulated has the start of the walk stand in for it.
+    let is_simulable = n.div_ceil(usual.tile_size) <= Call::MAX_TILES_A_SIDE_ON_RANKS;
+    let baseline = if is_simulable { usual } else { of(at) };
     loop {
         let before = at;
         for (axis, step) in [(0, -1), (0, 1), (1, 1), (1, -1)] {
@@ -86,8 +92,16 @@ pub fn tune_distribution(
             }
         }
         if at == before {
-            let gflops = routine.flops(precision, n) / 1e9 / time(of(at))?.max(1e-9);
-            return Ok(TunedDistribution::new(routine, precision, n, (of(at), rounded(gflops))));
+            break;
         }
     }
+    let models = prediction::models(platform);
+    let gain = |model: usize| -> Result<f64, TuneError> {
+        let run = |candidate| call.simulate_cluster((&models[model], cores), candidate);
+        Ok(run(baseline)?.time.div_duration_f64(run(of(at))?.time) - 1.0)
+    };
+    let stands = raw || of(at) == baseline || !prediction::judge(0.0, gain)?.is_default();
+    let best = if stands { of(at) } else { baseline };
+    let gflops = routine.flops(precision, n) / 1e9 / time(best)?.max(1e-9);
+    Ok(TunedDistribution::new(routine, precision, n, (best, rounded(gflops))))
 }

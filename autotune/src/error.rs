@@ -54,6 +54,9 @@ pub enum TuneError {
     /// The tuning file cannot be written.
     #[error("cannot write {0}")]
     File(#[from] tilework_models::FileError),
+    /// The record of a program's calls cannot be read.
+    #[error("cannot read {0}")]
+    Record(#[source] tilework_models::FileError),
     /// The tuner has no way to time this routine in this precision.
     #[error("{0} in {1} cannot be tuned")]
     Unsupported(Routine, Precision),

@@ -34,6 +34,8 @@ pub(crate) struct SearchGrid {
     pub most_tiles: usize,
     /// The tile sizes at which a core's kernels are timed.
     pub calibrated: Vec<usize>,
+    /// The largest order that leaves half the memory free, or that the user has named.
+    pub roomy: usize,
 }
 
 /// The order at which every worker has so many tiles that the best plan changes little. A complex
@@ -80,9 +82,17 @@ impl SearchGrid {
         let is_outside = |&nb: &usize| (8..least).contains(&nb) || nb > most;
         calibrated.extend([first, middle, last].into_iter().filter(is_outside));
         let calibrated = ascending(&calibrated).unwrap_or_default();
+        let entries =
+            machine.memory_bytes.unwrap_or(ASSUMED_MEMORY) / 2 / bytes_needed(precision, 1);
+        let roomy = n.max(entries.isqrt() as usize);
         let is_default = options.sizes.is_empty();
         let beyond = if is_default { larger_sizes(n, precision, machine) } else { Vec::new() };
-        Ok(Self { sizes, is_default, beyond, tile_sizes, most_tiles, calibrated })
+        Ok(Self { sizes, is_default, beyond, tile_sizes, most_tiles, calibrated, roomy })
+    }
+
+    /// Whether there is the memory to run order `n`.
+    pub fn fits(&self, n: usize) -> bool {
+        n <= self.roomy
     }
 
     pub fn largest_size(&self) -> usize {

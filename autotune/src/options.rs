@@ -1,13 +1,14 @@
 //! What a tuning run is asked to do.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tilework_kernels_gpu::Gpu;
 use tilework_models::tuning::{Conditions, MAX_ORDER, MAX_TILE_SIZE};
-use tilework_models::{Precision, Routine, UnknownName, choose_by_name};
+use tilework_models::{Blocking, Precision, Routine, UnknownName, choose_by_name};
 use tilework_runtime::{PlatformModel, PolicyChoice};
 
 use crate::TuneError;
@@ -49,9 +50,14 @@ pub struct Options {
     pub kernels: Option<String>,
     /// How many times each candidate is timed; by default, 3.
     pub repeats: Option<usize>,
-    /// The time that the whole run may take. By default [`Strategy::Auto`] on this machine has two
-    /// minutes, or five with GPUs, and the others have no limit.
+    /// The time that the whole run may take. By default [`Strategy::Auto`] on this machine has 90
+    /// seconds, or five minutes with GPUs, and the others have no limit.
     pub budget: Option<Duration>,
+    /// A record of a program's calls, as `TILEWORK_RECORD` writes it. Only those are then tuned.
+    pub workload: Option<PathBuf>,
+    /// Whether to keep the search's choices as they are. By default one replaces the untuned plan
+    /// only if fresh runs confirm that it is faster.
+    pub raw: bool,
 }
 
 /// A user's options, and what our own programs add to them.
@@ -65,6 +71,8 @@ pub struct Setup {
     pub conditions: Conditions,
     /// Whether real runs are simulated on the options' platform, at the cost that they have there.
     pub emulates_runs: bool,
+    /// Stands for the processor's defaults, to show what tuning does where those are bad.
+    pub untuned_blocking: Blocking,
 }
 
 /// How the grid of sizes and tile sizes is searched.

@@ -1,7 +1,8 @@
 //! What a plan may be made of, besides its tile size.
 
-use tilework_models::tuning::MAX_BATCH;
-use tilework_models::{Plan, Precision, Routine};
+use tilework_linalg::is_thin;
+use tilework_models::tuning::{MAX_BATCH, Table};
+use tilework_models::{Blocking, Dimensions, Plan, Precision, Routine};
 use tilework_runtime::{MIXED_POLICY, PolicyChoice};
 
 use crate::{default_tile_size, gpu_tile_size, is_worth_a_gpu};
@@ -18,6 +19,24 @@ pub(crate) struct Space {
     pub kernel_sets: Vec<String>,
     /// Only real runs show what batches gain.
     pub has_batches: bool,
+    /// That of every plan of a search: the best that was found on the kernels.
+    pub blocking: Blocking,
+    /// The same without tuning.
+    pub untuned_blocking: Blocking,
+}
+
+/// What the library does without a tuning, on a table's GPUs and these cores and kernels.
+pub fn untuned_plan(table: &Table, size: Dimensions, cores: usize, kernels: &str) -> Plan {
+    let space = Space {
+        cores,
+        gpus: table.gpus().into_iter().map(str::to_owned).collect(),
+        policy: None,
+        kernel_sets: vec![kernels.to_owned()],
+        has_batches: false,
+        blocking: Blocking::default(),
+        untuned_blocking: Blocking::default(),
+    };
+    space.untuned(table.routine, table.precision, size)
 }
 
 impl Space {
@@ -27,19 +46,20 @@ impl Space {
         let (cores, policy) =
             (self.cores.saturating_sub(gpus.len()).max(1), self.policy.as_deref());
         let plan = Plan::new(nb, cores, policy.unwrap_or(usual), &self.kernel_sets[0]);
-        plan.with(|plan| plan.gpus = gpus.to_vec())
+        plan.with(|plan| (plan.gpus, plan.blocking) = (gpus.to_vec(), self.blocking))
     }
 
     pub fn on_every_device(&self, nb: usize) -> Plan {
         self.on(&self.gpus, nb)
     }
 
-    /// What the library does without a tuning.
-    pub fn untuned(&self, routine: Routine, precision: Precision, n: usize) -> Plan {
+    /// The plan with the devices and the tile size that the library takes without a tuning.
+    pub fn untuned(&self, routine: Routine, precision: Precision, size: Dimensions) -> Plan {
+        let (n, whole) = (size.order(), if is_thin(size.shape()) { size.long() } else { 0 });
         let uses_gpus = !self.gpus.is_empty() && is_worth_a_gpu(routine, precision, n, self.cores);
         match gpu_tile_size(routine, n).filter(|_| uses_gpus) {
             Some(nb) => self.on_every_device(nb),
-            None => self.on(&[], default_tile_size(routine, precision, n, self.cores)),
+            None => self.on(&[], default_tile_size(routine, precision, n, self.cores).max(whole)),
         }
     }
 

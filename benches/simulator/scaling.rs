@@ -78,7 +78,7 @@ pub fn nodes(report: &mut Report) -> Outcome {
             (larger.cores, larger.made_up) = (CORES[0], true);
             larger.cluster = Some(Cluster::new(nodes, NETWORK));
             let problem = (routine, Precision::F64, n);
-            let tuned = tune_distribution(&larger.validated()?, problem, (CORES[0], &[]))?;
+            let tuned = tune_distribution(&larger.validated()?, problem, (CORES[0], &[]), false)?;
             let (case, rate) = (format!("{routine} {n} on {nodes} nodes"), tuned.gflops);
             lines.push(vec![
                 case.clone(),

@@ -43,6 +43,8 @@ pub fn setup(own: &Own, precision: Precision) -> Setup {
     let mut options = Options::default();
     (options.routines, options.precisions) = (vec![own.routine], vec![precision]);
     (options.sizes, options.tile_sizes) = (own.sizes.clone(), own.tile_sizes.clone());
+    // The searches themselves are compared.
+    options.raw = true;
     Setup { options, ..Setup::default() }
 }
 

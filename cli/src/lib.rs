@@ -5,6 +5,7 @@
 
 pub mod bench;
 pub mod files;
+pub mod findings;
 pub mod memory;
 pub mod overrides;
 pub mod problem;

@@ -60,6 +60,10 @@ impl Report {
         self.list("gpus", &plan.gpus);
         self.field("policy", plan.policy.as_str());
         self.field("kernels", plan.kernels.as_str());
+        let blocking = crate::findings::blocking(plan);
+        if !blocking.is_empty() {
+            self.field_as("blocking", json!(plan.blocking), blocking.join(", "));
+        }
     }
 
     /// Adds the fields of a distribution.

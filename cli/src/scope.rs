@@ -25,7 +25,7 @@ pub struct Scope {
     /// The GPUs, by number, or `none` [default: all]
     #[arg(long, value_name = "LIST")]
     gpus: Option<GpuList>,
-    /// The time that the run may take [default: 25 to calibrate; 120 to tune, or 300 with GPUs]
+    /// The time that the run may take [default: 25 to calibrate; 90 to tune, or 300 with GPUs]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
     budget: Option<Duration>,
 }

@@ -2,23 +2,42 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use tilework_dense::memory;
 use tilework_kernels_cpu::{KernelChoice, Kernels, Parameters, Stores};
 use tilework_kernels_gpu::Gpu;
+use tilework_models::record::Job;
 use tilework_models::tuning::MAX_BATCH;
-use tilework_models::{Blocking, Plan};
+use tilework_models::{Blocking, Dimensions, Plan};
 use tilework_runtime::{PlatformModel, PolicyChoice, Runtime, Trace, policy_named};
 
 use crate::panel::PanelKernels;
-use crate::{Element, Error, Grains};
+use crate::{Description, Element, Error, Form, Grains};
 
 /// A thin matrix is at least so many times as long one way as the other.
 pub(crate) const THIN: usize = 4;
 
 /// Takes the trace of a run.
 pub type Recorder = dyn Fn(&Trace) -> Result<(), Error> + Send + Sync;
+
+/// Is told of each factorisation and each solve.
+pub type Observer = dyn Fn(Job) + Send + Sync;
+
+/// Whether a matrix is best taken as one tile: it would be all panel, or all one step, so its work is
+/// shared by forks.
+#[inline(always)]
+pub fn is_thin([rows, cols]: [usize; 2]) -> bool {
+    /// The thinner it is, the longer its short side may be, up to this.
+    const WIDEST: usize = 384;
+    /// Any matrix with no more multiply-adds is over before a flow could start.
+    const LEAST_WORK: usize = 1 << 22;
+    let (long, short) = (rows.max(cols), rows.min(cols));
+    short < long
+        && short <= WIDEST
+        && (long >= THIN * short.div_ceil(128) * short || long * short * short <= LEAST_WORK)
+}
 
 /// Runs routines by one plan, on one runtime.
 #[derive(Clone)]
@@ -55,6 +74,8 @@ pub struct Resources {
     pub always_tiled: bool,
     /// Is handed the trace of each factorisation.
     pub recorder: Option<Arc<Recorder>>,
+    /// Is told of each call.
+    pub observer: Option<Arc<Observer>>,
 }
 
 #[derive(Clone)]
@@ -68,6 +89,8 @@ pub(crate) struct Setup {
     pub kernels: KernelChoice,
     /// The same, for packed forms that other cores will read.
     pub shared_kernels: KernelChoice,
+    /// The engines that solve for some numbers of vectors, if not this one. The first that fits serves.
+    pub solves: Vec<(RangeInclusive<usize>, Engine)>,
 }
 
 impl Engine {
@@ -101,29 +124,46 @@ impl Engine {
             blocking,
             kernels: kernels.with(parameters),
             shared_kernels: kernels.with(Parameters { stores, ..parameters }),
+            solves: Vec::new(),
             resources,
         });
         Ok(Self { setup, tile_size: plan.tile_size, uses_gpus, is_alone: false, is_traced })
     }
 
-    /// For a matrix of this shape. A thin one is one tile: it would be all panel, or all one step, so its
-    /// work is shared by forks.
+    /// Adds the plan of its factors' solves for so many vectors. They keep the factors' tile size.
+    pub fn solving(mut self, vectors: RangeInclusive<usize>, plan: &Plan) -> Result<Self, Error> {
+        let mut other = Self::new(plan, self.setup.resources.clone())?.for_factor();
+        other.tile_size = self.tile_size;
+        Arc::make_mut(&mut self.setup).solves.push((vectors, other));
+        Ok(self)
+    }
+
+    /// For a matrix of this shape. A [thin](is_thin) one is one tile.
     #[inline(always)]
-    pub fn for_shape(&self, [rows, cols]: [usize; 2]) -> Cow<'_, Self> {
-        /// The thinner it is, the longer its short side may be, up to this.
-        const WIDEST: usize = 384;
-        /// Any matrix with no more multiply-adds is over before a flow could start.
-        const LEAST_WORK: usize = 1 << 22;
-        let (long, short) = (rows.max(cols), rows.min(cols));
-        if long <= self.tile_size || short == long || short > WIDEST || self.needs_tiles(long) {
-            return Cow::Borrowed(self);
-        }
-        let is_thin =
-            long >= THIN * short.div_ceil(128) * short || long * short * short <= LEAST_WORK;
-        if is_thin {
+    pub fn for_shape(&self, shape @ [rows, cols]: [usize; 2]) -> Cow<'_, Self> {
+        let long = rows.max(cols);
+        if long > self.tile_size && is_thin(shape) && !self.needs_tiles(long) {
             Cow::Owned(Self { tile_size: long, ..self.clone() })
         } else {
             Cow::Borrowed(self)
+        }
+    }
+
+    /// For a solve with its factors.
+    #[inline(always)]
+    pub(crate) fn for_solve(&self, vectors: usize) -> &Self {
+        let own = self.setup.solves.iter().find(|solve| solve.0.contains(&vectors));
+        own.filter(|_| !self.is_alone).map_or(self, |solve| &solve.1)
+    }
+
+    /// Tells the observer of a call. One of a batch has no plan to tune, and nor has a bare triangle.
+    #[inline(always)]
+    pub(crate) fn observe<T: Element>(&self, form: &Form, size: Dimensions) {
+        if let Some(observer) = &self.setup.resources.observer
+            && !self.is_alone
+            && Description::of(form.routine).forms.iter().any(|&own| std::ptr::eq(own, form))
+        {
+            observer(Job { routine: form.routine, precision: T::PRECISION, size });
         }
     }
 

@@ -32,6 +32,11 @@ impl OwnGrain {
         }
     }
 
+    /// The one that has this name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|own| own.name() == name)
+    }
+
     /// What it has without tuning.
     pub fn untuned(self) -> Granularity {
         match self {

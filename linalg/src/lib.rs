@@ -35,7 +35,7 @@ mod verdict;
 pub use batch::{Job, batch};
 pub use description::{Description, Input, TileRule};
 pub use element::Element;
-pub use engine::{Engine, Recorder, Resources};
+pub use engine::{Engine, Observer, Recorder, Resources, is_thin};
 pub use error::{Error, Place, gpu_error};
 pub use factors::{Determinant, Factorisation, Factors, Form, Kind, TiledFactor, triangle};
 pub use grains::{Grains, OwnGrain};

@@ -2,6 +2,7 @@
 //! and their files.
 
 mod blocking;
+mod dimensions;
 mod distribution;
 mod fingerprint;
 mod grain;
@@ -12,11 +13,13 @@ mod message;
 pub mod output;
 mod plan;
 pub mod platform;
+pub mod record;
 mod store;
 pub mod temporary;
 pub mod tuning;
 
 pub use blocking::Blocking;
+pub use dimensions::Dimensions;
 pub use distribution::{Distribution, Grid, NotAGrid, first_tile, grids, tile_owner};
 pub use grain::{Axis, CutOff, Fusion, Granularity, Leaf, Stage, Threshold};
 pub use history::{DeviceKind, History, KernelKey, Shape};

@@ -97,6 +97,11 @@ pub(crate) fn read<D: Document>(path: &Path) -> Result<D, FileError> {
     read.map_err(|problem| FileError { path: path.to_owned(), problem })
 }
 
+/// The text of a file that is no document, under the same limits.
+pub(crate) fn read_text(path: &Path, kind: &'static str) -> Result<String, FileProblem> {
+    text(&open(path, File::options().read(true))?, kind)
+}
+
 pub(crate) fn parse<D: Document>(text: &str) -> Result<D, FileProblem> {
     #[derive(Deserialize)]
     struct Version {
@@ -190,11 +195,15 @@ fn open(path: &Path, options: &fs::OpenOptions) -> Result<File, FileProblem> {
 }
 
 fn content<D: Document>(file: &File) -> Result<D, FileProblem> {
+    parse(&text(file, D::KIND)?)
+}
+
+fn text(file: &File, kind: &'static str) -> Result<String, FileProblem> {
     check_size(file.metadata()?.len())?;
-    match io::read_to_string(file.take(MAX_FILE_BYTES)) {
-        Err(error) if error.kind() == ErrorKind::InvalidData => Err(damaged::<D>(error)),
-        text => parse(&text?),
-    }
+    io::read_to_string(file.take(MAX_FILE_BYTES)).map_err(|error| match error.kind() {
+        ErrorKind::InvalidData => FileProblem::Damaged { kind, cause: error.to_string() },
+        _ => error.into(),
+    })
 }
 
 /// An empty file, as `mktemp` makes, has nothing to lose.

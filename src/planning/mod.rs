@@ -21,4 +21,6 @@ pub struct Choice {
     pub source: Source,
     /// Why a file, a table or a part of a plan was not used.
     pub notes: Vec<String>,
+    /// Whether the plan was tuned for this shape, so that no rule for thin matrices overrides it.
+    pub(crate) is_for_shape: bool,
 }

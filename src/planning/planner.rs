@@ -1,7 +1,9 @@
 //! A call's plan, from the tuning, the GPUs that there are, and the settings.
 
+use std::ops::RangeInclusive;
+
 use tilework_autotune::{default_distribution, gpu_tile_size, is_small, is_worth_a_gpu};
-use tilework_models::{Distribution, pick_gpus};
+use tilework_models::{Dimensions, Distribution, Plan, pick_gpus};
 use tilework_runtime::MIXED_POLICY;
 
 use super::tables::{TableSet, is_too_fine};
@@ -42,15 +44,16 @@ impl Planner {
         inventory: &impl GpuInventory,
         routine: Routine,
         precision: Precision,
-        n: usize,
+        size: Dimensions,
     ) -> Chosen {
         let Settings { tile_size, batch, threads, policy, kernels, .. } = &self.settings;
         let (set, mut notes) = (self.tables.set(routine, precision), Vec::new());
         let (mut choice, gpus) =
-            self.tuned_on_gpus(inventory, set, n, &mut notes).unwrap_or_else(|| {
-                let mut choice = set.on_cores(n, self.cores);
+            self.tuned_on_gpus(inventory, set, size, &mut notes).unwrap_or_else(|| {
+                let mut choice = set.on_cores(size, self.cores);
                 choice.notes.splice(0..0, notes);
-                let gpus = self.add_gpus(inventory, &mut choice, (routine, precision, n));
+                let gpus =
+                    self.add_gpus(inventory, &mut choice, (routine, precision, size.order()));
                 (choice, gpus)
             });
         if let Some(nb) = *tile_size {
@@ -67,6 +70,28 @@ impl Planner {
             kernels.name().clone_into(&mut plan.kernels);
         }
         (choice, gpus)
+    }
+
+    /// The plans of the solves that follow a factorisation by this `choice`, if they are not its own, each
+    /// for some numbers of vectors.
+    pub fn solves(
+        &self,
+        routine: Routine,
+        precision: Precision,
+        size: Dimensions,
+        Choice { plan, source, .. }: &Choice,
+    ) -> Vec<(RangeInclusive<usize>, Plan, Source)> {
+        if *source == Source::Override || !plan.gpus.is_empty() {
+            return Vec::new();
+        }
+        let solves = self.tables.set(routine, precision).solves(size, self.cores);
+        let threads = self.settings.threads.filter(|&threads| threads > 0);
+        let mut solves = Vec::from_iter(solves.map(|(vectors, cores, blocking, source)| {
+            let cores = threads.unwrap_or(cores);
+            (vectors, plan.with(|plan| (plan.cores, plan.blocking) = (cores, blocking)), source)
+        }));
+        solves.pop_if(|last| last.1 == *plan);
+        solves
     }
 
     /// How a matrix is best spread over so many ranks like this one, and where that comes from.
@@ -105,11 +130,11 @@ impl Planner {
         &self,
         inventory: &impl GpuInventory,
         set: &TableSet,
-        n: usize,
+        size: Dimensions,
         notes: &mut Vec<String>,
     ) -> Option<Chosen> {
-        let named = self.named(n);
-        for mut choice in set.beside_gpus(n, self.cores) {
+        let named = self.named(size.order());
+        for mut choice in set.beside_gpus(size, self.cores) {
             let wanted = choice.plan.gpus.len();
             if named.is_some_and(|numbers| numbers.len() != wanted) {
                 continue;
@@ -140,7 +165,7 @@ impl Planner {
         choice: &mut Choice,
         (routine, precision, n): (Routine, Precision, usize),
     ) -> Result<Vec<usize>, Error> {
-        let (Choice { plan, source, notes }, named) = (choice, self.named(n));
+        let (Choice { plan, source, notes, .. }, named) = (choice, self.named(n));
         let is_wanted = match named {
             Some(numbers) => !numbers.is_empty(),
             None if inventory.are_slow_to_start() => {

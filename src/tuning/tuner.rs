@@ -37,5 +37,5 @@ pub fn tuner(mut options: Options) -> Result<Tuner, TuneError> {
         named => cuda.working(named, &mut Vec::new())?,
     };
     let gpus = working.iter().filter_map(|gpu| cuda.survey().gpu(gpu.1).ok().cloned()).collect();
-    Setup { options, gpus, conditions, emulates_runs: false }.into_tuner(&machine)
+    Setup { options, gpus, conditions, ..Setup::default() }.into_tuner(&machine)
 }

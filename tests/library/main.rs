@@ -3,6 +3,7 @@
 mod batch;
 mod blas;
 mod blocking;
+mod cases;
 mod cholesky;
 #[cfg(target_os = "linux")]
 mod edges;

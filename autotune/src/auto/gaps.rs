@@ -17,7 +17,7 @@ impl Auto<'_> {
             let Some(n) = self.worst_gap(reserve)? else { break };
             let place = self.shortlist(n)?;
             self.sizes[place].is_tuned = true;
-            self.confirm_size(place, self.budget.left() / 4.0)?;
+            self.first_trial(place, self.budget.left() / 4.0)?;
         }
         Ok(())
     }
@@ -26,7 +26,7 @@ impl Auto<'_> {
     /// only `reserve` seconds are left.
     fn worst_gap(&mut self, reserve: f64) -> Result<Option<usize>, Stop> {
         let mut table = self.search.table();
-        table.points = self.tuned().map(|size| self.point(size)).collect();
+        table.points = self.points();
         let largest = self.search.grid.largest_size();
         let gaps = table.points.iter().zip(table.points.iter().skip(1));
         let gaps = gaps
@@ -35,6 +35,10 @@ impl Auto<'_> {
         // The size below which the runtime is skipped is found by bisection.
         if let Some(gap) = gaps.clone().find(|(low, high)| is_one_tile(low) && !is_one_tile(high)) {
             return Ok(Some(middle(gap)));
+        }
+        // The simulator's jags are not this machine's, and its plans are smooth between the sizes.
+        if self.search.tunes_blocking && self.search.space.gpus.is_empty() {
+            return Ok(None);
         }
         let mut worst = (LEAST_LOSS, None);
         for n in gaps.map(middle) {

@@ -4,6 +4,7 @@
 mod gaps;
 mod paired_trials;
 mod shortlist;
+mod smoothing;
 mod surrogate;
 
 use tilework_models::tuning::{
@@ -60,8 +61,8 @@ impl<'a> Auto<'a> {
     /// Whatever stops the search, `table` gets each size that has a shortlist.
     pub fn fill(mut self, table: &mut Table) -> Result<(), Stop> {
         let outcome = self.search();
+        table.points = self.points();
         for size in self.tuned() {
-            table.points.push(self.point(size));
             for (index, candidate) in self.model.candidates.iter().enumerate() {
                 let has_time = !candidate.times.is_empty() || self.is_modelled(index);
                 let is_only_baseline = index == size.untuned && !size.shortlist.contains(&index);
@@ -79,11 +80,11 @@ impl<'a> Auto<'a> {
             let place = self.shortlist(n)?;
             self.sizes[place].is_tuned = true;
         }
-        let is_confirmed = self.confirm()?;
+        let is_reached = self.first_trials()?;
         // What follows only improves a table that is whole, so it may well end with the budget.
         let improved = self.run_trials(self.budget.left() / 2.0).and_then(|()| self.fill_gaps());
         match improved.and_then(|()| self.run_trials(self.budget.left())) {
-            Ok(()) | Err(Stop::OutOfTime) if is_confirmed || grid.is_default => Ok(()),
+            Ok(()) | Err(Stop::OutOfTime) if is_reached || grid.is_default => Ok(()),
             Ok(()) => Err(Stop::OutOfTime),
             stop => stop,
         }
@@ -122,11 +123,28 @@ impl<'a> Auto<'a> {
         }
     }
 
-    /// At a size that has had real runs, only a plan that has run is chosen.
-    fn point(&self, size: &Size) -> Point {
-        let proven = self.model.fastest(&size.shortlist, |index| self.is_proven(index));
-        let modelled = self.model.fastest(&size.shortlist, |index| self.is_modelled(index));
-        let chosen = proven.or(modelled).unwrap_or_else(|| self.incumbent(size));
+    /// The candidates that may be chosen. At a size that has had real runs, those are plans that have run.
+    fn eligible(&self, size: &Size) -> Vec<usize> {
+        let such = |test: fn(&Self, usize) -> bool| {
+            Vec::from_iter(size.shortlist.iter().copied().filter(|&index| test(self, index)))
+        };
+        let lists = [such(Self::is_proven), such(Self::is_modelled)];
+        lists.into_iter().find(|list| !list.is_empty()).unwrap_or_else(|| size.shortlist.clone())
+    }
+
+    /// Sizes that the user has named each get their own best plan.
+    fn points(&self) -> Vec<Point> {
+        let best = |size| {
+            self.model.fastest(&self.eligible(size), |_| true).expect("a shortlist is not empty")
+        };
+        let choices = match self.search.grid.is_default && self.search.refines {
+            true => self.smooth_choices(),
+            false => self.tuned().map(best).collect(),
+        };
+        self.tuned().zip(choices).map(|(size, chosen)| self.point(size, chosen)).collect()
+    }
+
+    fn point(&self, size: &Size, chosen: usize) -> Point {
         // Runs that are minutes apart cannot be compared, so the gain comes from the paired trials.
         let slowdown = self.model.log_ratio([size.untuned, chosen]).exp();
         let gflops = self.search.gflops(size.n, self.model.candidates[chosen].seconds() * slowdown);

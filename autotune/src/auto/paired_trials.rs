@@ -10,18 +10,18 @@ use crate::measure::real_cost;
 /// A trial starts only if it could take this many times its prediction.
 const MARGIN: f64 = 1.5;
 /// A trial that is expected to save less than this part of a call is not run.
-const LEAST_IMPROVEMENT: f64 = 3e-4;
+const LEAST_IMPROVEMENT: f64 = 1e-3;
 /// The most trials at one size, for each repeat that was asked for.
 const MOST_TRIALS: usize = 14;
 
 impl Auto<'_> {
     /// Runs each size's incumbent against the untuned default, from the smallest size up, and tells
     /// whether the budget reached the last. A size that the user did not name may take only a
-    /// third of what is left.
-    pub(super) fn confirm(&mut self) -> Result<bool, Stop> {
-        let parts = if self.search.grid.is_default { 3.0 } else { 1.0 };
+    /// sixth of what is left.
+    pub(super) fn first_trials(&mut self) -> Result<bool, Stop> {
+        let parts = if self.search.grid.is_default { 6.0 } else { 1.0 };
         for place in 0..self.sizes.len() {
-            if !self.confirm_size(place, self.budget.left() / parts)? {
+            if !self.first_trial(place, self.budget.left() / parts)? {
                 return Ok(false);
             }
         }
@@ -29,7 +29,7 @@ impl Auto<'_> {
     }
 
     /// Runs a size's first trial, if it is to have any. False if that takes over `allowance` seconds.
-    pub(super) fn confirm_size(&mut self, place: usize, allowance: f64) -> Result<bool, Stop> {
+    pub(super) fn first_trial(&mut self, place: usize, allowance: f64) -> Result<bool, Stop> {
         if !self.is_runnable(place) {
             return Ok(true);
         }
@@ -106,7 +106,7 @@ impl Auto<'_> {
         let (mut seconds, mut cost) = ([0.0; 2], 0.0);
         for (index, seconds) in pair.into_iter().zip(&mut seconds) {
             let plan = &self.model.candidates[index].plan;
-            let step = Step { activity: Activity::Running, n, nb: plan.tile_size, taken: 2 * done };
+            let step = Step { taken: 2 * done, ..Step::new(Activity::Running, n, plan.tile_size) };
             self.budget.announce(step)?;
             let sample = measure(n, plan)?;
             self.budget.charge(sample.cost);

@@ -1,6 +1,6 @@
 //! The candidates at each size.
 
-use tilework_models::Plan;
+use tilework_models::{Dimensions, Plan};
 
 use super::{Auto, Size};
 use crate::search::refine::{far_neighbours, neighbours, refine};
@@ -20,6 +20,10 @@ const OTHER_KERNELS: f64 = 0.2;
 /// And of half the default tile size, above this order.
 const HALF_THE_TILE: f64 = 0.04;
 const CALIBRATED_UP_TO: usize = 3000;
+/// The part of the simulator's differences between tile sizes that is believed, and the penalty of twice
+/// or half the formula's.
+const BELIEVED: f64 = 0.3;
+const OFF_THE_FORMULA: f64 = 0.02;
 
 impl Auto<'_> {
     /// The place among the sizes of order `n`, whose shortlist is drawn up if it has none.
@@ -46,7 +50,7 @@ impl Auto<'_> {
         let mut plans = vec![best];
         plans.extend(tried.into_iter().take(FIRST_FEW - 1).map(|(plan, _)| plan));
 
-        let untuned = space.untuned(search.routine, search.precision, n);
+        let untuned = space.untuned(search.routine, search.precision, Dimensions::square(n));
         let whole = search.grid.distinct(n).last().copied().filter(|&nb| nb >= n);
         let whole = whole.or(search.refines.then(|| n.next_multiple_of(8)));
         plans.extend(whole.filter(|_| n <= WHOLE_UP_TO).map(|nb| space.on(&[], nb)));
@@ -72,6 +76,13 @@ impl Auto<'_> {
             let mut far = far_neighbours(n, incumbent);
             far.retain(|plan| !range.contains(&Some(plan.tile_size)));
             let mut plans = [neighbours(n, incumbent), far].concat();
+            // Other tile sizes win only by how they happen to divide this one order.
+            if let Some(step) = self.search.tile_step().filter(|_| incumbent.gpus.is_empty()) {
+                let nb = incumbent.tile_size.next_multiple_of(step);
+                let far = (nb / 3).next_multiple_of(step);
+                let sizes = [nb - far, nb - step, nb + step, nb + far].into_iter();
+                plans = sizes.map(|nb| incumbent.with_tile_size(nb.max(24))).collect();
+            }
             plans.retain(|plan| plan.tile_size < n);
             self.add_to_shortlist(place, &plans)?;
         }
@@ -116,7 +127,23 @@ impl Auto<'_> {
             + OTHER_BATCH * f64::from(usual.batch != plan.batch)
             + self.unseen_traffic(n, plan);
         let simulated = self.simulator.sample(n, &usual)?;
-        Ok(self.model.add(n, plan.clone(), simulated, penalty))
+        let doubt = self.doubt(n, plan, simulated)?;
+        Ok(self.model.add(n, plan.clone(), simulated, penalty + doubt))
+    }
+
+    /// On this machine's cores, a short calibration says less of tile sizes than the formula does. So most
+    /// of what the simulator makes of one is taken back, and the formula's is expected to be the best.
+    fn doubt(&mut self, n: usize, plan: &Plan, simulated: f64) -> Result<f64, Stop> {
+        let Search { space, routine, precision, tunes_blocking, .. } = self.search;
+        let usual = space.untuned(*routine, *precision, Dimensions::square(n));
+        let is_alike =
+            (&plan.gpus, plan.cores) == (&usual.gpus, usual.cores) && plan.gpus.is_empty();
+        if !tunes_blocking || !is_alike || plan.tile_size.max(usual.tile_size) >= n {
+            return Ok(0.0);
+        }
+        let doublings = (plan.tile_size as f64 / usual.tile_size as f64).log2();
+        let slowdown = (simulated / self.simulator.sample(n, &usual)?).ln();
+        Ok(OFF_THE_FORMULA * doublings.powi(2) - (1.0 - BELIEVED) * slowdown)
     }
 
     /// Smaller tiles pass over the matrix more often, which costs a large one more than the smaller

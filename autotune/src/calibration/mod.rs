@@ -10,8 +10,8 @@ mod overheads;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use tilework_models::Plan;
 use tilework_models::platform::{PlatformModel, Specification};
+use tilework_models::{Dimensions, Plan};
 use tilework_runtime::Trace;
 
 use self::kernel_times::KernelTimes;
@@ -57,7 +57,7 @@ pub(crate) fn calibrate(
     budget: &Budget<'_>,
     seconds: f64,
 ) -> Result<PlatformModel, Stop> {
-    budget.announce(Step { activity: Activity::Calibrating, n: FIRST_ORDER, nb: 0, taken: 0 })?;
+    budget.announce(Step::new(Activity::Calibrating, FIRST_ORDER, 0))?;
     let workload = <dyn Workload>::new(search.routine, search.precision)?;
     let (overheads, end) = (OverheadSamples::default(), budget.spent() + seconds);
     let mut calibration = Calibration { host, search, budget, workload, overheads };
@@ -136,7 +136,7 @@ impl Calibration<'_> {
     }
 
     fn run(&mut self, n: usize, plan: &Plan) -> Result<Trace, Stop> {
-        let step = Step { activity: Activity::Calibrating, n, nb: plan.tile_size, taken: 0 };
+        let step = Step::new(Activity::Calibrating, n, plan.tile_size);
         self.budget.report(step)?;
         let (start, trace) = (Instant::now(), Arc::new(Mutex::new(Trace::default())));
         let kept = Arc::clone(&trace);
@@ -145,7 +145,7 @@ impl Calibration<'_> {
             Ok(())
         };
         let engine = self.host.engine_with(plan, |it| it.recorder = Some(Arc::new(keep)))?;
-        self.workload.time(n, &engine)?;
+        self.workload.time(Dimensions::square(n), &engine)?;
         self.budget.charge(start.elapsed().as_secs_f64());
         Ok(std::mem::take(&mut trace.lock().unwrap_or_else(PoisonError::into_inner)))
     }
@@ -153,6 +153,7 @@ impl Calibration<'_> {
     /// The seconds of a flow whose one task has nothing to do.
     fn empty_call(&mut self, plan: &Plan) -> Result<f64, TuneError> {
         let engine = self.host.engine_with(plan, |it| it.always_tiled = true)?;
-        self.workload.time(1, &engine).and_then(|_| self.workload.time(1, &engine))
+        let mut time = || self.workload.time(Dimensions::square(1), &engine);
+        time().and_then(|_| time())
     }
 }

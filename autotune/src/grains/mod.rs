@@ -13,7 +13,7 @@ use tilework_grains::{Grain, Usage, on_trial};
 use tilework_models::tuning::{TunedGrain, new_grain};
 use tilework_models::{CutOff, Granularity, rounded};
 
-pub(crate) use self::own::tune_own;
+pub(crate) use self::own::{OwnWorkload, tune_own};
 use self::trials::Trials;
 use crate::TuneError;
 

@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use tilework_linalg::{Call, SimulatedPlan};
 use tilework_models::platform::{PlatformModel, Specification};
+use tilework_models::record::Job;
 use tilework_models::{Plan, Precision, Routine, pick_gpus};
 use tilework_runtime::{PolicyChoice, Simulation, policy_named};
 
-use super::{Measure, Sample, real_cost};
+use super::{Measure, Sample, Stopwatch, Testbed, Work, real_cost};
 use crate::TuneError;
 use crate::options::invalid;
 
@@ -23,6 +24,32 @@ pub(crate) struct Predictor<'a> {
     pub most_tiles: usize,
     /// Collects the kernels whose times were not measured.
     pub estimated: &'a RefCell<BTreeSet<String>>,
+}
+
+/// A platform on which runs are simulated, at the cost that they have there.
+pub(crate) struct Emulation<'a> {
+    pub platform: &'a PlatformModel,
+    pub own_policy: Option<&'a PolicyChoice>,
+    pub estimated: RefCell<BTreeSet<String>>,
+}
+
+impl Testbed for Emulation<'_> {
+    fn stopwatch(&self, work: Work) -> Result<Box<Stopwatch<'_>>, TuneError> {
+        let Work::Call(Job { routine, precision, size }) = work else {
+            return Err(invalid("platform", "its kernels cannot be timed"));
+        };
+        let (Self { platform, own_policy, estimated }, most_tiles) = (self, 48);
+        let predictor = Predictor {
+            platform,
+            routine,
+            precision,
+            own_policy: *own_policy,
+            most_tiles,
+            estimated,
+        };
+        let mut measure = predictor.emulate_runs();
+        Ok(Box::new(move |plan| measure(size.order(), plan)))
+    }
 }
 
 /// The divided work and the rest of the time of those smaller matrices, by tiles a side, plan, and

@@ -1,22 +1,25 @@
 //! The measuring function of real runs.
 
+use std::cell::RefCell;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use tilework_dense::{Matrix, c32, c64};
+use tilework_kernels_cpu::KernelChoice;
 use tilework_kernels_gpu::Gpu;
-use tilework_linalg::{Description, Element, Engine, Factorisation, Grains, Resources};
-use tilework_models::{Plan, Precision, Routine, pick_gpus};
-use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime};
+use tilework_linalg::{Engine, Resources};
+use tilework_models::platform::Specification;
+use tilework_models::record::Job;
+use tilework_models::{Dimensions, Plan, Precision, Routine, pick_gpus};
+use tilework_runtime::{PlatformModel, PolicyChoice, Runtime};
 
-use super::{Measure, Sample, median};
+use super::{Measure, Sample, Stopwatch, Testbed, Work, Workload, load, median};
 use crate::TuneError;
 use crate::options::invalid;
 
 /// A call shorter than this depends on what the caches hold, so it only warms up for the next.
-const WARM_UP_BELOW_SECONDS: f64 = 0.05;
+const WARM_UP_BELOW_SECONDS: f64 = 0.01;
 /// After a warm-up, calls are repeated for this long, and their median is the sample.
-const BATCH_SECONDS: f64 = 0.01;
+const BATCH_SECONDS: f64 = 0.002;
 
 /// About what a sample costs, if a call takes `seconds`.
 pub(crate) fn real_cost(seconds: f64) -> f64 {
@@ -30,19 +33,21 @@ pub(crate) struct Host {
     pub gpus: Vec<Arc<Gpu>>,
     own_policy: Option<PolicyChoice>,
     /// What policies know beforehand.
-    pub models: Option<PlatformModel>,
-    pub grains: Arc<Grains>,
+    pub models: RefCell<Option<PlatformModel>>,
 }
 
 impl Host {
-    pub fn new(cores: usize, gpus: Vec<Arc<Gpu>>, own_policy: Option<PolicyChoice>) -> Self {
+    pub fn new(
+        target: &Specification,
+        gpus: Vec<Arc<Gpu>>,
+        own_policy: Option<PolicyChoice>,
+    ) -> Self {
         Self {
-            runtime: Runtime::new(cores),
-            l2_bytes: Machine::detect().l2_bytes(),
+            runtime: Runtime::new(target.cores),
+            l2_bytes: target.l2_bytes,
             gpus,
             own_policy,
-            models: None,
-            grains: Arc::default(),
+            models: RefCell::default(),
         }
     }
 
@@ -63,95 +68,77 @@ impl Host {
             gpus,
             needs_gpus: true,
             own_policy: self.own_policy.clone(),
-            models: self.models.clone(),
-            grains: Arc::clone(&self.grains),
+            models: self.models.borrow().clone(),
+            grains: Arc::default(),
             l2_bytes: self.l2_bytes,
             always_tiled: false,
             recorder: None,
+            observer: None,
         };
         change(&mut resources);
         Ok(Engine::new(plan, resources)?)
     }
 
-    /// Times real calls of a routine.
-    pub fn stopwatch(
+    /// Times real calls of a routine on square matrices.
+    pub fn measure(
         &self,
         routine: Routine,
         precision: Precision,
     ) -> Result<Box<Measure<'_>>, TuneError> {
         let mut workload = <dyn Workload>::new(routine, precision)?;
         Ok(Box::new(move |n, plan| {
-            let (start, engine) = (Instant::now(), self.engine(plan)?);
-            let mut times = vec![workload.time(n, &engine)?];
-            if times[0] < WARM_UP_BELOW_SECONDS {
-                let warm = Instant::now();
-                times.clear();
-                while times.is_empty() || warm.elapsed().as_secs_f64() < BATCH_SECONDS {
-                    times.push(workload.time(n, &engine)?);
-                }
-            }
-            // A clock may be too coarse for the smallest matrices, and a rate must be finite.
-            let seconds = median(times).max(1e-9);
-            Ok(Sample { seconds, cost: start.elapsed().as_secs_f64(), growing: seconds })
+            self.sample(plan, |engine| workload.time(Dimensions::square(n), engine))
         }))
     }
-}
 
-/// Calls of one routine in one precision, on a generated matrix.
-pub(crate) trait Workload {
-    /// The seconds of one call, the making of its matrix not counted.
-    fn time(&mut self, n: usize, engine: &Engine) -> Result<f64, TuneError>;
-}
-
-impl dyn Workload {
-    pub fn new(routine: Routine, precision: Precision) -> Result<Box<Self>, TuneError> {
-        match precision {
-            Precision::F32 => Ok(Box::new(Problem::<f32>::empty(routine))),
-            Precision::F64 => Ok(Box::new(Problem::<f64>::empty(routine))),
-            Precision::C32 => Ok(Box::new(Problem::<c32>::empty(routine))),
-            Precision::C64 => Ok(Box::new(Problem::<c64>::empty(routine))),
-            _ => Err(TuneError::Unsupported(routine, precision)),
+    fn sample(
+        &self,
+        plan: &Plan,
+        mut call: impl FnMut(&Engine) -> Result<f64, TuneError>,
+    ) -> Result<Sample, TuneError> {
+        let (start, engine) = (Instant::now(), self.engine(plan)?);
+        let mut times = vec![call(&engine)?];
+        if times[0] < WARM_UP_BELOW_SECONDS {
+            let warm = Instant::now();
+            times.clear();
+            while times.is_empty() || warm.elapsed().as_secs_f64() < BATCH_SECONDS {
+                times.push(call(&engine)?);
+            }
         }
+        // A clock may be too coarse for the smallest matrices, and a rate must be finite.
+        let seconds = median(times).max(1e-9);
+        Ok(Sample { seconds, cost: start.elapsed().as_secs_f64(), growing: seconds })
     }
 }
 
-/// A Toeplitz matrix, which is refilled at the speed of a copy. It has the first row and column of the
-/// routine's test matrix, and so is of the same class.
-struct Problem<T> {
-    routine: Routine,
-    a: Matrix<T>,
-    /// From the top right corner to the bottom left one.
-    diagonals: Vec<T>,
-}
-
-impl<T: Element> Problem<T> {
-    fn empty(routine: Routine) -> Self {
-        Self { routine, a: Matrix::zeros(0, 0), diagonals: Vec::new() }
+impl Testbed for Host {
+    fn stopwatch(&self, work: Work) -> Result<Box<Stopwatch<'_>>, TuneError> {
+        let mut workload = match work {
+            Work::Call(Job { routine, precision, .. }) => <dyn Workload>::new(routine, precision)?,
+            Work::Product(precision, _) => <dyn Workload>::new(Routine::Lu, precision)?,
+        };
+        Ok(Box::new(move |plan| {
+            self.sample(plan, |engine| match work {
+                Work::Call(job) => workload.time(job.size, engine),
+                Work::Product(_, sizes) => workload.time_product(sizes, engine),
+            })
+        }))
     }
 
-    fn resize(&mut self, n: usize) -> Result<(), TuneError> {
-        if self.a.rows() != n {
-            // Only one matrix is held at a time.
-            *self = Self::empty(self.routine);
-            self.a = Matrix::try_zeros(n, n)?;
-            let entry = |i, j| Description::of(self.routine).test_entry(n, i, j);
-            self.diagonals =
-                (1..n).rev().map(|j| entry(0, j)).chain((0..n).map(|i| entry(i, 0))).collect();
-        }
-        Ok(())
+    /// Small tiles pass between the cores all the time, so it shows how far apart the host has put those.
+    fn pace(&self) -> Result<Sample, TuneError> {
+        let (policy, kernels) = (PolicyChoice::default(), KernelChoice::best());
+        let plan = Plan::new(48, self.runtime.workers(), policy.name(), kernels.name());
+        self.measure(Routine::Cholesky, Precision::F64)?(300, &plan)
     }
-}
 
-impl<T: Element> Workload for Problem<T> {
-    fn time(&mut self, n: usize, engine: &Engine) -> Result<f64, TuneError> {
-        self.resize(n)?;
-        let form = Description::of(self.routine).form();
-        for (j, column) in self.a.as_mut_slice().chunks_exact_mut(n).enumerate() {
-            let top = if form.kind.part.is_some() { j } else { 0 };
-            column[top..].copy_from_slice(&self.diagonals[n - 1 - j..][top..n]);
-        }
+    fn load(&self) -> (bool, f64) {
         let start = Instant::now();
-        Factorisation::new(engine.clone(), form, &mut self.a)?;
-        Ok(start.elapsed().as_secs_f64())
+        (load::is_busy(self.runtime.workers()), start.elapsed().as_secs_f64())
+    }
+
+    fn pause(&self, time: Duration) -> f64 {
+        std::thread::sleep(time);
+        time.as_secs_f64()
     }
 }

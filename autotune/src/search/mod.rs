@@ -7,18 +7,23 @@ mod results;
 mod sampler;
 pub(crate) mod subsets;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
+use tilework_linalg::{Description, Input};
+use tilework_models::record::Job;
 use tilework_models::tuning::{Baseline, Conditions, PointRecord, SearchRecord, Table};
 use tilework_models::tuning::{look_up, new_point};
-use tilework_models::{Plan, Precision, Routine};
+use tilework_models::{Dimensions, Plan, Precision, Routine};
 
 pub(crate) use self::comparison::Comparison;
 use self::refine::refine;
 pub(crate) use self::sampler::Sampler;
+use crate::budget::{Activity, Step};
+use crate::formula::tile_step;
 use crate::grid::SearchGrid;
+use crate::race::Wanted;
 use crate::space::Space;
-use crate::{Stop, Strategy, gpu_tile_size};
+use crate::{Stop, Strategy, gpu_tile_size, is_small};
 
 /// The untuned default is not timed where it has more tiles a side than this.
 const MOST_UNTUNED_TILES: usize = 256;
@@ -35,10 +40,16 @@ pub(crate) struct Search {
     pub repeats: usize,
     /// Whether it makes no real run.
     pub is_simulated: bool,
+    /// Whether none can be made, not even to confirm its choices.
+    pub is_elsewhere: bool,
     /// Whether tile sizes off the grid are tried.
     pub refines: bool,
     /// Whether devices, policies and kernel sets are.
     pub tries_subsets: bool,
+    /// Whether the processor's parameters are.
+    pub tunes_blocking: bool,
+    /// The calls that are to have plans of their own, if the time allows.
+    pub cases: Vec<Wanted>,
     /// If there is one, the search only refines the plans of this table.
     pub earlier: Option<Table>,
     /// A search that ends below this size has no plan for larger ones.
@@ -46,6 +57,56 @@ pub(crate) struct Search {
 }
 
 impl Search {
+    pub fn subject(&self) -> (Routine, Precision) {
+        (self.routine, self.precision)
+    }
+
+    pub fn job(&self, size: Dimensions) -> Job {
+        Job { routine: self.routine, precision: self.precision, size }
+    }
+
+    pub fn step(&self, activity: Activity, n: usize, nb: usize) -> Step {
+        Step { subject: Some(self.subject()), ..Step::new(activity, n, nb) }
+    }
+
+    /// What the library does without any tuning.
+    pub fn default_plan(&self, size: Dimensions) -> Plan {
+        let plan = self.space.untuned(self.routine, self.precision, size);
+        plan.with(|plan| plan.blocking = self.space.untuned_blocking)
+    }
+
+    /// Whether a call of this size can be made here.
+    pub fn can_time(&self, size: Dimensions) -> bool {
+        let is_valid = size.rows == size.cols
+            || !size.is_solve() && Description::of(self.routine).input >= Input::Square;
+        let copies = 1 + usize::from(size.is_solve());
+        let entries =
+            size.rows.saturating_mul(size.cols.saturating_mul(copies).saturating_add(size.vectors));
+        is_valid && self.grid.fits(entries.isqrt())
+    }
+
+    /// Whether it is valid, and long enough for a plan of its own to repay its look-up.
+    pub fn has_choices(&self, size: Dimensions) -> bool {
+        let is_long = !is_small(size.order()) || size.is_oblong() && self.job(size).flops() >= 4e6;
+        is_long && (size.rows == size.cols || self.can_time(size))
+    }
+
+    /// What tile sizes are multiples of, if they are ours to choose and have to serve the sizes between.
+    pub fn tile_step(&self) -> Option<usize> {
+        (self.tunes_blocking && self.grid.is_default).then(|| tile_step(self.precision))
+    }
+
+    /// The finest tiling that is simulated whole, so that a search's simulations take about a fifth of `seconds`.
+    pub fn most_simulated_tiles(&self, seconds: f64) -> usize {
+        const LARGE_SIMULATIONS: f64 = 200.0;
+        let (per_task, least, most) =
+            if self.space.gpus.is_empty() { (1e-6, 18.0, 48.0) } else { (5e-6, 27.0, 32.0) };
+        let tasks = seconds / 5.0 / LARGE_SIMULATIONS / per_task;
+        // An update of one tile is 2·nb³ operations.
+        let per_cube = self.routine.flops(Precision::F64, 1) / 2.0;
+        (tasks / per_cube).cbrt().clamp(least, most) as usize
+    }
+
     /// About how many samples a size takes, at the least.
     pub fn samples_per_size(&self) -> usize {
         let tile_sizes = self.grid.tile_sizes.len();
@@ -128,7 +189,7 @@ impl Search {
             Some(nb) if !self.tries_subsets && !self.space.gpus.is_empty() => {
                 self.space.on_every_device(nb)
             }
-            _ => self.space.untuned(self.routine, self.precision, n),
+            _ => self.space.untuned(self.routine, self.precision, Dimensions::square(n)),
         };
         (n.div_ceil(plan.tile_size) <= MOST_UNTUNED_TILES).then_some(plan)
     }

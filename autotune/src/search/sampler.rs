@@ -31,7 +31,7 @@ impl<'a> Sampler<'a> {
     /// The time of one call.
     pub fn sample(&mut self, n: usize, plan: &Plan) -> Result<f64, Stop> {
         let taken = if n == self.n { self.samples.len() } else { 0 };
-        self.budget.announce(Step { activity: self.activity, n, nb: plan.tile_size, taken })?;
+        self.budget.announce(Step { taken, ..Step::new(self.activity, n, plan.tile_size) })?;
         if !self.affords(n, 1) {
             return Err(Stop::OutOfTime);
         }

@@ -14,19 +14,23 @@ use crate::{Activity, Options, default_tile_size};
 const PAPER_SIZES: [usize; 8] = [2000, 4000, 8000, 12000, 16000, 20000, 24000, 28000];
 const PAPER_TILES: [usize; 8] = [208, 256, 288, 320, 384, 448, 512, 576];
 
-fn search(strategy: Strategy, sizes: &[usize], tile_sizes: &[usize], repeats: usize) -> Search {
+pub fn search(strategy: Strategy, sizes: &[usize], tile_sizes: &[usize], repeats: usize) -> Search {
     let (routine, precision) = (Routine::Cholesky, Precision::F64);
     let options = Options { sizes: sizes.to_vec(), tile_sizes: vec![1000], ..Options::default() };
     Search {
         routine,
         precision,
         strategy,
+        tunes_blocking: false,
+        cases: Vec::new(),
         grid: SearchGrid {
             tile_sizes: tile_sizes.to_vec(),
             ..SearchGrid::new(&options, routine, precision, &desktop()).unwrap()
         },
         space: Space {
             has_batches: false,
+            blocking: Default::default(),
+            untuned_blocking: Default::default(),
             cores: 2,
             gpus: vec![],
             policy: None,
@@ -35,6 +39,7 @@ fn search(strategy: Strategy, sizes: &[usize], tile_sizes: &[usize], repeats: us
         conditions: Conditions::default(),
         repeats,
         is_simulated: false,
+        is_elsewhere: false,
         refines: false,
         tries_subsets: false,
         earlier: None,

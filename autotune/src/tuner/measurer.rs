@@ -2,18 +2,17 @@
 
 use std::cell::RefCell;
 
-use tilework_linalg::{Call, Grains, OwnGrain};
+use tilework_linalg::Call;
 use tilework_models::platform::{self, PlatformModel, Specification};
-use tilework_models::tuning::{SearchRecord, Table, TunedGrain};
-use tilework_models::{Plan, Precision, rounded};
+use tilework_models::tuning::{SearchRecord, Table};
+use tilework_models::{Precision, rounded};
 
 use crate::auto::Auto;
 use crate::budget::{Activity, Budget};
 use crate::calibration::calibrate;
-use crate::grains::tune_own;
 use crate::measure::{Host, Predictor};
 use crate::search::{Sampler, Search};
-use crate::{Setup, Stop, Strategy, TuneError};
+use crate::{Setup, Stop, Strategy};
 
 /// The part of a search's budget that its calibration may take.
 const CALIBRATING: f64 = 0.3;
@@ -21,23 +20,14 @@ const CALIBRATING: f64 = 0.3;
 pub(super) struct Measurer<'a> {
     setup: &'a Setup,
     target: &'a Specification,
-    host: Host,
+    pub host: &'a Host,
     /// All that has been calibrated.
     pub models: Option<PlatformModel>,
 }
 
 impl<'a> Measurer<'a> {
-    pub fn new(setup: &'a Setup, target: &'a Specification) -> Self {
-        let host = Host::new(target.cores, setup.gpus.clone(), setup.options.own_policy.clone());
+    pub fn new(setup: &'a Setup, target: &'a Specification, host: &'a Host) -> Self {
         Self { setup, target, host, models: setup.options.platform.clone() }
-    }
-
-    /// Tunes one of our own grains, which later searches then run with.
-    pub fn tune_own(&mut self, own: OwnGrain, plan: &Plan) -> Result<TunedGrain, TuneError> {
-        let tuned = tune_own(own, &self.host, plan)?;
-        let grain = tilework_grains::in_flow(tuned.granularity.clone());
-        self.host.grains = Grains::clone(&self.host.grains).with(own, grain).into();
-        Ok(tuned)
     }
 
     pub fn calibrate(
@@ -50,10 +40,10 @@ impl<'a> Measurer<'a> {
             budget.charge(if self.setup.emulates_runs { seconds } else { 0.0 });
             return Ok(platform.clone());
         }
-        let new = calibrate(&self.host, search, self.target.clone(), budget, seconds)?;
+        let new = calibrate(self.host, search, self.target.clone(), budget, seconds)?;
         let merged = self.models.as_ref().map(|old| platform::merge(&new, old));
         self.models = merged.or_else(|| Some(new.clone()));
-        self.host.models = Some(new.clone());
+        self.host.models.replace(Some(new.clone()));
         Ok(new)
     }
 
@@ -89,10 +79,11 @@ impl<'a> Measurer<'a> {
         let real_runs = match (search.is_simulated, self.setup.emulates_runs) {
             (true, _) => None,
             (false, true) => Some(exact.emulate_runs()),
-            (false, false) => Some(self.host.stopwatch(routine, precision)?),
+            (false, false) => Some(self.host.measure(routine, precision)?),
         };
         let outcome = if has_shortlists {
-            let quick = Predictor { most_tiles: most_tiles(search, budget.left()), ..exact };
+            let quick =
+                Predictor { most_tiles: search.most_simulated_tiles(budget.left()), ..exact };
             let simulator = Sampler::new(quick.measure(), Activity::Simulating, budget);
             Auto::new(search, budget, simulator, real_runs).fill(table)
         } else if let Some(real_runs) = real_runs {
@@ -104,15 +95,4 @@ impl<'a> Measurer<'a> {
         table.seconds = rounded(budget.spent() - start);
         outcome
     }
-}
-
-/// The finest tiling that `auto` simulates whole, so that its shortlists take about a fifth of `seconds`.
-fn most_tiles(search: &Search, seconds: f64) -> usize {
-    const LARGE_SIMULATIONS: f64 = 200.0;
-    let (per_task, least, most) =
-        if search.space.gpus.is_empty() { (1e-6, 18.0, 48.0) } else { (5e-6, 27.0, 32.0) };
-    let tasks = seconds / 5.0 / LARGE_SIMULATIONS / per_task;
-    // An update of one tile is 2·nb³ operations.
-    let per_cube = search.routine.flops(Precision::F64, 1) / 2.0;
-    (tasks / per_cube).cbrt().clamp(least, most) as usize
 }

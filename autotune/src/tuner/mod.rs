@@ -2,34 +2,35 @@
 
 mod measurer;
 mod planning;
+mod run;
+mod stages;
 #[cfg(test)]
 mod tests;
 
-use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tilework_linalg::OwnGrain;
 use tilework_models::platform::{PlatformModel, Specification};
+use tilework_models::record::Job;
 use tilework_models::tuning::{
-    Conditions, Fingerprint, PointRecord, Table, TunedGrain, TuningFile,
+    Conditions, Fingerprint, Table, TunedGrain, TuningFile, have_same_key,
 };
-use tilework_models::{FileError, Precision, Routine, flop_weight};
+use tilework_models::{FileError, Precision, Routine};
 
 use self::measurer::Measurer;
 pub use self::planning::warm_start;
-use crate::budget::{Activity, Budget, Step};
+use self::run::Run;
+use self::stages::{Stages, shares};
+use crate::budget::Activity;
+use crate::confirm::Choices;
+use crate::measure::{Emulation, Host, Testbed};
 use crate::search::Search;
-use crate::{Options, Setup, Stop, Strategy};
+use crate::{Setup, Stop};
 
-/// The rest of a budget is for starting, saving, and a last sample that is slower than expected.
-const SPENDABLE: f64 = 0.95;
-/// How many shares of the remaining budget a routine in `f64` may take; any other search has one.
-const F64_SHARES: f64 = 6.0;
-/// A shorter budget is better spent on tile sizes.
-const LEAST_FOR_GRAINS: Duration = Duration::from_secs(30);
 const CALIBRATION_BUDGET: Duration = Duration::from_secs(25);
+const CHECK_BUDGET: Duration = Duration::from_secs(40);
 
 /// A tuning run whose options have been checked against its machine.
 #[derive(Clone, Debug)]
@@ -38,6 +39,8 @@ pub struct Tuner {
     /// The machine, with the cores and GPUs that are to be tuned.
     target: Specification,
     searches: Vec<Search>,
+    /// The calls of a program and their counts, if only those are tuned.
+    workload: Option<Vec<(Job, u64)>>,
     budget: Option<Duration>,
 }
 
@@ -46,6 +49,7 @@ pub struct Tuner {
 #[non_exhaustive]
 pub struct Progress {
     activity: Activity,
+    is_busy: bool,
     /// The routine.
     pub routine: Routine,
     /// The precision.
@@ -66,11 +70,12 @@ pub struct Outcome {
     pub tables: Vec<Table>,
     /// The granularity of our own recursions and chains, after a full run of [`Strategy::Auto`].
     pub grains: Vec<TunedGrain>,
-    /// The models of the machine, as far as they were calibrated or given.
+    /// The models of the machine, as far as they were given, or calibrated while it was idle.
     pub platform: Option<PlatformModel>,
     /// Why some of what was asked for is missing, if it is.
     pub stop: Option<Stop>,
     machine: Fingerprint,
+    was_busy: bool,
 }
 
 impl Outcome {
@@ -89,6 +94,37 @@ impl Activity {
     }
 }
 
+/// Whether something else is taking the cores.
+pub fn is_busy(progress: Progress) -> bool {
+    progress.is_busy
+}
+
+/// Whether something did for a good part of a run.
+pub fn was_busy(outcome: &Outcome) -> bool {
+    outcome.was_busy
+}
+
+/// Sets stored plans against the defaults again. The outcome has the tables and the grains that are for
+/// the tuner's routines and devices, without the plans that no longer win.
+pub fn check_tuning(
+    tuner: &Tuner,
+    (tables, grains): (&[Table], &[TunedGrain]),
+    watch: impl FnMut(Progress) -> ControlFlow<()>,
+) -> Outcome {
+    let stored = |search| {
+        let table = tables.iter().find(|table| have_same_key(table, &Search::table(search)))?;
+        Some(Choices { search, table: table.clone(), is_spoilt: false })
+    };
+    let mut all = Vec::from_iter(tuner.searches.iter().filter_map(stored));
+    let is_own =
+        |it: &&TunedGrain| OwnGrain::named(&it.name).is_some() && it.cores == tuner.target.cores;
+    let mut grains = Vec::from_iter(grains.iter().filter(is_own).cloned());
+    tuner.staged(Some(tuner.setup.options.budget.unwrap_or(CHECK_BUDGET)), watch, |mut stages| {
+        stages.confirm(&mut all, &mut grains, true);
+        stages.outcome(all, grains)
+    })
+}
+
 /// The conditions under which a tuner's tables will serve.
 pub fn tuned_conditions(tuner: &Tuner) -> &Conditions {
     &tuner.setup.conditions
@@ -105,131 +141,51 @@ impl Tuner {
         self.budget
     }
 
-    /// Searches, with real calls on threads of its own. `watch` is called before each sample, and
-    /// ends the run by returning [`ControlFlow::Break`]; the finished sizes are kept.
-    pub fn run(&self, mut watch: impl FnMut(Progress) -> ControlFlow<()>) -> Outcome {
-        let start = Instant::now();
-        let mut measurer = Measurer::new(&self.setup, &self.target);
-        let grains = match self.tune_own_grains(&mut measurer, &mut watch) {
-            Ok(grains) => grains,
-            Err(stop) => return self.outcome(measurer, Some(stop)),
-        };
-        let spent = if grains.is_empty() { Duration::ZERO } else { start.elapsed() };
-        let (left, mut tables) = (self.budget.map(|all| all.saturating_sub(spent)), Vec::new());
-        let stop = self.for_each_search(left, watch, |search, budget| {
-            let mut table = search.table();
-            // Under the default budget, the default sizes are those that it reaches.
-            let is_open_ended = search.grid.is_default && self.setup.options.budget.is_none();
-            let outcome = match measurer.fill(search, &mut table, budget) {
-                Err(Stop::OutOfTime) if is_open_ended => Ok(()),
-                outcome => outcome,
-            };
-            table.complete = outcome.is_ok();
-            if let Some(last) = table.points.last_mut() {
-                PointRecord::of_mut(last).stops_short = last.n < search.sufficient_size;
-                tables.push(table);
-            }
-            outcome
-        });
-        Outcome { tables, grains, ..self.outcome(measurer, stop) }
+    /// Searches, with real calls on threads of its own, and then confirms what it has chosen. `watch` is
+    /// called before each sample, and ends the run by returning [`ControlFlow::Break`]. The finished sizes
+    /// are then kept, with the default plan where nothing better has been confirmed.
+    pub fn run(&self, watch: impl FnMut(Progress) -> ControlFlow<()>) -> Outcome {
+        self.staged(self.budget, watch, |stages| stages.tune())
     }
 
     /// Only times the kernels and the links, in 25 seconds unless the options have a budget. The
     /// outcome has no tables.
     pub fn calibrate(&self, watch: impl FnMut(Progress) -> ControlFlow<()>) -> Outcome {
-        let mut measurer = Measurer::new(&self.setup, &self.target);
         let time = self.setup.options.budget.unwrap_or(CALIBRATION_BUDGET);
-        let stop = self.for_each_search(Some(time), watch, |search, budget| {
-            measurer.calibrate(search, budget, 0.9 * budget.left()).map(drop)
-        });
-        self.outcome(measurer, stop)
-    }
-
-    fn outcome(&self, measurer: Measurer<'_>, stop: Option<Stop>) -> Outcome {
-        let machine = self.target.fingerprint.clone();
-        Outcome { tables: vec![], grains: vec![], platform: measurer.models, stop, machine }
-    }
-
-    /// A full run on this machine starts with these, since the searches' panels depend on them.
-    fn tune_own_grains(
-        &self,
-        measurer: &mut Measurer<'_>,
-        watch: &mut impl FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<Vec<TunedGrain>, Stop> {
-        let Options { strategy, sizes, tile_sizes, platform, kernels, .. } = &self.setup.options;
-        let is_full = *strategy == Strategy::Auto && sizes.is_empty() && tile_sizes.is_empty();
-        let is_usual = platform.is_none() && kernels.is_none();
-        let time = self.budget.filter(|&time| is_full && is_usual && time >= LEAST_FOR_GRAINS);
-        let (Some(time), Some(search)) = (time, self.searches.first()) else { return Ok(vec![]) };
-        let step = Step { activity: Activity::TuningGrains, n: 0, nb: 256, taken: 0 };
-        let (start, mut grains) = (Instant::now(), Vec::new());
-        for own in OwnGrain::ALL.into_iter().take_while(|_| start.elapsed() < time / 8) {
-            if watch(progress(search, step, 0.0)).is_break() {
-                return Err(Stop::Interrupted);
-            }
-            grains.push(measurer.tune_own(own, &search.space.on(&[], step.nb))?);
-        }
-        Ok(grains)
-    }
-
-    /// Gives each search its part of the `time`. What one leaves goes to those after it.
-    fn for_each_search(
-        &self,
-        time: Option<Duration>,
-        watch: impl FnMut(Progress) -> ControlFlow<()>,
-        mut work: impl FnMut(&Search, &Budget<'_>) -> Result<(), Stop>,
-    ) -> Option<Stop> {
-        let seconds = time.map_or(f64::INFINITY, |time| SPENDABLE * time.as_secs_f64());
-        let (watch, done) = (RefCell::new(watch), Cell::new(0.0_f64));
-        let (mut spent, mut stop) = (0.0, None);
-        for (index, search) in self.searches.iter().enumerate() {
-            let report = |step: Step, own: f64| {
-                let part = self.work_done(index, step).max((spent + own) / seconds);
-                done.set(done.get().max(part).min(1.0));
-                watch.borrow_mut()(progress(search, step, done.get()))
-            };
-            let part = shares(&self.searches[index..=index]) / shares(&self.searches[index..]);
-            let budget = Budget::new(part * (seconds - spent), &report);
-            stop = work(search, &budget).err().or(stop);
-            spent += budget.spent();
-            if !matches!(stop, None | Some(Stop::OutOfTime)) {
-                break;
-            }
-        }
-        stop
-    }
-
-    /// The part of the run that is behind `step` of the search at `index`.
-    fn work_done(&self, index: usize, step: Step) -> f64 {
-        if self.setup.options.strategy == Strategy::Auto {
-            return shares(&self.searches[..index]) / shares(&self.searches);
-        }
-        let reached = if step.activity == Activity::Calibrating { 0 } else { step.n };
-        let (mut done, mut all) = (0.0, 0.0);
-        for (at, search) in self.searches.iter().enumerate() {
-            for &n in &search.grid.sizes {
-                let Search { routine, precision, .. } = *search;
-                let real_bytes = precision.bytes() as f64 / flop_weight(precision).sqrt();
-                let work = routine.flops(precision, n) * real_bytes;
-                all += work;
-                if (at, n) < (index, reached) {
-                    done += work;
-                } else if (at, n) == (index, reached) {
-                    // A climb usually goes past its least number of samples.
-                    let expected = search.samples_per_size() + search.repeats;
-                    done += work * (step.taken as f64 / expected as f64).min(1.0);
+        self.staged(Some(time), watch, |mut stages| {
+            for (index, search) in self.searches.iter().enumerate() {
+                let [before, own, rest] = [0..index, index..index + 1, index..self.searches.len()]
+                    .map(|range| shares(&self.searches[range]));
+                let (seconds, done) =
+                    (stages.run.left() * own / rest, |_| before / (before + rest));
+                let (outcome, _) = stages.run.stage(seconds, search.subject(), done, |budget| {
+                    stages.measurer.calibrate(search, budget, 0.9 * budget.left()).map(drop)
+                });
+                if !stages.goes_on(outcome) {
+                    break;
                 }
             }
-        }
-        done / all
+            stages.outcome(Vec::new(), Vec::new())
+        })
     }
-}
 
-fn progress(search: &Search, Step { activity, n, nb, .. }: Step, done: f64) -> Progress {
-    let Search { routine, precision, .. } = *search;
-    Progress { activity, routine, precision, n, tile_size: nb, done }
-}
-
-fn shares(searches: &[Search]) -> f64 {
-    searches.iter().map(|it| if it.precision == Precision::F64 { F64_SHARES } else { 1.0 }).sum()
+    /// Gives `work` the machine, and a run of at most this `time`.
+    fn staged(
+        &self,
+        time: Option<Duration>,
+        mut watch: impl FnMut(Progress) -> ControlFlow<()>,
+        work: impl FnOnce(Stages<'_>) -> Outcome,
+    ) -> Outcome {
+        let (options, own_policy) = (&self.setup.options, self.setup.options.own_policy.as_ref());
+        let host = Host::new(&self.target, self.setup.gpus.clone(), own_policy.cloned());
+        let emulation = options.platform.as_ref().map(|platform| Emulation {
+            platform,
+            own_policy,
+            estimated: Default::default(),
+        });
+        let testbed: &dyn Testbed = emulation.as_ref().map_or(&host, |emulation| emulation);
+        let run = Run::new(time, emulation.is_none().then_some(testbed), &mut watch);
+        let measurer = Measurer::new(&self.setup, &self.target, &host);
+        work(Stages { tuner: self, run: &run, measurer, testbed, stop: None })
+    }
 }

@@ -6,6 +6,7 @@ use tilework_kernels_cpu::KernelChoice;
 use tilework_kernels_gpu::nominal_rate;
 use tilework_linalg::Description;
 use tilework_models::platform::{InstalledGpu, PlatformModel, Specification};
+use tilework_models::record::{self, Job};
 use tilework_models::tuning::{Fingerprint, Table, have_same_key};
 use tilework_models::{BEST_KERNELS, Precision, Routine};
 use tilework_runtime::{Machine, available_memory, policy_named};
@@ -13,12 +14,13 @@ use tilework_runtime::{Machine, available_memory, policy_named};
 use super::Tuner;
 use crate::grid::{SearchGrid, saturating_size};
 use crate::options::invalid;
+use crate::race::usual_cases;
 use crate::search::Search;
 use crate::space::Space;
 use crate::{Options, Setup, Strategy, TuneError};
 
 /// Without GPUs, and with.
-const DEFAULT_BUDGETS: [Duration; 2] = [Duration::from_secs(120), Duration::from_secs(300)];
+const DEFAULT_BUDGETS: [Duration; 2] = [Duration::from_secs(90), Duration::from_secs(300)];
 const DEFAULT_REPEATS: usize = 3;
 
 /// The machine that is to be tuned, and its kernel sets, the default first.
@@ -35,11 +37,42 @@ impl Setup {
             Some(platform) => self.modelled_target(platform)?,
             None => self.local_target(machine)?,
         };
-        let searches = self.searches(&target, kernel_sets)?;
+        let workload = self.workload()?;
+        let mut searches = self.searches(&target, kernel_sets)?;
+        if let Some(calls) = &workload {
+            let is_for =
+                |search: &Search, job: &Job| search.subject() == (job.routine, job.precision);
+            searches.retain(|search| {
+                calls.iter().any(|(job, _)| is_for(search, job) && search.has_choices(job.size))
+            });
+            if searches.is_empty() {
+                let cause = "it has no call to tune: those up to n = 128 have only one plan, and \
+                             those of other routines and precisions than the ones named are left out";
+                return Err(invalid("workload", cause));
+            }
+        }
         let has_budget = self.options.strategy == Strategy::Auto && !self.is_simulated();
         let default_budget = DEFAULT_BUDGETS[usize::from(!target.gpus.is_empty())];
         let budget = self.options.budget.or(has_budget.then_some(default_budget));
-        Ok(Tuner { setup: self, target, searches, budget })
+        Ok(Tuner { setup: self, target, searches, workload, budget })
+    }
+
+    /// The calls of the options' record, each with its count.
+    fn workload(&self) -> Result<Option<Vec<(Job, u64)>>, TuneError> {
+        let Options { workload: Some(path), strategy, sizes, tile_sizes, platform, .. } =
+            &self.options
+        else {
+            return Ok(None);
+        };
+        if *strategy != Strategy::Auto
+            || !sizes.is_empty()
+            || !tile_sizes.is_empty()
+            || platform.is_some()
+        {
+            let cause = "its calls are tuned on this machine, so it takes no strategy, sizes, tile sizes or platform";
+            return Err(invalid("workload", cause));
+        }
+        record::read(path).map(Some).map_err(TuneError::Record)
     }
 
     fn is_simulated(&self) -> bool {
@@ -111,7 +144,13 @@ impl Setup {
                 policy: policy.clone(),
                 kernel_sets: kernel_sets.clone(),
                 has_batches: !is_simulated && options.platform.is_none(),
+                blocking: self.untuned_blocking,
+                untuned_blocking: self.untuned_blocking,
             };
+            let tunes_blocking = is_free && options.platform.is_none();
+            let has_cases = tunes_blocking
+                && options.sizes.is_empty()
+                && (precision == Precision::F64 || !options.precisions.is_empty());
             for &routine in Routine::ALL.iter().filter(is_asked) {
                 let mut space = space.clone();
                 space.gpus.retain(|_| Description::of(routine).tiles.on_gpus.is_some());
@@ -124,8 +163,11 @@ impl Setup {
                     conditions: self.conditions.clone(),
                     repeats,
                     is_simulated,
+                    is_elsewhere: options.platform.is_some() && !self.emulates_runs,
                     refines: options.refine || is_free,
                     tries_subsets: options.subsets || is_free,
+                    tunes_blocking,
+                    cases: if has_cases { usual_cases(routine) } else { Vec::new() },
                     earlier: None,
                     sufficient_size: given_size.unwrap_or(saturating_size(precision, target)),
                 });
@@ -150,6 +192,7 @@ pub fn warm_start(tuner: &mut Tuner, stored: &[Table]) {
         };
         search.earlier = stored.iter().find(is_usable).cloned();
         search.tries_subsets &= search.earlier.is_none();
+        search.tunes_blocking &= search.earlier.is_none();
     }
 }
 

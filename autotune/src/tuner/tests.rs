@@ -2,11 +2,12 @@
 
 use tilework_models::Plan;
 use tilework_models::platform::{Curve, Sample};
-use tilework_models::tuning::{SearchRecord, is_one_tile, look_up, size_limit};
+use tilework_models::tuning::{PointRecord, SearchRecord, is_one_tile, look_up, size_limit};
 use tilework_runtime::Machine;
 
 use super::*;
 use crate::grid::tests::machine;
+use crate::{Options, Strategy};
 
 /// A core runs at `gflops` on large tiles, and at half that on tiles of 24.
 fn made_up(cores: usize, gflops: f64) -> PlatformModel {

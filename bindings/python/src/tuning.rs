@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
-use tilework::internal::{TuningFile, tuned_conditions};
+use tilework::internal::{TuningFile, tuned_conditions, was_busy};
 use tilework::tuning::{self, FileError, Options, Stop, TuneError};
 
 use crate::call::Context;
@@ -62,7 +62,8 @@ fn run(options: Options, output: Option<PathBuf>) -> PyResult<(PathBuf, Vec<Stri
         outcome.save(&path).map_err(unwritable)?;
     }
     signal?;
-    let mut warnings = Vec::new();
+    let busy = "the machine was busy, so plans could not be confirmed; tune again when it is idle";
+    let mut warnings = Vec::from_iter(was_busy(&outcome).then(|| busy.to_owned()));
     match outcome.stop {
         Some(Stop::Failed(error)) => return Err(failure(error)),
         _ if outcome.tables.is_empty() => {

@@ -1,6 +1,7 @@
 //! The `install-tune` program, run in a temporary folder with its own configuration folder.
 
 mod bad_files;
+mod confirmation;
 #[cfg(target_os = "linux")]
 mod mishaps;
 #[cfg(target_os = "linux")]
@@ -140,7 +141,9 @@ fn ending(command: &mut Command) -> (Option<i32>, String) {
 
 /// A run that simulates one size on [`PLATFORM`], and so always stores the same.
 fn simulated(n: usize) -> String {
-    format!("--platform {PLATFORM} --routine cholesky --strategy s3 --tile-sizes 96 --sizes {n}")
+    format!(
+        "--platform {PLATFORM} --routine cholesky --strategy s3 --tile-sizes 96 --raw --sizes {n}"
+    )
 }
 
 /// A machine of two cores, each of which multiplies at 20 GF/s.

@@ -7,20 +7,19 @@ use serde_json::{Value, json};
 
 use crate::{INSTALLED, LOCAL, PLATFORM, Sandbox, column, remarks};
 
-const QUICK: &str = "--routine cholesky --sizes 200,100 --tile-sizes 24,48 --repeats 1";
+const QUICK: &str = "--routine cholesky --sizes 200,100 --tile-sizes 24,48 --repeats 1 --raw";
 
 #[test]
-fn a_run_writes_here_installs_a_copy_and_prints_the_gain() {
+fn a_run_writes_here_installs_a_copy_and_prints_its_choices() {
     let sandbox = Sandbox::new();
-    let printed = sandbox.succeed(&format!("{QUICK} --strategy s1"));
+    let printed = sandbox.succeed(&format!("{QUICK} --strategy s1 --verbose"));
     assert_eq!(sandbox.read(LOCAL), sandbox.read(INSTALLED));
     let points = &sandbox.tables(LOCAL)[0]["points"];
-    let rate = |holder: &Value| holder["gflops"].as_f64().unwrap();
-    let gain = 100.0 * (rate(&points[1]) / rate(&points[1]["untuned"]) - 1.0);
-    let row: Vec<_> = printed.lines().last().unwrap().split_whitespace().collect();
+    let rate = points[1]["gflops"].as_f64().unwrap();
+    let row: Vec<_> = printed.lines().nth(3).unwrap().split_whitespace().collect();
     assert_eq!(
-        [row[0], row[1], row[5]],
-        ["200", &points[1]["nb"].to_string(), &format!("{gain:+.1}%")]
+        [row[0], row[1], row[2]],
+        ["200", &points[1]["nb"].to_string(), &format!("{rate:.1}")]
     );
 }
 
@@ -162,10 +161,11 @@ fn an_interrupt_keeps_the_finished_sizes_and_the_old_tables_others() {
     use std::process::Stdio;
 
     let sandbox = Sandbox::new();
-    sandbox.succeed("--routine cholesky --sizes 50,700 --tile-sizes 96 --repeats 1");
+    sandbox.succeed("--routine cholesky --sizes 50,700 --tile-sizes 96 --repeats 1 --raw");
     // So many sizes follow the first that the signal comes long before the end.
     let sizes: Vec<_> = (50..250).map(|n| n.to_string()).collect();
-    let arguments = format!("--strategy s1 --tile-sizes 24 --sizes {}", sizes.join(","));
+    let arguments =
+        format!("--strategy s1 --tile-sizes 24 --raw --verbose --sizes {}", sizes.join(","));
     let mut command = sandbox.command(&arguments);
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);

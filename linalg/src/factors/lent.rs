@@ -1,6 +1,7 @@
 //! Factors that last for one call. For a small matrix, nothing is allocated and no count is taken.
 
 use tilework_dense::{Layout, MatrixMut, MatrixRef};
+use tilework_models::Dimensions;
 
 use super::owned::{check_parts, check_shape};
 use super::{Factorisation, Factors, Form, Parts};
@@ -21,6 +22,7 @@ impl Form {
         if !engine.is_direct(a.rows().max(a.cols())) || blocks.is_some_and(|[rows, _]| rows > 1) {
             return work(Factorisation::unchecked(engine.clone(), self, a)?.factors());
         }
+        engine.observe::<T>(self, Dimensions::of(shape(a.view())));
         let (mut swaps, mut scalars) = (Short::new(), Short::new());
         swaps.extend(0..if self.kind.has_swaps { count } else { 0 });
         let mut blocks = blocks.map(|[rows, cols]| {

@@ -1,6 +1,7 @@
 //! A factorisation that owns its parts, and refuses what they cannot be trusted with.
 
 use tilework_dense::{AsMatrix, AsMatrixMut, Layout, Matrix, MatrixMut, MatrixRef, Op, c64};
+use tilework_models::Dimensions;
 use tilework_runtime::device::Residence;
 
 use super::{Factors, Form, Parts};
@@ -88,6 +89,7 @@ impl<T: Element, M: AsMatrixMut<Entry = T>> Factorisation<M> {
     ) -> Result<Self, Error> {
         let matrix = storage.as_matrix_mut();
         let count = check_shape(form, matrix.view())?;
+        engine.observe::<T>(form, Dimensions::of(shape(matrix.view())));
         let mut swaps = if form.kind.has_swaps { vec![0; count] } else { Vec::new() };
         let (mut blocks, residence) =
             (blank_blocks(&engine, form, matrix.view())?, residence(&engine));

@@ -1,6 +1,7 @@
 //! Working with factors that lie in this process's memory.
 
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangular};
+use tilework_models::Dimensions;
 use tilework_runtime::device::Residence;
 use tilework_runtime::interrupt::checkpoint;
 
@@ -103,7 +104,17 @@ impl<'a, T: Element> Factors<'a, T> {
     #[inline]
     pub fn solve(self, op: Op, b: MatrixMut<'_, T>) -> Result<(), Error> {
         checks::size("the rows of the right-hand side", b.rows(), self.matrix.rows())?;
-        self.form.algorithm().solve(self, op, b)
+        let size = Dimensions { vectors: b.cols(), ..Dimensions::of(shape(self.matrix)) };
+        if size.is_solve() {
+            self.engine.observe::<T>(self.form, size);
+        }
+        self.form.algorithm().solve(self.on(self.engine.for_solve(b.cols())), op, b)
+    }
+
+    /// The same factors under another plan, which has their tile size.
+    #[inline]
+    pub fn on(self, engine: &'a Engine) -> Self {
+        Self { engine, ..self }
     }
 
     /// Sets all of X to A⁻¹.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Finding;
 use crate::message::printable;
 use crate::{Granularity, Leaf};
 
@@ -26,12 +27,17 @@ pub struct TunedGrain {
     /// How long the search took.
     #[serde(default)]
     pub search_seconds: f64,
+    /// What fresh runs showed, for one of the library's own.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Finding>,
 }
 
 /// A choice that has no times yet.
 pub fn new_grain(name: &str, cores: usize, granularity: Granularity) -> TunedGrain {
     let name = name.to_owned();
-    TunedGrain { name, cores, granularity, seconds: 0.0, untuned_seconds: 0.0, search_seconds: 0.0 }
+    let [seconds, untuned_seconds, search_seconds] = [0.0; 3];
+    TunedGrain { name, cores, granularity, seconds, untuned_seconds, search_seconds, finding: None }
 }
 
 impl TunedGrain {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Finding;
 use crate::Plan;
 use crate::limits::{MAX_BATCH, MAX_CORES, MAX_GPUS, MAX_ORDER, MAX_TILE_SIZE, within};
 
@@ -33,6 +34,9 @@ pub struct PointRecord {
     /// The untuned default, timed in turn with the candidates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub untuned: Option<Baseline>,
+    /// A search's raw choice has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Finding>,
     /// Set if this size was not measured: the smaller size whose plan and rate these are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub carried_from: Option<usize>,
@@ -88,15 +92,29 @@ pub fn is_one_tile(point: &Point) -> bool {
     point.plan.tile_size >= point.n
 }
 
+/// Checks all of a plan but its tile size.
+pub(super) fn check_plan(Plan { batch, cores, gpus, blocking, .. }: &Plan) -> Result<(), String> {
+    within("batch", *batch, 1..=MAX_BATCH)?;
+    blocking.check()?;
+    within("cores", gpus.len().max(*cores), 1..=MAX_CORES)?;
+    within("the number of GPUs", gpus.len(), 0..=MAX_GPUS)
+}
+
 impl Point {
+    /// Whether it was set against the default, and has that one's tile size.
+    pub(super) fn follows_formula(&self) -> bool {
+        let PointRecord { finding, untuned, .. } = self.record;
+        finding.is_some() && untuned.is_some_and(|untuned| untuned.nb == self.plan.tile_size)
+    }
+
+    pub(super) fn is_untested(&self) -> bool {
+        self.record.finding == Some(Finding::Untested)
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
-        let Plan { tile_size, batch, cores, gpus, .. } = &self.plan;
         within("n", self.n, 1..=MAX_ORDER)?;
-        within("nb", *tile_size, 1..=MAX_TILE_SIZE)?;
-        within("batch", *batch, 1..=MAX_BATCH)?;
-        self.plan.blocking.check()?;
-        within("cores", gpus.len().max(*cores), 1..=MAX_CORES)?;
-        within("the number of GPUs", gpus.len(), 0..=MAX_GPUS)?;
+        within("nb", self.plan.tile_size, 1..=MAX_TILE_SIZE)?;
+        check_plan(&self.plan)?;
         let PointRecord { every_device, untuned, .. } = self.record;
         let rates = [Some(self.gflops), every_device, untuned.map(|it| it.gflops)];
         match rates.into_iter().flatten().find(|rate| !(0.0..f64::INFINITY).contains(rate)) {

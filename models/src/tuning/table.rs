@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Conditions, Point, Trial};
-use crate::limits::{MAX_CORES, MAX_GPUS, within};
+use super::{Case, Conditions, Finding, Point, Trial};
+use crate::limits::{MAX_CORES, MAX_GPUS, MAX_TILE_SIZE, within};
 use crate::{Precision, Routine};
 
 /// What one search found for one routine in one precision.
@@ -52,6 +52,12 @@ pub struct SearchRecord {
     /// The kernels whose times the simulator had to estimate.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub estimated: BTreeSet<String>,
+    /// What the tile sizes between its points are best multiples of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tile_step: Option<usize>,
+    /// The calls that have plans of their own. With no such list, every call follows the points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cases: Option<Vec<Case>>,
     /// Every plan that was tried.
     pub trials: Vec<Trial>,
     /// The fields of later versions.
@@ -116,6 +122,10 @@ impl Table {
         for (index, point) in self.points.iter().enumerate() {
             point.check().map_err(|cause| format!("points[{index}]: {cause}"))?;
         }
+        for (index, case) in self.record.cases.iter().flatten().enumerate() {
+            case.check().map_err(|cause| format!("cases[{index}]: {cause}"))?;
+        }
+        within("tile_step", self.record.tile_step.unwrap_or(1), 1..=MAX_TILE_SIZE)?;
         within("cores", self.cores(), 1..=MAX_CORES)?;
         within("the number of GPUs", self.gpus.len(), 0..=MAX_GPUS)?;
         self.points.sort_by_key(|point| point.n);
@@ -125,7 +135,8 @@ impl Table {
         }
     }
 
-    /// Takes from an older table its unknown fields, and the sizes that are not replaced.
+    /// Takes from an older table its unknown fields, and the sizes that are not replaced. What could
+    /// not be tested replaces nothing.
     pub(super) fn merge_with(&mut self, older: Self) {
         let (new, mut old) = (&mut self.record, older.record);
         old.unknown.append(&mut new.unknown);
@@ -136,9 +147,21 @@ impl Table {
         new.earlier_searches.insert(older.strategy, older.seconds);
         new.earlier_searches.retain(|name, _| !name.is_empty() && *name != self.strategy);
 
-        let sizes: Vec<usize> = self.points.iter().map(|point| point.n).collect();
-        let replaced_up_to = sizes.last().copied().filter(|_| new.has_default_sizes).unwrap_or(0);
-        let is_kept = |n: usize| n > replaced_up_to && !sizes.contains(&n);
+        new.tile_step = new.tile_step.or(old.tile_step);
+        if let Some(old) = old.cases {
+            merge_cases(new.cases.get_or_insert_default(), old);
+        }
+
+        let sizes = Vec::from_iter(self.points.iter().map(|point| (point.n, point.is_untested())));
+        let replaced_up_to = sizes.last().filter(|_| new.has_default_sizes).map_or(0, |it| it.0);
+        let is_kept = |n: usize| match sizes.iter().min_by_key(|size| size.0.abs_diff(n)) {
+            Some(&(nearest, false)) => n > replaced_up_to && n != nearest,
+            _ => true,
+        };
+        let kept = Vec::from_iter(older.points.iter().map(|point| point.n).filter(|&n| is_kept(n)));
+        let is_covered = |n| kept.first().zip(kept.last()).is_some_and(|(&a, &b)| a <= n && n <= b);
+        self.points.retain(|point| !(point.is_untested() && is_covered(point.n)));
+        new.trials.retain(|trial| !kept.contains(&trial.n));
         if older.points.iter().any(|point| point.simulated && is_kept(point.n)) {
             new.estimated.extend(old.estimated);
         }
@@ -146,6 +169,16 @@ impl Table {
         self.points.sort_by_key(|point| point.n);
         new.trials.extend(old.trials.into_iter().filter(|trial| is_kept(trial.n)));
         new.trials.sort_by_key(|trial| trial.n);
+    }
+}
+
+fn merge_cases(new: &mut Vec<Case>, old: Vec<Case>) {
+    for old in old {
+        match new.iter_mut().find(|new| new.size == old.size) {
+            Some(new) if new.finding == Some(Finding::Untested) => *new = old,
+            Some(_) => {}
+            None => new.push(old),
+        }
     }
 }
 

@@ -23,7 +23,7 @@ use crate::settings::Settings;
 /// Everything comes from the first file that has any of its kind.
 #[derive(Debug)]
 pub(crate) struct Tables {
-    /// One for each routine and precision.
+    /// One for each routine and precision, in the order of their lists.
     sets: Vec<TableSet>,
     models: Option<LazyPlatform>,
     /// Each name is a kind of its own.
@@ -96,9 +96,9 @@ impl Tables {
         tables
     }
 
-    pub(super) fn set(&self, routine: Routine, precision: Precision) -> &TableSet {
-        let set = self.sets.iter().find(|set| (set.routine, set.precision) == (routine, precision));
-        set.expect("every routine and precision has a set")
+    #[inline]
+    pub(crate) fn set(&self, routine: Routine, precision: Precision) -> &TableSet {
+        &self.sets[routine as usize * Precision::ALL.len() + precision as usize]
     }
 
     pub(crate) fn grain(&self, name: &str, cores: usize) -> Option<&TunedGrain> {

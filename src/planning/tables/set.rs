@@ -2,15 +2,16 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
-use tilework_autotune::default_tile_size;
+use tilework_autotune::{default_tile_size, untuned_plan};
 use tilework_kernels_cpu::KernelChoice;
 use tilework_linalg::Call;
 use tilework_models::tuning::{
-    Conditions, Fingerprint, SearchRecord, Table, look_up, nearest_in_cores, size_limit,
+    Conditions, Fingerprint, SearchRecord, Table, case_for, nearest_in_cores, plan_for, size_limit,
 };
-use tilework_models::{BEST_KERNELS, Plan, Precision, Routine};
+use tilework_models::{BEST_KERNELS, Blocking, Dimensions, Plan, Precision, Routine};
 use tilework_runtime::{MIXED_POLICY, PolicyChoice, policy_named};
 
 use crate::planning::{Choice, Source};
@@ -64,10 +65,13 @@ impl TableSet {
             let conditions = &SearchRecord::of(table).conditions;
             if !conditions.are_met_by(&process.conditions) {
                 self.note(path, &format!("a table serves only under {conditions}"));
-            } else if !table.points.is_empty() {
+            } else if !table.points.is_empty() || SearchRecord::of(table).cases.is_some() {
                 let mut table = table.clone();
                 for point in &mut table.points {
                     make_runnable(&mut point.plan, process, |text| self.note(path, &text));
+                }
+                for case in SearchRecord::of_mut(&mut table).cases.iter_mut().flatten() {
+                    make_runnable(&mut case.plan, process, |text| self.note(path, &text));
                 }
                 self.tables.push(table);
             }
@@ -79,21 +83,26 @@ impl TableSet {
         });
     }
 
-    /// The plan for order `n` on at most `cores` cores, and no GPU.
-    pub fn on_cores(&self, n: usize, cores: usize) -> Choice {
+    /// Whether a call may have a plan of its own.
+    #[inline]
+    pub fn has_case(&self, size: Dimensions) -> bool {
+        self.tables.iter().any(|table| case_for(table, size).is_some())
+    }
+
+    /// The plan of a factorisation on at most `cores` cores, and no GPU.
+    pub fn on_cores(&self, size: Dimensions, cores: usize) -> Choice {
         let tables = self.tables.iter().filter(|table| table.gpus().is_empty());
         let mut notes = self.notes.clone();
         let table = nearest_in_cores(tables, Table::cores, cores);
-        let tuned = table.and_then(|table| consult(table, n, cores, &mut notes));
-        let (plan, source) = tuned.unwrap_or_else(|| {
-            let nb = default_tile_size(self.routine, self.precision, n, cores);
-            (Plan::new(nb, cores, PolicyChoice::default().name(), &self.kernels), Source::Default)
-        });
-        Choice { plan, source, notes }
+        table.and_then(|table| self.consult(table, size, cores, &mut notes)).unwrap_or_else(|| {
+            let nb = default_tile_size(self.routine, self.precision, size.order(), cores);
+            let plan = Plan::new(nb, cores, PolicyChoice::default().name(), &self.kernels);
+            Choice { plan, source: Source::Default, notes, is_for_shape: false }
+        })
     }
 
     /// The plans of the tables that were tuned with GPUs, those with the most first.
-    pub fn beside_gpus(&self, n: usize, cores: usize) -> impl Iterator<Item = Choice> {
+    pub fn beside_gpus(&self, size: Dimensions, cores: usize) -> impl Iterator<Item = Choice> {
         let mut by_gpus = BTreeMap::<_, Vec<_>>::new();
         for table in self.tables.iter().filter(|table| !table.gpus().is_empty()) {
             let gpus = table.gpus();
@@ -101,30 +110,65 @@ impl TableSet {
         }
         by_gpus.into_values().filter_map(move |tables| {
             let table = nearest_in_cores(tables, Table::cores, cores)?;
-            let mut notes = self.notes.clone();
-            let (plan, source) = consult(table, n, cores, &mut notes)?;
+            let choice = self.consult(table, size, cores, &mut self.notes.clone())?;
             // That GPUs pay at the first tuned size says nothing of much smaller ones.
-            let is_reached = n >= table.points.first()?.n.div_ceil(2);
-            (is_reached || plan.gpus.is_empty()).then_some(Choice { plan, source, notes })
+            let is_reached =
+                choice.is_for_shape || size.order() >= table.points.first()?.n.div_ceil(2);
+            (is_reached || choice.plan.gpus.is_empty()).then_some(choice)
         })
     }
-}
 
-/// A table's plan for a call, if it has one that can run. Whatever is amiss is noted.
-fn consult(
-    table: &Table,
-    n: usize,
-    cores: usize,
-    notes: &mut Vec<String>,
-) -> Option<(Plan, Source)> {
-    notes.extend(shortfall(table, n, cores));
-    let (plan, source) = look_up(table, n, cores)?;
-    let nb = plan.tile_size;
-    if is_too_fine(n, nb, || default_tile_size(table.routine, table.precision, n, cores)) {
-        notes.push(format!("the tuned tile size {nb} cuts n = {n} into too many tiles"));
-        return None;
+    /// The cores and the blocking of the solves with a matrix's factors, each for some numbers of vectors.
+    /// The first that fits serves, and the last is the default. There are none if the tuning has no cases.
+    pub fn solves(
+        &self,
+        matrix: Dimensions,
+        cores: usize,
+    ) -> impl Iterator<Item = (RangeInclusive<usize>, usize, Blocking, Source)> {
+        let table = nearest_in_cores(&self.tables, Table::cores, cores);
+        let cases = table.and_then(|table| SearchRecord::of(table).cases.as_ref());
+        let mut serving = Vec::from_iter(cases.into_iter().flatten().filter(|case| {
+            let solve = Dimensions { vectors: case.size.vectors, ..matrix };
+            solve.is_solve() && case.is_tuned() && case.reaches(solve)
+        }));
+        serving.sort_by(|a, b| a.reach.total_cmp(&b.reach));
+        let tuned = serving.into_iter().map(move |case| {
+            let source = if case.size.shape() == matrix.shape() {
+                Source::Measured
+            } else {
+                Source::Clamped
+            };
+            (
+                case.around(case.size.vectors),
+                case.plan.cores.clamp(1, cores),
+                case.plan.blocking,
+                source,
+            )
+        });
+        tuned.chain(cases.map(|_| (1..=usize::MAX, cores, Blocking::default(), Source::Default)))
     }
-    Some((plan, source))
+
+    /// A table's plan for a call, if it has one that can run. Whatever is amiss is noted.
+    fn consult(
+        &self,
+        table: &Table,
+        size: Dimensions,
+        cores: usize,
+        notes: &mut Vec<String>,
+    ) -> Option<Choice> {
+        let (n, is_for_shape) = (size.order(), case_for(table, size).is_some());
+        notes.extend(shortfall(table, n, cores).filter(|_| !is_for_shape));
+        // A plan that serves other shapes too must leave the rule for thin ones to them.
+        let like = if is_for_shape { size } else { Dimensions::square(n) };
+        let untuned = || untuned_plan(table, like, cores.min(table.cores()), &self.kernels);
+        let (plan, source) = plan_for(table, size, cores, untuned)?;
+        let nb = plan.tile_size;
+        if is_too_fine(n, nb, || default_tile_size(table.routine, table.precision, n, cores)) {
+            notes.push(format!("the tuned tile size {nb} cuts n = {n} into too many tiles"));
+            return None;
+        }
+        Some(Choice { plan, source, notes: std::mem::take(notes), is_for_shape })
+    }
 }
 
 /// Whether a tile size gives more tiles than a search tries, and than the untuned one does. A call

@@ -42,14 +42,16 @@ fn load_under(texts: &[String], conditions: &Conditions) -> Tables {
 }
 
 fn choose(tables: &Tables, n: usize, cores: usize) -> Choice {
-    tables.set(Routine::Cholesky, Precision::F64).on_cores(n, cores)
+    tables
+        .set(Routine::Cholesky, Precision::F64)
+        .on_cores(tilework_models::Dimensions::square(n), cores)
 }
 
 #[test]
 fn a_choice_says_how_it_follows_from_the_table() {
     let tables = load(&[file(&[table("f64", 8, 96), table("f64", 1, 160)]).to_string()]);
     let at = |n, cores| {
-        let Choice { plan, source, notes } = choose(&tables, n, cores);
+        let Choice { plan, source, notes, .. } = choose(&tables, n, cores);
         assert_eq!((&*plan.policy, &*plan.kernels, notes.len()), ("prio", "faer", 0));
         (plan.tile_size, plan.cores, source)
     };
@@ -66,8 +68,12 @@ fn each_table_comes_from_the_first_file_that_has_it() {
         file(&[table("f32", 8, 96), table("f64", 8, 120)]).to_string(),
         file(&[table("f64", 8, 144)]).to_string(),
     ]);
-    let [single, double, complex] = [Precision::F32, Precision::F64, Precision::C64]
-        .map(|precision| tables.set(Routine::Cholesky, precision).on_cores(1000, 8));
+    let [single, double, complex] =
+        [Precision::F32, Precision::F64, Precision::C64].map(|precision| {
+            tables
+                .set(Routine::Cholesky, precision)
+                .on_cores(tilework_models::Dimensions::square(1000), 8)
+        });
     assert_eq!((single.plan.tile_size, single.notes.len()), (48, 0));
     assert_eq!((double.plan.tile_size, double.notes.len()), (120, 1));
     assert!(double.notes[0].contains("1.json"));
@@ -93,7 +99,7 @@ fn a_stale_or_damaged_file_gives_the_default_and_the_reason() {
         (String::new(), "empty"),
     ];
     for (text, reason) in cases {
-        let Choice { plan, source, notes } = choose(&load(&[text]), 1000, 4);
+        let Choice { plan, source, notes, .. } = choose(&load(&[text]), 1000, 4);
         assert_eq!(plan.tile_size, default_tile_size(Routine::Cholesky, Precision::F64, 1000, 4));
         assert_eq!((plan.cores, source), (4, Source::Default));
         assert!(notes[0].contains(reason) && notes[0].contains("0.json"), "{notes:?}");
@@ -106,7 +112,7 @@ fn beyond_a_short_table_the_formula_serves_and_a_note_says_so() {
     short["points"][1]["stops_short"] = json!(true);
     let tables = load(&[file(&[short]).to_string()]);
     assert_eq!(choose(&tables, 2000, 8).notes, [""; 0]);
-    let Choice { plan, source, notes } = choose(&tables, 20_000, 8);
+    let Choice { plan, source, notes, .. } = choose(&tables, 20_000, 8);
     assert_eq!((plan, source), (choose(&load(&["".into()]), 20_000, 8).plan, Source::Default));
     assert!(notes[0].contains("ends at n = 2000"), "{notes:?}");
 }

@@ -35,26 +35,42 @@ pub struct Arguments {
     /// How many times each plan is timed [default: 3]
     #[arg(long, value_name = "R", value_parser = count)]
     repeats: Option<usize>,
+    /// Tune the calls that a program has listed in this file, under TILEWORK_RECORD=FILE
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["sizes", "tile_sizes", "platform"])]
+    workload: Option<PathBuf>,
+    /// Keep the search's choices as they are, without fresh runs to confirm them
+    #[arg(long)]
+    raw: bool,
+    /// Time the installed plans against the defaults again, and drop those that no longer win
+    #[arg(long, conflicts_with_all = [
+        "strategy", "sizes", "tile_sizes", "refine", "subsets", "repeats", "workload", "raw", "platform",
+    ])]
+    pub check: bool,
     /// Tune the machine of this platform file, by simulation alone
     #[arg(long, value_name = "FILE")]
     platform: Option<PathBuf>,
     /// Write only this file, and install nothing
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Print the tuning file's content, not the table of choices
+    /// Print the tuning file's content, not the summary
     #[arg(long)]
     pub json: bool,
+    /// Also print the table of every choice
+    #[arg(long, short)]
+    pub verbose: bool,
 }
 
 const ABOUT: &str =
     "Finds the best plans for this machine, and installs them for the tilework library.
 
-The tuning goes to ./install-tuning.json and to the user's configuration folder. Lists are \
-comma-separated. Ctrl-C keeps the sizes that are finished.";
+A plan replaces the default only if fresh runs show it to be faster. The tuning goes to \
+./install-tuning.json and to the user's configuration folder. Lists are comma-separated.";
 
 const EXAMPLES: &str = "Examples:
   install-tune
   install-tune --routine cholesky --precision f64 --budget 20
+  TILEWORK_RECORD=calls.jsonl ./my-program && install-tune --workload calls.jsonl
+  install-tune --check
   install-tune --strategy s1 --sizes 1000,2000 --tile-sizes 96,192,384 --output trial.json";
 
 impl Arguments {
@@ -66,6 +82,7 @@ impl Arguments {
         options.policy = self.policy.clone();
         (options.refine, options.subsets, options.repeats) =
             (self.refine, self.subsets, self.repeats);
+        (options.workload, options.raw) = (self.workload.clone(), self.raw);
         options.platform = self.platform.as_ref().map(read_platform).transpose()?;
         Ok(options)
     }

@@ -12,8 +12,7 @@ use crate::destinations::Destinations;
 /// By default, the matrices that give each node as much as one of these orders.
 const ORDERS_A_NODE: [usize; 3] = [4000, 8000, 16000];
 
-const OPTIONS: &str =
-    "for a cluster the options are --routine, --precision, --sizes, --tile-sizes and --cores";
+const OPTIONS: &str = "for a cluster the options are --routine, --precision, --sizes, --tile-sizes, --cores and --raw";
 
 /// Each choice is saved as it is found, so an interrupt loses only the one in progress.
 pub fn run(
@@ -46,13 +45,17 @@ pub fn run(
     let (machine, routines) = (&platform.fingerprint, or(&options.routines, &distributed));
     for precision in or(&options.precisions, &[Precision::F64]) {
         for (routine, &n) in routines.iter().flat_map(|&it| sizes.iter().map(move |n| (it, n))) {
-            let tuned =
-                tune_distribution(platform, (routine, precision, n), (cores, &options.tile_sizes));
+            let tuned = tune_distribution(
+                platform,
+                (routine, precision, n),
+                (cores, &options.tile_sizes),
+                options.raw,
+            );
             let tuned = tuned.map_err(refusal)?;
             destinations.save(|path| TuningFile::save_distribution(path, machine, &tuned));
             let TunedDistribution { distribution, gflops, .. } = tuned;
             let line = format!(
-                "{routine} {precision}, n = {n}: {distribution}, {gflops:.0} GF/s simulated"
+                "{routine} {precision}, n = {n}: {distribution}, {gflops:.0} GF/s predicted"
             );
             if as_json {
                 note(line)

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tilework::internal::{Fingerprint, TuningFile};
-use tilework::tuning::{self, FileError, FileProblem, Table};
+use tilework::tuning::{self, FileError, FileProblem, Table, TunedGrain};
 use tilework_cli::{Failure, note, warn};
 
 const ELSEWHERE: &str =
@@ -79,6 +79,16 @@ impl Destinations {
     /// A machine's tables, as the library would find them.
     pub fn tables(&self, machine: &Fingerprint) -> Vec<Table> {
         self.files.last().map(|(_, content)| content.tables(machine)).unwrap_or_default()
+    }
+
+    /// Its grains, likewise.
+    pub fn grains(&self, machine: &Fingerprint) -> Vec<TunedGrain> {
+        self.files.last().map(|(_, content)| content.grains(machine)).unwrap_or_default()
+    }
+
+    /// The files that have not failed.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|(path, _)| path.as_path())
     }
 
     /// The files that have no kernel models for a machine that this version can read.

@@ -1,6 +1,7 @@
 //! `install-tune`: finds the best plans for this machine, and installs them.
 
 mod arguments;
+mod choices;
 mod cluster;
 mod destinations;
 mod summary;
@@ -9,20 +10,23 @@ use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use tilework::internal::{
-    Fingerprint, Machine, TuningFile, tuned_conditions, tuned_machine, warm_start,
+    Fingerprint, Machine, TuningFile, check_tuning, tuned_conditions, tuned_machine, warm_start,
+    was_busy,
 };
-use tilework::tuning::{self, Options, Stop};
+use tilework::tuning::{self, Options, Outcome, Stop};
 use tilework_cli::progress::ProgressLine;
 use tilework_cli::scope::refusal;
 use tilework_cli::{Failure, finish, note, print, print_json, warn};
 
 use crate::arguments::Arguments;
 use crate::destinations::Destinations;
+use crate::summary::Run;
 
 fn main() -> ExitCode {
     finish(run(&Arguments::parse()))
@@ -41,36 +45,54 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut tuner = tuning::tuner(options.clone()).map_err(refusal)?;
     let mut destinations = destinations(arguments, &options)?;
     let machine = tuned_machine(&tuner).clone();
-    warm_start(&mut tuner, &destinations.tables(&machine));
-    if !tuned_conditions(&tuner).is_empty() {
+    let (stored, stored_grains) = (destinations.tables(&machine), destinations.grains(&machine));
+    warm_start(&mut tuner, &stored);
+    if !tuned_conditions(&tuner).is_empty() && !arguments.check {
         warn(format_args!("this tuning will serve only under {}", tuned_conditions(&tuner)));
     }
 
-    let interrupted = catch_interrupts()?;
+    let (interrupted, start) = (catch_interrupts()?, Instant::now());
     let limit = tuner.budget().map(|budget| format!(", for at most {} s", budget.as_secs_f64()));
-    let mut line = ProgressLine::start(format!("tuning {machine}{}", limit.unwrap_or_default()));
-    let outcome = tuner.run(|progress| {
+    let heading = match arguments.check {
+        true => format!("checking the tuning of {machine}"),
+        false => format!("tuning {machine}{}", limit.unwrap_or_default()),
+    };
+    let mut line = ProgressLine::start(heading, arguments.verbose);
+    let watch = |progress| {
         if interrupted.load(Ordering::Relaxed) {
             return ControlFlow::Break(());
         }
         line.show(progress);
         ControlFlow::Continue(())
-    });
+    };
+    let outcome = match arguments.check {
+        true => check_tuning(&tuner, (&stored, &stored_grains), watch),
+        false => tuner.run(watch),
+    };
     line.finish();
-    let tables = &outcome.tables;
+    let Outcome { tables, grains, .. } = &outcome;
     if tables.is_empty() {
-        return Err(nothing_tuned(outcome.stop));
+        return Err(nothing_tuned(arguments, outcome.stop));
     }
 
     // Saving comes first, since printing may fail or block.
     destinations.save(|path| outcome.save(path).and_then(|()| TuningFile::read(path)));
-    let summary = summary::of(tables, &outcome.grains);
+    let run = Run {
+        tables,
+        grains,
+        checked: arguments.check.then_some((&stored, &stored_grains)),
+        seconds: start.elapsed().as_secs_f64(),
+        was_busy: was_busy(&outcome),
+        paths: destinations.paths().collect(),
+        is_installed: arguments.output.is_none() && options.platform.is_none(),
+    };
+    let details = arguments.verbose.then(|| choices::of(tables, grains) + "\n\n");
+    let summary = details.unwrap_or_default() + &run.to_string();
     match (arguments.json, destinations.content()) {
         (false, _) => print(summary)?,
-        (true, Some(file)) => print_json(file)?,
+        (true, Some(file)) => print_json(file).map(|()| destinations.announce())?,
         (true, None) => note(summary),
     }
-    destinations.announce();
     if outcome.platform.is_some() {
         for path in destinations.without_models(&machine) {
             warn(format_args!(
@@ -80,7 +102,12 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
             ));
         }
     }
-    summary::remarks(tables, &destinations.tables(&machine)).into_iter().for_each(note);
+    if !arguments.check && options.workload.is_none() {
+        choices::remarks(tables, &destinations.tables(&machine))
+            .into_iter()
+            .take(if arguments.verbose { usize::MAX } else { 3 })
+            .for_each(note);
+    }
     match outcome.stop {
         None => {}
         Some(Stop::Failed(error)) => return Err(error.into()),
@@ -88,7 +115,8 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
             "the larger sizes could not be timed within the budget; a larger --budget reaches them",
         ),
         Some(_) if destinations.content().is_none() => warn("interrupted"),
-        Some(_) => warn("interrupted; the finished sizes are kept"),
+        Some(_) if options.raw => warn("interrupted; the finished sizes are kept"),
+        Some(_) => warn("interrupted; only what had been confirmed replaces a plan"),
     }
     destinations.result()
 }
@@ -116,10 +144,14 @@ fn catch_interrupts() -> Result<Arc<AtomicBool>, Failure> {
     Ok(interrupted)
 }
 
-fn nothing_tuned(stop: Option<Stop>) -> Failure {
+fn nothing_tuned(arguments: &Arguments, stop: Option<Stop>) -> Failure {
     match stop {
         Some(Stop::Failed(error)) => error.into(),
         Some(Stop::Interrupted) => Failure::data("interrupted before any size was tuned"),
+        _ if arguments.check => {
+            Failure::data("there is no tuning for these routines and devices to check")
+                .help("run install-tune first, or name its file with --output")
+        }
         _ => Failure::data("no size can be tuned within the budget")
             .help("give a larger --budget, or smaller --sizes"),
     }

@@ -1,89 +1,78 @@
-//! The table of choices, and their gain over the untuned default.
+//! The screen that a run ends with: what was tuned, what it gained, where it is, and what comes next.
 
-use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::path::Path;
 
-use tilework::internal::{PointRecord, SearchRecord, have_same_key, is_one_tile, size_limit};
-use tilework::tuning::{Point, Table, TunedGrain};
-use tilework_cli::{devices, table_name};
+use tilework::internal::Finding;
+use tilework::tuning::{Table, TunedGrain};
+use tilework_cli::findings::{Findings, entries};
 
-pub fn of(tables: &[Table], grains: &[TunedGrain]) -> String {
-    let line = |grain: &TunedGrain| {
-        let gain = 100.0 * (grain.untuned_seconds / grain.seconds - 1.0);
-        format!("{:22} {gain:+7.1}%  {}", grain.name, grain.granularity)
-    };
-    let grains = (!grains.is_empty()).then(|| Vec::from_iter(grains.iter().map(line)).join("\n"));
-    tables.iter().map(section).chain(grains).collect::<Vec<_>>().join("\n\n")
+pub struct Run<'a> {
+    pub tables: &'a [Table],
+    pub grains: &'a [TunedGrain],
+    /// What was stored before, if the run only checked that.
+    pub checked: Option<(&'a [Table], &'a [TunedGrain])>,
+    pub seconds: f64,
+    pub was_busy: bool,
+    pub paths: Vec<&'a Path>,
+    /// Whether this machine's programs find the files by themselves.
+    pub is_installed: bool,
 }
 
-/// What else decides plans, now that the `tuned` tables are among the `stored` ones.
-pub fn remarks(tuned: &[Table], stored: &[Table]) -> Vec<String> {
-    let (mut remarks, mut limits) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-    for new in tuned {
-        let Some(table) = stored.iter().find(|table| have_same_key(table, new)) else { continue };
-        let name = format!("{} {}", table.routine, table.precision);
-        let is_old = |point: &&Point| new.points.iter().all(|new| new.n != point.n);
-        let kept: Vec<_> =
-            table.points.iter().filter(is_old).map(|old| old.n.to_string()).collect();
-        if !kept.is_empty() {
-            remarks.push(format!("{name} keeps its earlier tuning at n = {}", kept.join(", ")));
+impl Display for Run<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let routines = listed(self.tables.iter().map(|table| table.routine));
+        let precisions = listed(self.tables.iter().map(|table| table.precision));
+        let verb = if self.checked.is_some() { "Checked" } else { "Tuned" };
+        writeln!(f, "{verb} {routines} in {precisions}, in {:.0} s.\n", self.seconds.ceil())?;
+        if self.was_busy {
+            writeln!(f, "The machine was busy, and no plan rests on a run that this disturbed.")?;
         }
-        let estimated = &SearchRecord::of(new).estimated;
-        if !estimated.is_empty() {
-            let kernels = Vec::from_iter(estimated.iter().map(String::as_str)).join(", ");
-            remarks.push(format!("{name} rests on estimated times for {kernels}"));
+        writeln!(f, "{}", Findings::of(self.tables, self.grains))?;
+        if let Some(before) = self.checked {
+            writeln!(f, "Plans that no longer win, and were dropped: {}.", self.dropped(before))?;
         }
-        if let Some(n) = size_limit(table) {
-            limits.entry(n).or_default().push(name);
+        let Some(last) = self.paths.last().map(|path| path.display()) else { return Ok(()) };
+        writeln!(f, "\nSaved in {}.", listed(self.paths.iter().map(|path| path.display())))?;
+        match (self.was_busy, self.is_installed) {
+            (true, _) => write!(f, "Run install-tune again when the machine is idle."),
+            (_, true) => write!(
+                f,
+                "Your programs use it from their next start. `tilework report --output tuning.html` \
+                 shows the details."
+            ),
+            (_, false) => write!(f, "To use it, set TILEWORK_TUNING={last}."),
         }
     }
-    for (n, names) in limits.iter().rev() {
-        remarks
-            .push(format!("the untuned tile size serves above n = {n} for {}", names.join(", ")));
-    }
-    remarks
 }
 
-fn section(table: &Table) -> String {
-    let Table { strategy, seconds, .. } = table;
-    let state = if table.complete { "" } else { ", incomplete" };
-    let has_subsets =
-        table.points.iter().any(|point| PointRecord::of(point).every_device.is_some());
-    let every_device = if has_subsets { "  every device     gain" } else { "" };
-    let mut lines = vec![
-        format!("{}: {strategy}, {seconds:.1} s{state}", table_name(table)),
-        format!(
-            "{:>7} {:>6} {:>8} {:>12} {:>8} {:>8}{every_device}  plan",
-            "n", "nb", "GF/s", "untuned nb", "GF/s", "gain"
-        ),
-    ];
-    lines.extend(table.points.iter().map(|point| row(point, every_device.len())));
-    lines.join("\n")
+impl Run<'_> {
+    /// How many more choices are the default's now.
+    fn dropped(&self, (tables, grains): (&[Table], &[TunedGrain])) -> usize {
+        let mut before = tables.to_vec();
+        before.retain(|old| {
+            self.tables.iter().any(|new| tilework::internal::have_same_key(old, new))
+        });
+        let mut own = grains.to_vec();
+        own.retain(|old| {
+            self.grains.iter().any(|new| (&new.name, new.cores) == (&old.name, old.cores))
+        });
+        let tuned = |tables: &[Table], grains: &[TunedGrain]| {
+            let all = entries(tables, grains).into_iter();
+            all.filter(|entry| !entry.finding.is_some_and(Finding::is_default)).count()
+        };
+        tuned(&before, &own).saturating_sub(tuned(self.tables, self.grains))
+    }
 }
 
-fn row(point: &Point, every_device_width: usize) -> String {
-    let Point { n, plan, gflops, .. } = point;
-    let PointRecord { carried_from, untuned, every_device, .. } = *PointRecord::of(point);
-    if let Some(from) = carried_from {
-        return format!(
-            "{n:7} {:6}     not measured: the largest tile size won at n = {from}",
-            plan.tile_size
-        );
+/// Says "a, b and c", with no repeats.
+fn listed(items: impl Iterator<Item = impl Display>) -> String {
+    let mut names = Vec::new();
+    for name in items.map(|item| item.to_string()) {
+        names.extend((!names.contains(&name)).then_some(name));
     }
-    let gain = |over: f64| format!("{over:8.1} {:+7.1}%", 100.0 * (gflops / over - 1.0));
-    let untuned = untuned
-        .map(|untuned| format!("{:12} {}", untuned.nb, gain(untuned.gflops)))
-        .unwrap_or_default();
-    let every_device = every_device.map(gain).unwrap_or_default();
-    let how = if is_one_tile(point) {
-        "one tile".to_owned()
-    } else {
-        let batch =
-            if plan.batch > 1 { format!(", batches of {}", plan.batch) } else { String::new() };
-        format!("{}, {}{batch}", devices(plan.cores, &plan.gpus), plan.policy)
-    };
-    let source = if point.simulated { " (simulated)" } else { "" };
-    format!(
-        "{n:7} {:6} {gflops:8.1} {untuned:30}{every_device:>every_device_width$}  {how}, {}{source}",
-        plan.tile_size, plan.kernels
-    )
+    match names.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+        _ => names.concat(),
+    }
 }

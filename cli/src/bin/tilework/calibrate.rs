@@ -41,7 +41,8 @@ pub fn run(Options { output, scope }: &Options) -> Result<Report, Failure> {
     }
 
     let start = Instant::now();
-    let mut line = ProgressLine::start(format_args!("calibrating {}", tuned_machine(&tuner)));
+    let mut line =
+        ProgressLine::start(format_args!("calibrating {}", tuned_machine(&tuner)), false);
     let outcome = tuner.calibrate(|progress| {
         line.show(progress);
         ControlFlow::Continue(())

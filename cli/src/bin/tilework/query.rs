@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use tilework::Context;
+use tilework::internal::{Dimensions, plan_for};
 use tilework_cli::Failure;
 use tilework_cli::files::read_platform;
 use tilework_cli::problem::Problem;
@@ -13,12 +14,18 @@ use tilework_linalg::Description;
 pub struct Options {
     #[command(flatten)]
     problem: Problem,
+    /// The columns of the matrix, if it is not square; --n then gives its rows
+    #[arg(long, conflicts_with = "platform")]
+    cols: Option<usize>,
+    /// Show the plan of a solve for so many right-hand sides
+    #[arg(long, conflicts_with = "platform")]
+    vectors: Option<usize>,
     /// Show the plan for the machine of this platform file
     #[arg(long, value_name = "FILE")]
     platform: Option<PathBuf>,
 }
 
-pub fn run(Options { problem, platform }: &Options) -> Result<Report, Failure> {
+pub fn run(Options { problem, cols, vectors, platform }: &Options) -> Result<Report, Failure> {
     let Problem { n, routine, precision } = *problem;
     let (mut distributed, mut report) = (None, problem.report());
     let mut choice = match platform.as_ref().map(read_platform).transpose()? {
@@ -32,7 +39,13 @@ pub fn run(Options { problem, platform }: &Options) -> Result<Report, Failure> {
             }
             choice
         }
-        None => Context::builder().build()?.plan(routine, precision, n),
+        None => {
+            let size =
+                Dimensions { rows: n, cols: cols.unwrap_or(n), vectors: vectors.unwrap_or(0) };
+            cols.inspect(|&cols| report.field("cols", cols));
+            vectors.inspect(|&vectors| report.field("vectors", vectors));
+            plan_for(&Context::builder().build()?, routine, precision, size)
+        }
     };
     report.plan(&choice.plan);
     if let Some((distribution, source)) = distributed {

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use tilework::internal::{PointRecord, SearchRecord, Trial, is_one_tile};
+use tilework::internal::{Finding, PointRecord, SearchRecord, Trial, is_one_tile};
 use tilework::tuning::{Point, Table};
 use tilework::{Precision, Routine};
+use tilework_cli::findings::{self, Entry, Findings, label};
 use tilework_cli::{devices, table_name};
 use tilework_models::pick_gpus;
 
@@ -20,7 +21,7 @@ const MOST_LINES: usize = 9;
 const NO_TUNING: &str = "<p>This machine has no tuning yet. \
     Run <code>install-tune</code>, and then this report again.</p>\n";
 const OF_PLANS: &str = "The rate at each tile size, and the plan that was chosen. \
-    Hollow dots are simulated. The gain is over the untuned default.";
+    Hollow dots are simulated. The gain is over the untuned default, in the runs that confirmed it.";
 const OF_COSTS: &str =
     "The time of the latest search by each strategy that has been run into this file.";
 
@@ -28,7 +29,10 @@ pub fn all(subject @ Subject { tables, platform, .. }: &Subject) -> String {
     if tables.is_empty() {
         return NO_TUNING.to_owned();
     }
-    let mut page = String::from_iter(platform.iter().map(|platform| paragraph(&platform.source)));
+    let Findings { opening, gains, remarks } = Findings::of(tables, &subject.grains);
+    let mut page =
+        paragraph(opening) + &listed(gains) + &String::from_iter(remarks.iter().map(paragraph));
+    page.extend(platform.iter().map(|platform| paragraph(&platform.source)));
     page += &heading("Rates and plans", OF_PLANS);
     for table in tables {
         let open =
@@ -39,9 +43,27 @@ pub fn all(subject @ Subject { tables, platform, .. }: &Subject) -> String {
         if !kernels.is_empty() {
             page += &paragraph(format_args!("The simulator's times for {kernels} are estimated."));
         }
-        page += &format!("<div class='pair'>\n{}{}</div></details>\n", rates(table), plans(table));
+        if !table.points.is_empty() {
+            page += &format!("<div class='pair'>\n{}{}</div>", rates(table), plans(table));
+        }
+        page += &(listed(findings::cases(table).collect()) + "</details>\n");
     }
     page + &heading("Cost of each strategy", OF_COSTS) + &costs(tables) + &accuracy(subject)
+}
+
+fn listed(entries: Vec<Entry>) -> String {
+    if entries.is_empty() {
+        return String::new();
+    }
+    let row = |Entry { subject, calls, finding, change }| {
+        let change = if finding.is_some_and(Finding::is_default) {
+            "the default".to_owned()
+        } else {
+            change
+        };
+        vec![subject, calls, label(finding), change]
+    };
+    html::table(vec!["routine", "calls", "gain", "plan"], entries.into_iter().map(row))
 }
 
 fn rates(table: &Table) -> String {
@@ -82,7 +104,7 @@ fn plans(table: &Table) -> String {
     headings.extend(has_subsets.then_some("over every device"));
     let row = |point @ Point { n, plan, gflops, .. }: &Point| {
         let gain = |over: f64| format!("{:+.1}%", 100.0 * (gflops / over - 1.0));
-        let PointRecord { carried_from, untuned, every_device, .. } = *PointRecord::of(point);
+        let PointRecord { carried_from, finding, every_device, .. } = *PointRecord::of(point);
         let source = match (carried_from, point.simulated) {
             (Some(_), _) => "carried",
             (None, true) => "simulated",
@@ -94,8 +116,7 @@ fn plans(table: &Table) -> String {
         } else {
             [plan.tile_size.to_string(), devices(plan.cores, &plan.gpus), plan.policy.clone()]
         });
-        let over_untuned = untuned.map(|untuned| gain(untuned.gflops)).unwrap_or_default();
-        cells.extend([plan.kernels.clone(), format!("{gflops:.1}"), over_untuned, source.into()]);
+        cells.extend([plan.kernels.clone(), format!("{gflops:.1}"), label(finding), source.into()]);
         cells.extend(has_subsets.then(|| every_device.map(gain).unwrap_or_default()));
         cells
     };

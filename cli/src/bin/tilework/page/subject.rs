@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use tilework::internal::{Fingerprint, Machine, TUNING_FILE_NAME, TuningFile, tuning_files};
-use tilework::tuning::Table;
+use tilework::tuning::{Table, TunedGrain};
 use tilework::{Context, ContextBuilder, PlatformModel};
-use tilework_cli::Failure;
+use tilework_cli::{Failure, findings};
 
 pub struct Subject {
     pub machine: Fingerprint,
@@ -13,6 +13,8 @@ pub struct Subject {
     pub is_here: bool,
     file: Option<PathBuf>,
     pub tables: Vec<Table>,
+    /// Those of the library's own that have been set against their defaults.
+    pub grains: Vec<TunedGrain>,
     pub platform: Option<PlatformModel>,
 }
 
@@ -29,7 +31,11 @@ impl Subject {
             let file = TuningFile::read(&path)?;
             let subject = |machine: &Fingerprint| {
                 let mut tables = file.tables(machine);
-                tables.retain(|table| !table.points.is_empty());
+                tables.retain(|table| {
+                    !table.points.is_empty() || findings::cases(table).next().is_some()
+                });
+                let mut grains = file.grains(machine);
+                grains.retain(|grain| grain.finding.is_some());
                 let platform = given.clone().or_else(|| file.platform(machine));
                 let is_here = is_here && *machine == wanted;
                 Self {
@@ -37,6 +43,7 @@ impl Subject {
                     is_here,
                     file: Some(path.clone()),
                     tables,
+                    grains,
                     platform,
                 }
             };
@@ -45,8 +52,14 @@ impl Subject {
             }
             first = first.or(file.machines().next().filter(|_| is_here).map(subject));
         }
-        let untuned =
-            Self { machine: wanted, is_here, file: None, tables: vec![], platform: given };
+        let untuned = Self {
+            machine: wanted,
+            is_here,
+            file: None,
+            tables: vec![],
+            grains: vec![],
+            platform: given,
+        };
         Ok(first.unwrap_or(untuned))
     }
 
