@@ -38,7 +38,7 @@ fn a_case_serves_the_shapes_that_it_reaches_whatever_was_called_before() {
     )]));
     let (plain, tiled) = (tuned(json!([])), Context::builder().tile_size(24).build().unwrap());
     // The two take as many operations.
-    let (near, far) = ([1100, 64], [450, 102]);
+    let (near, far) = ([1100, 64], [450, 103]);
     assert_eq!(Dimensions::of(near).order(), Dimensions::of(far).order());
     for _ in 0..2 {
         assert!(qr(&context, far) == qr(&plain, far));

@@ -15,7 +15,7 @@ pub(crate) use self::workload::weigh;
 use crate::Stop;
 use crate::budget::{Budget, Step};
 use crate::confirm::evidence::{Estimate, LEAST_GAIN};
-use crate::measure::{Stopwatch, Testbed, Work, median};
+use crate::measure::{Stopwatch, Testbed, Work};
 
 /// A race has at most so many rounds, in which each plan that is still in it runs once.
 const MOST_ROUNDS: usize = 12;
@@ -88,7 +88,7 @@ impl<'a> Race<'a> {
             for (index, ((_, leads), time)) in field.iter_mut().zip(times).enumerate() {
                 leads.push((of_best[index / 4] + of_best[index / 4 + 1]) / 2.0 - time);
             }
-            let top = field.iter().map(|(_, leads)| median(leads.clone())).fold(0.0, f64::max);
+            let top = field.iter().map(|(_, leads)| Estimate::of(leads).mean).fold(0.0, f64::max);
             field.retain(|(_, leads)| {
                 let is_far = round > 1 && leads.iter().all(|lead| top - lead > FAR_BEHIND.ln());
                 !is_far && !Estimate::of(leads).is_hopeless(top.max(LEAST_GAIN))

@@ -213,6 +213,8 @@ fn stored_tile_sizes_beyond_the_grid_are_refined_at_every_size() {
 fn real_calls_of_every_routine_are_timed_and_calibrated_in_every_precision() {
     let (sizes, tile_sizes, precisions) = (vec![1, 70], vec![24], Precision::ALL.to_vec());
     let options = Options { sizes, tile_sizes, precisions, repeats: Some(1), ..Options::default() };
+    // Other tests keep the machine busy, which would spoil the calibration.
+    let options = Options { raw: true, ..options };
     let outcome = tuner(options).run(carry_on);
     assert!(
         outcome.stop.is_none() && outcome.tables.len() == 4 * Routine::ALL.len(),

@@ -77,8 +77,8 @@ fn bench_counts_the_tasks_on_gpus() {
 #[test]
 fn gpus_are_calibrated_and_tuned_and_a_plan_takes_those_that_there_are() {
     let sandbox = on_the_standin();
-    let tuned =
-        sandbox.tune("--routine cholesky --strategy s2 --sizes 300 --tile-sizes 64 --repeats 1");
+    let tuned = sandbox
+        .tune("--routine cholesky --strategy s2 --sizes 300 --tile-sizes 64 --repeats 1 --raw");
     assert_eq!(tuned.code, Some(0), "{}", tuned.err);
     let file = std::fs::read_to_string(sandbox.path("install-tuning.json")).unwrap();
     let model = &serde_json::from_str::<serde_json::Value>(&file).unwrap()["machines"][0]["platform"]

@@ -137,7 +137,9 @@ fn a_page_compares_this_machines_runs_with_the_simulator() {
     let sandbox = Sandbox::new().with("TILEWORK_GPUS", "none");
     assert!(sandbox.json_and_remarks("report --output page.html").1.contains("no tuning"));
     assert_eq!(
-        sandbox.tune("--routine lu --strategy s1 --sizes 200 --tile-sizes 24,48 --repeats 1").code,
+        sandbox
+            .tune("--routine lu --strategy s1 --sizes 200 --tile-sizes 24,48 --repeats 1 --raw")
+            .code,
         Some(0)
     );
     sandbox.json("report --output page.html");

@@ -69,7 +69,7 @@ A plan replaces the default only if fresh runs show it to be faster. The tuning 
 const EXAMPLES: &str = "Examples:
   install-tune
   install-tune --routine cholesky --precision f64 --budget 20
-  TILEWORK_RECORD=calls.jsonl ./my-program && install-tune --workload calls.jsonl
+  install-tune --workload calls.jsonl
   install-tune --check
   install-tune --strategy s1 --sizes 1000,2000 --tile-sizes 96,192,384 --output trial.json";
 

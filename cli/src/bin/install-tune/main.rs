@@ -86,7 +86,9 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         paths: destinations.paths().collect(),
         is_installed: arguments.output.is_none() && options.platform.is_none(),
     };
-    let details = arguments.verbose.then(|| choices::of(tables, grains) + "\n\n");
+    // If no file has taken the choices, they are at least on the terminal.
+    let has_details = arguments.verbose || destinations.content().is_none();
+    let details = has_details.then(|| choices::of(tables, grains) + "\n\n");
     let summary = details.unwrap_or_default() + &run.to_string();
     match (arguments.json, destinations.content()) {
         (false, _) => print(summary)?,

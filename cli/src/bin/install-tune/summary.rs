@@ -26,7 +26,7 @@ impl Display for Run<'_> {
         let verb = if self.checked.is_some() { "Checked" } else { "Tuned" };
         writeln!(f, "{verb} {routines} in {precisions}, in {:.0} s.\n", self.seconds.ceil())?;
         if self.was_busy {
-            writeln!(f, "The machine was busy, and no plan rests on a run that this disturbed.")?;
+            writeln!(f, "The machine was busy. Runs that this disturbed have confirmed nothing.")?;
         }
         writeln!(f, "{}", Findings::of(self.tables, self.grains))?;
         if let Some(before) = self.checked {
