@@ -96,11 +96,13 @@ pub fn tune_distribution(
         }
     }
     let models = prediction::models(platform);
-    let gain = |model: usize| -> Result<f64, TuneError> {
+    let speed_up = |model: usize| -> Result<f64, TuneError> {
         let run = |candidate| call.simulate_cluster((&models[model], cores), candidate);
-        Ok(run(baseline)?.time.div_duration_f64(run(of(at))?.time) - 1.0)
+        Ok(run(baseline)?.time.div_duration_f64(run(of(at))?.time))
     };
-    let stands = raw || of(at) == baseline || !prediction::judge(0.0, gain)?.is_default();
+    let stands = raw
+        || of(at) == baseline
+        || !prediction::judge(0.0, [baseline.tile_size, of(at).tile_size], speed_up)?.is_default();
     let best = if stands { of(at) } else { baseline };
     let gflops = routine.flops(precision, n) / 1e9 / time(best)?.max(1e-9);
     Ok(TunedDistribution::new(routine, precision, n, (best, rounded(gflops))))

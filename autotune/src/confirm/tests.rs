@@ -146,9 +146,11 @@ fn a_busy_machine_confirms_nothing_and_a_check_on_one_drops_nothing() {
 
 #[test]
 fn a_prediction_must_hold_on_every_model() {
-    let judged =
-        |gains: [f64; 5]| prediction::judge(0.0, |model| Ok::<_, ()>(gains[model])).unwrap();
-    assert_eq!(judged([0.2, 0.3, 0.2, -0.01, 0.2]), Finding::Default);
-    let gain = judged([0.2, 0.3, 0.2, 0.05, 0.2]).gain().unwrap();
+    let judged = |nb: usize, speed_ups: [f64; 5]| {
+        prediction::judge(0.0, [96, nb], |model| Ok::<_, ()>(speed_ups[model])).unwrap()
+    };
+    assert_eq!(judged(96, [1.2, 1.3, 1.2, 0.99, 1.2]), Finding::Default);
+    let gain = judged(96, [1.2, 1.3, 1.2, 1.05, 1.2]).gain().unwrap();
     assert_eq!([gain.gain, gain.uncertainty], [0.2, 0.15]);
+    assert_eq!([24, 96, 384].map(|nb| judged(nb, [1.04; 5]).is_default()), [true, false, true]);
 }

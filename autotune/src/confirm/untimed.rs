@@ -39,13 +39,13 @@ pub(super) fn settle(
                 point.plan.blocking = untuned.blocking;
             }
             let (mut rate, plans) = (None, [untuned, point.plan.clone()]);
-            let gain = |model: usize| {
+            let speed_up = |model: usize| {
                 budget.announce(search.step(Activity::Confirming, n, plans[1].tile_size))?;
                 let [untuned, tuned] =
                     [simulators[model](n, &plans[0])?, simulators[model](n, &plans[1])?];
                 budget.charge(untuned.cost + tuned.cost);
                 rate = rate.or(Some(search.gflops(n, untuned.seconds)));
-                Ok(untuned.seconds / tuned.seconds - 1.0)
+                Ok(untuned.seconds / tuned.seconds)
             };
             let joins_up =
                 last_timed.is_none_or(|timed| goes_on_from(timed, search, point, &plans[0]));
@@ -53,7 +53,12 @@ pub(super) fn settle(
                 (false, false) => Finding::Default,
                 (false, true) if point.simulated && !joins_up => Finding::Default,
                 (false, true) if point.simulated && !models.is_empty() && outcome.is_ok() => {
-                    prediction::judge(least, gain).unwrap_or_else(|stop| {
+                    prediction::judge(
+                        least,
+                        plans.each_ref().map(|plan| plan.tile_size.min(n)),
+                        speed_up,
+                    )
+                    .unwrap_or_else(|stop| {
                         outcome = if matches!(stop, Stop::OutOfTime) { Ok(()) } else { Err(stop) };
                         Finding::Untested
                     })

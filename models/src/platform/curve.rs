@@ -76,14 +76,6 @@ impl Curve {
         self.regression = OnceBox::new();
     }
 
-    /// Multiplies each time by the `power` of its shape's mean side, counted in tiles of 256.
-    pub(super) fn tilt(&mut self, power: f64) {
-        for Sample(m, n, k, seconds) in &mut self.samples {
-            *seconds *= (super::volume([*m, *n, *k]).cbrt() / 256.0).powf(power);
-        }
-        self.regression = OnceBox::new();
-    }
-
     pub(super) fn check(&self) -> Result<(), String> {
         if self.samples.is_empty() == self.like.is_none() {
             return Err("a kernel has either `samples` or `like`".to_owned());

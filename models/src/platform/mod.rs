@@ -54,17 +54,6 @@ pub fn perturb(platform: &PlatformModel, error: f64, seed: u64) -> PlatformModel
     PlatformModel(Arc::new(other))
 }
 
-/// The same machine, but every kernel is slower by the fraction `error` for each doubling of its tiles.
-pub fn tilt(platform: &PlatformModel, error: f64) -> PlatformModel {
-    let mut other = Specification::clone(platform);
-    let gpus = other.gpu_models.iter_mut().map(|model| &mut model.timings);
-    for timings in [&mut other.timings].into_iter().chain(gpus) {
-        timings.0.iter_mut().for_each(|curve| curve.tilt((1.0 + error.clamp(-0.5, 0.5)).log2()));
-    }
-    other.made_up = true;
-    PlatformModel(Arc::new(other))
-}
-
 /// A new calibration, with what only an old one of the same machine knew.
 pub fn merge(new: &PlatformModel, old: &PlatformModel) -> PlatformModel {
     let mut merged = Specification::clone(new);
