@@ -81,11 +81,23 @@ impl Call {
         setting: Setting,
         trace: Option<&mut Trace>,
     ) -> Result<Simulation, Error> {
-        let &SimulatedPlan { platform, tile_size, batch, blocking, cores, gpus, ref policy } = plan;
+        let simulator = Simulator::new(plan.platform).setting(setting);
+        self.run(if let Some(trace) = trace { simulator.trace(trace) } else { simulator }, plan)
+    }
+
+    /// Simulates it where kernels take the times of `actual`, and not those that the plan expects.
+    pub fn simulate_on(
+        self,
+        actual: &PlatformModel,
+        plan: &SimulatedPlan<'_>,
+    ) -> Result<Simulation, Error> {
+        self.run(Simulator::new(plan.platform).setting(self.setting()).actual(actual), plan)
+    }
+
+    fn run(self, simulator: Simulator<'_>, plan: &SimulatedPlan<'_>) -> Result<Simulation, Error> {
+        let &SimulatedPlan { tile_size, batch, blocking, cores, gpus, ref policy, .. } = plan;
         self.tiles(tile_size, Self::MAX_TILES_A_SIDE)?;
-        let simulator = Simulator::new(platform).cores(cores).gpus(gpus);
-        let simulator = simulator.policy(policy.clone()).setting(setting);
-        let simulator = if let Some(trace) = trace { simulator.trace(trace) } else { simulator };
+        let simulator = simulator.cores(cores).gpus(gpus).policy(policy.clone());
         Ok(simulator
             .run(&|placement| self.submit(&Graph::dry(placement, tile_size, batch, blocking)))?)
     }

@@ -5,7 +5,7 @@ use tilework::runtime::PolicyChoice;
 use tilework::{
     Context, ContextBuilder, Error, Matrix, PlatformModel, Precision, Routine, Simulation,
 };
-use tilework_linalg::Description;
+use tilework_linalg::{Call, Description, SimulatedPlan};
 
 fn shipped(name: &str) -> PlatformModel {
     PlatformModel::read(format!("models/platforms/{name}.json")).unwrap()
@@ -64,6 +64,32 @@ fn times_and_bounds_are_those_worked_out_by_hand() {
         run(tiles(), &platform, Routine::Lu, 400).estimated,
         ["getrf", "laswp", "trsm_left"]
     );
+}
+
+#[test]
+fn a_policy_chooses_by_the_model_and_kernels_take_their_actual_times() {
+    let with_gpu_taking = |seconds: f64| {
+        let mut platform = json!(by_hand(json!([{"number": 0, "model": "G"}]), 1 << 30));
+        platform["gpu_models"][0]["timings"][0]["samples"][0][3] = json!(seconds);
+        platform.to_string().parse::<PlatformModel>().unwrap()
+    };
+    let (fast, slow) = (with_gpu_taking(0.5), with_gpu_taking(3.0));
+    let potrf = |platform, actual| {
+        let plan = SimulatedPlan {
+            platform,
+            tile_size: 100,
+            batch: 1,
+            blocking: Default::default(),
+            cores: 1,
+            gpus: &[0],
+            policy: "dmda".parse().unwrap(),
+        };
+        let call = Call::square(Routine::Cholesky, Precision::F32, 100);
+        seconds(&call.simulate_on(actual, &plan).unwrap())
+    };
+    // A core takes a second, and the GPU needs a copy each way.
+    assert_eq!(potrf(&fast, &slow)[..2], [3.2, 1.0]);
+    assert_eq!(potrf(&slow, &fast)[..2], [1.0, 0.5]);
 }
 
 #[test]

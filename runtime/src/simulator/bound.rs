@@ -51,7 +51,7 @@ impl Bound {
         let class = self.classes[usize::from(is_host_only)].value(task, || {
             let time = |(_, place, is_worker): (usize, Option<usize>, bool)| {
                 let can_run = if is_host_only { place.is_none() } else { is_worker };
-                if can_run { machine.kernel_time(task, place).as_secs_f64() } else { f64::INFINITY }
+                if can_run { machine.actual_time(task, place).as_secs_f64() } else { f64::INFINITY }
             };
             let seconds: Vec<f64> = kinds(machine).into_iter().map(time).collect();
             Class {

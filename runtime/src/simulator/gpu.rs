@@ -34,7 +34,6 @@ struct Kernel {
     ticket: Ticket,
     after: SmallVec<[Ticket; 4]>,
     urgency: Urgency,
-    time: Duration,
 }
 
 impl SimulatedGpu {
@@ -52,7 +51,7 @@ impl SimulatedGpu {
     }
 
     /// Starts the first kernel that can run, or the first urgent one, unless one is running.
-    pub fn run_next(&mut self) -> Option<(Ticket, Duration)> {
+    pub fn run_next(&mut self) -> Option<Ticket> {
         if self.running.is_some() {
             return None;
         }
@@ -65,9 +64,8 @@ impl SimulatedGpu {
             .enumerate()
             .filter(can_run)
             .min_by_key(|(_, kernel)| kernel.urgency)?;
-        let Kernel { ticket, time, .. } = self.launched.remove(next);
-        self.running = Some(ticket);
-        Some((ticket, time))
+        self.running = Some(self.launched.remove(next).ticket);
+        self.running
     }
 
     pub fn is_running(&self, ticket: Ticket) -> bool {
@@ -103,13 +101,8 @@ impl Device for SimulatedGpu {
             Operation::Upload(_, to) => (Route::Up, None, to),
             Operation::Download(from, _) => (Route::Down, None, from),
             Operation::Fetch { device, to, .. } => (Route::Peer, Some(device), to),
-            Operation::Launch { after, urgency, expected, .. } => {
-                self.launched.push(Kernel {
-                    ticket,
-                    after: SmallVec::from_slice(after),
-                    urgency,
-                    time: expected,
-                });
+            Operation::Launch { after, urgency, .. } => {
+                self.launched.push(Kernel { ticket, after: SmallVec::from_slice(after), urgency });
                 return Ok(Start::Started);
             }
         };

@@ -17,6 +17,8 @@ use crate::view::Hardware;
 
 pub(super) struct SimulatedMachine<'a> {
     pub platform: &'a PlatformModel,
+    /// Has the times that kernels take, where those of the platform are only expected.
+    pub actual: Option<&'a PlatformModel>,
     setting: Option<Setting>,
     flow: FlowId,
     pub clock: Cell<Duration>,
@@ -37,6 +39,7 @@ struct Class {
     kernel: &'static str,
     /// On a core, then on each device.
     times: Vec<(Duration, Basis)>,
+    actual: Vec<Duration>,
 }
 
 impl<'a> SimulatedMachine<'a> {
@@ -73,6 +76,7 @@ impl<'a> SimulatedMachine<'a> {
         let cores = cores.unwrap_or(spare).max(usize::from(devices.is_empty()));
         Self {
             platform,
+            actual: None,
             setting,
             flow: FlowId::fresh(),
             clock: Cell::default(),
@@ -110,7 +114,24 @@ impl<'a> SimulatedMachine<'a> {
         };
         let timings =
             [&self.platform.timings].into_iter().chain(self.gpus.iter().map(|gpu| &gpu.0.timings));
-        Class { kernel: task.kernel, times: timings.map(time).collect() }
+        let times: Vec<_> = timings.map(time).collect();
+        let actual = self.actual.map_or_else(
+            || times.iter().map(|time| time.0).collect(),
+            |actual| {
+                let gpus =
+                    self.gpus.iter().map(|gpu| actual.gpu_model(&gpu.0.name).unwrap_or(gpu.0));
+                let timings = [&actual.timings].into_iter().chain(gpus.map(|gpu| &gpu.timings));
+                timings.map(|timings| time(timings).0).collect()
+            },
+        );
+        Class { kernel: task.kernel, times, actual }
+    }
+
+    /// How long a kernel runs, whatever was expected.
+    #[inline]
+    pub fn actual_time(&self, task: &Description, place: Option<usize>) -> Duration {
+        self.classes.borrow_mut().value(task, || self.class(task)).actual
+            [place.map_or(0, |place| place + 1)]
     }
 }
 

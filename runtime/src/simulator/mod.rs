@@ -34,6 +34,7 @@ use crate::{DryRun, Flow, FlowError, Placement, PolicyChoice, Trace};
 #[must_use = "a simulation starts with `run`"]
 pub struct Simulator<'a> {
     platform: &'a PlatformModel,
+    actual: Option<&'a PlatformModel>,
     cores: Option<usize>,
     gpus: Vec<usize>,
     policy: PolicyChoice,
@@ -77,6 +78,7 @@ impl<'a> Simulator<'a> {
         let policy = PolicyChoice::default();
         Self {
             platform,
+            actual: None,
             cores: None,
             gpus: vec![],
             policy,
@@ -84,6 +86,12 @@ impl<'a> Simulator<'a> {
             ranks: None,
             trace: None,
         }
+    }
+
+    /// Makes kernels take the times that `actual` has for a core and for the GPU models of the same
+    /// names. The policy and the GPUs' drivers still expect those of the platform.
+    pub fn actual(self, actual: &'a PlatformModel) -> Self {
+        Self { actual: Some(actual), ..self }
     }
 
     /// The cores that compute, up to 1024. There may be more than the platform has.
@@ -123,6 +131,7 @@ impl<'a> Simulator<'a> {
     pub fn run(self, body: &DryRun<'_>) -> Result<Simulation, FlowError> {
         let mut machine =
             SimulatedMachine::new(self.platform, self.setting, self.cores, &self.gpus);
+        machine.actual = self.actual;
         let mut window = default_window(self.cores.unwrap_or(self.platform.cores));
         if let Some((layout, link)) = self.ranks {
             machine.nodes = layout.grid.ranks();

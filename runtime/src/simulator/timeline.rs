@@ -339,7 +339,7 @@ impl State<'_> {
             return;
         };
         let (now, time) =
-            (queues.machine.now(), queues.machine.kernel_time(&queues.description(task), None));
+            (queues.machine.now(), queues.machine.actual_time(&queues.description(task), None));
         let delay = self.task + if now > *awake_until { self.wake } else { Duration::ZERO };
         self.schedule(now + delay + time, Event::Core(core, time));
     }
@@ -354,7 +354,9 @@ impl State<'_> {
         }
         let gpu = self.drivers[place].device();
         gpu.requests.clear();
-        if let Some((ticket, time)) = gpu.run_next() {
+        if let Some(ticket) = gpu.run_next() {
+            let task = self.drivers[place].kernel(ticket).expect("its driver has launched it");
+            let time = self.queues.machine.actual_time(task, Some(place));
             self.schedule(self.queues.machine.now() + time, Event::Device(place, ticket, time));
         }
     }

@@ -155,6 +155,14 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
         self.in_flight.is_empty()
     }
 
+    /// The task that was launched as `ticket`, until it is complete.
+    pub fn kernel(&self, ticket: Ticket) -> Option<&Description> {
+        match self.in_flight.iter().find(|operation| operation.0 == ticket)? {
+            (_, InFlight::Kernel(taken)) => Some(&taken.description),
+            _ => None,
+        }
+    }
+
     /// Whether it would take another task.
     pub fn is_hungry(&self) -> bool {
         self.admitted.len() < ADMITTED && !self.is_full
