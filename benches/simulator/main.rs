@@ -1,6 +1,9 @@
 //! How right and how fast the simulator is, and how the policies compare on it.
 
+mod cell;
+mod generator;
 mod policies;
+mod random;
 mod scaling;
 #[path = "../support/mod.rs"]
 mod support;
@@ -27,6 +30,12 @@ struct Own {
     /// The orders at which simulated and measured times are compared
     #[arg(long, value_delimiter = ',', default_value = "1000,2000,4000,8000")]
     sizes: Vec<usize>,
+    /// The seed of the first random machine. Those below 100 are for reports: fit a policy on others
+    #[arg(long, default_value_t = 0)]
+    first_seed: u32,
+    /// How many random machines there are
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
+    machines: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -37,6 +46,8 @@ enum Part {
     Speed,
     /// The policies on machines with GPUs
     Policies,
+    /// The policies on random machines, whose kernels' times they misjudge
+    Random,
     /// This machine's kernels on 16 and 64 cores
     Scaling,
     /// Its kernels on up to 64 nodes of 16 cores
@@ -54,6 +65,10 @@ fn main() -> Outcome {
     }
     if is_asked(Part::Policies) {
         policies::run(&mut report)?;
+    }
+    if is_asked(Part::Random) {
+        let first = u64::from(arguments.own.first_seed);
+        random::run(first..first + u64::from(arguments.own.machines), &mut report)?;
     }
     if is_asked(Part::Scaling) {
         scaling::cores(&mut report)?;

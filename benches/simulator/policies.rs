@@ -5,6 +5,7 @@ use tilework::{Context, PlatformModel, Precision, Routine, Simulation};
 use tilework_models::platform::{InstalledGpu, Specification};
 
 use crate::Outcome;
+use crate::cell::geometric_mean;
 use crate::support::platforms::{NAMES, shipped};
 use crate::support::report::{Report, print_table};
 
@@ -21,10 +22,6 @@ fn simulate(
     let builder = Context::builder().tile_size(NB).gpus(platform.gpus.iter().map(|gpu| gpu.number));
     let builder = policy.into_iter().fold(builder, |builder, name| builder.policy(name));
     Ok(builder.build_for(platform)?.simulate(routine, Precision::F32, tiles * NB)?)
-}
-
-fn geometric_mean(ratios: &[f64]) -> f64 {
-    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
 pub fn run(report: &mut Report) -> Outcome {
@@ -63,7 +60,8 @@ fn on_the_real_nodes(report: &mut Report) -> Outcome {
         report.add(case, None, times);
     }
     print_table(&lines);
-    let [over_dmda, over_best] = [over_dmda, over_best].map(|ratios| geometric_mean(&ratios));
+    let [over_dmda, over_best] =
+        [over_dmda, over_best].map(|ratios| geometric_mean(ratios.into_iter()));
     println!(
         "the default is {over_dmda:.3}× dmda and {over_best:.3}× the best of the others, in the geometric mean\n"
     );
