@@ -8,7 +8,7 @@ use crate::graph::{FlowId, Ready, ReplicaPool, Vacant};
 use crate::summary::GraphSummary;
 use crate::{DryRun, FlowError, Placement};
 
-/// The summary of what `body` submits, unless that is too large, too wide or refused.
+/// The summary of what `body` submits, unless that is too large or refused.
 pub(crate) fn summarise(body: &DryRun<'_>, has_devices: bool) -> Option<GraphSummary> {
     let (summary, vacant, is_closed) = Default::default();
     let pass = Pass { summary, vacant, is_closed, pool: ReplicaPool::new(0, Default::default()) };
@@ -77,8 +77,30 @@ mod tests {
             false,
         );
         assert_eq!(
-            summary.unwrap().paths_after(&[2.0, 1.0, 5.0, 3.0]),
+            summary.unwrap().paths_after(&[2.0, 1.0, 5.0, 3.0], 0.0),
             [(0, 8.0), (1, 3.0), (2, 3.0), (3, 0.0)]
         );
+    }
+
+    #[test]
+    fn tasks_on_data_that_is_written_together_take_turns() {
+        let summary = summarise(
+            &|placement| {
+                let flow = placement.flow();
+                let (column, apart) = ([(); 5].map(|()| flow.own(())), flow.own(()));
+                for tile in [apart, column[0], column[1], column[2]] {
+                    flow.submit(Task::new("update", tile.write(), |_| unreachable!()));
+                }
+                let accesses = (Vec::from(column.map(|tile| tile.write())), apart.read());
+                flow.submit(Task::new("panel", accesses, |_| unreachable!()));
+            },
+            false,
+        );
+        let summary = summary.unwrap();
+        let paths = |in_turn| {
+            Vec::from_iter(summary.paths_after(&[2.0, 10.0], in_turn).iter().map(|task| task.1))
+        };
+        assert_eq!(paths(0.0), [10.0, 10.0, 10.0, 10.0, 0.0]);
+        assert_eq!(paths(0.5), [10.0, 12.0, 11.0, 10.0, 0.0]);
     }
 }

@@ -1,11 +1,18 @@
 //! The simulator, on the shipped platforms and on ones whose times can be worked out by hand.
 
+#[path = "../../benches/simulator/cell.rs"]
+mod cell;
+#[path = "../../benches/simulator/generator.rs"]
+mod generator;
+
 use serde_json::{Value, json};
 use tilework::runtime::PolicyChoice;
 use tilework::{
     Context, ContextBuilder, Error, Matrix, PlatformModel, Precision, Routine, Simulation,
 };
 use tilework_linalg::{Call, Description, SimulatedPlan};
+
+use self::cell::{Cell, ROUTINES, geometric_mean};
 
 fn shipped(name: &str) -> PlatformModel {
     PlatformModel::read(format!("models/platforms/{name}.json")).unwrap()
@@ -190,6 +197,22 @@ fn the_default_policy_beats_dmda_which_does_as_in_an_independent_study() {
         over_ours *= dmda.time.div_duration_f64(ours.time);
     }
     assert!(over_study.powf(0.1) < 1.05 && over_ours.powf(0.1) > 1.1, "{over_study} {over_ours}");
+}
+
+/// `slack` was not fitted on these machines, and the benchmark reports on others.
+#[test]
+fn the_default_policy_leads_in_every_routine_on_random_machines_that_it_misjudges() {
+    let nodes = Vec::from_iter((500..516).map(generator::node));
+    for (routine, lead) in ROUTINES.into_iter().zip([1.1, 1.05, 1.05]) {
+        let policies = || ["dmda", "dmdas", "slack"].into_iter().map(|name| name.parse().unwrap());
+        let cells = nodes.iter().map(|node| Cell::simulate(node, routine, 14, policies()).unwrap());
+        let cells = Vec::from_iter(cells);
+        let over_dmda = geometric_mean(cells.iter().map(Cell::over_dmda));
+        let over_best = geometric_mean(cells.iter().map(Cell::over_best));
+        assert!(over_dmda > lead && over_best > 1.04, "{routine}: {over_dmda} {over_best}");
+        let behind = cells.iter().filter(|cell| cell.over_best() < 0.97).count();
+        assert!(behind <= 1, "{routine}: behind on {behind} machines");
+    }
 }
 
 #[test]

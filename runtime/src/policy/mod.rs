@@ -140,7 +140,7 @@ const BUILT_IN: &[(&str, Build)] = &[
 /// | `dmda` | Binds each task to the worker expected to finish it first, transfers included. |
 /// | `dmdas` | The same, with queues ordered by priority, then by fewest missing bytes. |
 /// | `heteroprio` | A queue per kernel. A worker starts with the kernel that suits it best, and takes one that it is slow at only from a long queue. |
-/// | `slack` | The default beside GPUs. Longest path first; a slow worker takes only what it can finish without delaying the end. It is `dmdas` in a flow that is narrow, has tasks of more than four accesses, or is not known beforehand. |
+/// | `slack` | The default beside GPUs. Longest path first, on the GPU that would finish the task first; a core takes only what it can finish without delaying the end. It is `dmdas` in a flow that is not known beforehand, or is too large to summarise. |
 #[derive(Clone)]
 pub struct PolicyChoice {
     name: &'static str,
