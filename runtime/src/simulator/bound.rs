@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::machine::SimulatedMachine;
 use crate::Description;
 use crate::graph::{Mode, Use};
-use crate::summary::{Classes, Division};
+use crate::summary::{Classes, best_division};
 use crate::sync::duration;
 use crate::view::Hardware;
 
@@ -86,7 +86,7 @@ impl Bound {
         let workers: Vec<usize> = kinds(machine).iter().map(|kind| kind.0).collect();
         let classes = self.classes.iter().flat_map(|classes| &classes.values);
         let division =
-            Division::best(&workers, classes.map(|class| (class.count as f64, &class.seconds[..])));
-        (duration(self.critical_path), duration(division.seconds))
+            best_division(&workers, classes.map(|class| (class.count as f64, &class.seconds[..])));
+        (duration(self.critical_path), duration(division))
     }
 }

@@ -6,5 +6,5 @@ mod division;
 mod paths;
 
 pub(crate) use classes::Classes;
-pub(crate) use division::Division;
+pub(crate) use division::best_division;
 pub(crate) use paths::GraphSummary;
