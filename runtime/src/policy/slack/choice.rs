@@ -80,7 +80,7 @@ impl Choice<'_> {
         let (_, index, arrival) = best.expect("a flow has a worker");
         // What a core may well take is not sent away from the host.
         let is_open = index >= GPUS
-            && on_cores.is_some()
+            && self.costs.are_cores_helpers()
             && progress.slack(cost, self.now) > cost.on(WorkerId(0))
             && self.platform.holder(task).is_none();
         (if is_open { OPEN } else { index }, arrival.end())
@@ -91,7 +91,10 @@ impl Choice<'_> {
     pub fn take(&self, worker: WorkerId) -> Option<Offer> {
         let asker = Asker { worker, backlog: self.backlog(worker) };
         match worker.0.checked_sub(self.costs.cores) {
-            None => self.own(asker, &[CORES]).or_else(|| self.spare(asker)),
+            None => {
+                let own = self.own(asker, &[CORES]);
+                own.or_else(|| self.steal(asker, None)).or_else(|| self.spare(asker))
+            }
             Some(gpu) => self.steal(asker, self.own(asker, &[GPUS + gpu, OPEN])),
         }
     }
@@ -125,11 +128,12 @@ impl Choice<'_> {
         best
     }
 
-    /// A GPU may prefer another's task that it would finish sooner: the most urgent of a kernel if
+    /// A worker may prefer another's task that it would finish sooner: the most urgent of a kernel if
     /// that is late, or the least urgent if it has nothing to run.
     fn steal(&self, thief: Asker, mut best: Option<Offer>) -> Option<Offer> {
         let is_idle = best.is_none_or(|own| own.is_blocked);
-        let queues = self.state.queues.iter().enumerate().skip(CORES);
+        let first = if thief.worker.0 < self.costs.cores { GPUS } else { CORES };
+        let queues = self.state.queues.iter().enumerate().skip(first);
         for (index, queue) in queues.filter(|(_, queue)| queue.owner != thief.worker) {
             for mut tasks in queue.by_kernel() {
                 let Some(first) = tasks.next() else { continue };

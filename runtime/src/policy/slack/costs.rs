@@ -83,6 +83,11 @@ impl Costs {
         (!tasks.is_empty()).then_some(Self { kinds, cores, kernels, slowdown, classes, tasks })
     }
 
+    /// Whether there are cores, and all of them together are slower than the GPUs.
+    pub fn are_cores_helpers(&self) -> bool {
+        self.cores > 0 && self.slowdown > self.cores as f64
+    }
+
     /// Whether a core that spends so many seconds on a task does much more good than on most others.
     pub fn suits_a_core(&self, task: Cost<'_>, seconds: f64) -> bool {
         self.cores > 0 && SUITED * seconds < self.slowdown * task.work()

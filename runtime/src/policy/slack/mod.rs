@@ -1,13 +1,14 @@
 //! `slack`: the longest path first, and a slow worker takes only what the flow can wait for.
 //!
-//! The flow's summary gives each task the longest path after it, which is its urgency. A ready task
-//! is bound to the GPU that would finish it first, or to the cores if they would, and its data sets
-//! off. Only more urgent tasks count as being in its way. Then those who ask for work mend the
-//! balance: a GPU steals what it would finish sooner, and a core takes what has *slack*, the time for
-//! which the machine has other things to do.
+//! The flow's summary gives each task the longest path from it, with every task at its fastest
+//! time. That is its urgency. A ready task is bound to the GPU that would finish it first, or to the
+//! cores if they would, and its data sets off. Only more urgent tasks count as being in its way.
 //!
-//! A path counts each task at its fastest time. [`costs`] has those figures, [`progress`] the slack, and
-//! [`choice`] the decisions. The constants are ratios. They were fitted on the random machines of the `simulator` benchmark,
+//! Those who ask for work then mend the balance. A worker steals what it would finish sooner, and a
+//! core also takes what it can finish within the *slack*: the time for which the machine has other
+//! things to do. A task that has such slack, and whose data is on the host, is bound to no one.
+//!
+//! The constants are ratios. They were fitted on the random machines of the `simulator` benchmark,
 //! with seeds from 1000 on.
 
 mod choice;
