@@ -1,5 +1,6 @@
 //! How right and how fast the simulator is, and how the policies compare on it.
 
+mod accuracy;
 mod cell;
 mod generator;
 mod policies;
@@ -9,15 +10,11 @@ mod scaling;
 mod support;
 
 use std::error::Error;
-use std::ops::ControlFlow;
 
 use support::arguments::Arguments;
-use support::calls::Calls;
 use support::platforms::shipped;
 use support::report::{OURS, Report, print_table};
-use support::timing::{interleaved, median, seconds};
-use tilework::internal::{Machine, Setup};
-use tilework::tuning::Options;
+use support::timing::{interleaved, seconds};
 use tilework::{Context, Precision, Routine};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -28,8 +25,11 @@ struct Own {
     #[arg(long, value_delimiter = ',')]
     part: Vec<Part>,
     /// The orders at which simulated and measured times are compared
-    #[arg(long, value_delimiter = ',', default_value = "1000,2000,4000,8000")]
+    #[arg(long, value_delimiter = ',', default_value = "1300,2100,4000")]
     sizes: Vec<usize>,
+    /// Their tile size [default: the plan's]
+    #[arg(long)]
+    nb: Option<usize>,
     /// The seed of the first random machine. Those below 100 are for reports: fit a policy on others
     #[arg(long, default_value_t = 0)]
     first_seed: u32,
@@ -40,8 +40,10 @@ struct Own {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
-    /// Simulated against measured times on this machine
+    /// Simulated times against those of calls after a calibration
     Accuracy,
+    /// The same against calls during it
+    Paired,
     /// Tasks simulated in a second
     Speed,
     /// The policies on machines with GPUs
@@ -57,8 +59,9 @@ enum Part {
 fn main() -> Outcome {
     let (arguments, mut report) = (Arguments::<Own>::read(), Report::default());
     let is_asked = |part| arguments.own.part.is_empty() || arguments.own.part.contains(&part);
-    if is_asked(Part::Accuracy) {
-        accuracy(&arguments.own.sizes, arguments.rounds_or(3), &mut report)?;
+    for part in [Part::Accuracy, Part::Paired].into_iter().filter(|&part| is_asked(part)) {
+        let cases = (&arguments.own.sizes[..], arguments.own.nb);
+        accuracy::run(cases, (arguments.rounds_or(5), part == Part::Paired), &mut report)?;
     }
     if is_asked(Part::Speed) {
         speed(arguments.rounds_or(3), &mut report)?;
@@ -77,67 +80,6 @@ fn main() -> Outcome {
         scaling::nodes(&mut report)?;
     }
     report.write_json(arguments.json.as_deref());
-    Ok(())
-}
-
-/// Each round calibrates a routine for as long as `tilework calibrate` does and then runs it, so
-/// that both see the machine at the same speed. Other guests of a host only delay, so on each side
-/// the fastest round counts.
-fn accuracy(sizes: &[usize], rounds: usize, report: &mut Report) -> Outcome {
-    let (context, mut errors) = (Context::builder().gpus([]).build()?, Vec::new());
-    let mut lines =
-        vec![["case", "nb", "measured", "simulated", "error"].map(str::to_owned).to_vec()];
-    for &routine in Routine::ALL {
-        let mut options = Options::default();
-        (options.routines, options.precisions) = (vec![routine], vec![Precision::F64]);
-        options.budget = Some(std::time::Duration::from_secs_f64(5.5));
-        let (tuner, mut times) = (
-            Setup { options: options.clone(), ..Setup::default() }.into_tuner(&Machine::detect())?,
-            vec![[Vec::new(), Vec::new()]; sizes.len()],
-        );
-        let mut calls: Vec<_> = sizes.iter().map(|&n| Calls::new(routine, n)).collect();
-        let plan = |n| context.plan(routine, Precision::F64, n).plan;
-        for _ in 0..rounds {
-            let platform = tuner
-                .calibrate(|_| ControlFlow::Continue(()))
-                .platform
-                .ok_or("calibration failed")?;
-            for ((&n, calls), [measured, simulated]) in sizes.iter().zip(&mut calls).zip(&mut times)
-            {
-                let plan = plan(n);
-                let same = Context::builder()
-                    .tile_size(plan.tile_size)
-                    .threads(plan.cores)
-                    .policy(&plan.policy)
-                    .gpus([]);
-                measured.push(calls.turn(&context));
-                simulated.push(
-                    same.build_for(&platform)?
-                        .simulate(routine, Precision::F64, n)?
-                        .time
-                        .as_secs_f64(),
-                );
-            }
-        }
-        for (&n, [measured, simulated]) in sizes.iter().zip(
-            times
-                .into_iter()
-                .map(|pair| pair.map(|times| times.into_iter().fold(f64::MAX, f64::min))),
-        ) {
-            let (case, error) = (format!("{routine} {n}"), 100.0 * (simulated / measured - 1.0));
-            report.add(&case, None, [("measured", measured), ("simulated", simulated)]);
-            lines.push(vec![
-                case,
-                plan(n).tile_size.to_string(),
-                format!("{measured:.4} s"),
-                format!("{simulated:.4} s"),
-                format!("{error:+.1}%"),
-            ]);
-            errors.push(error.abs());
-        }
-    }
-    print_table(&lines);
-    println!("median error: {:.1}%\n", median(errors));
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use tilework::internal::{Machine, Setup, tune_distribution};
 use tilework::tuning::{Options, Strategy};
 use tilework::{PlatformModel, Precision, Routine};
 use tilework_linalg::Description;
-use tilework_models::platform::{Cluster, Link, Specification};
+use tilework_models::platform::{Cluster, HostMemory, Link, Specification};
 
 use crate::Outcome;
 use crate::support::report::{OURS, Report, print_table};
@@ -29,6 +29,15 @@ fn calibrated(routine: Routine) -> Outcome<(Options, PlatformModel)> {
     Ok((options, found.platform.ok_or("calibration failed")?))
 }
 
+/// Each core has 5 GB/s of the memory and 4 MiB of the last cache, as in a server.
+fn larger(here: &PlatformModel, cores: usize) -> Specification {
+    let mut larger = Specification::clone(here);
+    let memory =
+        HostMemory { bytes_per_second: 5e9 * cores as f64, cache_bytes: (cores as u64) << 22 };
+    (larger.cores, larger.memory, larger.made_up) = (cores, Some(memory), true);
+    larger
+}
+
 pub fn cores(report: &mut Report) -> Outcome {
     let heading = ["simulated", "nb", "GF/s", "gemm, GF/s a core", "of cores × gemm"];
     let (machine, mut lines) = (Machine::detect(), vec![heading.map(str::to_owned).to_vec()]);
@@ -39,9 +48,7 @@ pub fn cores(report: &mut Report) -> Outcome {
         (options.strategy, options.budget) = (Strategy::S3, None);
         (options.sizes, options.tile_sizes) = (vec![N], vec![96, 144, 192, 240, 288, 384]);
         for cores in CORES {
-            let mut larger = Specification::clone(&here);
-            (larger.cores, larger.made_up) = (cores, true);
-            options.platform = Some(larger.validated()?);
+            options.platform = Some(larger(&here, cores).validated()?);
             let tables = Setup { options: options.clone(), ..Setup::default() }
                 .into_tuner(&machine)?
                 .run(go_on)
@@ -74,8 +81,7 @@ pub fn nodes(report: &mut Report) -> Outcome {
         }
         let ((_, here), mut alone) = (calibrated(routine)?, None);
         for nodes in NODES {
-            let (mut larger, n) = (Specification::clone(&here), N * nodes.isqrt());
-            (larger.cores, larger.made_up) = (CORES[0], true);
+            let (mut larger, n) = (larger(&here, CORES[0]), N * nodes.isqrt());
             larger.cluster = Some(Cluster::new(nodes, NETWORK));
             let problem = (routine, Precision::F64, n);
             let tuned = tune_distribution(&larger.validated()?, problem, (CORES[0], &[]), false)?;

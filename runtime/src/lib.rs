@@ -36,7 +36,7 @@ pub use graph::{
     Accesses, Data, Description, Mode, Mut, Read, Ref, Task, Write, uses, with_kernel,
 };
 pub use link_times::LinkTimes;
-pub use machine::{Machine, available_memory};
+pub use machine::{Machine, available_memory, last_cache_bytes};
 pub use placement::{DryRun, Placement};
 pub use policy::PolicyChoice;
 pub use runtime::{FlowBuilder, Resources, Runtime};

@@ -29,6 +29,11 @@ pub(crate) trait Hardware {
     /// There is one if there are devices.
     fn directory(&self) -> Option<&Mutex<DeviceDirectory>>;
     fn kernel_time(&self, task: &Description, place: Option<usize>) -> Duration;
+
+    /// How many of so many `threads` a task there can count on for its forks. Beside GPUs most are idle.
+    fn expected_helpers(&self, place: Option<usize>, threads: usize) -> usize {
+        if place.is_some() || self.devices().is_empty() { 0 } else { threads - 1 }
+    }
     fn copy_time(&self, place: usize, route: Route, bytes: usize) -> Duration;
 }
 

@@ -73,6 +73,44 @@ fn times_and_bounds_are_those_worked_out_by_hand() {
     );
 }
 
+fn changed(change: impl FnOnce(&mut Value)) -> PlatformModel {
+    let mut file = json!(by_hand(json!([]), 1 << 30));
+    change(&mut file);
+    file.to_string().parse().unwrap()
+}
+
+#[test]
+fn idle_cores_share_what_a_task_forks() {
+    let platform = changed(|file| file["timings"][0]["shared"] = json!(0.75));
+    let on = |cores, n| {
+        let builder = Context::builder().tile_size(100).threads(cores);
+        seconds(&run(builder, &platform, Routine::Cholesky, n))
+    };
+    // Two tiles a side are a chain of four tasks, whose ends are `potrf`.
+    assert_eq!([on(1, 200), on(4, 200)], [[4.0, 4.0, 4.0], [2.875, 2.875, 1.0]]);
+    for cores in 2..6 {
+        let [time, critical_path, divided_work] = on(cores, 600);
+        assert!(time >= critical_path.max(divided_work), "{cores}");
+    }
+}
+
+#[test]
+fn the_cores_wait_for_a_memory_that_cannot_keep_up() {
+    let with = |tiles_per_second: f64, cached_tiles: u64, cores: usize| {
+        let memory = json!({"bytes_per_second": 4e4 * tiles_per_second, "cache_bytes": 40_000 * cached_tiles});
+        let builder = Context::builder().tile_size(100).threads(cores);
+        seconds(&run(builder, &changed(|file| file["memory"] = memory), Routine::Cholesky, 400))[0]
+    };
+    let builder = Context::builder().tile_size(100).threads(4);
+    let unlimited = seconds(&run(builder, &changed(|_| ()), Routine::Cholesky, 400))[0];
+    assert_eq!(with(100.0, 0, 4), unlimited);
+    // The tasks read 40 tiles and write 20. The last waits for all but its own two.
+    assert_eq!(with(0.1, 0, 4), 580.0);
+    // Each of the ten tiles comes and goes once.
+    assert!((200.0..210.0).contains(&with(0.1, 10, 4)), "{}", with(0.1, 10, 4));
+    assert_eq!(with(0.1, 0, 8), 290.0);
+}
+
 #[test]
 fn a_policy_chooses_by_the_model_and_kernels_take_their_actual_times() {
     let with_gpu_taking = |seconds: f64| {

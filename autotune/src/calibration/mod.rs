@@ -1,16 +1,19 @@
-//! Calibration: the kernels of one routine, timed inside real factorisations.
+//! Calibration: the kernels of each routine, timed inside real factorisations.
 //!
 //! So every core is busy, and the caches hold what they would. That depends on the matrix's order,
 //! so there are runs at several.
 
 mod gpus;
+mod help;
 mod kernel_times;
+mod memory;
 mod overheads;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use tilework_models::platform::{PlatformModel, Specification};
+use tilework_linalg::Engine;
+use tilework_models::platform::{GpuModel, PlatformModel, Specification};
 use tilework_models::{Dimensions, Plan};
 use tilework_runtime::Trace;
 
@@ -29,12 +32,19 @@ const WHOLE: [usize; 6] = [8, 20, 45, 90, 180, FIRST_ORDER];
 /// The runs of one round should leave time for this many.
 const ROUNDS: f64 = 3.3;
 const MOST_ROUNDS: usize = 7;
+/// A calibration of fewer seconds spends them all on the kernels.
+const LEAST_FOR_MEMORY: f64 = 2.0;
 
 struct Calibration<'a> {
     host: &'a Host,
     search: &'a Search,
     budget: &'a Budget<'a>,
-    workload: Box<dyn Workload>,
+    /// The seconds that it may still spend.
+    left: f64,
+    /// Dropped between turns, so that only one routine's matrix is held.
+    workload: Option<Box<dyn Workload>>,
+    levels: Vec<Level>,
+    gpu_models: Vec<GpuModel>,
     overheads: OverheadSamples,
 }
 
@@ -46,59 +56,106 @@ struct Level {
     cost: f64,
 }
 
-/// Times a search's routine for about `seconds`, and completes `machine` with that.
+/// Times each search's routine for about so many seconds, and adds to `models` a copy of `machine` with
+/// its kernels. The routines take turns, since a machine's speed has states that last for seconds.
 ///
-/// Once begun, it has a result however slow the machine becomes: the first order takes
+/// A routine that is begun has a model however slow the machine becomes: the first order takes
 /// milliseconds and is always finished, and the end of the budget drops only an unfinished order.
 pub(crate) fn calibrate(
     host: &Host,
-    search: &Search,
-    mut machine: Specification,
+    searches: &[(&Search, f64)],
+    (mut machine, models): (Specification, &mut Vec<PlatformModel>),
     budget: &Budget<'_>,
-    seconds: f64,
-) -> Result<PlatformModel, Stop> {
-    budget.announce(Step::new(Activity::Calibrating, FIRST_ORDER, 0))?;
-    let workload = <dyn Workload>::new(search.routine, search.precision)?;
-    let (overheads, end) = (OverheadSamples::default(), budget.spent() + seconds);
-    let mut calibration = Calibration { host, search, budget, workload, overheads };
-    if !search.space.gpus.is_empty() {
-        machine.gpu_models = calibration.gpu_models(seconds / 2.0)?;
+) -> Result<(), Stop> {
+    if machine.memory.is_none() && searches.iter().map(|it| it.1).sum::<f64>() >= LEAST_FOR_MEMORY {
+        let start = Instant::now();
+        machine.memory = memory::measure(&host.runtime);
+        budget.charge(start.elapsed().as_secs_f64());
     }
-    for Level { order, times, .. } in calibration.levels(end - budget.spent())? {
-        machine.timings.0.extend(times.curves(search, Some(order)));
+    let mut all = Vec::new();
+    let begun = searches.iter().try_for_each(|&(search, seconds)| {
+        let mut calibration = Calibration::new(host, search, budget, seconds);
+        calibration.turn(Calibration::begin).map(|()| all.push(calibration))
+    });
+    let outcome = (1..MOST_ROUNDS).fold(begun, |so_far, _| {
+        so_far.and_then(|()| all.iter_mut().try_for_each(|it| it.turn(Calibration::repeat)))
+    });
+    for calibration in all {
+        models.push(calibration.model(machine.clone())?);
     }
-    machine.overheads = calibration.overheads.medians();
-    Ok(machine.validated().map_err(|cause| TuneError::Calibration { cause })?)
+    outcome
 }
 
-impl Calibration<'_> {
-    fn levels(&mut self, seconds: f64) -> Result<Vec<Level>, Stop> {
+impl<'a> Calibration<'a> {
+    fn new(host: &'a Host, search: &'a Search, budget: &'a Budget<'a>, left: f64) -> Self {
+        let (levels, gpu_models, overheads) = Default::default();
+        Self { host, search, budget, left, workload: None, levels, gpu_models, overheads }
+    }
+
+    fn turn(&mut self, work: fn(&mut Self, f64) -> Result<(), Stop>) -> Result<(), Stop> {
+        let end = self.budget.spent() + self.left;
+        let outcome = work(self, end);
+        (self.left, self.workload) = (end - self.budget.spent(), None);
+        outcome
+    }
+
+    /// Makes the first round, in which it finds the orders that it has time for.
+    fn begin(&mut self, end: f64) -> Result<(), Stop> {
+        self.budget.announce(self.step(FIRST_ORDER, 0))?;
+        if !self.search.space.gpus.is_empty() {
+            self.gpu_models = self.gpu_models(self.left / 2.0)?;
+        }
         let (start, grid) = (self.budget.spent(), &self.search.grid);
         // The first call starts the workers.
         self.run(FIRST_ORDER, &self.search.space.on(&[], grid.calibrated[0]))?;
-        let (mut levels, mut order) = (Vec::<Level>::new(), FIRST_ORDER);
+        let mut order = FIRST_ORDER;
         loop {
             let mut level = Level { order, times: KernelTimes::default(), cost: 0.0 };
-            let Some(least) = self.round(&mut level)? else { break };
+            let Some(least) = self.round(&mut level)? else { return Ok(()) };
             let per_cube = least / (order as f64).powi(3);
-            levels.push(level);
-            let room = seconds / ROUNDS - (self.budget.spent() - start);
+            self.levels.push(level);
+            let room = (end - start) / ROUNDS - (self.budget.spent() - start);
             let fitting = (room / per_cube / grid.calibrated.len() as f64).max(0.0).cbrt() as usize;
             // Columns collide in the cache if the order is a multiple of a large power of two.
             let next = fitting.min(4 * order).min(grid.largest_size()) / 20 * 20 + 10;
             if 2 * next < 3 * order {
-                break;
+                return Ok(());
             }
             order = next;
         }
-        for _ in 1..MOST_ROUNDS {
-            for level in &mut levels {
-                if self.budget.spent() - start + level.cost <= seconds {
-                    self.round(level)?;
-                }
-            }
+    }
+
+    /// Makes another round at each order for which there is still time.
+    fn repeat(&mut self, end: f64) -> Result<(), Stop> {
+        let mut levels = std::mem::take(&mut self.levels);
+        let outcome = levels.iter_mut().try_for_each(|level| {
+            let fits = self.budget.spent() + level.cost <= end;
+            if fits { self.round(level).map(drop) } else { Ok(()) }
+        });
+        self.levels = levels;
+        outcome
+    }
+
+    fn model(self, mut machine: Specification) -> Result<PlatformModel, TuneError> {
+        for Level { order, times, .. } in self.levels {
+            machine.timings.0.extend(times.curves(self.search, Some(order)));
         }
-        Ok(levels)
+        if !self.gpu_models.is_empty() {
+            machine.gpu_models = self.gpu_models;
+        }
+        machine.overheads = self.overheads.medians();
+        machine.validated().map_err(|cause| TuneError::Calibration { cause })
+    }
+
+    fn step(&self, n: usize, nb: usize) -> Step {
+        Step { subject: Some(self.search.subject()), ..Step::new(Activity::Calibrating, n, nb) }
+    }
+
+    fn time(&mut self, n: usize, engine: &Engine) -> Result<f64, TuneError> {
+        let (routine, precision) = self.search.subject();
+        let workload =
+            self.workload.take().map_or_else(|| <dyn Workload>::new(routine, precision), Ok)?;
+        self.workload.insert(workload).time(Dimensions::square(n), engine)
     }
 
     /// Runs each tile size that suits the order, and gives the least cost of one, or none if the
@@ -129,6 +186,7 @@ impl Calibration<'_> {
             let trace = self.run(order, &space.on(&[], nb))?;
             least = least.min(self.budget.spent() - before);
             level.times.add(nb, trace.tasks());
+            level.times.add_help(&trace, space.cores);
             self.overheads.add(&trace);
         }
         level.cost = self.budget.spent() - start;
@@ -136,8 +194,7 @@ impl Calibration<'_> {
     }
 
     fn run(&mut self, n: usize, plan: &Plan) -> Result<Trace, Stop> {
-        let step = Step::new(Activity::Calibrating, n, plan.tile_size);
-        self.budget.report(step)?;
+        self.budget.report(self.step(n, plan.tile_size))?;
         let (start, trace) = (Instant::now(), Arc::new(Mutex::new(Trace::default())));
         let kept = Arc::clone(&trace);
         let keep = move |trace: &Trace| {
@@ -145,7 +202,7 @@ impl Calibration<'_> {
             Ok(())
         };
         let engine = self.host.engine_with(plan, |it| it.recorder = Some(Arc::new(keep)))?;
-        self.workload.time(Dimensions::square(n), &engine)?;
+        self.time(n, &engine)?;
         self.budget.charge(start.elapsed().as_secs_f64());
         Ok(std::mem::take(&mut trace.lock().unwrap_or_else(PoisonError::into_inner)))
     }
@@ -153,7 +210,6 @@ impl Calibration<'_> {
     /// The seconds of a flow whose one task has nothing to do.
     fn empty_call(&mut self, plan: &Plan) -> Result<f64, TuneError> {
         let engine = self.host.engine_with(plan, |it| it.always_tiled = true)?;
-        let mut time = || self.workload.time(Dimensions::square(1), &engine);
-        time().and_then(|_| time())
+        self.time(1, &engine).and_then(|_| self.time(1, &engine))
     }
 }

@@ -28,7 +28,7 @@ pub(crate) fn real_cost(seconds: f64) -> f64 {
 
 /// This machine, with threads of its own.
 pub(crate) struct Host {
-    runtime: Runtime,
+    pub runtime: Runtime,
     l2_bytes: Option<usize>,
     pub gpus: Vec<Arc<Gpu>>,
     own_policy: Option<PolicyChoice>,

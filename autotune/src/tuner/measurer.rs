@@ -30,21 +30,27 @@ impl<'a> Measurer<'a> {
         Self { setup, target, host, models: setup.options.platform.clone() }
     }
 
+    /// Gives each search's routine so many seconds. What is finished before a stop is kept.
     pub fn calibrate(
         &mut self,
-        search: &Search,
+        searches: &[(&Search, f64)],
         budget: &Budget<'_>,
-        seconds: f64,
     ) -> Result<PlatformModel, Stop> {
         if let Some(platform) = &self.setup.options.platform {
-            budget.charge(if self.setup.emulates_runs { seconds } else { 0.0 });
+            budget
+                .charge(searches.iter().filter(|_| self.setup.emulates_runs).map(|it| it.1).sum());
             return Ok(platform.clone());
         }
-        let new = calibrate(self.host, search, self.target.clone(), budget, seconds)?;
-        let merged = self.models.as_ref().map(|old| platform::merge(&new, old));
-        self.models = merged.or_else(|| Some(new.clone()));
-        self.host.models.replace(Some(new.clone()));
-        Ok(new)
+        let (mut machine, mut found) = (self.target.clone(), Vec::new());
+        machine.memory = self.models.as_ref().and_then(|known| known.memory);
+        let outcome = calibrate(self.host, searches, (machine, &mut found), budget);
+        let new = found.into_iter().reduce(|old, new| platform::merge(&new, &old));
+        if let Some(new) = &new {
+            let merged = self.models.as_ref().map(|old| platform::merge(new, old));
+            self.models = merged.or_else(|| Some(new.clone()));
+            self.host.models.replace(Some(new.clone()));
+        }
+        outcome.and(new.ok_or(Stop::OutOfTime))
     }
 
     /// Adds each size to `table` as it is finished.
@@ -64,7 +70,7 @@ impl<'a> Measurer<'a> {
             (true, _) => 3.0,
         };
         let seconds = most_seconds.min(CALIBRATING * budget.left());
-        let platform = self.calibrate(search, budget, seconds)?;
+        let platform = self.calibrate(&[(search, seconds)], budget)?;
         let start = if needs_models { 0.0 } else { budget.spent() };
 
         let estimated = RefCell::default();

@@ -23,7 +23,7 @@ use self::measurer::Measurer;
 pub use self::planning::warm_start;
 use self::run::Run;
 use self::stages::{Stages, shares};
-use crate::budget::Activity;
+use crate::budget::{Activity, Budget};
 use crate::confirm::Choices;
 use crate::measure::{Emulation, Host, Testbed};
 use crate::search::Search;
@@ -68,7 +68,7 @@ pub struct Progress {
 pub struct Outcome {
     /// A table for each routine and precision that has at least one finished size.
     pub tables: Vec<Table>,
-    /// The granularity of our own recursions and chains, after a full run of [`Strategy::Auto`].
+    /// The granularity of our own recursions and chains, after a full run of [`Auto`](crate::Strategy::Auto).
     pub grains: Vec<TunedGrain>,
     /// The models of the machine, as far as they were given, or calibrated while it was idle.
     pub platform: Option<PlatformModel>,
@@ -153,18 +153,13 @@ impl Tuner {
     pub fn calibrate(&self, watch: impl FnMut(Progress) -> ControlFlow<()>) -> Outcome {
         let time = self.setup.options.budget.unwrap_or(CALIBRATION_BUDGET);
         self.staged(Some(time), watch, |mut stages| {
-            for (index, search) in self.searches.iter().enumerate() {
-                let [before, own, rest] = [0..index, index..index + 1, index..self.searches.len()]
-                    .map(|range| shares(&self.searches[range]));
-                let (seconds, done) =
-                    (stages.run.left() * own / rest, |_| before / (before + rest));
-                let (outcome, _) = stages.run.stage(seconds, search.subject(), done, |budget| {
-                    stages.measurer.calibrate(search, budget, 0.9 * budget.left()).map(drop)
-                });
-                if !stages.goes_on(outcome) {
-                    break;
-                }
-            }
+            let (seconds, subject) = (stages.run.left(), self.searches[0].subject());
+            let each = 0.9 * seconds / shares(&self.searches);
+            let timed = |search| (search, each * shares(std::slice::from_ref(search)));
+            let searches = Vec::from_iter(self.searches.iter().map(timed));
+            let work = |budget: &Budget<'_>| stages.measurer.calibrate(&searches, budget).map(drop);
+            let (outcome, _) = stages.run.stage(seconds, subject, |_| 0.0, work);
+            stages.goes_on(outcome);
             stages.outcome(Vec::new(), Vec::new())
         })
     }

@@ -37,6 +37,9 @@ pub struct Curve {
     /// Why the times are not measurements, if they are not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated: Option<String>,
+    /// The part of its work that it forks, so that idle cores can share it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared: Option<f64>,
     /// What stands for samples, if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub like: Option<Like>,
@@ -82,6 +85,7 @@ impl Curve {
         }
         within("the number of samples", self.samples.len(), 0..=Self::MAX_SAMPLES)?;
         within("order", self.order.unwrap_or(1), 1..=MAX_ORDER)?;
+        within("shared", self.shared.unwrap_or(0.0), 0.0..=1.0)?;
         within("factor", self.like.as_ref().map_or(1.0, |like| like.factor), 1e-6..=1e6)?;
         for (index, &Sample(m, n, k, seconds)) in self.samples.iter().enumerate() {
             within("a size", m.max(n).max(k), 0..=MAX_ORDER)
@@ -94,9 +98,10 @@ impl Curve {
 
 impl PartialEq for Curve {
     fn eq(&self, other: &Self) -> bool {
-        let Self { kernel, precision, routine, order, estimated, like, samples, .. } = self;
+        let Self { kernel, precision, routine, order, estimated, shared, like, samples, .. } = self;
         (kernel, precision, routine, order)
             == (&other.kernel, &other.precision, &other.routine, &other.order)
-            && (estimated, like, samples) == (&other.estimated, &other.like, &other.samples)
+            && (estimated, shared, like, samples)
+                == (&other.estimated, &other.shared, &other.like, &other.samples)
     }
 }

@@ -13,8 +13,10 @@ use std::sync::Arc;
 pub use curve::{Curve, Like, Sample};
 pub use regression::volume;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-pub use specification::{Cluster, GpuModel, InstalledGpu, Link, Overheads, Specification};
-pub use timings::{Basis, Prediction, Setting, Timings, Work};
+pub use specification::{
+    Cluster, GpuModel, HostMemory, InstalledGpu, Link, Overheads, Specification,
+};
+pub use timings::{Basis, Prediction, Setting, Timings, Work, speed_up};
 
 use crate::message::printable;
 use crate::store::{self, Document};
@@ -57,6 +59,7 @@ pub fn perturb(platform: &PlatformModel, error: f64, seed: u64) -> PlatformModel
 /// A new calibration, with what only an old one of the same machine knew.
 pub fn merge(new: &PlatformModel, old: &PlatformModel) -> PlatformModel {
     let mut merged = Specification::clone(new);
+    merged.memory = new.memory.or(old.memory.filter(|_| new.cores == old.cores));
     if new.kernels == old.kernels {
         merged.timings.inherit(&old.timings);
     }

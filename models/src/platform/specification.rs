@@ -26,6 +26,9 @@ pub struct Specification {
     /// A core's L2 cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub l2_bytes: Option<usize>,
+    /// What the cores' traffic must pass through. Without it, the memory always keeps up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<HostMemory>,
     /// The kernel set that was timed, if it is one of ours.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernels: Option<String>,
@@ -64,6 +67,15 @@ impl Cluster {
     pub fn new(nodes: usize, network: Link) -> Self {
         Self { nodes, network }
     }
+}
+
+/// The host's memory, as all the cores together see it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostMemory {
+    /// Its bandwidth, reads and writes added.
+    pub bytes_per_second: f64,
+    /// The last-level caches in front of it.
+    pub cache_bytes: u64,
 }
 
 /// The runtime's own costs, in seconds.
@@ -185,6 +197,11 @@ impl Specification {
             within("nodes", nodes, 1..=Cluster::MAX_NODES)
                 .and(network.check())
                 .map_err(|cause| format!("cluster: {cause}"))?;
+        }
+        if let Some(HostMemory { bytes_per_second, cache_bytes }) = self.memory {
+            within("bytes_per_second", bytes_per_second, 1e3..=1e15)
+                .and(within("cache_bytes", cache_bytes, 0..=1 << 40))
+                .map_err(|cause| format!("memory: {cause}"))?;
         }
         let most = self.gpus.len().max(self.gpu_models.len());
         within("the number of GPUs", most, 0..=MAX_GPUS)?;

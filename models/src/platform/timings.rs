@@ -48,10 +48,24 @@ pub enum Basis {
 /// The time of a task.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Prediction {
-    /// How long it takes.
+    /// How long it takes one worker.
     pub seconds: f64,
+    /// The part of that which idle cores can share.
+    pub shared: f64,
     /// How that is known.
     pub basis: Basis,
+}
+
+impl Prediction {
+    /// How long it takes while so many cores are idle.
+    pub fn helped_by(self, cores: usize) -> f64 {
+        self.seconds / speed_up(self.shared, cores as f64)
+    }
+}
+
+/// Amdahl's law, for work of which the part `shared` is divided between its core and the helpers.
+pub fn speed_up(shared: f64, helpers: f64) -> f64 {
+    (1.0 - shared * helpers / (1.0 + helpers)).recip()
 }
 
 /// The kernel whose rate an unknown one is taken to have.
@@ -70,7 +84,7 @@ impl Timings {
     pub fn predict(&self, work: Work<'_>, setting: Option<Setting>) -> Option<Prediction> {
         self.known(work, setting).or_else(|| {
             let seconds = work.flops / self.rate(work.precision)?;
-            Some(Prediction { seconds, basis: Basis::Estimated })
+            Some(Prediction { seconds, shared: 0.0, basis: Basis::Estimated })
         })
     }
 
@@ -89,7 +103,12 @@ impl Timings {
         let mut curves = self.nearest(work.kernel, work.precision, setting.map(|of| of.routine));
         if let Some(like) = &curves.first()?.like {
             let seconds = self.known(Work { kernel: &like.kernel, ..work }, setting)?.seconds;
-            return Some(Prediction { seconds: like.factor * seconds, basis: Basis::Estimated });
+            let shared = curves[0].shared.unwrap_or(0.0);
+            return Some(Prediction {
+                seconds: like.factor * seconds,
+                shared,
+                basis: Basis::Estimated,
+            });
         }
         curves.retain(|curve| curve.like.is_none());
         let covers = |curve: &&Curve| curve.regression().covers(work.shape);
@@ -104,7 +123,9 @@ impl Timings {
         let (low, high) = (curves[next.saturating_sub(1)], curves[next.min(curves.len() - 1)]);
         let span = place(high.order) - place(low.order);
         let share = if span > 0.0 { (here - place(low.order)) / span } else { 0.0 };
-        let [at_low, at_high] = [low, high].map(|curve| curve.regression().seconds(work.shape));
+        let between = |of: &dyn Fn(&Curve) -> f64| of(low) + share * (of(high) - of(low));
+        let seconds = between(&|curve| curve.regression().seconds(work.shape));
+        let shared = between(&|curve| curve.shared.unwrap_or(0.0));
         let scale = cost(work.precision.or(low.precision)) / cost(low.precision.or(work.precision));
 
         let is_measured = |curve: &Curve| {
@@ -115,7 +136,7 @@ impl Timings {
             (true, false) => Basis::Extrapolated,
             (true, true) => Basis::Measured,
         };
-        Some(Prediction { seconds: scale * (at_low + share * (at_high - at_low)), basis })
+        Some(Prediction { seconds: scale * seconds, shared, basis })
     }
 
     /// A kernel's curves in the nearest precision, and in the same routine if there are any.

@@ -258,7 +258,9 @@ impl Execution {
     fn perform(&self, work: Work<'_>, worker: WorkerId) {
         match work {
             Work::Task(task) => self.run(task, worker),
-            Work::Fork(fork) => fork.run(),
+            Work::Fork(fork) => {
+                self.forks.help(fork, worker, self.spans.as_ref().map(|_| || self.host.now()));
+            }
         }
     }
 
@@ -336,7 +338,7 @@ impl Execution {
         // SAFETY: as above.
         let description = || unsafe { task.description() };
         if let Some(start) = start {
-            let end = self.host.now();
+            let (end, help) = (self.host.now(), self.forks.take_help(worker));
             if self.host.wants_times() {
                 self.host.record(&description(), None, end - start);
             }
@@ -349,6 +351,7 @@ impl Execution {
                     start,
                     end,
                     cost: Some(end - start),
+                    help,
                 },
             );
         }

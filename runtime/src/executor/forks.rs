@@ -7,13 +7,14 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
 use super::Execution;
 use super::sleep::SleepState;
 use crate::policy::WorkerId;
-use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
+use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence};
 use crate::sync::{Mutex, Spin, lock};
 
 /// The innermost flow that a thread is attached to, and as which worker.
@@ -85,7 +86,11 @@ struct Job<'a> {
 }
 
 /// The right to run a job, whose owner waits until it is done or has been taken back.
-struct Offer(NonNull<Job<'static>>);
+struct Offer {
+    job: NonNull<Job<'static>>,
+    /// The worker whose task it is a part of.
+    root: WorkerId,
+}
 
 // SAFETY: a job is `Sync`, and outlives its offer.
 unsafe impl Send for Offer {}
@@ -103,6 +108,10 @@ pub(super) struct Forks {
 struct Offers {
     deque: Mutex<VecDeque<Offer>>,
     occupied: AtomicBool,
+    /// While the worker runs a part of another's task, one more than that other's number.
+    helps: AtomicUsize,
+    /// The nanoseconds that others have spent on its tasks, if the flow is traced.
+    help: AtomicU64,
     /// Where the worker's thread waits for a thief.
     sleep_state: SleepState,
 }
@@ -138,12 +147,29 @@ impl Forks {
         })
     }
 
+    /// Runs an offer on a worker that has no task. With a `clock`, the time counts as help.
+    pub fn help(&self, stolen: Stolen<'_>, thief: WorkerId, clock: Option<impl Fn() -> Duration>) {
+        let Some(clock) = clock else { return stolen.run(|| ()) };
+        let (root, helps, start) = (stolen.0.root, &self.workers[thief.0].helps, clock());
+        helps.store(root.0 + 1, Ordering::Relaxed);
+        stolen.run(|| {
+            let nanoseconds = clock().saturating_sub(start).as_nanos() as u64;
+            self.workers[root.0].help.fetch_add(nanoseconds, Ordering::Relaxed);
+        });
+        helps.store(0, Ordering::Relaxed);
+    }
+
+    /// The help that a worker has had since it last asked.
+    pub fn take_help(&self, worker: WorkerId) -> Duration {
+        Duration::from_nanos(self.workers[worker.0].help.swap(0, Ordering::Relaxed))
+    }
+
     /// Helps with other offers until the thief of `job` is done.
     fn wait(&self, worker: WorkerId, job: &Job<'_>) {
         let (sleep_state, mut spin) = (&self.workers[worker.0].sleep_state, Spin::default());
         while !job.is_done.load(Ordering::SeqCst) {
             if let Some(stolen) = self.steal(worker) {
-                stolen.run();
+                stolen.run(|| ());
             } else if spin.wait() {
                 continue;
             } else {
@@ -161,14 +187,16 @@ impl Forks {
 }
 
 impl Stolen<'_> {
-    pub fn run(self) {
-        let job = self.0.0.as_ptr();
+    /// Calls `before_end` while the owner still waits.
+    pub fn run(self, before_end: impl FnOnce()) {
+        let job = self.0.job.as_ptr();
         // SAFETY: the owner keeps the job until it sees the flag, which is the last thing touched.
         unsafe {
             {
                 let (work, outcome) = &mut *lock(&(*job).work);
                 *outcome = catch_unwind(AssertUnwindSafe(work));
             }
+            before_end();
             (*job).is_done.store(true, Ordering::SeqCst);
         }
         fence(Ordering::SeqCst);
@@ -194,8 +222,9 @@ impl Execution {
     fn join(&self, worker: WorkerId, first: &mut dyn FnMut(), second: &mut (dyn FnMut() + Send)) {
         let (forks, offers) = (&self.forks, &self.forks.workers[worker.0]);
         let job = Job { work: Mutex::new((second, Ok(()))), is_done: false.into() };
+        let root = offers.helps.load(Ordering::Relaxed).checked_sub(1).map_or(worker, WorkerId);
         // Nothing unwinds from here until the offer is back or the job is done.
-        offers.change(|deque| deque.push_back(Offer(NonNull::from(&job).cast())));
+        offers.change(|deque| deque.push_back(Offer { job: NonNull::from(&job).cast(), root }));
         if !forks.any.load(Ordering::Relaxed) {
             forks.any.store(true, Ordering::Relaxed);
         }

@@ -97,10 +97,11 @@ impl Host {
     }
 
     fn predict(&self, task: &Description, place: Option<usize>) -> Duration {
+        let helpers = self.expected_helpers(place, self.cpu_workers);
         let modelled = self.models.as_ref().and_then(|(platform, setting)| {
             let timings = place
                 .map_or(Some(&platform.timings), |place| Some(&self.gpu_model(place)?.timings));
-            Some(timings?.predict(task.work(), *setting)?.seconds)
+            Some(timings?.predict(task.work(), *setting)?.helped_by(helpers))
         });
         let is_double = matches!(task.precision, Some(Precision::F64 | Precision::C64));
         let rate = place.map_or(ASSUMED_FLOPS_PER_SECOND, |place| {

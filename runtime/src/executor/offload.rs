@@ -101,7 +101,7 @@ impl Execution {
         let mut spin = Spin::default();
         while !is_over() {
             if let Some(fork) = self.forks.steal(worker) {
-                fork.run();
+                fork.run(|| ());
                 spin = Spin::default();
             } else if !spin.wait() {
                 std::thread::sleep(Devices::NAP);
@@ -200,7 +200,15 @@ impl Client for DeviceWorker<'_> {
         let (start, lane) = (end.saturating_sub(elapsed), Some(Lane { device, lane }));
         self.flow.note(
             self.worker,
-            Span { serial: *serial, worker: self.worker, lane, start, end, cost },
+            Span {
+                serial: *serial,
+                worker: self.worker,
+                lane,
+                start,
+                end,
+                cost,
+                help: Duration::ZERO,
+            },
         );
         if let Err(source) = outcome {
             self.flow.fail_task(*serial, FlowError::Task { kernel: description.kernel, source });

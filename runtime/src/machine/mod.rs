@@ -101,6 +101,12 @@ impl Machine {
     }
 }
 
+/// The size of all the last-level caches that this process's CPUs have. `None` outside Linux.
+pub fn last_cache_bytes() -> Option<usize> {
+    let root = Path::new("/");
+    processor::last_cache_bytes(root, &processor::allowed_cpus(root, &processor::online_cpus(root)))
+}
+
 /// The bytes of memory that this process can have now without swapping, within the limits of its
 /// cgroups. Cached files count as free. `None` outside Linux.
 pub fn available_memory() -> Option<u64> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::files;
 
@@ -49,10 +49,27 @@ pub(super) fn cores(root: &Path, online: &[usize]) -> Vec<Vec<usize>> {
 
 /// The size of the cache at `level`, 2 or more, that serves `cpu`.
 pub(super) fn cache_bytes(root: &Path, cpu: usize, level: u32) -> Option<usize> {
-    let (cache, _) = (0..)
-        .map(|index| root.join(format!("{CPUS}/cpu{cpu}/cache/index{index}")))
-        .map_while(|cache| files::value::<u32>(&cache.join("level")).map(|found| (cache, found)))
-        .find(|&(_, found)| found == level)?;
+    size_of_cache(&caches(root, cpu).find(|cache| cache.1 == level)?.0)
+}
+
+/// The size of all the last-level caches that serve these CPUs.
+pub(super) fn last_cache_bytes(root: &Path, cpus: &[usize]) -> Option<usize> {
+    let last = |&cpu: &usize| {
+        let (cache, _) = caches(root, cpu).max_by_key(|cache| cache.1)?;
+        Some((files::text(&cache.join("shared_cpu_list"))?, size_of_cache(&cache)?))
+    };
+    let distinct: BTreeSet<_> = cpus.iter().map(last).collect::<Option<_>>()?;
+    Some(distinct.iter().map(|cache| cache.1).sum())
+}
+
+/// Each one's folder and level.
+fn caches(root: &Path, cpu: usize) -> impl Iterator<Item = (PathBuf, u32)> {
+    (0..)
+        .map(move |index| root.join(format!("{CPUS}/cpu{cpu}/cache/index{index}")))
+        .map_while(|cache| files::value(&cache.join("level")).map(|level| (cache, level)))
+}
+
+fn size_of_cache(cache: &Path) -> Option<usize> {
     let size = files::text(&cache.join("size"))?;
     let kibibytes: usize = size.trim().strip_suffix('K')?.parse().ok()?;
     (kibibytes > 0).then_some(kibibytes * 1024)

@@ -155,6 +155,18 @@ fn a_generic_processor_name_gains_its_numbers() {
 }
 
 #[test]
+fn a_last_cache_counts_once_for_all_the_cpus_that_share_it() {
+    let tree = Tree::new(4, 1);
+    for (cpu, sharers) in ["0-1", "0-1", "2-3", "2-3"].into_iter().enumerate() {
+        let cache = format!("sys/devices/system/cpu/cpu{cpu}/cache/index0");
+        tree.write(&format!("{cache}/level"), 3).write(&format!("{cache}/size"), "1024K");
+        tree.write(&format!("{cache}/shared_cpu_list"), sharers);
+    }
+    let of = |cpus: &[usize]| processor::last_cache_bytes(tree.0.path(), cpus);
+    assert_eq!([of(&[0, 1]), of(&[0, 1, 3]), of(&[0, 4])], [Some(1 << 20), Some(2 << 20), None]);
+}
+
+#[test]
 fn cache_sizes_are_those_of_an_allowed_cpu() {
     let tree = Tree::new(2, 1);
     for (index, (level, size)) in [(1, "32K"), (1, "64K"), (2, "512K")].into_iter().enumerate() {

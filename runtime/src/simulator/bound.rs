@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tilework_models::platform::speed_up;
+
 use super::machine::SimulatedMachine;
 use crate::Description;
 use crate::graph::{Mode, Use};
@@ -49,16 +51,21 @@ impl Bound {
         is_host_only: bool,
     ) {
         let class = self.classes[usize::from(is_host_only)].value(task, || {
-            let time = |(_, place, is_worker): (usize, Option<usize>, bool)| {
-                let can_run = if is_host_only { place.is_none() } else { is_worker };
-                if can_run { machine.actual_time(task, place).as_secs_f64() } else { f64::INFINITY }
+            let (_, shared) = machine.work_of_a_core(task);
+            let times = |helpers: usize| {
+                kinds(machine).into_iter().map(move |(_, place, is_worker)| {
+                    let can_run = if is_host_only { place.is_none() } else { is_worker };
+                    let speed =
+                        if place.is_none() { speed_up(shared, helpers as f64) } else { 1.0 };
+                    let time = machine.actual_time(task, place).as_secs_f64() / speed;
+                    if can_run { time } else { f64::INFINITY }
+                })
             };
-            let seconds: Vec<f64> = kinds(machine).into_iter().map(time).collect();
-            Class {
-                count: 0,
-                fastest: seconds.iter().copied().fold(f64::INFINITY, f64::min),
-                seconds,
-            }
+            // Help from cores that do not compute is work that no kind of worker is charged for.
+            let unpaid = machine.threads - machine.computing_cores();
+            let helpers = if unpaid > 0 { machine.threads - 1 } else { 0 };
+            let fastest = times(machine.threads - 1).fold(f64::INFINITY, f64::min);
+            Class { count: 0, seconds: times(helpers).collect(), fastest }
         });
         class.count += 1;
         let mut start = 0.0_f64;

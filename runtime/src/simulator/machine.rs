@@ -4,7 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use tilework_models::DeviceKind;
-use tilework_models::platform::{Basis, GpuModel, InstalledGpu, PlatformModel, Setting, Timings};
+use tilework_models::platform::{
+    Basis, GpuModel, HostMemory, InstalledGpu, PlatformModel, Prediction, Setting,
+};
 
 use super::cluster::Network;
 use crate::Description;
@@ -39,7 +41,10 @@ struct Class {
     kernel: &'static str,
     /// On a core, then on each device.
     times: Vec<(Duration, Basis)>,
+    /// With no help.
     actual: Vec<Duration>,
+    /// The part that a core forks.
+    shared: f64,
 }
 
 impl<'a> SimulatedMachine<'a> {
@@ -103,31 +108,47 @@ impl<'a> SimulatedMachine<'a> {
     }
 
     fn class(&self, task: &Description) -> Class {
-        let time = |timings: &Timings| {
-            let time = timings.predict(task.work(), self.setting).expect("a platform knows gemm");
+        let predict = |platform: &PlatformModel| -> Vec<Prediction> {
+            let gpus = self.gpus.iter().map(|gpu| platform.gpu_model(&gpu.0.name).unwrap_or(gpu.0));
+            let timings = [&platform.timings].into_iter().chain(gpus.map(|gpu| &gpu.timings));
+            let times = timings.map(|timings| timings.predict(task.work(), self.setting));
+            times.map(|time| time.expect("a platform knows gemm")).collect()
+        };
+        let expect = |(index, time): (usize, &Prediction)| {
             let basis = match time.seconds {
                 0.0 => Basis::Measured,
                 _ if self.platform.made_up => Basis::Estimated,
                 _ => time.basis,
             };
-            (duration(time.seconds), basis)
+            let helpers = self.expected_helpers(index.checked_sub(1), self.threads);
+            (duration(time.helped_by(helpers)), basis)
         };
-        let timings =
-            [&self.platform.timings].into_iter().chain(self.gpus.iter().map(|gpu| &gpu.0.timings));
-        let times: Vec<_> = timings.map(time).collect();
-        let actual = self.actual.map_or_else(
-            || times.iter().map(|time| time.0).collect(),
-            |actual| {
-                let gpus =
-                    self.gpus.iter().map(|gpu| actual.gpu_model(&gpu.0.name).unwrap_or(gpu.0));
-                let timings = [&actual.timings].into_iter().chain(gpus.map(|gpu| &gpu.timings));
-                timings.map(|timings| time(timings).0).collect()
-            },
-        );
-        Class { kernel: task.kernel, times, actual }
+        let expected = predict(self.platform);
+        let times = expected.iter().enumerate().map(expect).collect();
+        let actual = self.actual.map_or(expected, predict);
+        let shared = actual[0].shared;
+        let actual = actual.iter().map(|time| duration(time.seconds)).collect();
+        Class { kernel: task.kernel, times, actual, shared }
     }
 
-    /// How long a kernel runs, whatever was expected.
+    /// How long a kernel keeps one core, and the part of that which others can share.
+    #[inline]
+    pub fn work_of_a_core(&self, task: &Description) -> (Duration, f64) {
+        let mut classes = self.classes.borrow_mut();
+        let class = classes.value(task, || self.class(task));
+        (class.actual[0], class.shared)
+    }
+
+    /// The platform's, with more of it for the cores that it does not have. A cluster has none.
+    pub fn memory(&self) -> Option<HostMemory> {
+        let factor = (self.threads as f64 / self.platform.cores as f64).max(1.0);
+        self.platform.memory.filter(|_| self.network.is_none()).map(|memory| HostMemory {
+            bytes_per_second: factor * memory.bytes_per_second,
+            cache_bytes: (factor * memory.cache_bytes as f64) as u64,
+        })
+    }
+
+    /// How long a kernel runs with no help, whatever was expected.
     #[inline]
     pub fn actual_time(&self, task: &Description, place: Option<usize>) -> Duration {
         self.classes.borrow_mut().value(task, || self.class(task)).actual

@@ -8,8 +8,10 @@ mod cluster;
 #[allow(unsafe_code)]
 mod gpu;
 mod machine;
+mod memory;
 #[allow(unsafe_code)]
 mod queues;
+mod running;
 #[allow(unsafe_code)]
 mod timeline;
 
@@ -30,7 +32,8 @@ use crate::{DryRun, Flow, FlowError, Placement, PolicyChoice, Trace};
 /// Runs a flow on a [`PlatformModel`], and tells how long it would take there.
 ///
 /// A task takes the time that the platform has for its kernel, precision and shape. One with an
-/// unknown kernel does its [flops](crate::Task::flops) at the rate of `gemm`.
+/// unknown kernel does its [flops](crate::Task::flops) at the rate of `gemm`. Idle cores share the
+/// part of a kernel that it forks, and all cores share the memory's bandwidth.
 #[must_use = "a simulation starts with `run`"]
 pub struct Simulator<'a> {
     platform: &'a PlatformModel,

@@ -88,6 +88,7 @@ impl<'a> Queues<'a> {
                 start: end - time,
                 end,
                 cost: Some(time),
+                help: Duration::ZERO,
             });
         }
     }

@@ -12,7 +12,9 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::gpu::{Request, SimulatedGpu};
+use super::memory::Traffic;
 use super::queues::{Queues, SimulatedWorker};
+use super::running::Running;
 use crate::FlowError;
 use crate::coherence::devices::{Driver, Route};
 use crate::device::{Name, Ticket};
@@ -34,6 +36,11 @@ struct State<'a> {
     cores: Vec<Core>,
     /// For each node, the cores with nothing to do, the longest idle first.
     idle: Vec<Vec<usize>>,
+    /// For each node, the cores whose tasks fork.
+    forking: Vec<Vec<usize>>,
+    /// The nodes on which those or the idle ones have changed.
+    unsettled: Vec<usize>,
+    traffic: Option<Traffic>,
     /// The messages that are under way, by their serial numbers.
     messages: FxHashMap<u64, Ready>,
     /// Those whose task waits for its data.
@@ -60,7 +67,7 @@ struct State<'a> {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
-    Core(usize, Duration),
+    Core(usize),
     Device(usize, Ticket, Duration),
     Message(u64),
 }
@@ -68,6 +75,9 @@ enum Event {
 #[derive(Default)]
 struct Core {
     task: Option<Ready>,
+    running: Running,
+    /// The number of the event that ends its task. Help has made any earlier one void.
+    event: u64,
     /// When it stops spinning and sleeps, if it is idle.
     awake_until: Duration,
 }
@@ -88,6 +98,9 @@ impl<'a> Timeline<'a> {
             events: 0,
             cores: (0..machine.nodes * machine.threads).map(|_| Core::default()).collect(),
             idle: (0..machine.nodes).map(pool).collect(),
+            forking: vec![Vec::new(); machine.nodes],
+            unsettled: Vec::new(),
+            traffic: machine.memory().map(Traffic::new),
             messages: FxHashMap::default(),
             waiting: Vec::new(),
             goal: 0,
@@ -134,9 +147,12 @@ unsafe impl Executor for Timeline<'_> {
     }
 
     unsafe fn register(&self, datum: usize, value: Value, name: Option<Name>) {
+        // SAFETY: the caller's promise.
+        let data = unsafe { value.0.as_ref() };
+        if let Some(traffic) = &mut self.1.borrow_mut().traffic {
+            traffic.register(datum, data.lines().bytes());
+        }
         if let Some(directory) = self.0.machine.directory() {
-            // SAFETY: the caller's promise.
-            let data = unsafe { value.0.as_ref() };
             lock(directory).register(datum, data, name);
         }
     }
@@ -172,6 +188,7 @@ unsafe impl Executor for Timeline<'_> {
         }
         state.goal = 0;
         state.idle.iter_mut().for_each(|idle| idle.retain(|core| core % threads != CALLER));
+        (0..state.idle.len()).for_each(|node| state.share_out(node));
     }
 }
 
@@ -186,13 +203,22 @@ impl State<'_> {
         if self.agenda.peek().is_none_or(|Reverse(next)| next.0 > limit) {
             return false;
         }
-        let Some(Reverse((time, _, event))) = self.agenda.pop() else { return false };
+        let Some(Reverse((time, number, event))) = self.agenda.pop() else { return false };
+        if matches!(event, Event::Core(core) if self.cores[core].event != number) {
+            return true;
+        }
         self.queues.machine.clock.set(time);
         match event {
-            Event::Core(core, time) => {
+            Event::Core(core) => {
                 let task = self.cores[core].task.take().expect("a core's event ends its task");
-                self.queues.note(task.serial(), WorkerId(core), None, time);
-                let (_, worker) = self.locate(core);
+                let (running, (node, worker)) = (self.cores[core].running, self.locate(core));
+                self.queues.note(task.serial(), WorkerId(core), None, time - running.start);
+                if running.forks() {
+                    self.forking[node].retain(|&other| other != core);
+                    let awake =
+                        |&helper: &usize| self.cores[helper].awake_until = time + Spin::LIMIT;
+                    self.idle[node].iter().for_each(awake);
+                }
                 let computes = worker < self.queues.machine.computing_cores();
                 self.queues.finish(task, WorkerId(if computes { worker } else { CALLER }));
                 self.look_for_work(core);
@@ -217,6 +243,36 @@ impl State<'_> {
     /// Lets everyone do what they can at this instant. A real driver polls all the time; here it
     /// moves only when something has changed for it.
     fn react(&mut self) {
+        self.hand_out_work();
+        while let Some(node) = self.unsettled.pop() {
+            self.share_out(node);
+        }
+    }
+
+    /// Divides a node's idle cores evenly among its tasks that fork.
+    fn share_out(&mut self, node: usize) {
+        let (count, now) = (self.forking[node].len(), self.queues.machine.now());
+        let helpers = self.idle[node].len() as f64 / count as f64;
+        for index in 0..count {
+            let core = self.forking[node][index];
+            if self.cores[core].running.help(helpers, now) {
+                self.schedule_end(core);
+            }
+        }
+    }
+
+    fn unsettle(&mut self, node: usize) {
+        if !self.forking[node].is_empty() && self.unsettled.last() != Some(&node) {
+            self.unsettled.push(node);
+        }
+    }
+
+    fn schedule_end(&mut self, core: usize) {
+        self.schedule(self.cores[core].running.end(), Event::Core(core));
+        self.cores[core].event = self.events;
+    }
+
+    fn hand_out_work(&mut self) {
         loop {
             self.send_messages();
             self.notify();
@@ -303,6 +359,7 @@ impl State<'_> {
         let has_work = self.take_task(self.idle[node][index]);
         if has_work {
             self.idle[node].remove(index);
+            self.unsettle(node);
         }
         has_work
     }
@@ -314,6 +371,7 @@ impl State<'_> {
         if !self.take_task(core) && !is_submitting {
             self.idle[node].push(core);
         }
+        self.unsettle(node);
     }
 
     fn take_task(&mut self, core: usize) -> bool {
@@ -333,15 +391,22 @@ impl State<'_> {
 
     /// Runs a core's task, or else lets it wait for its data.
     fn start(&mut self, core: usize) {
-        let (queues, Core { task, awake_until }) = (self.queues, &self.cores[core]);
+        let (queues, Core { task, awake_until, .. }) = (self.queues, &self.cores[core]);
         let Some(task) = task.as_ref().filter(|task| queues.fetch_to_host(task)) else {
             self.waiting.push(core);
             return;
         };
-        let (now, time) =
-            (queues.machine.now(), queues.machine.actual_time(&queues.description(task), None));
-        let delay = self.task + if now > *awake_until { self.wake } else { Duration::ZERO };
-        self.schedule(now + delay + time, Event::Core(core, time));
+        let (now, description) = (queues.machine.now(), queues.description(task));
+        let start = now + self.task + if now > *awake_until { self.wake } else { Duration::ZERO };
+        let served = self.traffic.as_mut().map(|it| it.add(&description, &queues.uses(task), now));
+        let work = queues.machine.work_of_a_core(&description);
+        self.cores[core].running = Running::new(start, work, served.unwrap_or(now));
+        self.schedule_end(core);
+        if self.cores[core].running.forks() {
+            let (node, _) = self.locate(core);
+            self.forking[node].push(core);
+            self.unsettle(node);
+        }
     }
 
     fn drive(&mut self, place: usize) {

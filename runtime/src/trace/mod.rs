@@ -28,6 +28,7 @@ pub(crate) struct Span {
     pub start: Duration,
     pub end: Duration,
     pub cost: Option<Duration>,
+    pub help: Duration,
 }
 
 /// One of a GPU's streams.
@@ -57,6 +58,8 @@ pub struct TracedTask {
     /// How much of its worker's time it took, which on a GPU it may share with others. Nothing for
     /// a GPU's first call of a kernel, which also loads it.
     pub cost: Option<Duration>,
+    /// The time that other cores spent on what it [forked](crate::join).
+    pub help: Duration,
 }
 
 /// The record of one flow, which [`FlowBuilder::trace`](crate::FlowBuilder::trace) fills.
@@ -86,14 +89,21 @@ impl Trace {
         let mut uses: Vec<(Option<NodeIndex>, Vec<NodeIndex>)> = Vec::new();
         let mut earlier = Vec::new();
         for &Submission { serial, description, ref accesses } in log {
-            let Some(Span { worker, lane, start, end, cost, .. }) =
+            let Some(Span { worker, lane, start, end, cost, help, .. }) =
                 spans.next_if(|span| span.serial == serial)
             else {
                 continue;
             };
             let duration = end - start;
-            let task =
-                graph.add_node(TracedTask { description, worker, lane, start, duration, cost });
+            let task = graph.add_node(TracedTask {
+                description,
+                worker,
+                lane,
+                start,
+                duration,
+                cost,
+                help,
+            });
             for &(data, mode) in accesses {
                 uses.resize_with(uses.len().max(data + 1), Default::default);
                 let (writer, readers) = &mut uses[data];
@@ -165,6 +175,7 @@ mod tests {
                     start,
                     end,
                     cost: None,
+                    help: Duration::ZERO,
                 };
                 (Submission { serial, description, accesses: smallvec::smallvec![(7, mode)] }, span)
             })

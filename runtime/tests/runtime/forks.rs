@@ -48,6 +48,26 @@ fn idle_workers_are_woken_to_help_a_task() {
 }
 
 #[test]
+fn a_trace_credits_a_task_with_the_time_of_all_its_helpers() {
+    const NAP: Duration = Duration::from_millis(5);
+    let (all, mut trace) = (&Barrier::new(4), tilework_runtime::Trace::default());
+    let part = move || {
+        all.wait();
+        std::thread::sleep(NAP);
+    };
+    let pair = move || _ = join(part, part);
+    let runtime = Runtime::new(4);
+    let outcome = runtime.flow_builder().trace(&mut trace).run(|flow| {
+        let order = flow.own(());
+        flow.submit(Task::new("helped", order.write(), move |_| _ = join(pair, pair)));
+        flow.submit(Task::new("alone", order.write(), |_| ()));
+    });
+    outcome.unwrap();
+    let help = Vec::from_iter(trace.tasks().map(|task| task.help));
+    assert!(help[0] >= 3 * NAP && help[1].is_zero(), "{help:?}");
+}
+
+#[test]
 fn a_panic_on_either_side_waits_for_the_other_and_fails_the_flow() {
     let runtime = Runtime::new(2);
     for thief_panics in [false, true] {
