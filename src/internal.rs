@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 pub use tilework_autotune::{
-    Activity, Setup, check_tuning, is_busy, tune_distribution, tuned_conditions, tuned_machine,
-    warm_start, was_busy,
+    Activity, Setup, check_tuning, dropped, is_busy, tune_distribution, tuned_conditions,
+    tuned_machine, warm_start, was_busy,
 };
 use tilework_linalg::{Engine, Factorisation, Form};
 pub use tilework_models::platform::check_writable as check_platform_writable;
@@ -19,7 +19,7 @@ pub use tilework_runtime::{MIXED_POLICY, Machine, available_memory};
 
 use crate::cluster::Distribution;
 use crate::context::Rank;
-pub use crate::planning::places::{FILE_NAME as TUNING_FILE_NAME, tuning_files};
+pub use crate::planning::places::{FILE_NAME as TUNING_FILE_NAME, installed_files, tuning_files};
 use crate::planning::{Choice, Source};
 use crate::{AsMatrixMut, Context, ContextBuilder, Element, Error, Precision, Routine};
 

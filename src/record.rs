@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use tilework_dense::fork;
 use tilework_models::MAX_FILE_BYTES;
 use tilework_models::output::{self, Kind};
-use tilework_models::record::{BEGINNING, Job};
+use tilework_models::record::{self, BEGINNING, Job};
 
 use crate::Error;
 use crate::planning::places::installed_files;
@@ -17,7 +17,7 @@ use crate::settings::Settings;
 
 const RECORD: Kind = Kind {
     name: "a record of tilework's calls",
-    is_in: |path| output::begins_with(path, &[BEGINNING]),
+    is_in: |path| Ok(output::begins_with(path, &[BEGINNING])? || record::read(path).is_ok()),
 };
 /// A kind of call gets a new line once its count has grown by this part. A program need not end in
 /// any orderly way, so that is also the most that its record can lack.
@@ -40,7 +40,23 @@ fn open(path: &Path) -> io::Result<File> {
 #[derive(Debug)]
 pub(crate) struct Record {
     path: PathBuf,
-    counts: Mutex<HashMap<Job, Count>>,
+    counts: Mutex<Counts>,
+}
+
+#[derive(Debug, Default)]
+struct Counts {
+    process: u32,
+    of_jobs: HashMap<Job, Count>,
+}
+
+impl Counts {
+    /// A forked child starts afresh: what it has inherited is its parent's to write.
+    fn own(&mut self) -> &mut HashMap<Job, Count> {
+        if std::mem::replace(&mut self.process, std::process::id()) != self.process {
+            self.of_jobs.clear();
+        }
+        &mut self.of_jobs
+    }
 }
 
 #[derive(Debug, Default)]
@@ -63,7 +79,7 @@ impl Record {
         // A forked child would find the lock taken for ever.
         fork::postponed(|| {
             let mut counts = self.counts.lock().unwrap_or_else(PoisonError::into_inner);
-            let count = counts.entry(job).or_default();
+            let count = counts.own().entry(job).or_default();
             count.pending += 1;
             if count.pending * GROWTH > count.written {
                 count.written += count.pending;
@@ -83,9 +99,33 @@ impl Record {
 
 impl Drop for Record {
     fn drop(&mut self) {
-        let counts = std::mem::take(self.counts.get_mut().unwrap_or_else(PoisonError::into_inner));
+        let counts =
+            std::mem::take(self.counts.get_mut().unwrap_or_else(PoisonError::into_inner).own());
         for (job, count) in counts.into_iter().filter(|(_, count)| count.pending > 0) {
             self.write(job, count.pending);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tilework_models::{Dimensions, Precision, Routine};
+
+    use super::*;
+
+    #[test]
+    fn a_forked_child_writes_its_own_calls_and_none_of_its_parents() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let job =
+            Job { routine: Routine::Lu, precision: Precision::F64, size: Dimensions::square(9) };
+        let record = Record::new(file.path());
+        (0..1000).for_each(|_| record.add(job));
+        let written = || record::read(file.path()).unwrap()[0].1;
+        let by_the_parent = written();
+        assert!((970..1000).contains(&by_the_parent));
+        record.counts.lock().unwrap().process ^= 1;
+        record.add(job);
+        drop(record);
+        assert_eq!(written(), by_the_parent + 1);
     }
 }

@@ -29,6 +29,6 @@ pub use grains::tune_grain;
 pub use options::{Options, Setup, Strategy};
 pub use space::untuned_plan;
 pub use tuner::{
-    Outcome, Progress, Tuner, check_tuning, is_busy, tuned_conditions, tuned_machine, warm_start,
-    was_busy,
+    Outcome, Progress, Tuner, check_tuning, dropped, is_busy, tuned_conditions, tuned_machine,
+    warm_start, was_busy,
 };

@@ -41,7 +41,7 @@ fn claims(table: &Table) -> Vec<(Cell, Gain)> {
             claims.push((Cell { ranges, ..cell(Dimensions::square(point.n)) }, gain));
         }
     }
-    for case in SearchRecord::of(table).cases.iter().flatten() {
+    for case in SearchRecord::of(table).cases.iter() {
         if let Some(Finding::Faster(gain)) = case.finding {
             let ranges =
                 [case.size.rows, case.size.cols, case.size.vectors].map(|size| case.around(size));

@@ -12,6 +12,7 @@ use crate::devices;
 const MOST_LISTED: usize = 9;
 
 /// One choice of a tuning.
+#[derive(PartialEq)]
 pub struct Entry {
     /// Such as "lu f64".
     pub subject: String,
@@ -31,8 +32,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn of(tables: &[Table], grains: &[TunedGrain]) -> Self {
-        let all = entries(tables, grains);
+    pub fn of(all: Vec<Entry>) -> Self {
         let count =
             |test: fn(Option<Finding>) -> bool| all.iter().filter(|it| test(it.finding)).count();
         let (faster, predicted) = (
@@ -132,7 +132,7 @@ pub fn entries(tables: &[Table], grains: &[TunedGrain]) -> Vec<Entry> {
 
 /// Those of the calls that have plans of their own.
 pub fn cases(table: &Table) -> impl Iterator<Item = Entry> {
-    SearchRecord::of(table).cases.iter().flatten().map(
+    SearchRecord::of(table).cases.iter().map(
         |Case { size, reach, plan, untuned_nb, finding, .. }| Entry {
             subject: format!("{} {}", table.routine, table.precision),
             calls: if *reach > 1.0 { format!("near {size}") } else { size.to_string() },

@@ -1,7 +1,9 @@
 //! Tables whose choices have been set against the defaults, and the calls that have plans of their own.
 
 use serde_json::{Value, json};
-use tilework_models::tuning::{Fingerprint, SearchRecord, Table, TuningFile, plan_for};
+use tilework_models::tuning::{
+    Fingerprint, PointRecord, SearchRecord, Table, TuningFile, plan_for,
+};
 use tilework_models::{Dimensions, Plan};
 
 /// The tile size of every untuned call.
@@ -63,8 +65,40 @@ fn an_oblong_matrix_has_its_cases_plan_or_the_default_but_never_a_squares() {
         shapes.map(|shape| tile_size(&table, shape)),
         [Some(48), None, Some(9000), None, Some(192)]
     );
-    SearchRecord::of_mut(&mut table).cases = None;
+    // A program's calls, added to a table that was never confirmed, change no other shape.
+    PointRecord::of_mut(&mut table.points[0]).finding = None;
     assert_eq!(tile_size(&table, [2000, 400]), Some(192));
+}
+
+#[test]
+fn a_programs_call_on_which_the_default_won_keeps_that() {
+    let cases =
+        [([800, 800], 64, "default"), ([900, 900], 64, "untested"), ([790, 790], 48, "faster")];
+    let mut table = table(&[(800, 16, 144, "faster")], &cases);
+    SearchRecord::of_mut(&mut table).cases[..2].iter_mut().for_each(|case| case.reach = 1.1);
+    assert_eq!([790, 900, 2000].map(|n| tile_size(&table, [n; 2])), [FORMULA, 48, 16].map(Some));
+}
+
+#[test]
+fn a_prediction_replaces_no_measurement_and_a_programs_call_no_usual_case() {
+    let (folder, machine) = (tempfile::tempdir().unwrap(), Fingerprint::new("Test CPU", 2));
+    let save = |mut table: Table| {
+        SearchRecord::of_mut(&mut table).has_default_sizes = true;
+        let file = TuningFile::save(&folder.path().join("t.json"), &machine, &[table], &[], None);
+        file.unwrap().tables(&machine).remove(0)
+    };
+    save(table(
+        &[(500, 576, 96, "faster"), (1000, 144, 144, "default")],
+        &[([8000, 100], 48, "faster")],
+    ));
+    let predicted = [500, 700, 1000, 4000].map(|n| (n, 200, 144, "predicted"));
+    let mut new = table(&predicted, &[([8000, 100], 24, "faster")]);
+    new.points.iter_mut().for_each(|point| point.simulated = true);
+    SearchRecord::of_mut(&mut new).cases[0].reach = 1.0;
+    let merged = save(new);
+    let points = Vec::from_iter(merged.points.iter().map(|point| (point.n, point.plan.tile_size)));
+    assert_eq!(points, [(500, 576), (1000, 144), (4000, 200)]);
+    assert_eq!([8000, 9000].map(|rows| tile_size(&merged, [rows, 100])), [Some(24), Some(48)]);
 }
 
 #[test]
@@ -74,7 +108,7 @@ fn what_could_not_be_tested_replaces_nothing() {
         SearchRecord::of_mut(&mut table).has_default_sizes = true;
         let file = TuningFile::save(&folder.path().join("t.json"), &machine, &[table], &[], None);
         let table = file.unwrap().tables(&machine).remove(0);
-        let cases = SearchRecord::of(&table).cases.iter().flatten().map(|case| case.plan.tile_size);
+        let cases = SearchRecord::of(&table).cases.iter().map(|case| case.plan.tile_size);
         (
             Vec::from_iter(table.points.iter().map(|point| (point.n, point.plan.tile_size))),
             Vec::from_iter(cases),

@@ -45,7 +45,7 @@ pub(super) fn search_path(settings: &Settings) -> Vec<PathBuf> {
 }
 
 /// The user's file, then the system's.
-pub(crate) fn installed_files() -> Vec<PathBuf> {
+pub fn installed_files() -> Vec<PathBuf> {
     let named = fork::variable("XDG_CONFIG_DIRS").filter(|list| !list.is_empty());
     let list = named.unwrap_or_else(|| "/etc/xdg".into());
     let system = env::split_paths(&list).filter(|path| path.is_absolute());

@@ -15,7 +15,7 @@ fn plan(nb: usize, more: Value) -> Value {
 
 /// A context whose tuning of LU and QR has one point, with tiles of 48 on one core, and these cases.
 fn tuned(cases: Value) -> Context {
-    let points = [plan(48, json!({"n": N, "cores": 1}))];
+    let points = [plan(48, json!({"n": N, "cores": 1, "finding": {"outcome": "inherited"}}))];
     let tables = ["lu", "qr"].map(|name| json!({"routine": name, "precision": "f64", "cores": 2, "points": points, "cases": cases}));
     let (machine, file) = (Machine::detect(), tempfile::NamedTempFile::new().unwrap());
     let fingerprint = json!({"cpu": machine.cpu(), "cores": machine.cores()});

@@ -42,6 +42,18 @@ pub(crate) struct Choices<'a> {
     pub is_spoilt: bool,
 }
 
+impl Choices<'_> {
+    /// A run that is cut short has not shown the default to be best anywhere.
+    fn leave_untested(&mut self) {
+        self.is_spoilt = true;
+        let findings =
+            SearchRecord::of_mut(&mut self.table).cases.iter_mut().map(|it| &mut it.finding);
+        findings
+            .filter(|it| **it == Some(Finding::Default))
+            .for_each(|it| *it = Some(Finding::Untested));
+    }
+}
+
 pub(crate) struct Confirmation<'a> {
     pub testbed: &'a dyn Testbed,
     pub states: States,
@@ -51,6 +63,8 @@ pub(crate) struct Confirmation<'a> {
     pub own_policy: Option<&'a PolicyChoice>,
     /// Whether the choices are installed ones. Those that cannot be timed then stay as they are.
     pub is_check: bool,
+    /// Whether an interrupt or a failure has ended the searches.
+    pub is_stopped: bool,
 }
 
 /// Where a claim's choice is kept: in which table, and at which index.
@@ -62,13 +76,13 @@ enum Subject {
 }
 
 impl Confirmation<'_> {
-    /// Gives every choice its finding, whatever stops the runs.
+    /// Gives every choice its finding, whatever stops the runs. Tells how many the runs have refuted.
     pub fn run(
         &self,
         all: &mut [Choices<'_>],
         grains: &mut [TunedGrain],
         budget: &Budget<'_>,
-    ) -> Result<(), Stop> {
+    ) -> (usize, Result<(), Stop>) {
         let seconds = (1.0 - PREDICTING) * budget.left();
         // A search that spares real runs is not to be followed by hours of them.
         let spares_runs = seconds.is_infinite() && all.iter().all(|it| it.search.is_simulated);
@@ -80,17 +94,25 @@ impl Confirmation<'_> {
             visits::gather(&mut claims, (self.testbed, &self.states), (budget, seconds));
         let pools =
             Vec::from_iter(subjects.iter().map(|&subject| pool(all, subject, &subjects, &visits)));
+        let mut dropped = 0;
         for ((subject, own), pool) in subjects.into_iter().zip(&visits).zip(pools) {
             let finding = match evidence::judge(own, &pool) {
                 Finding::Faster(_) if !self.states.are_met_by(own) => Finding::Untested,
                 finding => finding,
             };
+            dropped += usize::from(finding == Finding::Default);
             if finding != Finding::Untested || !self.is_check {
                 self.settle(all, grains, subject, (finding, own));
             }
         }
+        let is_stopped = self.is_stopped || !matches!(outcome, Ok(()) | Err(Stop::OutOfTime));
         for choices in all {
-            if !self.is_check {
+            if self.is_check {
+                points::settle_unchanged(choices.search, &mut choices.table);
+            } else {
+                if is_stopped {
+                    choices.leave_untested();
+                }
                 let models = self.models.filter(|_| outcome.is_ok());
                 outcome = outcome.and(untimed::settle(choices, (models, self.own_policy), budget));
             }
@@ -98,7 +120,7 @@ impl Confirmation<'_> {
                 points::join(choices.search, &mut choices.table);
             }
         }
-        outcome
+        (dropped, outcome)
     }
 
     /// The changed points that real runs are to confirm, with the cost of a visit to each.
@@ -161,7 +183,7 @@ impl Confirmation<'_> {
                     ));
                 }
             }
-            let cases = SearchRecord::of(table).cases.iter().flatten().enumerate();
+            let cases = SearchRecord::of(table).cases.iter().enumerate();
             for (index, case) in
                 cases.filter(|(_, case)| case.is_tuned() && search.can_time(case.size))
             {
@@ -201,7 +223,7 @@ impl Confirmation<'_> {
             }
             Subject::Case(t, index) => {
                 let Choices { search, table, .. } = &mut all[t];
-                let case = &mut SearchRecord::of_mut(table).cases.get_or_insert_default()[index];
+                let case = &mut SearchRecord::of_mut(table).cases[index];
                 if finding.is_default() {
                     case.plan = search.default_plan(case.size);
                 }

@@ -45,7 +45,7 @@ pub(super) fn served(points: &[Point], index: usize) -> RangeInclusive<usize> {
 /// What a table will give if all its choices are confirmed.
 pub(super) fn as_confirmed(search: &Search, table: &Table) -> Table {
     let mut table = table.clone();
-    SearchRecord::of_mut(&mut table).cases = None;
+    SearchRecord::of_mut(&mut table).cases.clear();
     for point in &mut table.points {
         let finding = if is_changed(search, point) { Finding::Inherited } else { Finding::Default };
         settle(search, point, finding, None);
@@ -68,6 +68,15 @@ pub(super) fn settle(search: &Search, point: &mut Point, finding: Finding, untun
     (record.finding, record.untuned) = (Some(finding), Some(baseline));
     record.every_device = record.every_device.filter(|_| is_predicted);
     record.carried_from = record.carried_from.filter(|_| untuned.is_none());
+}
+
+/// A raw choice that is the default needs no run.
+pub(super) fn settle_unchanged(search: &Search, table: &mut Table) {
+    for point in &mut table.points {
+        if finding(point).is_none() && !is_changed(search, point) {
+            settle(search, point, Finding::Default, None);
+        }
+    }
 }
 
 /// Gives the sizes that were not timed the blocking of the last that was.

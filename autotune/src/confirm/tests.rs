@@ -32,9 +32,16 @@ fn confirmed_after(
     table.points = sizes.iter().map(point).collect();
     let (host, mut all) =
         (&Host::new(&desktop(), vec![], None), [Choices { search, table, is_spoilt: false }]);
-    let confirmation =
-        Confirmation { testbed, states, host, models: None, own_policy: None, is_check };
-    confirmation.run(&mut all, &mut [], &unwatched(20.0)).unwrap();
+    let confirmation = Confirmation {
+        testbed,
+        states,
+        host,
+        models: None,
+        own_policy: None,
+        is_check,
+        is_stopped: false,
+    };
+    confirmation.run(&mut all, &mut [], &unwatched(20.0)).1.unwrap();
     let [Choices { table, .. }] = all;
     table
 }

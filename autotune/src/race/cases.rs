@@ -1,7 +1,7 @@
 //! The search for the plan of one call: an oblong matrix, a solve, or a call of a program's.
 
 use tilework_linalg::{Description, Input};
-use tilework_models::tuning::{Case, Finding};
+use tilework_models::tuning::{Case, Finding, case_for, plan_for};
 use tilework_models::{Dimensions, Plan, Routine};
 
 use super::{Race, with_each};
@@ -11,8 +11,6 @@ use crate::measure::{Testbed, Work};
 use crate::search::Search;
 use crate::{Stop, default_tile_size, gpu_tile_size};
 
-/// The usual cases each serve sizes within this factor.
-const USUAL_REACH: f64 = 2.0;
 const TALL: [[usize; 2]; 4] = [[2000, 40], [16_000, 64], [2000, 160], [5000, 400]];
 const WIDE: [[usize; 2]; 2] = [[64, 4000], [256, 2500]];
 /// The orders and the numbers of vectors of the usual solves.
@@ -41,11 +39,11 @@ pub(crate) fn usual_cases(routine: Routine) -> Vec<Wanted> {
     // A sample takes some milliseconds, however short the call.
     let weight =
         |size: Dimensions| 1.0 + size.flops(routine, tilework_models::Precision::F64) / 3e8;
-    sizes.map(|size| Wanted { size, reach: USUAL_REACH, weight: weight(size) }).collect()
+    sizes.map(|size| Wanted { size, reach: Case::USUAL_REACH, weight: weight(size) }).collect()
 }
 
-/// Searches for about `seconds`, from the default plan. A choice that is not that one has yet to be
-/// confirmed.
+/// Searches for about `seconds`, from the plan that the call has now. A choice that is not the default
+/// has yet to be confirmed.
 pub(crate) fn tune_case(
     search: &Search,
     Wanted { size, reach, .. }: Wanted,
@@ -56,7 +54,9 @@ pub(crate) fn tune_case(
         (search.default_plan(size), search.step(Activity::TuningCases, size.order(), 0));
     let best =
         Race::new(testbed, &[Work::Call(search.job(size))], budget, step).and_then(|mut race| {
-            race.descend(untuned.clone(), |plan| variants(search, size, plan), seconds)
+            let rivals =
+                |plan: &Plan| [vec![untuned.clone()], variants(search, size, plan)].concat();
+            race.descend(installed(search, size).unwrap_or(untuned.clone()), rivals, seconds)
         });
     let (plan, finding, outcome) = match best {
         Ok(plan) if plan == untuned => (plan, Some(Finding::Default), Ok(())),
@@ -65,6 +65,17 @@ pub(crate) fn tune_case(
     };
     let untuned_nb = untuned.tile_size;
     (Case { size, reach, plan, untuned_nb, finding, unknown: Default::default() }, outcome)
+}
+
+/// The plan that the stored tables give to a call, if they give one that can run.
+fn installed(search: &Search, size: Dimensions) -> Option<Plan> {
+    let tables =
+        search.installed.iter().filter(|it| !size.is_solve() || case_for(it, size).is_some());
+    let plans = tables
+        .filter_map(|it| plan_for(it, size, search.space.cores, || search.default_plan(size)));
+    plans.map(|(plan, _)| plan).next().filter(|plan| {
+        search.space.can_run(plan) && size.long() / plan.tile_size < crate::grid::MAX_TILES_A_SIDE
+    })
 }
 
 /// The plans that differ from this one in one respect that bears on the call.

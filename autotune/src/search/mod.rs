@@ -52,6 +52,8 @@ pub(crate) struct Search {
     pub cases: Vec<Wanted>,
     /// If there is one, the search only refines the plans of this table.
     pub earlier: Option<Table>,
+    /// The stored tables for its devices, in the order in which the library reads them.
+    pub installed: Vec<Table>,
     /// A search that ends below this size has no plan for larger ones.
     pub sufficient_size: usize,
 }
@@ -88,7 +90,7 @@ impl Search {
     /// Whether it is valid, and long enough for a plan of its own to repay its look-up.
     pub fn has_choices(&self, size: Dimensions) -> bool {
         let is_long = !is_small(size.order()) || size.is_oblong() && self.job(size).flops() >= 4e6;
-        is_long && (size.rows == size.cols || self.can_time(size))
+        is_long && self.can_time(size)
     }
 
     /// What tile sizes are multiples of, if they are ours to choose and have to serve the sizes between.

@@ -16,8 +16,6 @@ impl Search {
         SearchRecord::of_mut(&mut table).conditions = self.conditions.clone();
         SearchRecord::of_mut(&mut table).has_default_sizes = self.grid.is_default;
         SearchRecord::of_mut(&mut table).tile_step = self.tile_step();
-        // What real runs find for squares does not hold for other calls.
-        SearchRecord::of_mut(&mut table).cases = (!self.is_elsewhere).then(Vec::new);
         table
     }
 

@@ -43,6 +43,7 @@ pub fn search(strategy: Strategy, sizes: &[usize], tile_sizes: &[usize], repeats
         refines: false,
         tries_subsets: false,
         earlier: None,
+        installed: Vec::new(),
         sufficient_size: sizes[sizes.len() - 1],
     }
 }

@@ -76,6 +76,7 @@ pub struct Outcome {
     pub stop: Option<Stop>,
     machine: Fingerprint,
     was_busy: bool,
+    dropped: usize,
 }
 
 impl Outcome {
@@ -102,6 +103,11 @@ pub fn is_busy(progress: Progress) -> bool {
 /// Whether something did for a good part of a run.
 pub fn was_busy(outcome: &Outcome) -> bool {
     outcome.was_busy
+}
+
+/// How many choices were timed afresh, and gave way to the default.
+pub fn dropped(outcome: &Outcome) -> usize {
+    outcome.dropped
 }
 
 /// Sets stored plans against the defaults again. The outcome has the tables and the grains that are for
@@ -181,6 +187,6 @@ impl Tuner {
         let testbed: &dyn Testbed = emulation.as_ref().map_or(&host, |emulation| emulation);
         let run = Run::new(time, emulation.is_none().then_some(testbed), &mut watch);
         let measurer = Measurer::new(&self.setup, &self.target, &host);
-        work(Stages { tuner: self, run: &run, measurer, testbed, stop: None })
+        work(Stages { tuner: self, run: &run, measurer, testbed, stop: None, dropped: 0 })
     }
 }

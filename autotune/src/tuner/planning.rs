@@ -46,8 +46,9 @@ impl Setup {
                 calls.iter().any(|(job, _)| is_for(search, job) && search.has_choices(job.size))
             });
             if searches.is_empty() {
-                let cause = "it has no call to tune: those up to n = 128 have only one plan, and \
-                             those of other routines and precisions than the ones named are left out";
+                let cause = "it has no call to tune: one must be of the routines and precisions named, \
+                             larger than n = 128, within half the free memory, and square unless it \
+                             factors by LU or QR";
                 return Err(invalid("workload", cause));
             }
         }
@@ -169,6 +170,7 @@ impl Setup {
                     tunes_blocking,
                     cases: if has_cases { usual_cases(routine) } else { Vec::new() },
                     earlier: None,
+                    installed: Vec::new(),
                     sufficient_size: given_size.unwrap_or(saturating_size(precision, target)),
                 });
             }
@@ -177,9 +179,13 @@ impl Setup {
     }
 }
 
-/// Gives a tuner the tables that are stored already. `auto` with [`Options::refine`] and
+/// Gives a tuner the tables that are stored already, from whose plans its races start. `auto` with [`Options::refine`] and
 /// [`Options::sizes`], and nothing else to search, then only refines their plans.
 pub fn warm_start(tuner: &mut Tuner, stored: &[Table]) {
+    for search in &mut tuner.searches {
+        let own = search.table();
+        search.installed = stored.iter().filter(|old| have_same_key(old, &own)).cloned().collect();
+    }
     let Options { strategy, refine, subsets, sizes, tile_sizes, .. } = &tuner.setup.options;
     let only_refines = *refine && !subsets && !sizes.is_empty() && tile_sizes.is_empty();
     if *strategy != Strategy::Auto || !only_refines {

@@ -36,6 +36,7 @@ pub(super) struct Stages<'a> {
     pub testbed: &'a dyn Testbed,
     /// Why some of what was asked for is missing.
     pub stop: Option<Stop>,
+    pub dropped: usize,
 }
 
 impl Stages<'_> {
@@ -67,8 +68,7 @@ impl Stages<'_> {
             self.tune_cases(&cases, &mut all, for_cases / (for_cases + confirming));
         }
         all.retain(|it| {
-            !it.table.points.is_empty()
-                || SearchRecord::of(&it.table).cases.as_ref().is_some_and(|cases| !cases.is_empty())
+            !it.table.points.is_empty() || !SearchRecord::of(&it.table).cases.is_empty()
         });
         if !setup.options.raw {
             self.confirm(&mut all, &mut grains, false);
@@ -87,6 +87,7 @@ impl Stages<'_> {
             stop: self.stop,
             machine: self.tuner.target.fingerprint.clone(),
             was_busy,
+            dropped: self.dropped,
         }
     }
 
@@ -190,7 +191,7 @@ impl Stages<'_> {
         let outcome = weighed.and_then(|weighed| {
             let count = weighed.len();
             for (index, wanted, seconds) in weighed {
-                if LEAST_CALLS * seconds <= left && searches[index].can_time(wanted.size) {
+                if LEAST_CALLS * seconds <= left {
                     left -= LEAST_CALLS * seconds;
                     cases.push((index, wanted));
                 }
@@ -222,7 +223,7 @@ impl Stages<'_> {
             );
             case.finding =
                 case.finding.map(|kept| if is_spoilt { Finding::Untested } else { kept });
-            SearchRecord::of_mut(table).cases.get_or_insert_default().push(case);
+            SearchRecord::of_mut(table).cases.push(case);
             self.goes_on(unless_out_of_time(outcome));
         }
     }
@@ -230,7 +231,8 @@ impl Stages<'_> {
     /// After an interrupt or a failure nothing more is run, and every choice is left untested.
     pub fn confirm(&mut self, all: &mut [Choices<'_>], grains: &mut [TunedGrain], is_check: bool) {
         let Some(subject) = all.first().map(|choices| choices.search.subject()) else { return };
-        let seconds = if self.goes_on(Ok(())) { self.run.left() } else { 0.0 };
+        let is_stopped = !self.goes_on(Ok(()));
+        let seconds = if is_stopped { 0.0 } else { self.run.left() };
         let confirmation = Confirmation {
             testbed: self.testbed,
             states: self.run.states(),
@@ -238,10 +240,12 @@ impl Stages<'_> {
             models: self.measurer.models.as_ref(),
             own_policy: self.tuner.setup.options.own_policy.as_ref(),
             is_check,
+            is_stopped,
         };
         let done = |_| if is_check { 0.0 } else { 1.0 - FOR_CONFIRMATION };
-        let (outcome, _) =
+        let ((dropped, outcome), _) =
             self.run.stage(seconds, subject, done, |budget| confirmation.run(all, grains, budget));
+        self.dropped = dropped;
         self.goes_on(outcome);
     }
 }

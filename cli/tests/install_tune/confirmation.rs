@@ -34,8 +34,11 @@ fn a_check_drops_a_plan_that_loses_or_says_that_it_could_not_tell() {
     sandbox.succeed(&format!("{BAD} --raw"));
     let printed = sandbox.succeed("--check");
     let is_dropped = sandbox.query(200, &[])["nb"] != 8;
-    let expected =
-        if is_dropped { ["dropped: 1.", "already best"] } else { ["dropped: 0.", "raw choice"] };
+    let expected = if is_dropped {
+        ["dropped: 1.", "already best"]
+    } else {
+        ["dropped: 0.", "a busy machine: 1."]
+    };
     assert!(expected.iter().all(|words| printed.contains(words)), "{printed}");
 }
 
@@ -109,6 +112,28 @@ fn a_program_lists_its_calls_and_those_are_tuned() {
 
     assert!(sandbox.fail("--workload calls.jsonl --routine qr").1.contains("no call to tune"));
     assert!(sandbox.fail(&format!("--workload {LOCAL}")).1.contains("not a valid record"));
+}
+
+#[test]
+fn a_programs_calls_are_added_to_the_systems_tuning() {
+    let sandbox = Sandbox::new();
+    let system = sandbox.path("system");
+    std::fs::create_dir_all(system.join("tilework")).unwrap();
+    sandbox.succeed(&format!("{BAD} --raw --output system/tilework/install-tuning.json"));
+    sandbox.write(
+        "calls.jsonl",
+        "\u{feff}{ \"precision\": \"f64\", \"routine\": \"Cholesky\", \"n\": 150 }",
+    );
+    remarks(
+        sandbox.command("--workload calls.jsonl --budget 20 --raw").env("XDG_CONFIG_DIRS", &system),
+    );
+    let tile_size =
+        |n| sandbox.query(n, &[("XDG_CONFIG_DIRS", system.to_str().unwrap())])["nb"].clone();
+    assert_eq!(tile_size(200), 8);
+    // Other tests may keep the machine busy, in which case nothing may change.
+    let is_untested = sandbox.tables(LOCAL)[0]["cases"][0]["finding"]["outcome"] == "untested";
+    assert_eq!(tile_size(150) == 8, is_untested);
+    remarks(sandbox.tilework("bench --n 10").env("TILEWORK_RECORD", "calls.jsonl"));
 }
 
 #[test]

@@ -32,10 +32,26 @@ pub struct Case {
 }
 
 impl Case {
+    /// That of the shapes and solves which a default tuning tries.
+    pub const USUAL_REACH: f64 = 2.0;
+
     /// Whether its plan is any other than the default.
     #[inline]
     pub fn is_tuned(&self) -> bool {
         !self.finding.is_some_and(Finding::is_default)
+    }
+
+    /// Whether it is a call of a program's. Only the usual cases reach as far as [`Case::USUAL_REACH`].
+    #[inline]
+    pub fn is_recorded(&self) -> bool {
+        self.reach < Self::USUAL_REACH
+    }
+
+    /// Whether it decides the plan of the calls that it reaches. A program's call on which the default has
+    /// won keeps that, whatever the points say.
+    #[inline]
+    pub fn serves(&self) -> bool {
+        self.is_tuned() || self.is_recorded() && self.finding == Some(Finding::Default)
     }
 
     /// Whether a call is within its reach.

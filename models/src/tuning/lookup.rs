@@ -62,7 +62,7 @@ pub fn plan_for(
         return Some((capped(case.plan_for(size, untuned().tile_size), cores), source));
     }
     // Beside GPUs, the formula would leave out what the table knows of them.
-    if size.is_oblong() && SearchRecord::of(table).cases.is_some() && table.gpus().is_empty() {
+    if size.is_oblong() && is_confirmed(table) && table.gpus().is_empty() {
         return None;
     }
     let n = size.order();
@@ -79,12 +79,19 @@ pub fn plan_for(
     Some((plan, source))
 }
 
-/// The nearest of the cases that reach a call, and have a plan other than the default.
+/// Whether real runs have confirmed any of its points. They are then known to hold for square matrices alone.
+pub fn is_confirmed(table: &Table) -> bool {
+    table.points.iter().any(Point::is_confirmed)
+}
+
+/// The nearest of the cases that serve a call, and one of a program's before any other.
 #[inline]
 pub fn case_for(table: &Table, size: Dimensions) -> Option<&Case> {
-    let cases = SearchRecord::of(table).cases.iter().flatten();
-    let serving = cases.filter(|case| case.is_tuned() && case.reaches(size));
-    serving.min_by(|a, b| a.size.distance(size).total_cmp(&b.size.distance(size)))
+    let cases = SearchRecord::of(table).cases.iter();
+    cases.filter(|case| case.serves() && case.reaches(size)).min_by(|a, b| {
+        let nearer = a.size.distance(size).total_cmp(&b.size.distance(size));
+        b.is_recorded().cmp(&a.is_recorded()).then(nearer)
+    })
 }
 
 /// The points' plan for order `n` on at most `cores` cores, unless the table says nothing of that size.

@@ -23,6 +23,6 @@ pub use entry::{LazyPlatform, MachineEntry, read_entries};
 pub use file::TuningFile;
 pub use finding::{Finding, Gain};
 pub use grains::{TunedGrain, new_grain};
-pub use lookup::{Source, case_for, look_up, nearest_in_cores, plan_for, size_limit};
+pub use lookup::{Source, case_for, is_confirmed, look_up, nearest_in_cores, plan_for, size_limit};
 pub use point::{Baseline, Point, PointRecord, Trial, is_one_tile, new_point};
 pub use table::{SearchRecord, Table, have_same_key, new_table};

@@ -107,6 +107,11 @@ impl Point {
         finding.is_some() && untuned.is_some_and(|untuned| untuned.nb == self.plan.tile_size)
     }
 
+    /// Whether it has a finding, and real runs behind it.
+    pub(super) fn is_confirmed(&self) -> bool {
+        self.record.finding.is_some() && !self.simulated
+    }
+
     pub(super) fn is_untested(&self) -> bool {
         self.record.finding == Some(Finding::Untested)
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Case, Conditions, Finding, Point, Trial};
+use super::{Case, Conditions, Finding, Point, PointRecord, Trial};
 use crate::limits::{MAX_CORES, MAX_GPUS, MAX_TILE_SIZE, within};
 use crate::{Precision, Routine};
 
@@ -55,9 +55,9 @@ pub struct SearchRecord {
     /// What the tile sizes between its points are best multiples of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tile_step: Option<usize>,
-    /// The calls that have plans of their own. With no such list, every call follows the points.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cases: Option<Vec<Case>>,
+    /// The calls that have plans of their own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<Case>,
     /// Every plan that was tried.
     pub trials: Vec<Trial>,
     /// The fields of later versions.
@@ -122,7 +122,7 @@ impl Table {
         for (index, point) in self.points.iter().enumerate() {
             point.check().map_err(|cause| format!("points[{index}]: {cause}"))?;
         }
-        for (index, case) in self.record.cases.iter().flatten().enumerate() {
+        for (index, case) in self.record.cases.iter().enumerate() {
             case.check().map_err(|cause| format!("cases[{index}]: {cause}"))?;
         }
         within("tile_step", self.record.tile_step.unwrap_or(1), 1..=MAX_TILE_SIZE)?;
@@ -136,7 +136,7 @@ impl Table {
     }
 
     /// Takes from an older table its unknown fields, and the sizes that are not replaced. What could
-    /// not be tested replaces nothing.
+    /// not be tested replaces nothing, and a prediction nothing that real runs have confirmed.
     pub(super) fn merge_with(&mut self, older: Self) {
         let (new, mut old) = (&mut self.record, older.record);
         old.unknown.append(&mut new.unknown);
@@ -148,11 +148,15 @@ impl Table {
         new.earlier_searches.retain(|name, _| !name.is_empty() && *name != self.strategy);
 
         new.tile_step = new.tile_step.or(old.tile_step);
-        if let Some(old) = old.cases {
-            merge_cases(new.cases.get_or_insert_default(), old);
-        }
+        merge_cases(&mut new.cases, old.cases);
 
-        let sizes = Vec::from_iter(self.points.iter().map(|point| (point.n, point.is_untested())));
+        let is_firm = |point: &&Point| point.is_confirmed() && !point.is_untested();
+        let firm_up_to = older.points.iter().rfind(is_firm).map_or(0, |point| point.n);
+        let gives_way = |point: &Point| {
+            let is_predicted = point.simulated && PointRecord::of(point).finding.is_some();
+            point.is_untested() || is_predicted && point.n <= firm_up_to
+        };
+        let sizes = Vec::from_iter(self.points.iter().map(|point| (point.n, gives_way(point))));
         let replaced_up_to = sizes.last().filter(|_| new.has_default_sizes).map_or(0, |it| it.0);
         let is_kept = |n: usize| match sizes.iter().min_by_key(|size| size.0.abs_diff(n)) {
             Some(&(nearest, false)) => n > replaced_up_to && n != nearest,
@@ -160,7 +164,7 @@ impl Table {
         };
         let kept = Vec::from_iter(older.points.iter().map(|point| point.n).filter(|&n| is_kept(n)));
         let is_covered = |n| kept.first().zip(kept.last()).is_some_and(|(&a, &b)| a <= n && n <= b);
-        self.points.retain(|point| !(point.is_untested() && is_covered(point.n)));
+        self.points.retain(|point| !(gives_way(point) && is_covered(point.n)));
         new.trials.retain(|trial| !kept.contains(&trial.n));
         if older.points.iter().any(|point| point.simulated && is_kept(point.n)) {
             new.estimated.extend(old.estimated);
@@ -174,7 +178,8 @@ impl Table {
 
 fn merge_cases(new: &mut Vec<Case>, old: Vec<Case>) {
     for old in old {
-        match new.iter_mut().find(|new| new.size == old.size) {
+        let key = |case: &Case| (case.size, case.is_recorded());
+        match new.iter_mut().find(|new| key(new) == key(&old)) {
             Some(new) if new.finding == Some(Finding::Untested) => *new = old,
             Some(_) => {}
             None => new.push(old),

@@ -67,13 +67,14 @@ impl Tables {
         }
         for path in paths {
             let found = entries_of(process.machine, path).map(|entries| all.unpack(entries, path));
-            for set in all.sets.iter_mut().filter(|set| set.is_empty()) {
+            for set in all.sets.iter_mut().filter(|set| !set.has_points()) {
                 match &found {
                     Ok(tables) => set.fill(tables, path, process),
                     Err(note) => set.notes.push(note.clone()),
                 }
             }
         }
+        all.sets.iter_mut().for_each(TableSet::complete);
         for set in all.sets.iter_mut().filter(|set| set.is_empty()) {
             let TableSet { routine, precision, .. } = *set;
             set.notes.push(format!("{routine} in {precision} is not tuned; run install-tune"));

@@ -9,7 +9,8 @@ use tilework_autotune::{default_tile_size, untuned_plan};
 use tilework_kernels_cpu::KernelChoice;
 use tilework_linalg::Call;
 use tilework_models::tuning::{
-    Conditions, Fingerprint, SearchRecord, Table, case_for, nearest_in_cores, plan_for, size_limit,
+    Conditions, Fingerprint, SearchRecord, Table, case_for, is_confirmed, nearest_in_cores,
+    plan_for, size_limit,
 };
 use tilework_models::{BEST_KERNELS, Blocking, Dimensions, Plan, Precision, Routine};
 use tilework_runtime::{MIXED_POLICY, PolicyChoice, policy_named};
@@ -49,6 +50,23 @@ impl TableSet {
         self.tables.is_empty()
     }
 
+    pub fn has_points(&self) -> bool {
+        self.tables.iter().any(|table| !table.points.is_empty())
+    }
+
+    /// Makes each table that has only a program's calls an addition to the one that would serve without it.
+    pub(super) fn complete(&mut self) {
+        let whole = Vec::from_iter(self.tables.iter().filter(|it| !it.points.is_empty()).cloned());
+        for table in self.tables.iter_mut().filter(|table| table.points.is_empty()) {
+            let alike = whole.iter().filter(|other| other.gpus() == table.gpus());
+            let Some(base) = nearest_in_cores(alike, Table::cores, table.cores()) else { continue };
+            table.points.clone_from(&base.points);
+            let (own, base) = (SearchRecord::of_mut(table), SearchRecord::of(base));
+            own.tile_step = base.tile_step;
+            own.cases.extend_from_slice(&base.cases);
+        }
+    }
+
     pub fn note(&mut self, path: &Path, text: &str) {
         if self.notes.len() < Self::MOST_NOTES {
             let note = format!("{}: {text}", path.display());
@@ -65,12 +83,12 @@ impl TableSet {
             let conditions = &SearchRecord::of(table).conditions;
             if !conditions.are_met_by(&process.conditions) {
                 self.note(path, &format!("a table serves only under {conditions}"));
-            } else if !table.points.is_empty() || SearchRecord::of(table).cases.is_some() {
+            } else if !table.points.is_empty() || !SearchRecord::of(table).cases.is_empty() {
                 let mut table = table.clone();
                 for point in &mut table.points {
                     make_runnable(&mut point.plan, process, |text| self.note(path, &text));
                 }
-                for case in SearchRecord::of_mut(&mut table).cases.iter_mut().flatten() {
+                for case in SearchRecord::of_mut(&mut table).cases.iter_mut() {
                     make_runnable(&mut case.plan, process, |text| self.note(path, &text));
                 }
                 self.tables.push(table);
@@ -119,17 +137,17 @@ impl TableSet {
     }
 
     /// The cores and the blocking of the solves with a matrix's factors, each for some numbers of vectors.
-    /// The first that fits serves, and the last is the default. There are none if the tuning has no cases.
+    /// The first that fits serves, and the last is the default. Without a confirmed tuning there is no such last one.
     pub fn solves(
         &self,
         matrix: Dimensions,
         cores: usize,
     ) -> impl Iterator<Item = (RangeInclusive<usize>, usize, Blocking, Source)> {
         let table = nearest_in_cores(&self.tables, Table::cores, cores);
-        let cases = table.and_then(|table| SearchRecord::of(table).cases.as_ref());
+        let cases = table.map(|table| &SearchRecord::of(table).cases);
         let mut serving = Vec::from_iter(cases.into_iter().flatten().filter(|case| {
             let solve = Dimensions { vectors: case.size.vectors, ..matrix };
-            solve.is_solve() && case.is_tuned() && case.reaches(solve)
+            solve.is_solve() && case.serves() && case.reaches(solve)
         }));
         serving.sort_by(|a, b| a.reach.total_cmp(&b.reach));
         let tuned = serving.into_iter().map(move |case| {
@@ -145,7 +163,11 @@ impl TableSet {
                 source,
             )
         });
-        tuned.chain(cases.map(|_| (1..=usize::MAX, cores, Blocking::default(), Source::Default)))
+        tuned.chain(
+            table
+                .filter(|it| is_confirmed(it))
+                .map(|_| (1..=usize::MAX, cores, Blocking::default(), Source::Default)),
+        )
     }
 
     /// A table's plan for a call, if it has one that can run. Whatever is amiss is noted.

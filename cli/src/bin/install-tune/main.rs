@@ -16,10 +16,10 @@ use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use tilework::internal::{
-    Fingerprint, Machine, TuningFile, check_tuning, tuned_conditions, tuned_machine, warm_start,
-    was_busy,
+    Fingerprint, Machine, TuningFile, check_tuning, dropped, installed_files, tuned_conditions,
+    tuned_machine, warm_start, was_busy,
 };
-use tilework::tuning::{self, Options, Outcome, Stop};
+use tilework::tuning::{self, Options, Outcome, Stop, Table};
 use tilework_cli::progress::ProgressLine;
 use tilework_cli::scope::refusal;
 use tilework_cli::{Failure, finish, note, print, print_json, warn};
@@ -45,7 +45,15 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut tuner = tuning::tuner(options.clone()).map_err(refusal)?;
     let mut destinations = destinations(arguments, &options)?;
     let machine = tuned_machine(&tuner).clone();
-    let (stored, stored_grains) = (destinations.tables(&machine), destinations.grains(&machine));
+    let (mut stored, stored_grains) =
+        (destinations.tables(&machine), destinations.grains(&machine));
+    if arguments.output.is_none() {
+        let others =
+            installed_files().into_iter().filter(|path| Some(path) != tuning::user_file().as_ref());
+        stored.extend(
+            others.flat_map(|path| TuningFile::read(&path)).flat_map(|file| file.tables(&machine)),
+        );
+    }
     warm_start(&mut tuner, &stored);
     if !tuned_conditions(&tuner).is_empty() && !arguments.check {
         warn(format_args!("this tuning will serve only under {}", tuned_conditions(&tuner)));
@@ -72,7 +80,7 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     line.finish();
     let Outcome { tables, grains, .. } = &outcome;
     if tables.is_empty() {
-        return Err(nothing_tuned(arguments, outcome.stop));
+        return Err(nothing_tuned(arguments.check.then_some(&stored), &options, outcome.stop));
     }
 
     // Saving comes first, since printing may fail or block.
@@ -82,9 +90,11 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         grains,
         checked: arguments.check.then_some((&stored, &stored_grains)),
         seconds: start.elapsed().as_secs_f64(),
+        dropped: dropped(&outcome),
         was_busy: was_busy(&outcome),
         paths: destinations.paths().collect(),
-        is_installed: arguments.output.is_none() && options.platform.is_none(),
+        is_installed: arguments.output.is_none()
+            && options.platform.as_ref().is_none_or(|it| !it.made_up && it.fingerprint == here()),
     };
     // If no file has taken the choices, they are at least on the terminal.
     let has_details = arguments.verbose || destinations.content().is_none();
@@ -114,7 +124,7 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         None => {}
         Some(Stop::Failed(error)) => return Err(error.into()),
         Some(Stop::OutOfTime) => warn(
-            "the larger sizes could not be timed within the budget; a larger --budget reaches them",
+            "the longer calls could not be timed within the budget; a larger --budget reaches them",
         ),
         Some(_) if destinations.content().is_none() => warn("interrupted"),
         Some(_) if options.raw => warn("interrupted; the finished sizes are kept"),
@@ -123,11 +133,14 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     destinations.result()
 }
 
-fn destinations(arguments: &Arguments, options: &Options) -> Result<Destinations, Failure> {
+fn here() -> Fingerprint {
     let machine = Machine::detect();
-    let here = Fingerprint::new(machine.cpu(), machine.cores());
+    Fingerprint::new(machine.cpu(), machine.cores())
+}
+
+fn destinations(arguments: &Arguments, options: &Options) -> Result<Destinations, Failure> {
     let is_what_if =
-        options.platform.as_ref().is_some_and(|it| it.made_up && it.fingerprint == here);
+        options.platform.as_ref().is_some_and(|it| it.made_up && it.fingerprint == here());
     match &arguments.output {
         Some(path) => Destinations::only(path),
         // Installed, it would serve this machine's real calls.
@@ -146,14 +159,25 @@ fn catch_interrupts() -> Result<Arc<AtomicBool>, Failure> {
     Ok(interrupted)
 }
 
-fn nothing_tuned(arguments: &Arguments, stop: Option<Stop>) -> Failure {
+/// `checked` are the stored tables, if the run was a check.
+fn nothing_tuned(checked: Option<&[Table]>, options: &Options, stop: Option<Stop>) -> Failure {
     match stop {
         Some(Stop::Failed(error)) => error.into(),
         Some(Stop::Interrupted) => Failure::data("interrupted before any size was tuned"),
-        _ if arguments.check => {
-            Failure::data("there is no tuning for these routines and devices to check")
-                .help("run install-tune first, or name its file with --output")
+        _ if checked.is_some() => {
+            let help = match checked.and_then(<[_]>::first) {
+                Some(table) => format!(
+                    "name the same ones as when you tuned, such as --routine {} --precision {} --cores {}",
+                    table.routine,
+                    table.precision,
+                    table.cores()
+                ),
+                None => "run install-tune first, or name its file with --output".to_owned(),
+            };
+            Failure::data("there is no tuning for these routines and devices to check").help(help)
         }
+        _ if options.workload.is_some() => Failure::data("no call can be tuned within the budget")
+            .help("give a --budget of at least 70 times what the call takes"),
         _ => Failure::data("no size can be tuned within the budget")
             .help("give a larger --budget, or smaller --sizes"),
     }

@@ -3,15 +3,17 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
-use tilework::internal::Finding;
+use tilework::internal::{Finding, have_same_key};
 use tilework::tuning::{Table, TunedGrain};
-use tilework_cli::findings::{Findings, entries};
+use tilework_cli::findings::{Entry, Findings, entries};
 
 pub struct Run<'a> {
     pub tables: &'a [Table],
     pub grains: &'a [TunedGrain],
     /// What was stored before, if the run only checked that.
     pub checked: Option<(&'a [Table], &'a [TunedGrain])>,
+    /// How many of those it dropped.
+    pub dropped: usize,
     pub seconds: f64,
     pub was_busy: bool,
     pub paths: Vec<&'a Path>,
@@ -28,9 +30,10 @@ impl Display for Run<'_> {
         if self.was_busy {
             writeln!(f, "The machine was busy. Runs that this disturbed have confirmed nothing.")?;
         }
-        writeln!(f, "{}", Findings::of(self.tables, self.grains))?;
-        if let Some(before) = self.checked {
-            writeln!(f, "Plans that no longer win, and were dropped: {}.", self.dropped(before))?;
+        let all = entries(self.tables, self.grains);
+        match self.checked {
+            Some(before) => write_check(f, self.entries_before(before), all, self.dropped)?,
+            None => writeln!(f, "{}", Findings::of(all))?,
         }
         let Some(last) = self.paths.last().map(|path| path.display()) else { return Ok(()) };
         writeln!(f, "\nSaved in {}.", listed(self.paths.iter().map(|path| path.display())))?;
@@ -47,22 +50,39 @@ impl Display for Run<'_> {
 }
 
 impl Run<'_> {
-    /// How many more choices are the default's now.
-    fn dropped(&self, (tables, grains): (&[Table], &[TunedGrain])) -> usize {
-        let mut before = tables.to_vec();
-        before.retain(|old| {
-            self.tables.iter().any(|new| tilework::internal::have_same_key(old, new))
-        });
-        let mut own = grains.to_vec();
-        own.retain(|old| {
-            self.grains.iter().any(|new| (&new.name, new.cores) == (&old.name, old.cores))
-        });
-        let tuned = |tables: &[Table], grains: &[TunedGrain]| {
-            let all = entries(tables, grains).into_iter();
-            all.filter(|entry| !entry.finding.is_some_and(Finding::is_default)).count()
+    /// The stored choices that a check has looked at.
+    fn entries_before(&self, (tables, grains): (&[Table], &[TunedGrain])) -> Vec<Entry> {
+        let table = |new| tables.iter().find(|old| have_same_key(old, new)).cloned();
+        let grain = |new: &TunedGrain| {
+            grains.iter().find(|old| (&new.name, new.cores) == (&old.name, old.cores)).cloned()
         };
-        tuned(&before, &own).saturating_sub(tuned(self.tables, self.grains))
+        let tables = Vec::from_iter(self.tables.iter().filter_map(table));
+        entries(&tables, &Vec::from_iter(self.grains.iter().filter_map(grain)))
     }
+}
+
+/// A gain that is as it was stored has not been found again, and is not shown.
+fn write_check(
+    f: &mut fmt::Formatter<'_>,
+    before: Vec<Entry>,
+    all: Vec<Entry>,
+    dropped: usize,
+) -> fmt::Result {
+    let is_tuned = |entry: &Entry| !entry.finding.is_some_and(Finding::is_default);
+    let (untimed, fresh): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|entry| is_tuned(entry) && before.contains(entry));
+    if untimed.is_empty() || fresh.iter().any(is_tuned) {
+        writeln!(f, "{}", Findings::of(fresh))?;
+    }
+    writeln!(f, "Plans that no longer win, and were dropped: {dropped}.")?;
+    if !untimed.is_empty() {
+        let count = untimed.len();
+        writeln!(
+            f,
+            "Plans that stay untimed, for their size, the budget or a busy machine: {count}."
+        )?;
+    }
+    Ok(())
 }
 
 /// Says "a, b and c", with no repeats.

@@ -29,7 +29,8 @@ pub fn all(subject @ Subject { tables, platform, .. }: &Subject) -> String {
     if tables.is_empty() {
         return NO_TUNING.to_owned();
     }
-    let Findings { opening, gains, remarks } = Findings::of(tables, &subject.grains);
+    let Findings { opening, gains, remarks } =
+        Findings::of(findings::entries(tables, &subject.grains));
     let mut page =
         paragraph(opening) + &listed(gains) + &String::from_iter(remarks.iter().map(paragraph));
     page.extend(platform.iter().map(|platform| paragraph(&platform.source)));
