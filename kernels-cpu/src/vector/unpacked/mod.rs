@@ -29,6 +29,12 @@ use super::columns::Columns;
 use super::micro_kernel::{MicroTile, combine_parts};
 use super::simd::{MOST_COLUMNS, Mask, SimdOf};
 use crate::kernels::Conjugation;
+use crate::prefetch::prefetch;
+
+/// Columns that are this many bytes apart are beyond the reach of the processor's own prefetching.
+const APART: usize = 1024;
+/// Such columns of the right operand are fetched so many terms ahead. Ice Lake runs half as fast again for it.
+const TERMS_AHEAD: isize = 8;
 
 /// Addresses in a matrix with any strides.
 #[derive(Clone, Copy)]
@@ -47,6 +53,21 @@ impl<T: Scalar> Strided<T> {
     #[inline(always)]
     fn at(self, i: usize, j: usize) -> *const T {
         self.first.wrapping_offset(i as isize * self.down + j as isize * self.along)
+    }
+
+    #[inline(always)]
+    fn has_columns_apart(self) -> bool {
+        self.along.unsigned_abs() * size_of::<T>() >= APART
+    }
+
+    /// Given a micro-tile's first row, brings a later column to the L1 cache at each call.
+    #[inline(always)]
+    fn fetch_ahead<S: SimdOf<T>>(self, top: usize) -> impl FnMut() {
+        let mut entry = self.at(top + S::WIDTH - 1, 0).wrapping_offset(TERMS_AHEAD * self.along);
+        inlined!(move || {
+            prefetch(entry);
+            entry = entry.wrapping_offset(self.along);
+        })
     }
 
     /// The starts of `count` rows from `top` on. Those that are not there repeat the last one.

@@ -72,25 +72,34 @@ impl<S: SimdOf<T>, T: Scalar> Kernel<S, T> {
             let &Self { s, ref update, a, b, depth, .. } = self;
             let (tile, a) =
                 (Tile::<S, T, H, IS_NARROW>::new(s, rows.len()), a.block(rows.start, 0));
-            let mut left = cols.start;
+            let (mut left, is_tall) = (cols.start, self.c.rows * size_of::<T>() > FAR);
             while left < cols.end {
                 let (count, c) = (S::WIDTH.min(cols.end - left), self.c.block(rows.start, left));
                 // Short sums are over before their own part of C could arrive.
-                if H == HEIGHT && c.rows > FAR / size_of::<T>() {
+                if H == HEIGHT && is_tall {
                     (0..count).for_each(|j| claim_column::<S, T>(c.at(HEIGHT * S::ENTRIES, j)));
                 }
-                let (mut upcoming, step) = self.upcoming(left);
-                let meanwhile = inlined!(|column: *const T| {
-                    prefetch_far(upcoming);
-                    upcoming = upcoming.wrapping_offset(step);
-                    unrolled!(v < H => {
-                        if H == HEIGHT && (v * size_of::<S::Vector>()).is_multiple_of(64) {
-                            prefetch(column.wrapping_add((HEIGHT + v) * S::ENTRIES));
-                        }
+                let (of_b, terms) = ((b.rows(left, count), b.along), (depth, update.conjugation));
+                let mut sums = if H == HEIGHT && is_tall {
+                    let fetch_next_strip = inlined!(|column: *const T| {
+                        unrolled!(v < H => {
+                            if (v * size_of::<S::Vector>()).is_multiple_of(64) {
+                                prefetch(column.wrapping_add((HEIGHT + v) * S::ENTRIES));
+                            }
+                        });
                     });
-                });
-                let of_b = (b.rows(left, count), b.along);
-                let mut sums = tile.product(a, of_b, (depth, update.conjugation), meanwhile);
+                    tile.product(a, of_b, terms, fetch_next_strip)
+                } else if let Some((mut upcoming, step)) = self.upcoming(left) {
+                    let mut fetch_ahead = b.fetch_ahead::<S>(left);
+                    let fetch_b = inlined!(|_| {
+                        prefetch_far(upcoming);
+                        upcoming = upcoming.wrapping_offset(step);
+                        fetch_ahead();
+                    });
+                    tile.product(a, of_b, terms, fetch_b)
+                } else {
+                    tile.product(a, of_b, terms, |_| {})
+                };
 
                 macro_rules! each_vector {
                     ($v:ident, $j:ident => $body:expr) => {
@@ -130,16 +139,14 @@ impl<S: SimdOf<T>, T: Scalar> Kernel<S, T> {
     /// Where the micro-tile at column `left` starts to prefetch, and the step for each term. A product with
     /// few rows waits for B, so between them its micro-tiles fetch the square that follows that.
     #[inline(always)]
-    fn upcoming(&self, left: usize) -> (*const T, isize) {
-        let (b, is_far) = (self.b, |stride: isize| stride.unsigned_abs() * size_of::<T>() >= FAR);
-        if self.c.rows * size_of::<T>() >= FAR {
-            (b.first, 0)
-        } else if is_far(b.along) {
-            (b.at(left, self.depth), b.along)
-        } else if is_far(b.down) {
-            (b.at(0, self.depth + left), b.down)
+    fn upcoming(&self, left: usize) -> Option<(*const T, isize)> {
+        let b = self.b;
+        if b.has_columns_apart() {
+            Some((b.at(left, self.depth), b.along))
+        } else if b.down.unsigned_abs() * size_of::<T>() >= FAR {
+            Some((b.at(0, self.depth + left), b.down))
         } else {
-            (b.first, 0)
+            None
         }
     }
 }

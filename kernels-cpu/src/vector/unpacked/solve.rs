@@ -79,7 +79,13 @@ impl<S: SimdOf<T>, T: Scalar> Kernel<S, T> {
             let mut left = cols.start;
             while left < cols.end {
                 let of_l = l.rows(left, count);
-                let mut sums = tile.product(x, (of_l, l.along), (left, conjugation), |_| {});
+                let mut sums = if l.has_columns_apart() {
+                    let mut fetch_ahead = l.fetch_ahead::<S>(left);
+                    let fetch = inlined!(|_| fetch_ahead());
+                    tile.product(x, (of_l, l.along), (left, conjugation), fetch)
+                } else {
+                    tile.product(x, (of_l, l.along), (left, conjugation), |_| {})
+                };
                 unrolled!(j < Tile::<S, T, H, IS_NARROW>::WIDTH => {
                     let column = x.at(0, left + j.min(count - 1));
                     unrolled!(v < H => { sums[j][v] = s.sub_product(tile.read(column, v), sums[j][v], s.constant(1.0)) });
