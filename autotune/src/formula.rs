@@ -5,7 +5,8 @@ use tilework_models::{Precision, Routine};
 
 /// Up to this order any matrix is one tile, which runs on the caller's thread.
 const SINGLE_TILE: usize = 128;
-const LEAST_SHARED_FLOPS: f64 = 12e6;
+/// Kernels on smaller tiles are so slow that only the need for more tasks justifies those.
+const LEAST_EFFICIENT: f64 = 48.0;
 
 /// What a tile size is best a multiple of: the height of the tallest micro-kernel.
 pub(crate) fn tile_step(precision: Precision) -> usize {
@@ -17,12 +18,12 @@ pub fn default_tile_size(routine: Routine, precision: Precision, n: usize, cores
     if n <= SINGLE_TILE {
         return SINGLE_TILE;
     }
-    // So is one whose work takes less time than moving it to other cores.
-    if routine.flops(precision, n) <= LEAST_SHARED_FLOPS {
+    let TileRule { whole_flops, per_root, tiles_a_side, usual: range, .. } =
+        &Description::of(routine).tiles;
+    if routine.flops(precision, n) <= *whole_flops {
         return n.next_multiple_of(8);
     }
-    let TileRule { per_root, tiles_a_side, usual: range, .. } = &Description::of(routine).tiles;
-    let efficient = per_root * (n as f64).sqrt();
+    let efficient = (per_root * (n as f64).sqrt()).max(LEAST_EFFICIENT);
     let parallel = n as f64 / (tiles_a_side * (cores as f64).powf(0.6));
     let step = tile_step(precision);
     let steps = (efficient.min(parallel) / step as f64).round() as usize;
@@ -51,6 +52,13 @@ pub fn is_worth_a_gpu(routine: Routine, precision: Precision, n: usize, cores: u
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn two_cores_never_get_the_finest_tiles_of_a_real_matrix() {
+        for (&routine, n) in Routine::ALL.iter().flat_map(|r| (1..1000).map(move |n| (r, n))) {
+            assert!(default_tile_size(routine, Precision::F64, n, 2) >= 48, "{routine} {n}");
+        }
+    }
 
     #[test]
     fn a_small_matrix_is_one_tile_and_a_large_one_feeds_every_core() {

@@ -1,12 +1,12 @@
 //! Tunings against each other, in runs that none of them has seen.
 
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::{ControlFlow, Deref, RangeInclusive};
 use std::time::Instant;
 
 use tempfile::TempDir;
 use tilework::internal::{self, Dimensions, Machine, Setup, plan_for};
 use tilework::tuning::Outcome as Tuning;
-use tilework::{Context, Element, Matrix, Op, Precision, Routine, c32, c64};
+use tilework::{Context, ContextBuilder, Element, Matrix, Op, Precision, Routine, c32, c64};
 use tilework_linalg::Description;
 
 use crate::Outcome;
@@ -21,24 +21,41 @@ pub fn tune(setup: Setup) -> Outcome<(Tuning, f64)> {
     Ok((tuner.run(|_| ControlFlow::Continue(())), start.elapsed().as_secs_f64()))
 }
 
-/// One whose calls follow a tuning.
-pub fn context(tuning: &Tuning) -> Outcome<Context> {
-    let folder = TempDir::new()?;
-    let path = folder.path().join("tuning.json");
-    tuning.save(&path)?;
-    Ok(Context::builder().tuning(path).gpus([]).build()?)
+/// Calls that follow a tuning, or none.
+pub struct Contender {
+    context: Context,
+    builder: ContextBuilder,
+    _folder: Option<TempDir>,
 }
 
-/// One whose calls follow none.
-pub fn untuned() -> Outcome<Context> {
-    let context = Context::builder().gpus([]).build()?;
-    let source = context.plan(Routine::Lu, Precision::F64, 1000).source;
-    if source != tilework::tuning::Source::Default {
-        return Err(
-            "an installed tuning is in the way; set XDG_CONFIG_HOME to an empty folder".into()
-        );
+impl Contender {
+    pub fn tuned(tuning: &Tuning) -> Outcome<Self> {
+        let folder = TempDir::new()?;
+        let path = folder.path().join("tuning.json");
+        tuning.save(&path)?;
+        let builder = Context::builder().tuning(path).gpus([]);
+        Ok(Self { context: builder.clone().build()?, builder, _folder: Some(folder) })
     }
-    Ok(context)
+
+    pub fn untuned() -> Outcome<Self> {
+        let builder = Context::builder().gpus([]);
+        let context = builder.clone().build()?;
+        let source = context.plan(Routine::Lu, Precision::F64, 1000).source;
+        if source != tilework::tuning::Source::Default {
+            return Err(
+                "an installed tuning is in the way; set XDG_CONFIG_HOME to an empty folder".into(),
+            );
+        }
+        Ok(Self { context, builder, _folder: None })
+    }
+}
+
+impl Deref for Contender {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.context
+    }
 }
 
 /// Calls whose rows, columns and vectors are drawn from ranges. A square one stays square.
@@ -106,12 +123,15 @@ impl std::fmt::Display for Lead {
     }
 }
 
-/// For each cell, the lead of every context after the first. Each round visits all the cells, with new
-/// operands, and runs the contexts there forwards and backwards.
-pub fn compare(cells: &[Cell], contexts: &[&Context], rounds: usize) -> Vec<Vec<Lead>> {
+/// For each cell, the lead of every contender after the first. Each round visits all the cells, with new
+/// operands, and runs the contenders there forwards and backwards. It also has new contexts, since where
+/// one's buffers happen to lie moves its times by some percent.
+pub fn compare(cells: &[Cell], contenders: &[&Contender], rounds: usize) -> Vec<Vec<Lead>> {
     let mut rng = fastrand::Rng::new();
-    let mut leads = vec![vec![Vec::new(); contexts.len() - 1]; cells.len()];
+    let mut leads = vec![vec![Vec::new(); contenders.len() - 1]; cells.len()];
     for round in 0..rounds {
+        let renew = |it: &&Contender| it.builder.clone().build().expect("it was built before");
+        let contexts = &Vec::from_iter(contenders.iter().map(renew));
         for (cell, leads) in cells.iter().zip(&mut leads) {
             let visit =
                 [visit::<f32>, visit::<f64>, visit::<c32>, visit::<c64>][cell.precision as usize];
@@ -138,7 +158,7 @@ fn summarise(mut logs: Vec<f64>) -> Lead {
 fn visit<T: Element>(
     routine: Routine,
     size: Dimensions,
-    contexts: &[&Context],
+    contexts: &[Context],
     first: usize,
 ) -> Vec<f64> {
     let (description, Dimensions { rows, cols, vectors }) = (Description::of(routine), size);
@@ -169,6 +189,6 @@ fn visit<T: Element>(
     };
     let mut logs = vec![0.0; contexts.len()];
     let order = (first..first + contexts.len()).map(|place| place % contexts.len());
-    order.clone().chain(order.rev()).for_each(|index| logs[index] += turn(contexts[index]) / 2.0);
+    order.clone().chain(order.rev()).for_each(|index| logs[index] += turn(&contexts[index]) / 2.0);
     logs
 }

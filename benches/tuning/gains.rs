@@ -9,7 +9,7 @@ use tilework::{Blocking, Precision, Routine};
 use tilework_models::record::Job;
 
 use crate::Outcome;
-use crate::fresh::{Cell, Lead, compare, context, tune, untuned};
+use crate::fresh::{Cell, Contender, Lead, compare, tune};
 use crate::support::report::print_table;
 
 /// None of these is a size that the tuner tries.
@@ -68,7 +68,7 @@ fn default_tuning(is_disturbed: bool) -> Outcome<(Tuning, f64)> {
 
 /// So many default tunings against none. The last has a busy neighbour.
 pub fn claims_and_losses(count: usize, rounds: usize) -> Outcome {
-    let (plain, mut all) = (untuned()?, squares(Routine::ALL, Precision::F64, &ORDERS));
+    let (plain, mut all) = (Contender::untuned()?, squares(Routine::ALL, Precision::F64, &ORDERS));
     for precision in [Precision::F32, Precision::C32, Precision::C64] {
         all.extend(squares(Routine::ALL, precision, &ORDERS[1..7]));
     }
@@ -79,7 +79,7 @@ pub fn claims_and_losses(count: usize, rounds: usize) -> Outcome {
     for run in 1..=count {
         let (tuning, seconds) = default_tuning(run == count && count > 1)?;
         let (tuned, claimed) =
-            (context(&tuning)?, Vec::from_iter(tuning.tables.iter().flat_map(claims)));
+            (Contender::tuned(&tuning)?, Vec::from_iter(tuning.tables.iter().flat_map(claims)));
         let mut cells =
             Vec::from_iter(all.iter().filter(|cell| cell.differs([&plain, &tuned])).cloned());
         let changed = cells.len();
@@ -140,7 +140,8 @@ pub fn against_a_long_search(rounds: usize) -> Outcome {
     std::fs::write(&record, String::from_iter(lines))?;
     (setup.options.workload, setup.options.budget) = (Some(record), Some(Duration::from_secs(900)));
     let [(long, long_seconds), (usual, seconds)] = [tune(setup)?, tune(Setup::default())?];
-    let [plain, long, usual] = [untuned()?, context(&long)?, context(&usual)?];
+    let [plain, long, usual] =
+        [Contender::untuned()?, Contender::tuned(&long)?, Contender::tuned(&usual)?];
 
     let count = cells.len() as f64;
     cells.retain(|cell| cell.differs([&plain, &long]) || cell.differs([&plain, &usual]));
@@ -181,7 +182,7 @@ pub fn from_bad_defaults(rounds: usize) -> Outcome {
         Some(tilework::internal::Machine::detect().l2_bytes().unwrap_or(512 << 10) / 4);
     (bad.depth, bad.task_rows) = (Some(96), Some(288));
     let (mut tuning, seconds) = tune(Setup { untuned_blocking: bad, ..Setup::default() })?;
-    let (plain, tuned) = (untuned()?, context(&tuning)?);
+    let (plain, tuned) = (Contender::untuned()?, Contender::tuned(&tuning)?);
     tuning.grains.clear();
     for table in &mut tuning.tables {
         for point in &mut table.points {
@@ -189,7 +190,7 @@ pub fn from_bad_defaults(rounds: usize) -> Outcome {
             point.plan.blocking = bad;
         }
     }
-    let (cells, bad) = (squares(&MAIN, Precision::F64, &ORDERS[2..]), context(&tuning)?);
+    let (cells, bad) = (squares(&MAIN, Precision::F64, &ORDERS[2..]), Contender::tuned(&tuning)?);
     let (mut lines, mut sums) =
         (vec![["call", "bad defaults", "tuned from them"].map(str::to_owned).to_vec()], [0.0; 2]);
     for (cell, leads) in cells.iter().zip(compare(&cells, &[&plain, &bad, &tuned], rounds)) {

@@ -37,6 +37,8 @@ pub enum Input {
 
 /// How a routine's tile size grows with the order n of its matrix.
 pub struct TileRule {
+    /// A matrix of no more operations is one tile: they take less time than moving it to other cores.
+    pub whole_flops: f64,
     /// Larger tiles run faster, up to this times √n.
     pub per_root: f64,
     /// But the critical path must stay short, so one core has at least this many tiles a side.

@@ -90,7 +90,8 @@ impl Planner {
             let cores = threads.unwrap_or(cores);
             (vectors, plan.with(|plan| (plan.cores, plan.blocking) = (cores, blocking)), source)
         }));
-        solves.pop_if(|last| last.1 == *plan);
+        // Each would cost every factorisation an engine.
+        solves.truncate(solves.iter().rposition(|it| it.1 != *plan).map_or(0, |last| last + 1));
         solves
     }
 

@@ -82,7 +82,9 @@ impl<'a> Auto<'a> {
         }
         let is_reached = self.first_trials()?;
         // What follows only improves a table that is whole, so it may well end with the budget.
-        let improved = self.run_trials(self.budget.left() / 2.0).and_then(|()| self.fill_gaps());
+        let improved = [3.0, 2.0].into_iter().try_for_each(|parts| {
+            self.run_trials(self.budget.left() / parts).and_then(|()| self.fill_gaps())
+        });
         match improved.and_then(|()| self.run_trials(self.budget.left())) {
             Ok(()) | Err(Stop::OutOfTime) if is_reached || grid.is_default => Ok(()),
             Ok(()) => Err(Stop::OutOfTime),

@@ -55,6 +55,10 @@ impl Auto<'_> {
         let whole = whole.or(search.refines.then(|| n.next_multiple_of(8)));
         plans.extend(whole.filter(|_| n <= WHOLE_UP_TO).map(|nb| space.on(&[], nb)));
         plans.extend(search.refines.then(|| untuned.clone()));
+        // A short calibration may lead the simulator far from these, and the best is often among them.
+        let step = search.tile_step().filter(|_| untuned.gpus.is_empty() && untuned.tile_size < n);
+        let usual = step.into_iter().flat_map(|step| by_steps(&untuned, step));
+        plans.extend(usual.filter(|plan| plan.tile_size < n));
         let mut shortlist = Vec::new();
         for plan in &plans {
             let candidate = self.candidate(n, plan)?;
@@ -78,10 +82,7 @@ impl Auto<'_> {
             let mut plans = [neighbours(n, incumbent), far].concat();
             // Other tile sizes win only by how they happen to divide this one order.
             if let Some(step) = self.search.tile_step().filter(|_| incumbent.gpus.is_empty()) {
-                let nb = incumbent.tile_size.next_multiple_of(step);
-                let far = (nb / 3).next_multiple_of(step);
-                let sizes = [nb - far, nb - step, nb + step, nb + far].into_iter();
-                plans = sizes.map(|nb| incumbent.with_tile_size(nb.max(24))).collect();
+                plans = by_steps(incumbent, step).into();
             }
             plans.retain(|plan| plan.tile_size < n);
             self.add_to_shortlist(place, &plans)?;
@@ -155,6 +156,13 @@ impl Auto<'_> {
         let usual = default_tile_size(self.search.routine, self.search.precision, n, plan.cores);
         HALF_THE_TILE * (usual as f64 / plan.tile_size as f64).log2().max(0.0)
     }
+}
+
+/// A plan with the next multiples of `step` around its tile size, and with those a third away.
+fn by_steps(plan: &Plan, step: usize) -> [Plan; 4] {
+    let nb = plan.tile_size.next_multiple_of(step);
+    let far = (nb / 3).next_multiple_of(step);
+    [nb - far, nb - step, nb + step, nb + far].map(|nb| plan.with_tile_size(nb.max(24)))
 }
 
 /// The best plan on the simulator, from that of the size `below`. Once every GPU pays, it does for

@@ -32,8 +32,10 @@ pub(super) fn of_point<'a>(
     step: Step,
     cost: f64,
 ) -> Claim<'a> {
+    // The plan is least sure at the ends, so those come first.
+    let mut ends = [(*orders.start(), false), (*orders.end(), true)].into_iter();
     let visit = move |rng: &mut Rng| {
-        let (n, is_large) = draw(rng, &orders);
+        let (n, is_large) = ends.next().unwrap_or_else(|| draw(rng, &orders));
         let (size, untuned) = (Dimensions::square(n), search.default_plan(Dimensions::square(n)));
         let tuned = plan_for(&table, size, search.space.cores, || untuned.clone());
         let plans = [&untuned, tuned.as_ref().map_or(&untuned, |tuned| &tuned.0)];
@@ -113,17 +115,25 @@ fn in_turn(
     mut time: impl FnMut(usize) -> Result<Sample, TuneError>,
     rng: &mut Rng,
 ) -> Result<(Visit, f64), TuneError> {
-    let (first, mut logs, mut cost, mut pairs) = (rng.usize(..2), [0.0; 2], 0.0, 0);
+    let (first, mut pairs, mut cost) = (rng.usize(..2), Vec::new(), 0.0);
     for order in [[first, 1 - first], [1 - first, first]] {
+        let mut logs = [0.0; 2];
         for side in order {
             let sample = time(side)?;
-            (logs[side], cost) = (logs[side] + sample.seconds.ln(), cost + sample.cost);
+            (logs[side], cost) = (sample.seconds.ln(), cost + sample.cost);
         }
-        pairs += 1;
+        pairs.push(logs);
         if logs[0].exp() > LONG_CALL {
             break;
         }
     }
-    let [untuned, tuned] = logs.map(|sum| sum / pairs as f64);
-    Ok((Visit { lead: untuned - tuned, pairs, untuned: untuned.exp(), ..Visit::default() }, cost))
+    let ([a, b], [c, d]) = (pairs[0], pairs[pairs.len() - 1]);
+    let visit = Visit {
+        lead: (a - b + c - d) / 2.0,
+        noise: (a - b - c + d).abs() / 2.0,
+        pairs: pairs.len(),
+        untuned: ((a + c) / 2.0).exp(),
+        ..Visit::default()
+    };
+    Ok((visit, cost))
 }

@@ -11,6 +11,8 @@ pub(crate) const LEAST_GAIN: f64 = 0.015;
 pub(super) const LEAST_VISITS: usize = 3;
 /// A gain must be this many standard errors, and more if the visits are few.
 const SIGNIFICANT: f64 = 3.0;
+/// The stated uncertainty has so many.
+const STATED: f64 = 2.5;
 /// Paces that differ by this factor are different states of the machine.
 const OTHER_STATE: f64 = 1.3;
 /// The states that were not seen move a gain by about this much, and by this part of itself.
@@ -21,6 +23,8 @@ const UNSEEN: [f64; 2] = [0.01, 0.25];
 pub(crate) struct Visit {
     /// The logarithm of the default's time over the plan's.
     pub lead: f64,
+    /// How far each of two pairs was from that.
+    pub noise: f64,
     pub pairs: usize,
     /// The default's seconds for each unit of work.
     pub untuned: f64,
@@ -107,10 +111,11 @@ pub(super) fn judge(own: &[Visit], pool: &[Visit]) -> Finding {
         (lead - all.mean).abs() - all.error * (own.len() as f64 / count as f64).sqrt()
     };
     let spread = groups.iter().map(excess).fold(0.0, f64::max);
-    let doubts = [2.0 * all.cautious_error(), spread, UNSEEN[0], UNSEEN[1] * all.mean];
+    let doubts = [STATED * all.cautious_error(), spread, UNSEEN[0], UNSEEN[1] * all.mean];
     let doubt = doubts.into_iter().fold(0.0, f64::hypot);
     let (gain, uncertainty) = (all.mean.exp_m1(), all.mean.exp() * doubt);
-    if !is_shown || gain < uncertainty.max(LEAST_GAIN) || groups.iter().any(|group| group.0 < 0.0) {
+    let loses = groups.iter().any(|group| group.0 < 0.0) || loses_in_a_visit(own);
+    if !is_shown || gain < uncertainty.max(LEAST_GAIN) || loses {
         return Finding::Default;
     }
     Finding::Faster(Gain {
@@ -119,6 +124,18 @@ pub(super) fn judge(own: &[Visit], pool: &[Visit]) -> Finding {
         pairs: own.iter().map(|visit| visit.pairs).sum(),
         sizes: None,
     })
+}
+
+/// Whether both pairs of some visit are behind by more than noise explains. The rates of small matrices are
+/// jagged in their order, so a plan may lose at a few of the sizes that it serves.
+fn loses_in_a_visit(visits: &[Visit]) -> bool {
+    /// Twice the standard deviation of a normal variable, over the median of its size.
+    const BEYOND_NOISE: f64 = 3.0;
+    let repeated = Vec::from_iter(visits.iter().filter(|visit| visit.pairs > 1));
+    repeated.len() >= LEAST_VISITS && {
+        let usual = median(repeated.iter().map(|visit| visit.noise).collect());
+        repeated.iter().any(|visit| visit.lead + visit.noise < -BEYOND_NOISE * usual)
+    }
 }
 
 /// The median lead in each state of the machine, each third of the time, and each half of the sizes,

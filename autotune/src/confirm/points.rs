@@ -34,12 +34,13 @@ pub(super) fn are_alike(search: &Search, [a, b]: [&Point; 2]) -> bool {
     tiles(a) == tiles(b) && a.plan.with_tile_size(b.plan.tile_size) == b.plan
 }
 
-/// The orders that are nearer to a point than to any other, as far as they are within a factor of 1.5.
+/// The orders whose nearest point this is, as far as they are within a factor of 1.5. One that is halfway
+/// has the larger point.
 pub(super) fn served(points: &[Point], index: usize) -> RangeInclusive<usize> {
     let n = points[index].n;
-    let middle = |other: Option<&Point>| other.map_or(n, |other| (n + other.n) / 2);
+    let middle = |other: Option<&Point>| other.map_or(n, |other| (n + other.n).div_ceil(2));
     let [below, above] = [index.wrapping_sub(1), index + 1].map(|other| middle(points.get(other)));
-    (below + 1).clamp((2 * n).div_ceil(3), n)..=above.saturating_sub(1).clamp(n, 3 * n / 2)
+    below.clamp((2 * n).div_ceil(3), n)..=above.saturating_sub(1).clamp(n, 3 * n / 2)
 }
 
 /// What a table will give if all its choices are confirmed.

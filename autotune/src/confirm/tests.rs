@@ -24,12 +24,15 @@ fn confirmed_after(
     testbed: &dyn Testbed,
     is_check: bool,
 ) -> Table {
-    let search = &search(Strategy::S1, sizes, &[CHOSEN], 3);
+    confirmed_in(&search(Strategy::S1, sizes, &[CHOSEN], 3), states, testbed, is_check)
+}
+
+fn confirmed_in(search: &Search, states: States, testbed: &dyn Testbed, is_check: bool) -> Table {
     let mut table = search.table();
     let point = |&n| {
         new_point(search.trial(n, &search.space.on(&[], CHOSEN), 1.5e-3), PointRecord::default())
     };
-    table.points = sizes.iter().map(point).collect();
+    table.points = search.grid.sizes.iter().map(point).collect();
     let (host, mut all) =
         (&Host::new(&desktop(), vec![], None), [Choices { search, table, is_spoilt: false }]);
     let confirmation = Confirmation {
@@ -127,6 +130,23 @@ fn neighbours_do_not_carry_a_size_that_loses() {
             found[..],
             [Some(Finding::Faster(_)), Some(Finding::Default), Some(Finding::Faster(_))]
         ));
+    }
+}
+
+#[test]
+fn a_plan_that_loses_at_the_one_size_halfway_to_the_next_point_is_dropped() {
+    let mut search = search(Strategy::S1, &[600, 700], &[CHOSEN], 3);
+    search.grid.is_default = true;
+    let slowdown = |work, plan: &Plan, _| match work {
+        Work::Call(job) if plan.tile_size == CHOSEN => {
+            [0.8, 1.08][usize::from(job.size.rows == 650)]
+        }
+        _ => 1.0,
+    };
+    for seed in 0..20 {
+        let machine = MadeUp::new(seed, 0.03, slowdown);
+        let found = findings(&confirmed_in(&search, States::default(), &machine, false));
+        assert!(matches!(found[..], [Some(Finding::Faster(_)), Some(Finding::Default)]), "{seed}");
     }
 }
 

@@ -11,7 +11,7 @@ use crate::measure::{Testbed, Work};
 use crate::search::Search;
 use crate::{Stop, default_tile_size, gpu_tile_size};
 
-const TALL: [[usize; 2]; 4] = [[2000, 40], [16_000, 64], [2000, 160], [5000, 400]];
+const TALL: [[usize; 2]; 5] = [[2000, 40], [16_000, 64], [2000, 160], [1200, 240], [5000, 400]];
 const WIDE: [[usize; 2]; 2] = [[64, 4000], [256, 2500]];
 /// The orders and the numbers of vectors of the usual solves.
 const SOLVES: ([usize; 2], [usize; 3]) = ([300, 1200], [1, 16, 128]);

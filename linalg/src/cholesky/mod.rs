@@ -30,6 +30,7 @@ pub(crate) const ROUTINE: Description = Description {
     input: Input::Definite,
     forms: &[&LOWER, &UPPER],
     tiles: TileRule {
+        whole_flops: 12e6,
         per_root: 5.0,
         tiles_a_side: 2.7,
         usual: 48..=384,

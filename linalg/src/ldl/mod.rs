@@ -40,6 +40,8 @@ pub(crate) const ROUTINE: Description = Description {
     forms: &[&FORMS[0][0], &FORMS[0][1], &FORMS[1][0], &FORMS[1][1]],
     // A panel needs the whole trailing matrix, which GPUs and ranks would have to send at every step.
     tiles: TileRule {
+        // Nothing overlaps its panels, so other cores gain less.
+        whole_flops: 24e6,
         per_root: 4.5,
         tiles_a_side: 2.7,
         usual: 48..=384,

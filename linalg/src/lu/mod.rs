@@ -22,6 +22,7 @@ pub(crate) const ROUTINE: Description = Description {
     forms: &[&FORM],
     // Its panels make the critical path longer than Cholesky's.
     tiles: TileRule {
+        whole_flops: 12e6,
         per_root: 4.0,
         tiles_a_side: 4.0,
         usual: 48..=384,

@@ -27,8 +27,9 @@ pub(crate) const ROUTINE: Description = Description {
     forms: &[&FORM],
     // Its extra arithmetic grows with the tile size, and so do the panels that a rank holds.
     tiles: TileRule {
+        whole_flops: 12e6,
         per_root: 2.2,
-        tiles_a_side: 4.0,
+        tiles_a_side: 3.5,
         usual: 24..=240,
         searched: Some(24..=288),
         on_gpus: Some(4.0),
