@@ -191,11 +191,18 @@ pub fn from_bad_defaults(rounds: usize) -> Outcome {
         }
     }
     let (cells, bad) = (squares(&MAIN, Precision::F64, &ORDERS[2..]), Contender::tuned(&tuning)?);
-    let (mut lines, mut sums) =
-        (vec![["call", "bad defaults", "tuned from them"].map(str::to_owned).to_vec()], [0.0; 2]);
+    let (mut lines, mut sums) = (
+        vec![["call", "bad defaults", "tuned from them", "its plan"].map(str::to_owned).to_vec()],
+        [0.0; 2],
+    );
     for (cell, leads) in cells.iter().zip(compare(&cells, &[&plain, &bad, &tuned], rounds)) {
         sums.iter_mut().zip(&leads).for_each(|(sum, lead)| *sum += lead.0.ln_1p());
-        lines.push(vec![cell.name(), leads[0].to_string(), leads[1].to_string()]);
+        lines.push(vec![
+            cell.name(),
+            leads[0].to_string(),
+            leads[1].to_string(),
+            cell.plan(&tuned),
+        ]);
     }
     print_table(&lines);
     let [before, after] = sums.map(|sum| 100.0 * (sum / cells.len() as f64).exp());

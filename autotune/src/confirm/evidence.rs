@@ -9,6 +9,8 @@ use crate::measure::median;
 pub(crate) const LEAST_GAIN: f64 = 0.015;
 /// Fewer visits show nothing.
 pub(super) const LEAST_VISITS: usize = 3;
+/// Fewer may show a gain or a loss, but not that a lead is noise.
+pub(super) const FAIR_TRIAL: usize = 8;
 /// A gain must be this many standard errors, and more if the visits are few.
 const SIGNIFICANT: f64 = 3.0;
 /// The stated uncertainty has so many.
@@ -115,8 +117,10 @@ pub(super) fn judge(own: &[Visit], pool: &[Visit]) -> Finding {
     let doubt = doubts.into_iter().fold(0.0, f64::hypot);
     let (gain, uncertainty) = (all.mean.exp_m1(), all.mean.exp() * doubt);
     let loses = groups.iter().any(|group| group.0 < 0.0) || loses_in_a_visit(own);
-    if !is_shown || gain < uncertainty.max(LEAST_GAIN) || loses {
+    if loses || gain < LEAST_GAIN {
         return Finding::Default;
+    } else if !is_shown || gain < uncertainty {
+        return if own.len() < FAIR_TRIAL { Finding::Untested } else { Finding::Default };
     }
     Finding::Faster(Gain {
         gain: rounded(gain),

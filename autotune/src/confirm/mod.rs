@@ -20,7 +20,7 @@ use tilework_models::tuning::{Finding, Gain, SearchRecord, Table, TunedGrain};
 use tilework_models::{Dimensions, rounded};
 use tilework_runtime::PolicyChoice;
 
-use self::evidence::{States, Visit};
+use self::evidence::{FAIR_TRIAL, States, Visit};
 use self::visits::Claim;
 use crate::Stop;
 use crate::budget::{Activity, Budget};
@@ -31,8 +31,6 @@ use crate::search::Search;
 const PREDICTING: f64 = 0.08;
 /// The seconds of runs that confirm a search on the simulator, if there is no budget.
 const AFTER_SIMULATION: f64 = 30.0;
-/// A size is timed if so many visits to it, and to each cheaper one, fit in the budget.
-const AFFORDED_VISITS: f64 = 8.0;
 
 /// What a search has chosen.
 pub(crate) struct Choices<'a> {
@@ -123,7 +121,8 @@ impl Confirmation<'_> {
         (dropped, outcome)
     }
 
-    /// The changed points that real runs are to confirm, with the cost of a visit to each.
+    /// The changed points that real runs are to confirm, with the cost of a visit to each: the cheapest,
+    /// as far as each can have a fair trial.
     fn affordable_points(&self, all: &[Choices<'_>], seconds: f64) -> Vec<(Subject, f64)> {
         let mut timed = Vec::new();
         for (t, Choices { search, table, .. }) in all.iter().enumerate() {
@@ -140,7 +139,7 @@ impl Confirmation<'_> {
         timed.sort_by(|a, b| a.1.total_cmp(&b.1));
         let mut left = seconds;
         timed.retain(|(_, cost)| {
-            left -= AFFORDED_VISITS * cost;
+            left -= FAIR_TRIAL as f64 * cost;
             left >= 0.0
         });
         timed

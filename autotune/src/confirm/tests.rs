@@ -151,6 +151,17 @@ fn a_plan_that_loses_at_the_one_size_halfway_to_the_next_point_is_dropped() {
 }
 
 #[test]
+fn a_lead_in_too_few_visits_is_left_untested() {
+    let judged = |leads: &[f64]| {
+        let visits = Vec::from_iter(leads.iter().map(|&lead| Visit { lead, ..Visit::default() }));
+        evidence::judge(&visits, &visits)
+    };
+    assert_eq!(judged(&[0.04, 0.08, 0.12]), Finding::Untested);
+    assert_eq!(judged(&[-0.04, 0.0, 0.04]), Finding::Default);
+    assert_eq!(judged(&[-0.08, 0.03, 0.12].repeat(3)), Finding::Default);
+}
+
+#[test]
 fn a_busy_machine_confirms_nothing_and_a_check_on_one_drops_nothing() {
     for busy in [0.0..1e9, 0.3..1e9] {
         let mut machine = machine(1, [0.5; 2]);

@@ -12,11 +12,11 @@ use crate::search::Search;
 /// Products that fill a core's cache: an update of many tiles, and one of few rows, as in a panel.
 const LARGE_PRODUCT: [usize; 3] = [576, 288, 384];
 const FEW_ROWS: [[usize; 3]; 2] = [[144, 288, 192], [288, 288, 192]];
-/// An LU of this order has several updates in a column, whose packed tiles pass between cores.
+/// At this order a column has several updates, whose packed tiles pass between cores.
 const ORDER: usize = 1300;
 
-/// Searches kernels alone for what concerns one core, and then whole calls for the rest. What is
-/// found before the budget ends is kept.
+/// Searches kernels alone for what concerns one core, and then whole calls. What is found before
+/// the budget ends is kept.
 pub(crate) fn tune_blocking(
     search: &Search,
     testbed: &dyn Testbed,
@@ -43,17 +43,21 @@ pub(crate) fn tune_blocking(
         ]
         .concat()
     };
-    descend(&[product(LARGE_PRODUCT)], alone.clone(), &blocks, 0.5)?;
+    descend(&[product(LARGE_PRODUCT)], alone.clone(), &blocks, 0.2)?;
     let packing = |plan: &Plan| with_each(plan, |it| &mut it.unpacked_rows, &[96, 192, 384]);
-    descend(&FEW_ROWS.map(product), alone, &packing, 0.3)?;
+    descend(&FEW_ROWS.map(product), alone, &packing, 0.1)?;
 
     let size = Dimensions::square((ORDER as f64 / flop_weight(precision).cbrt()) as usize);
+    let mut in_call = |routine: Routine, variants: &dyn Fn(&Plan) -> Vec<Plan>, part: f64| {
+        let nb = crate::default_tile_size(routine, precision, size.rows, search.space.cores);
+        let call = Work::Call(Job { routine, precision, size });
+        descend(&[call], search.space.on(&[], nb), variants, part)
+    };
+    // Tiles that come from further away make a short sum cost three times what it does a lone product.
+    in_call(Routine::Cholesky, &blocks, 0.5)?;
     let tasks = |plan: &Plan| {
         let stores = with_each(plan, |it| &mut it.streams, &[false, true]);
-        [stores, with_each(plan, |it| &mut it.task_rows, &[576, 2304])].concat()
+        [stores, with_each(plan, |it| &mut it.task_rows, &[576, 1152, 2304])].concat()
     };
-    let plan = search
-        .space
-        .on(&[], crate::default_tile_size(Routine::Lu, precision, size.rows, search.space.cores));
-    descend(&[Work::Call(Job { routine: Routine::Lu, precision, size })], plan, &tasks, 1.0)
+    in_call(Routine::Lu, &tasks, 1.0)
 }

@@ -18,7 +18,7 @@ use crate::search::Search;
 use crate::{Stop, Strategy};
 
 /// The parts of what is left of the budget that the stages may take. Confirmation has the rest.
-const FOR_BLOCKING: f64 = 0.08;
+const FOR_BLOCKING: f64 = 0.1;
 const FOR_GRAINS: f64 = 0.06;
 const FOR_CASES: f64 = 0.2;
 const FOR_CONFIRMATION: f64 = 0.35;
