@@ -15,9 +15,8 @@ const FEW_TILES: (usize, f64) = (1000, 1.5);
 
 impl Auto<'_> {
     pub(super) fn fill_gaps(&mut self) -> Result<(), Stop> {
-        let (reserve, grid) = (self.budget.left() / 2.0, &self.search.grid);
-        let added = self.tuned().count() - grid.sizes.len() - grid.beyond.len();
-        for _ in (added..MOST_ADDED).filter(|_| grid.is_default) {
+        let reserve = self.budget.left() / 2.0;
+        for _ in (0..MOST_ADDED).filter(|_| self.search.grid.is_default) {
             let Some(n) = self.worst_gap(reserve)? else { break };
             let place = self.shortlist(n)?;
             self.sizes[place].is_tuned = true;

@@ -81,8 +81,10 @@ impl<'a> Auto<'a> {
             self.sizes[place].is_tuned = true;
         }
         let is_reached = self.first_trials()?;
+        // On this machine, the trials at the sizes that are added may call for more.
+        let passes: &[f64] = if self.search.tunes_blocking { &[3.0, 2.0] } else { &[2.0] };
         // What follows only improves a table that is whole, so it may well end with the budget.
-        let improved = [3.0, 2.0].into_iter().try_for_each(|parts| {
+        let improved = passes.iter().try_for_each(|parts| {
             self.run_trials(self.budget.left() / parts).and_then(|()| self.fill_gaps())
         });
         match improved.and_then(|()| self.run_trials(self.budget.left())) {
