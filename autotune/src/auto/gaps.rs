@@ -8,6 +8,8 @@ use crate::Stop;
 const MOST_ADDED: usize = 12;
 /// Sizes this near each other have nothing worth tuning between them.
 const NARROWEST: f64 = 1.2;
+/// But one tile may win by far until near its last size. A plan that serves beyond that is dropped whole.
+const NARROWEST_AT_ONE_TILE: f64 = 1.1;
 const LEAST_LOSS: f64 = 0.01;
 /// Up to this order a matrix has so few tiles that the best size goes in steps, and trials are cheap.
 /// There, sizes are at most this far apart.
@@ -32,20 +34,26 @@ impl Auto<'_> {
         table.points = self.points();
         let largest = self.search.grid.largest_size();
         let gaps = table.points.iter().zip(table.points.iter().skip(1));
-        let gaps = gaps
-            .filter(|(low, high)| high.n as f64 > NARROWEST * low.n as f64 && high.n <= largest);
         let middle = |(low, high): (&Point, &Point)| (low.n * high.n).isqrt().next_multiple_of(10);
+        let wider_than = |ratio: f64| {
+            gaps.clone().filter(move |&(low, high)| {
+                high.n as f64 > ratio * low.n as f64 && high.n <= largest
+            })
+        };
         // The size below which the runtime is skipped is found by bisection.
-        if let Some(gap) = gaps.clone().find(|(low, high)| is_one_tile(low) && !is_one_tile(high)) {
+        let ends_one_tile = |&(low, high): &(&Point, &Point)| {
+            is_one_tile(low) && !is_one_tile(high) && middle((low, high)) < high.n
+        };
+        if let Some(gap) = wider_than(NARROWEST_AT_ONE_TILE).find(ends_one_tile) {
             return Ok(Some(middle(gap)));
         }
         // The simulator's jags are not this machine's, so only real runs can show a gap's loss.
         if self.search.tunes_blocking && self.search.space.gpus.is_empty() {
-            let gap = gaps.clone().find(|&(low, high)| is_worth_trials([low, high]));
+            let gap = wider_than(NARROWEST).find(|&(low, high)| is_worth_trials([low, high]));
             return Ok(gap.filter(|_| self.budget.left() >= reserve).map(middle));
         }
         let mut worst = (LEAST_LOSS, None);
-        for n in gaps.map(middle) {
+        for n in wider_than(NARROWEST).map(middle) {
             let Some((plan, _)) = look_up(&table, n, self.search.space.cores) else { continue };
             if self.budget.left() < reserve {
                 break;

@@ -135,10 +135,14 @@ pub(super) fn judge(own: &[Visit], pool: &[Visit]) -> Finding {
 fn loses_in_a_visit(visits: &[Visit]) -> bool {
     /// Twice the standard deviation of a normal variable, over the median of its size.
     const BEYOND_NOISE: f64 = 3.0;
+    /// Where both plans are the same, a lead is about zero however quiet the machine.
+    const LEAST_LOSS: f64 = 0.005;
     let repeated = Vec::from_iter(visits.iter().filter(|visit| visit.pairs > 1));
     repeated.len() >= LEAST_VISITS && {
         let usual = median(repeated.iter().map(|visit| visit.noise).collect());
-        repeated.iter().any(|visit| visit.lead + visit.noise < -BEYOND_NOISE * usual)
+        repeated
+            .iter()
+            .any(|visit| visit.lead + visit.noise < -LEAST_LOSS.max(BEYOND_NOISE * usual))
     }
 }
 

@@ -155,7 +155,7 @@ impl Confirmation<'_> {
         let point = &table.points[index];
         match points::finding(point).and_then(Finding::gain) {
             Some(Gain { sizes: None, .. }) if !point.simulated => point.n..=point.n,
-            _ if search.grid.is_default => points::served(&table.points, index),
+            _ if search.grid.is_default => points::served(search, &table.points, index),
             _ => point.n..=point.n,
         }
     }

@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
-use tilework_models::tuning::{Baseline, Finding, Point, PointRecord, SearchRecord, Table};
+use tilework_models::tuning::{
+    Baseline, Finding, Point, PointRecord, SearchRecord, Table, is_one_tile,
+};
 use tilework_models::{Dimensions, Plan, rounded};
 
 use crate::is_small;
@@ -17,13 +19,18 @@ fn default_plan(search: &Search, point: &Point) -> Plan {
     search.default_plan(Dimensions::square(point.n))
 }
 
-/// Whether a point's call is any other than the default's. Of a plan of one tile, little counts.
-pub(super) fn is_changed(search: &Search, point @ Point { n, plan, .. }: &Point) -> bool {
-    let untuned = default_plan(search, point);
-    if plan.tile_size.min(untuned.tile_size) < *n {
+/// Whether a point's call is any other than the default's.
+pub(super) fn is_changed(search: &Search, point: &Point) -> bool {
+    differs(search, point.n, &point.plan)
+}
+
+/// The same for any order. Of a plan of one tile, little counts.
+fn differs(search: &Search, n: usize, plan: &Plan) -> bool {
+    let untuned = search.default_plan(Dimensions::square(n));
+    if plan.tile_size.min(untuned.tile_size) < n {
         return *plan != untuned;
     }
-    plan.kernels != untuned.kernels || plan.blocking != untuned.blocking && !is_small(*n)
+    plan.kernels != untuned.kernels || plan.blocking != untuned.blocking && !is_small(n)
 }
 
 /// Whether two points depart from their defaults in the same way.
@@ -35,12 +42,14 @@ pub(super) fn are_alike(search: &Search, [a, b]: [&Point; 2]) -> bool {
 }
 
 /// The orders whose nearest point this is, as far as they are within a factor of 1.5. One that is halfway
-/// has the larger point.
-pub(super) fn served(points: &[Point], index: usize) -> RangeInclusive<usize> {
-    let n = points[index].n;
+/// has the larger point. Those that are one tile with it or without would only dilute its gain.
+pub(super) fn served(search: &Search, points: &[Point], index: usize) -> RangeInclusive<usize> {
+    let point @ &Point { n, ref plan, .. } = &points[index];
     let middle = |other: Option<&Point>| other.map_or(n, |other| (n + other.n).div_ceil(2));
     let [below, above] = [index.wrapping_sub(1), index + 1].map(|other| middle(points.get(other)));
-    below.clamp((2 * n).div_ceil(3), n)..=above.saturating_sub(1).clamp(n, 3 * n / 2)
+    let mut smaller = below.clamp((2 * n).div_ceil(3), n)..n;
+    let least = smaller.find(|&order| !is_one_tile(point) || differs(search, order, plan));
+    least.unwrap_or(n)..=above.saturating_sub(1).clamp(n, 3 * n / 2)
 }
 
 /// What a table will give if all its choices are confirmed.
