@@ -15,7 +15,7 @@ const FLOPS: f64 = 1e6;
 
 #[derive(clap::Args)]
 struct Own {
-    #[arg(long, value_delimiter = ',', default_values_t = Routine::ALL.to_vec())]
+    #[arg(long, value_delimiter = ',', default_values_t = support::calls::factorisations())]
     routine: Vec<Routine>,
     #[arg(long, value_delimiter = ',', default_value = "8,1000,4000")]
     sizes: Vec<usize>,

@@ -8,7 +8,7 @@ pub use tilework_autotune::{
     Activity, Setup, check_tuning, dropped, is_busy, tune_distribution, tuned_conditions,
     tuned_machine, warm_start, was_busy,
 };
-use tilework_linalg::{Engine, Factorisation, Form};
+use tilework_linalg::{Decomposition, Description, Engine, Factorisation, Form};
 pub use tilework_models::platform::check_writable as check_platform_writable;
 pub use tilework_models::tuning::{
     Case, Finding, Fingerprint, Gain, PointRecord, SearchRecord, Trial, TunedDistribution,
@@ -21,7 +21,7 @@ use crate::cluster::Distribution;
 use crate::context::Rank;
 pub use crate::planning::places::{FILE_NAME as TUNING_FILE_NAME, installed_files, tuning_files};
 use crate::planning::{Choice, Source};
-use crate::{AsMatrixMut, Context, ContextBuilder, Element, Error, Precision, Routine};
+use crate::{AsMatrixMut, Context, ContextBuilder, Element, Error, MatrixMut, Precision, Routine};
 
 /// The engine that a routine has for a matrix of this shape.
 #[inline]
@@ -63,6 +63,15 @@ pub fn factor<T: Element, M: AsMatrixMut<Entry = T>>(
     a: M,
 ) -> Result<Factorisation<M>, Error> {
     context.factor(form, a)
+}
+
+/// Makes the usual call of any routine, in `a`.
+pub fn decompose<'a, T: Element>(
+    context: &Context,
+    routine: Routine,
+    a: MatrixMut<'a, T>,
+) -> Result<Decomposition<'a, T>, Error> {
+    Description::of(routine).decompose(context.engine_for(routine, a.view())?, a)
 }
 
 /// A context that has the installed tuning, and no setting from the environment.

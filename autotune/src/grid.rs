@@ -54,9 +54,10 @@ impl SearchGrid {
         precision: Precision,
         machine: &Specification,
     ) -> Result<Self, TuneError> {
-        let sizes = ascending(&options.sizes).unwrap_or_else(|| default_sizes(precision, machine));
+        let sizes =
+            ascending(&options.sizes).unwrap_or_else(|| default_sizes(routine, precision, machine));
         let n = sizes[sizes.len() - 1];
-        let needed = bytes_needed(precision, n);
+        let needed = bytes_needed(routine, precision, n);
         let is_run = options.platform.is_none() && options.strategy.makes_real_runs();
         if let Some(available) = machine.memory_bytes.filter(|&free| is_run && free < needed) {
             return Err(TuneError::Memory { n, precision, needed, available });
@@ -82,8 +83,9 @@ impl SearchGrid {
         let is_outside = |&nb: &usize| (8..least).contains(&nb) || nb > most;
         calibrated.extend([first, middle, last].into_iter().filter(is_outside));
         let calibrated = ascending(&calibrated).unwrap_or_default();
-        let entries =
-            machine.memory_bytes.unwrap_or(ASSUMED_MEMORY) / 2 / bytes_needed(precision, 1);
+        let entries = machine.memory_bytes.unwrap_or(ASSUMED_MEMORY)
+            / 2
+            / bytes_needed(routine, precision, 1);
         let roomy = n.max(entries.isqrt() as usize);
         let is_default = options.sizes.is_empty();
         let beyond = if is_default { larger_sizes(n, precision, machine) } else { Vec::new() };
@@ -128,15 +130,17 @@ fn ascending(values: &[usize]) -> Option<Vec<usize>> {
     (!values.is_empty()).then_some(values)
 }
 
-/// The matrix, and a quarter more for packed tiles.
-fn bytes_needed(precision: Precision, n: usize) -> u64 {
-    (n as u64).pow(2) * precision.bytes() as u64 * 5 / 4
+/// With a quarter of the matrix for packed tiles.
+fn bytes_needed(routine: Routine, precision: Precision, n: usize) -> u64 {
+    ((n as f64).powi(2) * precision.bytes() as f64 * (Description::of(routine).matrices + 0.25))
+        as u64
 }
 
 /// Up to the saturating size, within half of the free memory.
-fn default_sizes(precision: Precision, machine: &Specification) -> Vec<usize> {
+fn default_sizes(routine: Routine, precision: Precision, machine: &Specification) -> Vec<usize> {
     let saturated = saturating_size(precision, machine);
-    let fits = |n| machine.memory_bytes.is_none_or(|free| bytes_needed(precision, n) <= free / 2);
+    let fits =
+        |n| machine.memory_bytes.is_none_or(|free| bytes_needed(routine, precision, n) <= free / 2);
     SIZES.into_iter().filter(|&n| n == SIZES[0] || (n <= saturated && fits(n))).collect()
 }
 
@@ -154,6 +158,7 @@ fn default_tile_sizes(
     if let Some(searched) = &Description::of(routine).tiles.searched {
         tile_sizes.retain(|nb| searched.contains(nb));
         tile_sizes.insert(0, *searched.start());
+        tile_sizes.dedup();
     }
     tile_sizes
 }

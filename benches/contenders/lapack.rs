@@ -170,6 +170,7 @@ impl<T: Number> Contender<T> for Lapack<T> {
         match self.vendor {
             Vendor::Mkl => self.describe_mkl(),
             Vendor::OpenBlas => self.describe_openblas(),
+            Vendor::Faer => Err("faer has no LAPACK symbols".into()),
         }
     }
 

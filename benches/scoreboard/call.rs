@@ -13,6 +13,7 @@ use tilework_testing::{RESIDUAL_BOUND, random};
 use crate::Result;
 use crate::cells::Cell;
 use crate::checks::{Arrays, Product};
+use crate::race::TRYOUT;
 use crate::routines::{Entry, Vectors};
 use crate::support::timing::median;
 
@@ -26,6 +27,7 @@ type Address = *mut c_void;
 type Symbol = unsafe extern "C" fn(
     Address, Address, Address, Address, Address, Address, Address, Address, Address,
     Address, Address, Address, Address, Address, Address, Address, Address, Address,
+    Address, Address, Address, Address, Address, Address, Address, Address,
 );
 
 /// A library that has LAPACK's symbols.
@@ -62,25 +64,36 @@ impl<T: Element> Aligned<T> {
 }
 
 /// All that one call may write.
-struct Operands<T> {
+struct Operands<T: Element> {
     a: Aligned<T>,
     b: Aligned<T>,
     c: Aligned<T>,
+    d: Aligned<T>,
+    values: Vec<T::Real>,
     pivots: Vec<i32>,
     tau: Vec<T>,
 }
 
 impl<T: Element> Operands<T> {
-    fn new(cell: &Cell) -> Self {
-        let ([m, n], has_c) = (cell.shape, cell.entry().arguments.contains(" c "));
-        let c = Aligned::new(if has_c { [m; 2] } else { [0; 2] });
-        let (pivots, tau) = (vec![0; n], vec![T::zero(); n]);
-        Self { a: Aligned::new([m, n]), b: Aligned::new([m.max(n), cell.vectors]), c, pivots, tau }
+    fn new(cell: &Cell, entry: &Entry) -> Self {
+        let ([m, n], has) = (cell.shape, |word| entry.arguments.contains(word));
+        let c = Aligned::new([m, if has(" d ") { m.min(n) } else { m * usize::from(has(" c ")) }]);
+        let d = Aligned::new(if has(" d ") { [m.min(n), n] } else { [0; 2] });
+        let (pivots, tau, values) = (vec![0; 2 * n], vec![T::zero(); n], vec![T::zero().re(); n]);
+        Self {
+            a: Aligned::new([m, n]),
+            b: Aligned::new([m.max(n), cell.vectors]),
+            c,
+            d,
+            pivots,
+            tau,
+            values,
+        }
     }
 
     fn arrays(&self) -> Arrays<'_, T> {
-        let Self { a, b, c, pivots, tau } = self;
-        Arrays { a: a.view(), b: b.view(), c: c.view(), pivots, tau }
+        let Self { a, b, c, d, pivots, tau, values } = self;
+        Arrays { a: a.view(), b: b.view(), c: c.view(), d: d.view(), pivots, tau, values }
     }
 }
 
@@ -90,6 +103,7 @@ enum Argument<T> {
     Integer(i32),
     Scalar(T),
     Workspace(Vec<T>),
+    Integers(Vec<i32>),
     Operand(&'static str),
 }
 
@@ -116,14 +130,27 @@ impl<T: Element> Call<T> {
                 "m" => integer(m),
                 "n" => integer(n),
                 "longer" => integer(m.max(n)),
+                "shorter" => integer(m.min(n)),
                 "r" => integer(cell.vectors),
                 "count" => integer(0),
                 "zero" => scalar(0.0),
                 "one" => scalar(1.0),
                 "minus-one" => scalar(-1.0),
-                "a" | "b" | "c" | "pivots" | "tau" => Argument::Operand(word),
+                "a" | "b" | "c" | "d" | "pivots" | "tau" | "values" => Argument::Operand(word),
                 "spare" => Argument::Workspace(vec![T::zero(); 2 * n]),
-                "work" => {
+                "reals" | "spare-reals" if !T::IS_COMPLEX => continue,
+                "spare-reals" => {
+                    Argument::Workspace(vec![
+                        T::zero();
+                        m.min(n) * (m.max(n) + 3 * m.min(n) + 200) + n + 999
+                    ])
+                }
+                "spare-integers" => Argument::Integers(vec![0; 64 * m.min(n)]),
+                "integers" => {
+                    arguments.push(Argument::Integers(vec![0]));
+                    Argument::Integer(-1)
+                }
+                "work" | "reals" => {
                     arguments.push(Argument::Workspace(vec![T::zero()]));
                     Argument::Integer(-1)
                 }
@@ -146,12 +173,23 @@ impl<T: Element> Call<T> {
         let symbol = Some(unsafe { *lapack.library.get(name)? });
         let mut call = Self { entry, symbol, arguments };
         // A library gets all the workspace that it asks for, beforehand.
-        if let Some(at) = call.arguments.iter().position(|it| matches!(it, Argument::Integer(-1))) {
+        let is_query = |it: &Argument<T>| matches!(it, Argument::Integer(-1));
+        if call.arguments.iter().any(is_query) {
             call.run(std::slice::from_mut(on))?;
-            if let [Argument::Workspace(work), len] = &mut call.arguments[at - 1..=at] {
-                *work = vec![T::one(); (work[0].re().widen() * 1.001) as usize + 1];
-                *len = integer(work.len());
-            }
+        }
+        while let Some(at) = call.arguments.iter().position(is_query) {
+            let len = match &mut call.arguments[at - 1] {
+                Argument::Workspace(work) => {
+                    *work = vec![T::one(); (work[0].re().widen() * 1.001) as usize + 1];
+                    work.len()
+                }
+                Argument::Integers(work) => {
+                    *work = vec![1; work[0] as usize];
+                    work.len()
+                }
+                _ => return Err("a length follows its workspace".into()),
+            };
+            call.arguments[at] = integer(len);
         }
         Ok(call)
     }
@@ -165,9 +203,13 @@ impl<T: Element> Call<T> {
         };
         let lists = Vec::from_iter(batch.iter_mut().map(|on| self.addresses(on)));
         let start = Instant::now();
-        for &[a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r] in &lists {
+        for &[a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z] in
+            &lists
+        {
             // SAFETY: the entry lists the routine's arguments, and the arrays have the cell's sizes.
-            unsafe { symbol(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r) };
+            unsafe {
+                symbol(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z)
+            };
         }
         let seconds = start.elapsed().as_secs_f64() / batch.len() as f64;
         match self.arguments.last() {
@@ -176,8 +218,8 @@ impl<T: Element> Call<T> {
         }
     }
 
-    fn addresses(&mut self, on: &mut Operands<T>) -> [Address; 18] {
-        let mut list = [std::ptr::without_provenance_mut(1); 18];
+    fn addresses(&mut self, on: &mut Operands<T>) -> [Address; 26] {
+        let mut list = [std::ptr::without_provenance_mut(1); 26];
         let count = self.arguments.len() - usize::from(self.entry.vectors == Vectors::Order);
         for (address, argument) in list.iter_mut().zip(&mut self.arguments[..count]) {
             *address = match argument {
@@ -185,6 +227,9 @@ impl<T: Element> Call<T> {
                 Argument::Integer(integer) => std::ptr::from_mut(integer).cast(),
                 Argument::Scalar(scalar) => std::ptr::from_mut(scalar).cast(),
                 Argument::Workspace(work) => work.as_mut_ptr().cast(),
+                Argument::Integers(work) => work.as_mut_ptr().cast(),
+                Argument::Operand("d") => on.d.view_mut().as_mut_ptr().cast(),
+                Argument::Operand("values") => on.values.as_mut_ptr().cast(),
                 Argument::Operand("a") => on.a.view_mut().as_mut_ptr().cast(),
                 Argument::Operand("b") => on.b.view_mut().as_mut_ptr().cast(),
                 Argument::Operand("c") => on.c.view_mut().as_mut_ptr().cast(),
@@ -197,10 +242,7 @@ impl<T: Element> Call<T> {
 }
 
 /// Our routines that the drop-in lacks, with their results where LAPACK has them.
-fn in_rust<T: Element>(
-    product: Product,
-    Operands { a, b, c, pivots, .. }: &mut Operands<T>,
-) -> Result<()> {
+fn in_rust<T: Element>(product: Product, Operands { a, b, c, .. }: &mut Operands<T>) -> Result<()> {
     let (one, zero, [m, n]) = (T::one(), T::zero(), a.1);
     match product {
         Product::Gemm => {
@@ -215,10 +257,6 @@ fn in_rust<T: Element>(
         )?,
         Product::Substitution => {
             tilework::trsm(Side::Left, one, (Triangular::lower(a.view()), Op::NONE), b.view_mut())?
-        }
-        Product::Pivoted => {
-            let factor = tilework::cholesky_pivoted(a.view_mut())?;
-            pivots.iter_mut().zip(factor.permutation()).for_each(|(to, &row)| *to = row as i32 + 1);
         }
         Product::Fit => {
             let fit = tilework::least_squares(a.view(), b.view().block(0..m, 0..1))?;
@@ -238,7 +276,7 @@ pub trait Prepared {
     fn check(&mut self) -> Result<()>;
 }
 
-pub struct Trial<T> {
+pub struct Trial<T: Element> {
     call: Call<T>,
     then: Option<Call<T>>,
     given: Operands<T>,
@@ -248,13 +286,35 @@ pub struct Trial<T> {
 }
 
 impl<T: Element> Trial<T> {
+    /// A peer gets the fastest of the drivers.
     pub fn new(lapack: &Lapack, cell: &Cell) -> Result<Self> {
-        let (entry, [m, n], mut given) = (cell.entry(), cell.shape, Operands::new(cell));
+        let (entry, order) = (cell.entry(), cell.shape[0].min(cell.shape[1]));
+        let rivals = entry.rivals.iter().filter(|rival| !lapack.is_ours && order <= rival.1);
+        let rivals =
+            Vec::from_iter(rivals.filter_map(|rival| Self::of(lapack, cell, &rival.0).ok()));
+        let (mut best, mut least) = (Self::of(lapack, cell, entry)?, None);
+        for mut rival in rivals {
+            let tryout = |trial: &mut Self| {
+                Result::Ok(trial.time(TRYOUT)?.min(if order <= 1000 {
+                    trial.time(TRYOUT)?
+                } else {
+                    f64::MAX
+                }))
+            };
+            let own = least.map_or_else(|| tryout(&mut best), Ok)?;
+            let theirs = tryout(&mut rival).unwrap_or(f64::MAX);
+            (best, least) = if theirs < own { (rival, Some(theirs)) } else { (best, Some(own)) };
+        }
+        Ok(best)
+    }
+
+    fn of(lapack: &Lapack, cell: &Cell, entry: &'static Entry) -> Result<Self> {
+        let ([m, n], mut given) = (cell.shape, Operands::new(cell, entry));
         let description = Description::of(entry.routine);
         given.a.view_mut().update(|i, j, _| description.test_entry(n, i, j));
         given.b.view_mut().copy_from(random(m.max(n), cell.vectors, 2).view());
         let copy = |from: &Operands<T>| {
-            let mut copy = Operands::new(cell);
+            let mut copy = Operands::new(cell, entry);
             copy.a.view_mut().copy_from(from.a.view());
             copy.tau.copy_from_slice(&from.tau);
             copy
@@ -301,10 +361,14 @@ impl<T: Element> Prepared for Trial<T> {
             factors,
             &self.batch[0].arrays(),
         );
-        if residual < RESIDUAL_BOUND {
-            Ok(())
-        } else {
-            Err(format!("the result is wrong: its scaled residual is {residual:.1e}").into())
-        }
+        judge(residual)
+    }
+}
+
+pub fn judge(residual: f64) -> Result<()> {
+    if residual < RESIDUAL_BOUND {
+        Ok(())
+    } else {
+        Err(format!("the result is wrong: its scaled residual is {residual:.1e}").into())
     }
 }

@@ -4,8 +4,8 @@
 use num_traits::Float;
 use tilework::{Matrix, MatrixRef, Real, Scalar, Triangle};
 use tilework_testing::{
-    cholesky_times, factor_residual, least_squares_residual, lu_times, norm_1, product, qr_times,
-    random,
+    adjoint, cholesky_times, eigh_residual, factor_residual, least_squares_residual, lu_times,
+    norm_1, pivoted_qr_residual, product, qr_times, random, svd_residual,
 };
 
 /// What a routine makes.
@@ -15,6 +15,15 @@ pub enum Product {
     Pivoted,
     Lu,
     Qr,
+    PivotedQr,
+    /// Any vectors are in A, unless the call has a C.
+    Eigh {
+        has_vectors: bool,
+    },
+    /// U is C, and Vᴴ is D.
+    Svd {
+        has_vectors: bool,
+    },
     Solution,
     Fit,
     /// All of it, or one triangle.
@@ -29,10 +38,13 @@ pub enum Product {
 }
 
 /// The arrays of a call, before or after it.
-pub struct Arrays<'a, T> {
+#[derive(Clone, Copy)]
+pub struct Arrays<'a, T: Scalar> {
     pub a: MatrixRef<'a, T>,
     pub b: MatrixRef<'a, T>,
     pub c: MatrixRef<'a, T>,
+    pub d: MatrixRef<'a, T>,
+    pub values: &'a [T::Real],
     pub pivots: &'a [i32],
     pub tau: &'a [T],
 }
@@ -46,6 +58,29 @@ impl Product {
         made: &Arrays<T>,
     ) -> f64 {
         let (a, [m, n]) = (given.a, [given.a.rows(), given.a.cols()]);
+        let values = &made.values[..m.min(n)];
+        match self {
+            Self::PivotedQr => {
+                let order =
+                    Vec::from_iter(made.pivots[..n].iter().map(|&column| column as usize - 1));
+                return pivoted_qr_residual(a, (made.a, &made.tau[..m.min(n)]), &order);
+            }
+            Self::Eigh { has_vectors: true } => {
+                return eigh_residual(a, values, if made.c.cols() > 0 { made.c } else { made.a });
+            }
+            Self::Svd { has_vectors: true } => {
+                return svd_residual(a, values, [made.c, adjoint(made.d).view()]);
+            }
+            // The squares of the values add up to those of the entries.
+            Self::Eigh { .. } | Self::Svd { .. } => {
+                let of_column =
+                    |j| (0..m).map(|i| a[(i, j)].modulus_squared().widen()).sum::<f64>();
+                let share = values.iter().map(|value| value.widen().powi(2)).sum::<f64>()
+                    / (0..n).map(of_column).sum::<f64>();
+                return (share - 1.0).abs() / m.max(n) as f64 / T::Real::epsilon().widen();
+            }
+            _ => {}
+        }
         let combined = |x: MatrixRef<T>| product(x, random(x.cols(), 1, 3).view());
         let (b, x) = (combined(top(given.b, m)), combined(made.b));
         let lower = |a: MatrixRef<T>, mirror: &dyn Fn(T) -> T| {
@@ -81,6 +116,9 @@ impl Product {
                     if j <= i { factors[(j, i)].conjugate() } else { T::zero() }
                 });
                 equation(r.view(), x.view(), adjoint_times(a, b.view()).view())
+            }
+            Self::PivotedQr | Self::Eigh { .. } | Self::Svd { .. } => {
+                unreachable!("they have been judged")
             }
             Self::Gemm => equation(a, b.view(), combined(made.c).view()),
             Self::Gram => equation(

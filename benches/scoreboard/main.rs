@@ -1,9 +1,10 @@
-//! Races every routine against the better of MKL and OpenBLAS, and lists the cells from the worst up.
+//! Races every routine against the best of MKL, OpenBLAS and faer, and lists the cells from the worst up.
 
 #[allow(unsafe_code)]
 mod call;
 mod cells;
 mod checks;
+mod faer;
 #[allow(unsafe_code)]
 mod process;
 mod race;
@@ -28,7 +29,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const ROUNDS: usize = 5;
 
-/// Races every routine against the better of MKL and OpenBLAS
+/// Races every routine against the best of MKL, OpenBLAS and faer
 #[derive(clap::Args)]
 struct Options {
     /// Only these, by LAPACK's names for real numbers: potrf, getrs, ...
@@ -43,6 +44,9 @@ struct Options {
     /// Square matrices of these orders, in place of the classes' sizes
     #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "class")]
     sizes: Vec<std::num::NonZeroUsize>,
+    /// Only the peers whose names, as the results give them, have this text. It may be repeated
+    #[arg(long, value_name = "TEXT")]
+    peer: Vec<String>,
     /// Hold every contender to AVX2
     #[arg(long)]
     avx2: bool,
@@ -101,10 +105,15 @@ fn run(arguments: &Arguments<Options>) -> Result<()> {
         cells.len()
     );
     let held = |peer: Peer| if options.avx2 { peer.held_to_avx2() } else { Some(peer) };
-    let mut peers = Vec::from_iter(Peer::all(machine.usable_cores()).into_iter().filter_map(held));
+    let is_asked = |peer: &Peer| {
+        options.peer.is_empty() || options.peer.iter().any(|part| peer.to_string().contains(part))
+    };
+    let all =
+        Peer::all(machine.usable_cores()).into_iter().chain([Peer::faer(machine.usable_cores())]);
+    let mut peers = Vec::from_iter(all.filter_map(held).filter(is_asked));
     let threaded = peers.len();
     // The last of a vendor's settings has its fastest kernels.
-    for vendor in [Vendor::Mkl, Vendor::OpenBlas] {
+    for vendor in [Vendor::Mkl, Vendor::OpenBlas, Vendor::Faer] {
         peers
             .extend(peers[..threaded].iter().rfind(|peer| peer.vendor == vendor).map(Peer::serial));
     }

@@ -13,7 +13,7 @@ use tilework::{Precision, c32, c64};
 use crate::Result;
 use crate::call::{Lapack, Prepared, Trial};
 use crate::cells::Cell;
-use crate::support::peers::{Environment, Peer};
+use crate::support::peers::{Environment, FAER_THREADS, Peer, Vendor};
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -41,6 +41,10 @@ impl Contender {
 
     pub fn peer(peer: Peer) -> Result<Self> {
         Self::start((&peer.path, Some(peer.vendor.prefix())), &peer.environment, Some(peer.clone()))
+    }
+
+    pub fn is_faer(&self) -> bool {
+        self.peer.as_ref().is_some_and(|peer| peer.vendor == Vendor::Faer)
     }
 
     fn start(
@@ -90,19 +94,17 @@ pub fn serve(library: &str) -> Result<()> {
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
     }
     let (path, prefix): (String, Option<String>) = serde_json::from_str(library)?;
+    // faer is part of this program.
     // SAFETY: the file is our drop-in or an installed peer, whose initialisers are trusted.
-    let library = unsafe { Library::new(path) }?;
-    let lapack = Box::leak(Box::new(Lapack {
-        library,
-        is_ours: prefix.is_none(),
-        prefix: prefix.unwrap_or_default(),
-    }));
+    let library = (!path.is_empty()).then(|| unsafe { Library::new(path) }).transpose()?;
+    let (is_ours, prefix) = (prefix.is_none(), prefix.unwrap_or_default());
+    let lapack = Box::leak(Box::new(library.map(|library| Lapack { library, is_ours, prefix })));
     let mut trial: Option<Box<dyn Prepared>> = None;
     for line in std::io::stdin().lines() {
         let answer = match (serde_json::from_str(&line?)?, &mut trial) {
             (Request::Prepare(cell), _) => {
                 trial = None;
-                prepare(lapack, &cell).map(|made| trial = Some(made)).map(|()| 0.0)
+                prepare(lapack.as_ref(), &cell).map(|made| trial = Some(made)).map(|()| 0.0)
             }
             (Request::Time(burst), Some(trial)) => trial.time(burst),
             (Request::Check, Some(trial)) => trial.check().map(|()| 0.0),
@@ -116,7 +118,10 @@ pub fn serve(library: &str) -> Result<()> {
     Ok(())
 }
 
-fn prepare(lapack: &Lapack, cell: &Cell) -> Result<Box<dyn Prepared>> {
+fn prepare(lapack: Option<&Lapack>, cell: &Cell) -> Result<Box<dyn Prepared>> {
+    let Some(lapack) = lapack else {
+        return Ok(Box::new(crate::faer::Trial::new(cell, std::env::var(FAER_THREADS)?.parse()?)));
+    };
     Ok(match cell.precision {
         Precision::F32 => Box::new(Trial::<f32>::new(lapack, cell)?),
         Precision::F64 => Box::new(Trial::<f64>::new(lapack, cell)?),

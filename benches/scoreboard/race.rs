@@ -7,7 +7,7 @@ use crate::cells::Cell;
 use crate::process::{Contender, Request};
 use crate::support::timing::median;
 
-const TRYOUT: Duration = Duration::from_millis(3);
+pub const TRYOUT: Duration = Duration::from_millis(3);
 const TURN: Duration = Duration::from_millis(10);
 /// A call that takes longer is timed once in the tryout, and has no call before it to warm up.
 const LONG: f64 = 0.02;
@@ -44,7 +44,7 @@ pub fn race(
     ours.ask(&prepare)?;
     let is_long = ours.ask(&Request::Time(TRYOUT))? > LONG;
     let mut ranking = Vec::new();
-    for peer in peers {
+    for peer in peers.iter_mut().filter(|it| !it.is_faer() || crate::faer::has(cell)) {
         match peer.ask(&prepare).and_then(|_| peer.ask(&Request::Time(TRYOUT))) {
             Ok(seconds) => ranking.push((seconds, peer)),
             // A peer may crash with a setting that is not its own choice.

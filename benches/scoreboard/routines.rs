@@ -1,6 +1,6 @@
 //! The routines that race, as LAPACK and the BLAS call them.
 
-use tilework::Routine::{self, Cholesky, Ldl, Lu, Qr};
+use tilework::Routine::{self, Cholesky, Eigh, Ldl, Lu, Qr, QrPivoted, Svd};
 use tilework::Triangle::{Lower, Upper};
 
 use crate::checks::Product;
@@ -23,6 +23,8 @@ pub struct Entry {
     pub keeps_a: bool,
     /// Whether it is ours as a Rust function, and not in the drop-in.
     pub is_rust: bool,
+    /// The other drivers that a peer may use if they are faster, each up to some order.
+    pub rivals: &'static [(Entry, usize)],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,6 +66,7 @@ const fn entry(
         vectors: Vectors::Unused,
         keeps_a: false,
         is_rust: false,
+        rivals: &[],
     }
 }
 
@@ -89,6 +92,10 @@ impl Entry {
         Self { vectors: Vectors::One, ..self }
     }
 
+    const fn or(self, rivals: &'static [(Entry, usize)]) -> Self {
+        Self { rivals, ..self }
+    }
+
     const fn in_rust(self) -> Self {
         Self { is_rust: true, ..self }
     }
@@ -102,13 +109,51 @@ impl Entry {
     }
 }
 
+const PAIRS: Product = Product::Eigh { has_vectors: true };
+const EIGENVALUES: Product = Product::Eigh { has_vectors: false };
+const TRIPLES: Product = Product::Svd { has_vectors: true };
+const SINGULAR_VALUES: Product = Product::Svd { has_vectors: false };
+
+/// Their QR iterations take too long with more vectors.
+const OF_PAIRS: &[(Entry, usize)] = &[
+    (entry("syev", Eigh, "V L n a m values work spare-reals", PAIRS).called("syev", "heev"), 200),
+    (
+        entry(
+            "syevr",
+            Eigh,
+            "V A L n a m zero zero count count zero count values c m pivots work reals integers",
+            PAIRS,
+        )
+        .called("syevr", "heevr"),
+        2000,
+    ),
+];
+const OF_EIGENVALUES: &[(Entry, usize)] = &[
+    (
+        entry("syev", Eigh, "N L n a m values work spare-reals", EIGENVALUES)
+            .called("syev", "heev"),
+        2000,
+    ),
+    (
+        entry("syevd_2stage", Eigh, "N L n a m values work reals integers", EIGENVALUES)
+            .called("syevd_2stage", "heevd_2stage"),
+        2000,
+    ),
+];
+const OF_TRIPLES: &[(Entry, usize)] =
+    &[(entry("gesvd", Svd, "S S m n a m values c m d shorter work spare-reals", TRIPLES), 1000)];
+const OF_SINGULAR_VALUES: &[(Entry, usize)] = &[(
+    entry("gesvd", Svd, "N N m n a m values c m d shorter work spare-reals", SINGULAR_VALUES),
+    usize::MAX,
+)];
+
 pub static ENTRIES: &[Entry] = &[
     entry("potrf", Cholesky, "L n a m", Product::Cholesky(Lower)),
     entry("potrf-upper", Cholesky, "U n a m", Product::Cholesky(Upper)).called("potrf", "potrf"),
     entry("potrs", Cholesky, "L n r a m b m", Product::Solution).applying("potrf"),
     entry("posv", Cholesky, "L n r a m b m", Product::Solution).driver(),
     entry("potri", Cholesky, "L n a m", Product::Inverse(Some(Lower))).after("potrf"),
-    entry("pstrf", Cholesky, "L n a m pivots count minus-one spare", Product::Pivoted).in_rust(),
+    entry("pstrf", Cholesky, "L n a m pivots count minus-one spare", Product::Pivoted),
     entry("trsm", Cholesky, "L L N N n r one a m b m", Product::Substitution).blas(),
     entry("getrf", Lu, "m n a m pivots", Product::Lu).on(ANY),
     entry("getrs", Lu, "N n r a m pivots b m", Product::Solution).applying("getrf"),
@@ -141,6 +186,41 @@ pub static ENTRIES: &[Entry] = &[
     entry("sysv", Ldl, "L n r a m pivots b m work", Product::Solution)
         .called("sysv", "hesv")
         .driver(),
+    entry("geqp3", QrPivoted, "m n a m pivots tau work spare-reals", Product::PivotedQr).on(ANY),
+    entry(
+        "gelsy",
+        QrPivoted,
+        "m n r a m b longer pivots zero count work spare-reals",
+        Product::Fit,
+    )
+    .driver()
+    .on(ANY),
+    entry("syevd", Eigh, "V L n a m values work reals integers", PAIRS)
+        .called("syevd", "heevd")
+        .or(OF_PAIRS),
+    entry("syevd-values", Eigh, "N L n a m values work reals integers", EIGENVALUES)
+        .called("syevd", "heevd")
+        .or(OF_EIGENVALUES),
+    entry("gesdd", Svd, "S m n a m values c m d shorter work spare-reals spare-integers", TRIPLES)
+        .on(ANY)
+        .or(OF_TRIPLES),
+    entry(
+        "gesdd-values",
+        Svd,
+        "N m n a m values c m d shorter work spare-reals spare-integers",
+        SINGULAR_VALUES,
+    )
+    .called("gesdd", "gesdd")
+    .on(ANY)
+    .or(OF_SINGULAR_VALUES),
+    entry(
+        "gelsd",
+        Svd,
+        "m n r a m b longer values minus-one count work spare-reals spare-integers",
+        Product::Fit,
+    )
+    .driver()
+    .on(ANY),
 ];
 
 const _: () = {

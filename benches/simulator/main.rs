@@ -6,16 +6,18 @@ mod generator;
 mod policies;
 mod random;
 mod scaling;
+mod stages;
 #[path = "../support/mod.rs"]
 mod support;
 
 use std::error::Error;
 
 use support::arguments::Arguments;
+use support::calls::factorisations;
 use support::platforms::shipped;
 use support::report::{OURS, Report, print_table};
 use support::timing::{interleaved, seconds};
-use tilework::{Context, Precision, Routine};
+use tilework::{Context, Precision};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -52,6 +54,8 @@ enum Part {
     Random,
     /// This machine's kernels on 16 and 64 cores
     Scaling,
+    /// The same for each stage of the routines that have several
+    Stages,
     /// Its kernels on up to 64 nodes of 16 cores
     Nodes,
 }
@@ -76,6 +80,9 @@ fn main() -> Outcome {
     if is_asked(Part::Scaling) {
         scaling::cores(&mut report)?;
     }
+    if is_asked(Part::Stages) {
+        stages::run(&mut report)?;
+    }
     if is_asked(Part::Nodes) {
         scaling::nodes(&mut report)?;
     }
@@ -90,7 +97,7 @@ fn speed(rounds: usize, report: &mut Report) -> Outcome {
         shipped("mirage")?,
         vec![["case", "tasks", "million a second"].map(str::to_owned).to_vec()],
     );
-    for &routine in Routine::ALL {
+    for routine in factorisations() {
         for (devices, gpus) in [("cores", 0..0), ("cores and GPUs", 0..3)] {
             let context = Context::builder().tile_size(400).gpus(gpus).build_for(&platform)?;
             let simulate = || context.simulate(routine, Precision::F32, N);

@@ -6,6 +6,7 @@ use tilework_models::platform::{InstalledGpu, Specification};
 
 use crate::Outcome;
 use crate::cell::geometric_mean;
+use crate::support::calls::factorisations;
 use crate::support::platforms::{NAMES, shipped};
 use crate::support::report::{Report, print_table};
 
@@ -82,8 +83,8 @@ fn against_dmdas() -> Outcome {
     let heading =
         ["default over dmdas".to_owned()].into_iter().chain(TILES.map(|tiles| tiles.to_string()));
     let (mut lines, mut worst) = (vec![heading.collect::<Vec<_>>()], f64::MAX);
-    for (&routine, (name, platform)) in
-        Routine::ALL.iter().flat_map(|routine| platforms.iter().map(move |entry| (routine, entry)))
+    for (routine, (name, platform)) in
+        factorisations().flat_map(|routine| platforms.iter().map(move |entry| (routine, entry)))
     {
         let mut line = vec![format!("{routine} on {name}")];
         for tiles in TILES {

@@ -11,18 +11,19 @@ use tilework_linalg::Description;
 use tilework_models::platform::{Cluster, HostMemory, Link, Specification};
 
 use crate::Outcome;
+use crate::support::calls::factorisations;
 use crate::support::report::{OURS, Report, print_table};
 
-const N: usize = 20_000;
-const CORES: [usize; 2] = [16, 64];
+pub const N: usize = 20_000;
+pub const CORES: [usize; 2] = [16, 64];
 const NODES: [usize; 4] = [1, 4, 16, 64];
 const NETWORK: Link = Link { bytes_per_second: 1.2e10, latency: 2e-6 };
 
 /// The machine's speed drifts, so each routine has a calibration of its own to be set against.
-fn calibrated(routine: Routine) -> Outcome<(Options, PlatformModel)> {
+pub fn calibrated(routine: Routine, seconds: u64) -> Outcome<(Options, PlatformModel)> {
     let mut options = Options::default();
     (options.routines, options.precisions) = (vec![routine], vec![Precision::F64]);
-    (options.gpus, options.budget) = (Some(Vec::new()), Some(Duration::from_secs(8)));
+    (options.gpus, options.budget) = (Some(Vec::new()), Some(Duration::from_secs(seconds)));
     let found = Setup { options: options.clone(), ..Setup::default() }
         .into_tuner(&Machine::detect())?
         .calibrate(|_| ControlFlow::Continue(()));
@@ -30,7 +31,7 @@ fn calibrated(routine: Routine) -> Outcome<(Options, PlatformModel)> {
 }
 
 /// Each core has 5 GB/s of the memory and 4 MiB of the last cache, as in a server.
-fn larger(here: &PlatformModel, cores: usize) -> Specification {
+pub fn larger(here: &PlatformModel, cores: usize) -> Specification {
     let mut larger = Specification::clone(here);
     let memory =
         HostMemory { bytes_per_second: 5e9 * cores as f64, cache_bytes: (cores as u64) << 22 };
@@ -42,8 +43,8 @@ pub fn cores(report: &mut Report) -> Outcome {
     let heading = ["simulated", "nb", "GF/s", "gemm, GF/s a core", "of cores × gemm"];
     let (machine, mut lines) = (Machine::detect(), vec![heading.map(str::to_owned).to_vec()]);
     let go_on = |_| ControlFlow::Continue(());
-    for &routine in Routine::ALL {
-        let (mut options, here) = calibrated(routine)?;
+    for routine in factorisations() {
+        let (mut options, here) = calibrated(routine, 8)?;
         let product = here.timings.rate(Some(Precision::F64)).ok_or("gemm was not timed")? / 1e9;
         (options.strategy, options.budget) = (Strategy::S3, None);
         (options.sizes, options.tile_sizes) = (vec![N], vec![96, 144, 192, 240, 288, 384]);
@@ -79,7 +80,7 @@ pub fn nodes(report: &mut Report) -> Outcome {
         if Description::of(routine).check_distributed().is_err() {
             continue;
         }
-        let ((_, here), mut alone) = (calibrated(routine)?, None);
+        let ((_, here), mut alone) = (calibrated(routine, 8)?, None);
         for nodes in NODES {
             let (mut larger, n) = (larger(&here, CORES[0]), N * nodes.isqrt());
             larger.cluster = Some(Cluster::new(nodes, NETWORK));

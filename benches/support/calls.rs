@@ -1,12 +1,17 @@
 //! Timed calls in `f64`.
 
 use tilework::{Context, Matrix, Routine, internal};
-use tilework_linalg::Description;
+use tilework_linalg::{DESCRIPTIONS, Description};
 
 use super::timing::{median, seconds};
 
 /// A turn repeats a short call for this long.
 const TURN_SECONDS: f64 = 0.05;
+
+/// The routines that are one graph of tasks, and have factors to solve with.
+pub fn factorisations() -> impl Iterator<Item = Routine> {
+    DESCRIPTIONS.iter().filter(|it| !it.forms.is_empty()).map(|it| it.routine)
+}
 
 pub struct Calls {
     routine: Routine,
@@ -25,7 +30,7 @@ impl Calls {
         let a = &mut self.a;
         a.as_mut_slice().copy_from_slice(self.original.as_slice());
         seconds(|| {
-            let outcome = internal::factor(context, Description::of(self.routine).form(), a);
+            let outcome = internal::decompose(context, self.routine, a.view_mut());
             outcome.expect("the matrix suits the routine");
         })
     }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
 /// Compiled from `benches/mkl_vendor.rs`.
 const VENDOR_ANSWER: &str = "libmkl_vendor.so";
+pub const FAER_THREADS: &str = "RAYON_NUM_THREADS";
 const AS_SHIPPED: &str = "as shipped";
 
 pub type Environment = Vec<(&'static str, OsString)>;
@@ -17,11 +18,13 @@ pub type Environment = Vec<(&'static str, OsString)>;
 pub enum Vendor {
     Mkl,
     OpenBlas,
+    /// It is linked in, and has no LAPACK symbols.
+    Faer,
 }
 
 impl Vendor {
     pub fn name(self) -> &'static str {
-        if self == Self::Mkl { "mkl" } else { "openblas" }
+        ["mkl", "openblas", "faer"][self as usize]
     }
 
     /// What the names of its symbols start with.
@@ -60,6 +63,16 @@ impl Peer {
         peers
     }
 
+    pub fn faer(threads: usize) -> Self {
+        let peer = Self {
+            vendor: Vendor::Faer,
+            path: PathBuf::new(),
+            label: "rayon".into(),
+            environment: vec![],
+        };
+        peer.with(FAER_THREADS, threads.to_string())
+    }
+
     /// Whether a user gets it without any setting.
     pub fn is_as_shipped(&self) -> bool {
         self.label == AS_SHIPPED
@@ -67,8 +80,10 @@ impl Peer {
 
     /// The same on one thread, which may be faster for a small problem.
     pub fn serial(&self) -> Self {
-        let serial =
-            self.with("MKL_THREADING_LAYER", "SEQUENTIAL").with("OPENBLAS_NUM_THREADS", "1");
+        let serial = self
+            .with("MKL_THREADING_LAYER", "SEQUENTIAL")
+            .with("OPENBLAS_NUM_THREADS", "1")
+            .with(FAER_THREADS, "1");
         serial.labelled(format!("{}, one thread", self.label))
     }
 
@@ -80,6 +95,7 @@ impl Peer {
             Vendor::Mkl => {
                 value("LD_PRELOAD").map(|_| self.with("MKL_ENABLE_INSTRUCTIONS", "AVX2"))
             }
+            Vendor::Faer => None,
             Vendor::OpenBlas => {
                 value("OPENBLAS_CORETYPE").filter(|it| *it == "Haswell").map(|_| self.clone())
             }

@@ -68,9 +68,10 @@ fn default_tuning(is_disturbed: bool) -> Outcome<(Tuning, f64)> {
 
 /// So many default tunings against none. The last has a busy neighbour.
 pub fn claims_and_losses(count: usize, rounds: usize) -> Outcome {
-    let (plain, mut all) = (Contender::untuned()?, squares(Routine::ALL, Precision::F64, &ORDERS));
+    let routines = Vec::from_iter(crate::support::calls::factorisations());
+    let (plain, mut all) = (Contender::untuned()?, squares(&routines, Precision::F64, &ORDERS));
     for precision in [Precision::F32, Precision::C32, Precision::C64] {
-        all.extend(squares(Routine::ALL, precision, &ORDERS[1..7]));
+        all.extend(squares(&routines, precision, &ORDERS[1..7]));
     }
     let solves = |&routine| {
         SOLVES.map(|[n, count]| Cell::of(routine, Precision::F64, Dimensions::solve(n, count)))

@@ -23,9 +23,19 @@ pub fn check_output(
     path: &Path,
     others: impl IntoIterator<Item = PathBuf>,
 ) -> Result<(), Failure> {
+    check_output_of("--output", kind, path, others)
+}
+
+/// The same for any option.
+pub fn check_output_of(
+    option: &str,
+    kind: Kind,
+    path: &Path,
+    others: impl IntoIterator<Item = PathBuf>,
+) -> Result<(), Failure> {
     let others = Vec::from_iter(others.into_iter().chain(tilework::internal::tuning_files()?));
     kind.check(path, &others).map_err(|refusal| {
-        Failure::usage(format_args!("invalid --output: {refusal}")).help(LEFT_AS_IT_IS)
+        Failure::usage(format_args!("invalid {option}: {refusal}")).help(LEFT_AS_IT_IS)
     })
 }
 

@@ -13,6 +13,7 @@ pub mod progress;
 pub mod report;
 pub mod scope;
 pub mod solve;
+pub mod spectrum;
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -48,9 +48,9 @@ pub fn factor<'a, T: Element>(
     a: &'a mut DistributedMatrix<'_, T>,
 ) -> Result<Factor<'a, T>, Error> {
     let (frame @ Frame { world, shape, .. }, description) = (a.frame, Description::of(routine));
-    let form = description.form();
     world.team.enter(format_args!("{routine} of {}", frame.described::<T>()))?;
     description.check_distributed()?;
+    let form = description.form();
     if form.kind.part.is_some() {
         distributed::check_square(shape)?;
     }

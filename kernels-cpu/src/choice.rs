@@ -10,6 +10,7 @@ use crate::kernels::Kernels;
 #[cfg(feature = "openblas")]
 use crate::openblas::OpenBlas;
 use crate::parameters::Parameters;
+use crate::secular::SecularKernels;
 use crate::streaming::Stores;
 use crate::vector::set::Vectorised;
 use crate::vector::simd::portable::Portable;
@@ -21,15 +22,23 @@ struct Set {
     f64: &'static dyn Kernels<f64>,
     c32: &'static dyn Kernels<c32>,
     c64: &'static dyn Kernels<c64>,
+    secular: &'static dyn SecularKernels,
 }
 
 impl Set {
     fn new(
         single: impl Kernels<f32> + Kernels<c32> + 'static,
         double: impl Kernels<f64> + Kernels<c64> + 'static,
+        secular: impl SecularKernels + 'static,
     ) -> Option<Self> {
         let (single, double) = (&*Box::leak(Box::new(single)), &*Box::leak(Box::new(double)));
-        Some(Self { f32: single, f64: double, c32: single, c64: double })
+        Some(Self {
+            f32: single,
+            f64: double,
+            c32: single,
+            c64: double,
+            secular: Box::leak(Box::new(secular)),
+        })
     }
 }
 
@@ -44,7 +53,11 @@ macro_rules! x86 {
             {
                 use crate::vector::simd::$module::$simd;
                 let (single, double) = ($simd::<f32>::detect()?, $simd::<f64>::detect()?);
-                Set::new(Vectorised(single, _parameters), Vectorised(double, _parameters))
+                Set::new(
+                    Vectorised(single, _parameters),
+                    Vectorised(double, _parameters),
+                    Vectorised(double, _parameters),
+                )
             }
             #[cfg(not(target_arch = "x86_64"))]
             None
@@ -54,6 +67,10 @@ macro_rules! x86 {
 
 fn portable<R>(parameters: Parameters) -> Vectorised<Portable<R>> {
     Vectorised(Portable::NEW, Parameters { stores: Stores::Cached, ..parameters })
+}
+
+fn portable_set(it: Parameters) -> Option<Set> {
+    Set::new(portable::<f32>(it), portable::<f64>(it), portable::<f64>(it))
 }
 
 /// The sets that have been made, which last as long as the process. There is one for each name and each of the
@@ -81,18 +98,21 @@ fn made(&(name, _, make): &Entry, parameters: Parameters) -> Option<Set> {
 const SETS: [Entry; 4] = [
     ("avx512", "a processor with AVX-512", x86!(avx512::Avx512)),
     ("avx2", "a processor with AVX2 and FMA", x86!(avx2::Avx2)),
-    ("portable", "nothing", |it| Set::new(portable::<f32>(it), portable::<f64>(it))),
+    ("portable", "nothing", portable_set),
     ("openblas", "a build with the feature `openblas`", |_it| {
         #[cfg(feature = "openblas")]
-        return Set::new(OpenBlas(portable::<f32>(_it)), OpenBlas(portable::<f64>(_it)));
+        return Set::new(
+            OpenBlas(portable::<f32>(_it)),
+            OpenBlas(portable::<f64>(_it)),
+            portable::<f64>(_it),
+        );
         #[cfg(not(feature = "openblas"))]
         None
     }),
 ];
 
 /// Further names, which are taken but not listed.
-const ALIASES: [Entry; 1] =
-    [("faer", "nothing", |it| Set::new(portable::<f32>(it), portable::<f64>(it)))];
+const ALIASES: [Entry; 1] = [("faer", "nothing", portable_set)];
 
 /// A kernel set that can run here: `avx512`, `avx2`, `portable` or `openblas`. Parse one from its name.
 #[derive(Clone, Copy)]
@@ -145,6 +165,13 @@ impl KernelChoice {
     #[inline]
     pub fn kernels<T: HasKernels>(&self) -> &'static dyn Kernels<T> {
         T::select(self)
+    }
+
+    /// Its kernels for the secular equation.
+    #[doc(hidden)]
+    #[inline]
+    pub fn secular(&self) -> &'static dyn SecularKernels {
+        self.set.secular
     }
 
     fn open(entry @ &(name, needs, _): &Entry) -> Result<Self, KernelChoiceError> {

@@ -9,6 +9,7 @@ use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Trian
 
 use crate::band::Band;
 use crate::bunch_kaufman::Step;
+use crate::reductions::ReductionKernels;
 use crate::small::SmallKernels;
 
 /// The most columns that [`Kernels::narrow_lu`] and [`Kernels::narrow_qr`] take.
@@ -107,6 +108,9 @@ pub trait Kernels<T: Scalar>: Send + Sync {
 
     /// Packs a triangular matrix, with its conjugation and its kind of diagonal.
     fn pack_triangular(&self, _l: Triangular<Operand<'_, T>>, _into: &mut [T]) {}
+
+    /// Its kernels for reductions to tridiagonal and bidiagonal form, and for pivoted QR.
+    fn reductions(&self) -> &dyn ReductionKernels<T>;
 
     /// Its kernels for small matrices, if it has any.
     fn small(&self) -> Option<&dyn SmallKernels<T>> {

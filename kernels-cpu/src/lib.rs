@@ -15,7 +15,9 @@ mod packed;
 mod parameters;
 #[allow(unsafe_code)]
 mod prefetch;
+mod reductions;
 mod scratch;
+pub mod secular;
 mod small;
 #[allow(unsafe_code)]
 mod streaming;
@@ -24,11 +26,12 @@ mod summation;
 mod vector;
 
 pub use choice::{HasKernels, KernelChoice, KernelChoiceError};
-pub use householder::householder;
+pub use householder::{householder, reflector};
 pub use kernels::{Breakdown, Join, Kernels, NARROW, Operand, Order, Product};
 pub use packed::PackedMatrix;
 pub use parameters::Parameters;
 pub use prefetch::claim_line;
+pub use reductions::{ReductionKernels, Sweeps, Term, WIDEST_BAND, sweep_start};
 pub use scratch::{LINE, with_matrix, with_scratch};
 pub use small::{SmallKernels, is_small_for_q, is_small_for_qr};
 pub use streaming::Stores;

@@ -12,6 +12,7 @@ use crate::fallback;
 use crate::kernels::{
     Breakdown, Join, Kernels, Operand, Order, Product, has_safe_reciprocals, order,
 };
+use crate::reductions::ReductionKernels;
 use crate::scratch::with_matrix;
 use crate::strides::in_copy;
 
@@ -177,6 +178,10 @@ impl<T: Scalar, K: Kernels<T>> Kernels<T> for OpenBlas<K> {
             rest.view_mut(),
         );
         self.potrf(rest, None).map_err(|at| Breakdown { column: half + at.column, ..at })
+    }
+
+    fn reductions(&self) -> &dyn ReductionKernels<T> {
+        self.0.reductions()
     }
 
     forward! {

@@ -1,8 +1,9 @@
 //! Checks of arguments and results.
 
 use num_traits::Zero;
-use tilework_dense::{MatrixRef, Scalar};
+use tilework_dense::{MatrixRef, Scalar, Triangle};
 
+use crate::lapack::rows_of;
 use crate::{Element, Error, Place};
 
 /// What NaN or infinity in its input does to LU or QR.
@@ -57,12 +58,16 @@ pub(crate) fn finite<T: Element>(what: &'static str, a: MatrixRef<'_, T>) -> Res
     finite_at(what, a, [0, 0])
 }
 
-/// For a matrix of which only the lower triangle may be read.
-pub(crate) fn finite_lower<T: Element>(
+/// For a square matrix of which only one triangle may be read.
+pub(crate) fn finite_triangle<T: Element>(
     what: &'static str,
     a: MatrixRef<'_, T>,
+    triangle: Triangle,
 ) -> Result<(), Error> {
-    (0..a.cols()).try_for_each(|j| finite_at(what, a.block(j..a.rows(), j..j + 1), [j, j]))
+    (0..a.cols()).try_for_each(|j| {
+        let rows = rows_of(Some(triangle), a.rows(), j);
+        finite_at(what, a.block(rows.clone(), j..j + 1), [rows.start, j])
+    })
 }
 
 /// For the block of `what` that starts at `[top, left]`.

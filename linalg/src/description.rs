@@ -17,7 +17,10 @@ pub struct Description {
     /// The matrices that it is for.
     pub input: Input,
     /// Its algorithm and its residual, for each way to store its factors. The first is the usual one.
+    /// A routine whose result is no [`Factorisation`](crate::Factorisation) has none.
     pub forms: &'static [&'static Form],
+    /// The memory of its usual call on a square matrix, in matrices: that one, the results and the work.
+    pub matrices: f64,
     /// Its plan where nothing has been tuned.
     pub tiles: TileRule,
 }
@@ -61,6 +64,9 @@ impl Description {
     }
 
     /// The usual form of its factors.
+    ///
+    /// # Panics
+    /// If it has no forms.
     #[inline]
     pub fn form(&self) -> &'static Form {
         self.forms[0]

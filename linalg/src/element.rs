@@ -14,7 +14,7 @@ use crate::least_squares::{LeastSquares, Problem, Reduced};
 use crate::panel::Target;
 use crate::{
     Engine, Error, Factors, Form, Graph, Operators, Refusal, TiledFactor, Tiles, TilesMut, Trust,
-    blas, checks, cholesky, factors, least_squares, qr, tiles,
+    blas, checks, cholesky, eigh, factors, least_squares, qr, svd, tiles,
 };
 
 /// The type of a matrix's entries: `f32`, `f64`, [`c32`] or [`c64`].
@@ -81,7 +81,10 @@ routines! {
     update = cholesky::update::update: fn(&Engine, MatrixMut<'_, T>, Matrix<T>) -> Outcome;
     downdate = cholesky::update::downdate: fn(&Engine, MatrixMut<'_, T>, Matrix<T>) -> Outcome;
     pivoted_cholesky = cholesky::pivoted::factor_in_place:
-        fn(&Engine, MatrixMut<'_, T>, &mut [usize], Option<f64>) -> Outcome<usize>;
+        fn(&Engine, MatrixMut<'_, T>, &mut [usize], f64) -> Outcome<usize>;
+    pivoted_qr = qr::pivoted::factor_in_place: fn(&Engine, MatrixMut<'_, T>, (&mut [usize], usize), &mut [T]) -> Outcome;
+    eigh = eigh::decompose: fn(&Engine, MatrixMut<'_, T>, &eigh::Request) -> Outcome<eigh::Eigh<T>>;
+    svd = svd::decompose: fn(&Engine, MatrixMut<'_, T>, [svd::Vectors; 2]) -> Outcome<svd::Svd<T>>;
     fit = Problem::fit: fn(&Engine, Problem<'_, T>, Option<f64>) -> Outcome<LeastSquares<T>>;
     reduce = least_squares::reduce:
         fn(&Engine, MatrixRef<'_, T>, MatrixRef<'_, T>) -> Outcome<Reduced<T>>;

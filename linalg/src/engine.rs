@@ -1,17 +1,18 @@
 //! A plan, made ready to run.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tilework_dense::memory;
 use tilework_kernels_cpu::{KernelChoice, Kernels, Parameters, Stores};
 use tilework_kernels_gpu::Gpu;
 use tilework_models::record::Job;
 use tilework_models::tuning::MAX_BATCH;
-use tilework_models::{Blocking, Dimensions, Plan};
-use tilework_runtime::{PlatformModel, PolicyChoice, Runtime, Trace, policy_named};
+use tilework_models::{Blocking, Dimensions, Plan, Routine};
+use tilework_runtime::{PlatformModel, PolicyChoice, Runtime, Trace, append_trace, policy_named};
 
 use crate::panel::PanelKernels;
 use crate::{Description, Element, Error, Form, Grains};
@@ -167,6 +168,36 @@ impl Engine {
         }
     }
 
+    /// Runs a call that has several graphs. The observer is told of it alone, and the recorder gets one trace.
+    #[inline]
+    pub(crate) fn in_stages<T: Element, R>(
+        &self,
+        routine: Routine,
+        shape: [usize; 2],
+        call: impl FnOnce(&Self) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        let Resources { observer, recorder, .. } = &self.setup.resources;
+        let (recorder, trace) = (recorder.as_ref().filter(|_| self.is_traced), OnceCell::new());
+        let mut engine = Cow::Borrowed(self);
+        if let Some(observer) = observer.as_ref().filter(|_| !self.is_alone) {
+            observer(Job { routine, precision: T::PRECISION, size: Dimensions::of(shape) });
+            Arc::make_mut(&mut engine.to_mut().setup).resources.observer = None;
+        }
+        if recorder.is_some() {
+            let trace = Arc::clone(trace.get_or_init(Arc::<Mutex<Trace>>::default));
+            let append = move |stage: &Trace| {
+                append_trace(&mut trace.lock().unwrap_or_else(PoisonError::into_inner), stage);
+                Ok(())
+            };
+            Arc::make_mut(&mut engine.to_mut().setup).resources.recorder = Some(Arc::new(append));
+        }
+        let outcome = call(&engine);
+        let recorded = recorder.zip(trace.get()).map_or(Ok(()), |(record, trace)| {
+            record(&trace.lock().unwrap_or_else(PoisonError::into_inner))
+        });
+        outcome.and_then(|value| recorded.map(|()| value))
+    }
+
     /// For the work that follows a factorisation, whose trace it must not replace.
     #[inline(always)]
     pub(crate) fn untraced(&self) -> Cow<'_, Self> {
@@ -186,7 +217,7 @@ impl Engine {
     /// For the work that follows a factorisation. That does not replace its trace, and may use all
     /// the plan's workers even if it was one of a batch.
     #[inline]
-    pub(crate) fn for_factor(self) -> Self {
+    pub fn for_factor(self) -> Self {
         Self { is_alone: false, is_traced: false, ..self }
     }
 

@@ -88,6 +88,10 @@ pub enum Error {
         /// Where it was found first.
         place: Place,
     },
+    /// An iteration for eigenvalues or singular values has reached its limit. No matrix is known to do that.
+    #[error("the iteration for the eigenvalues or singular values does not converge")]
+    #[non_exhaustive]
+    NoConvergence,
     /// The routine needs a square matrix.
     #[error("the matrix is not square: it is {rows} × {cols}")]
     #[non_exhaustive]

@@ -8,8 +8,10 @@ mod batch;
 pub mod blas;
 mod checks;
 pub mod cholesky;
+mod decomposition;
 mod description;
 pub mod distributed;
+pub mod eigh;
 mod element;
 mod engine;
 mod error;
@@ -26,6 +28,8 @@ pub mod qr;
 #[cfg(feature = "serde")]
 pub mod saved;
 mod simulation;
+mod spectral;
+pub mod svd;
 mod symmetry;
 mod tasks;
 mod tiles;
@@ -33,6 +37,7 @@ mod transposition;
 mod verdict;
 
 pub use batch::{Job, batch};
+pub use decomposition::Decomposition;
 pub use description::{Description, Input, TileRule};
 pub use element::Element;
 pub use engine::{Engine, Observer, Recorder, Resources, is_thin};
@@ -49,5 +54,12 @@ pub use verdict::{Refusal, Trust};
 pub type Short<T> = smallvec::SmallVec<[T; 64]>;
 
 /// Every routine, in the order of `Routine::ALL`.
-pub const DESCRIPTIONS: &[&Description] =
-    &[&cholesky::ROUTINE, &lu::ROUTINE, &qr::ROUTINE, &ldl::ROUTINE];
+pub const DESCRIPTIONS: &[&Description] = &[
+    &cholesky::ROUTINE,
+    &lu::ROUTINE,
+    &qr::ROUTINE,
+    &ldl::ROUTINE,
+    &qr::pivoted::ROUTINE,
+    &eigh::ROUTINE,
+    &svd::ROUTINE,
+];

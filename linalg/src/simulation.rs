@@ -1,4 +1,4 @@
-//! A factorisation's tasks without its matrix, for the simulator and for policies that look ahead.
+//! A routine's tasks without its matrix, for the simulator and for policies that look ahead.
 
 use std::time::Duration;
 
@@ -6,11 +6,11 @@ use tilework_dense::{c32, c64};
 use tilework_models::platform::{PlatformModel, Setting};
 use tilework_models::{Blocking, Distribution, Precision, Routine, square_order};
 use tilework_runtime::distributed::Layout;
-use tilework_runtime::{PolicyChoice, Simulation, Simulator, Trace};
+use tilework_runtime::{Placement, PolicyChoice, Simulation, Simulator, Task, Trace, append_trace};
 
 use crate::factors::TiledFactor;
 use crate::tiles::{Graph, Owners, Terms};
-use crate::{Description, Element, Error};
+use crate::{Description, Element, Error, Form};
 
 /// A factorisation, as far as its tasks depend on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,8 +81,15 @@ impl Call {
         setting: Setting,
         trace: Option<&mut Trace>,
     ) -> Result<Simulation, Error> {
-        let simulator = Simulator::new(plan.platform).setting(setting);
-        self.run(if let Some(trace) = trace { simulator.trace(trace) } else { simulator }, plan)
+        self.run(plan, (setting, None), trace).map(total)
+    }
+
+    /// The same for each of its stages, which run one after the other.
+    pub fn simulate_stages(
+        self,
+        plan: &SimulatedPlan<'_>,
+    ) -> Result<Vec<(&'static str, Simulation)>, Error> {
+        self.run(plan, (self.setting(), None), None)
     }
 
     /// Simulates it where kernels take the times of `actual`, and not those that the plan expects.
@@ -91,15 +98,33 @@ impl Call {
         actual: &PlatformModel,
         plan: &SimulatedPlan<'_>,
     ) -> Result<Simulation, Error> {
-        self.run(Simulator::new(plan.platform).setting(self.setting()).actual(actual), plan)
+        self.run(plan, (self.setting(), Some(actual)), None).map(total)
     }
 
-    fn run(self, simulator: Simulator<'_>, plan: &SimulatedPlan<'_>) -> Result<Simulation, Error> {
-        let &SimulatedPlan { tile_size, batch, blocking, cores, gpus, ref policy, .. } = plan;
+    fn run(
+        self,
+        plan: &SimulatedPlan<'_>,
+        (setting, actual): (Setting, Option<&PlatformModel>),
+        mut trace: Option<&mut Trace>,
+    ) -> Result<Vec<(&'static str, Simulation)>, Error> {
+        let &SimulatedPlan { platform, tile_size, batch, blocking, cores, gpus, ref policy } = plan;
         self.tiles(tile_size, Self::MAX_TILES_A_SIDE)?;
-        let simulator = simulator.cores(cores).gpus(gpus).policy(policy.clone());
-        Ok(simulator
-            .run(&|placement| self.submit(&Graph::dry(placement, tile_size, batch, blocking)))?)
+        trace.iter_mut().for_each(|trace| **trace = Trace::default());
+        let simulate = |stage: Stage| {
+            let mut own = Trace::default();
+            let simulator = Simulator::new(platform)
+                .setting(setting)
+                .cores(cores)
+                .gpus(gpus)
+                .policy(policy.clone());
+            let simulator =
+                if let Some(actual) = actual { simulator.actual(actual) } else { simulator };
+            let simulator = if trace.is_some() { simulator.trace(&mut own) } else { simulator };
+            let found = simulator.run(&|placement| stage.submit(placement, batch, blocking))?;
+            trace.iter_mut().for_each(|trace| append_trace(trace, &own));
+            Ok((stage.name, found))
+        };
+        self.stages(tile_size, cores).into_iter().map(simulate).collect()
     }
 
     /// Simulates it on as many of the platform's nodes as the grid has, each with `cores` cores.
@@ -118,9 +143,8 @@ impl Call {
             Layout { grid, tiles: self.tiles(tile_size, Self::MAX_TILES_A_SIDE_ON_RANKS)? };
         let simulator = Simulator::new(platform).cores(cores).setting(self.setting());
         let simulator = simulator.ranks(layout, cluster.network);
-        let found = simulator.run(&|placement| {
-            self.submit(&Graph::dry(placement, tile_size, 1, Blocking::default()))
-        })?;
+        let stage = self.stages(tile_size, cores).swap_remove(0);
+        let found = simulator.run(&|placement| stage.submit(placement, 1, Blocking::default()))?;
         Ok(ClusterSimulation {
             time: found.time,
             bound: found.divided_work,
@@ -140,26 +164,77 @@ impl Call {
         Ok(self.shape.map(|len| len.div_ceil(tile_size)))
     }
 
-    /// Submits the tasks, in their real order, to a dry graph.
-    pub(crate) fn submit(self, flow: &Graph<'_, '_>) {
-        // A matrix of too many tiles has no tasks, and its real call says why.
-        _ = match self.precision {
-            Precision::F32 => self.submit_in::<f32>(flow),
-            Precision::C32 => self.submit_in::<c32>(flow),
-            Precision::C64 => self.submit_in::<c64>(flow),
-            _ => self.submit_in::<f64>(flow),
-        };
+    fn stages(self, tile_size: usize, cores: usize) -> Vec<Stage> {
+        let (description, workers) = (Description::of(self.routine), cores.max(1));
+        match self.precision {
+            Precision::F32 => description.stages::<f32>(self.shape, tile_size, workers),
+            Precision::C32 => description.stages::<c32>(self.shape, tile_size, workers),
+            Precision::C64 => description.stages::<c64>(self.shape, tile_size, workers),
+            _ => description.stages::<f64>(self.shape, tile_size, workers),
+        }
+    }
+}
+
+fn total(stages: Vec<(&'static str, Simulation)>) -> Simulation {
+    let add = |mut all: Simulation, next: Simulation| {
+        all.time += next.time;
+        all.critical_path += next.critical_path;
+        all.divided_work += next.divided_work;
+        all.tasks_on_cores += next.tasks_on_cores;
+        all.tasks_on_gpus += next.tasks_on_gpus;
+        all.bytes_copied += next.bytes_copied;
+        for (kernels, more) in
+            [(&mut all.estimated, next.estimated), (&mut all.extrapolated, next.extrapolated)]
+        {
+            kernels.extend(more);
+            kernels.sort_unstable();
+            kernels.dedup();
+        }
+        all.extrapolated.retain(|kernel| !all.estimated.contains(kernel));
+        all
+    };
+    stages.into_iter().map(|stage| stage.1).reduce(add).expect("a call has a stage")
+}
+
+type Submit = dyn for<'f> Fn(&Graph<'f, 'static>) -> Result<(), Error>;
+
+/// One of the graphs of a call, without its matrices.
+pub(crate) struct Stage {
+    name: &'static str,
+    tile_size: usize,
+    submit: Box<Submit>,
+}
+
+impl Stage {
+    pub fn new(
+        name: &'static str,
+        tile_size: usize,
+        submit: impl for<'f> Fn(&Graph<'f, 'static>) -> Result<(), Error> + 'static,
+    ) -> Self {
+        Self { name, tile_size, submit: Box::new(submit) }
     }
 
-    fn submit_in<T: Element>(self, flow: &Graph<'_, '_>) -> Result<(), Error> {
-        let form = Description::of(self.routine).form();
-        let a = flow.blank::<T>(self.shape, form.terms())?;
-        let terms = Terms { owners: Owners::Diagonal, ..Terms::default() };
-        let blocks = form.block_shape::<T>(self.shape, Some(flow.tile_size));
-        let blocks = blocks.map(|shape| flow.blank(shape, terms)).transpose()?;
-        for swaps in TiledFactor::submit(flow, form, &a, blocks)?.swaps {
-            flow.submit(tilework_runtime::Task::new("pivots", swaps.data.read(), |_| ()));
-        }
-        Ok(())
+    /// All of a factorisation.
+    pub fn factorisation<T: Element>(
+        form: &'static Form,
+        shape: [usize; 2],
+        tile_size: usize,
+    ) -> Self {
+        Self::new(form.routine.name(), tile_size, move |flow| {
+            let a = flow.blank::<T>(shape, form.terms())?;
+            let terms = Terms { owners: Owners::Diagonal, ..Terms::default() };
+            let blocks = form.block_shape::<T>(shape, Some(tile_size));
+            let blocks = blocks.map(|shape| flow.blank(shape, terms)).transpose()?;
+            for swaps in TiledFactor::submit(flow, form, &a, blocks)?.swaps {
+                flow.submit(Task::new("pivots", swaps.data.read(), |_| ()));
+            }
+            Ok(())
+        })
+    }
+
+    /// Submits the tasks, in their real order, to a flow that runs none.
+    pub fn submit(&self, placement: Placement<'_, 'static>, batch: usize, blocking: Blocking) {
+        // A matrix of too many tiles has no tasks, and its real call says why.
+        _ = (self.submit)(&Graph::dry(placement, self.tile_size, batch, blocking));
     }
 }

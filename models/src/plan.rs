@@ -175,6 +175,12 @@ routines! {
     Qr = "qr", 4.0 / 3.0;
     /// A = P·L·D·Lᴴ·Pᵀ.
     Ldl = "ldl", 1.0 / 3.0;
+    /// A·P = Q·R.
+    QrPivoted = "qr-pivoted", 4.0 / 3.0;
+    /// A = V·Λ·Vᴴ. Its count is that of LAPACK's `syevd` with vectors, if nothing deflates.
+    Eigh = "eigh", 14.0 / 3.0;
+    /// A = U·Σ·Vᴴ. Its count is that of LAPACK's `gesdd` with vectors, if nothing deflates.
+    Svd = "svd", 28.0 / 3.0;
 }
 
 named! {

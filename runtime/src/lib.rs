@@ -42,7 +42,7 @@ pub use policy::PolicyChoice;
 pub use runtime::{FlowBuilder, Resources, Runtime};
 pub use simulator::{Simulation, Simulator};
 pub use tilework_models::platform::PlatformModel;
-pub use trace::{Lane, TRACE_BEGINNINGS, Trace, TracedTask};
+pub use trace::{Lane, TRACE_BEGINNINGS, Trace, TracedTask, append_trace};
 
 /// The name of the default policy for flows that have GPUs.
 pub const MIXED_POLICY: &str = "slack";

@@ -3,22 +3,28 @@
 mod batch;
 mod blas;
 mod cholesky;
+mod eigh;
 mod ldl;
 mod lu;
 mod pivoted;
 mod qr;
+mod qr_pivoted;
 mod solve;
 mod square;
+mod svd;
 
 pub use batch::*;
 pub use blas::*;
 pub use cholesky::*;
+pub use eigh::*;
 pub use ldl::*;
 pub use lu::*;
 pub use pivoted::*;
 pub use qr::*;
+pub use qr_pivoted::*;
 pub use solve::*;
 use square::square_methods;
+pub use svd::*;
 
 macro_rules! routines {
     ($(

@@ -47,7 +47,7 @@ impl<T: Element, M: AsMatrix<Entry = T>> Qr<M> {
 
     /// The min(m, n) × n matrix R, with zeros below its diagonal.
     pub fn r(&self) -> Result<Matrix<T>, Error> {
-        qr::r(self.inner.factors())
+        self.inner.factors().upper_part()
     }
 
     /// The first min(m, n) columns of Q, which times [`Qr::r`] are A.

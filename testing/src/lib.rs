@@ -5,6 +5,7 @@
 mod factors;
 mod generate;
 mod residual;
+mod spectral;
 
 pub use factors::{
     cholesky_times, difference, factor_residual, least_squares_residual,
@@ -19,3 +20,4 @@ pub use residual::{
     cholesky_residual, norm_1, probe_of_solution, product, residual_from_probe, same_bits,
     solve_residual,
 };
+pub use spectral::{eigenpairs_residual, eigh_residual, pivoted_qr_residual, svd_residual};

@@ -14,7 +14,7 @@ pub(crate) fn roundoff<T: Scalar>() -> f64 {
 }
 
 /// The largest value, or NaN if there is one, which `f64::max` would hide.
-fn largest(values: impl Iterator<Item = f64>) -> f64 {
+pub(crate) fn largest(values: impl Iterator<Item = f64>) -> f64 {
     values.fold(0.0, |most, value| if value > most || value.is_nan() { value } else { most })
 }
 

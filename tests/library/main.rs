@@ -30,6 +30,7 @@ mod saved;
 mod settings;
 mod simulation;
 mod singular;
+mod spectral;
 mod statistics;
 mod untiled;
 

@@ -10,7 +10,7 @@ use tilework::runtime::PolicyChoice;
 use tilework::{
     Context, ContextBuilder, Error, Matrix, PlatformModel, Precision, Routine, Simulation,
 };
-use tilework_linalg::{Call, Description, SimulatedPlan};
+use tilework_linalg::{Call, SimulatedPlan};
 
 use self::cell::{Cell, ROUTINES, geometric_mean};
 
@@ -165,11 +165,12 @@ fn a_routine_that_has_no_gpu_kernels_says_why_named_gpus_are_left_out() {
 fn a_simulation_has_the_tasks_of_the_real_call() {
     let builder = Context::builder().tile_size(24).threads(2).policy("slack").gpus([]);
     for &routine in Routine::ALL {
-        let (context, a) = (builder.clone().build().unwrap(), Matrix::<f32>::identity(200));
-        tilework::internal::factor(&context, Description::of(routine).form(), a).unwrap();
+        let (context, mut a) = (builder.clone().build().unwrap(), Matrix::<f32>::identity(200));
+        tilework::internal::decompose(&context, routine, a.view_mut()).unwrap();
         assert_eq!(
             run(builder.clone(), &shipped("mirage"), routine, 200).tasks_on_cores,
-            context.runtime().tasks_run()
+            context.runtime().tasks_run(),
+            "{routine}"
         );
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use tilework_dense::{Matrix, Op, c32, c64};
-use tilework_linalg::{Description, Element, Engine, Factorisation, blas};
+use tilework_linalg::{Description, Element, Engine, Factorisation, Input, blas};
 use tilework_models::{Dimensions, Precision, Routine};
 
 use crate::TuneError;
@@ -81,12 +81,12 @@ impl<T: Element> Problem<T> {
 
 impl<T: Element> Workload for Problem<T> {
     fn time(&mut self, size: Dimensions, engine: &Engine) -> Result<f64, TuneError> {
-        let form = Description::of(self.routine).form();
+        let description = Description::of(self.routine);
         self.resize(size.shape())?;
         if !size.is_solve() {
-            self.refill(form.kind.part.is_some());
+            self.refill(description.input <= Input::Hermitian);
             let start = Instant::now();
-            Factorisation::new(engine.clone(), form, &mut self.a)?;
+            description.decompose(engine.clone(), self.a.view_mut())?;
             return Ok(start.elapsed().as_secs_f64());
         }
         self.refill_b([size.rows, size.vectors])?;
@@ -94,7 +94,11 @@ impl<T: Element> Workload for Problem<T> {
             Some(factors) => factors,
             None => {
                 self.refill(false);
-                Factorisation::new(engine.clone(), form, Matrix::try_from_view(self.a.view())?)?
+                Factorisation::new(
+                    engine.clone(),
+                    description.form(),
+                    Matrix::try_from_view(self.a.view())?,
+                )?
             }
         };
         let (factors, start) = (self.factors.insert(factors).factors(), Instant::now());

@@ -29,7 +29,11 @@ pub(crate) struct Wanted {
 
 /// Those of a routine, where no program says what it calls.
 pub(crate) fn usual_cases(routine: Routine) -> Vec<Wanted> {
-    let input = Description::of(routine).input;
+    let &Description { input, forms, .. } = Description::of(routine);
+    // Without a form, it takes several times as long as a factorisation, and has no solves.
+    if forms.is_empty() {
+        return Vec::new();
+    }
     let oblong =
         TALL.into_iter().chain(WIDE).map(Dimensions::of).filter(|_| input >= Input::Square);
     let solves =

@@ -6,9 +6,10 @@
  *     LAPACKE_dgetrf       LAPACKE's: the layout first, and `info` returned
  *     LAPACKE_dgetrf_work  the same with LAPACK's workspace arguments, and no search for NaN
  *
- * For c and z, orgqr and ormqr are named ungqr and unmqr, and each sy routine has a Hermitian twin,
- * such as zhetrf. A program that includes lapack.h or lapacke.h needs nothing from here. If it
- * includes both, theirs must come first. */
+ * For c and z, orgqr and ormqr are named ungqr and unmqr. The sy routines that factor have Hermitian
+ * twins, such as zhetrf, and those for eigenvalues are Hermitian alone, such as zheevd. A program that
+ * includes lapack.h or lapacke.h needs nothing from here. If it includes both, theirs must come
+ * first. */
 
 #ifndef TILEWORK_LAPACK_H
 #define TILEWORK_LAPACK_H
@@ -81,12 +82,60 @@ typedef double _Complex tilework_complex_double;
     TILEWORK_INDEFINITE(PLAIN, WORK, zhe, tilework_complex_double)            \
     TILEWORK_ROUTINES(PLAIN, WORK, z, zungqr, zunmqr, tilework_complex_double)
 
+/* The routines for eigenvalues, singular values and rank. R is the real type, and F a real scalar. */
+#define TILEWORK_SYEV(C, N, F, T, R) C jobz, C uplo, N n, T *a, N lda, R *w
+#define TILEWORK_SYEVR(C, N, F, T, R)                                                              \
+    C jobz, C range, C uplo, N n, T *a, N lda, F(R) vl, F(R) vu, N il, N iu, F(R) abstol, int32_t *m, \
+        R *w, T *z, N ldz, int32_t *isuppz
+#define TILEWORK_SYGVD(C, N, F, T, R) N itype, C jobz, C uplo, N n, T *a, N lda, T *b, N ldb, R *w
+#define TILEWORK_GESVD(C, N, F, T, R) C jobu, C jobvt, N m, N n, T *a, N lda, R *s, T *u, N ldu, T *vt, N ldvt
+#define TILEWORK_GESDD(C, N, F, T, R) C jobz, N m, N n, T *a, N lda, R *s, T *u, N ldu, T *vt, N ldvt
+#define TILEWORK_GELSD(C, N, F, T, R) \
+    N m, N n, N nrhs, T *a, N lda, T *b, N ldb, R *s, F(R) rcond, int32_t *rank
+#define TILEWORK_GELSY(C, N, F, T, R) \
+    N m, N n, N nrhs, T *a, N lda, T *b, N ldb, int32_t *jpvt, F(R) rcond, int32_t *rank
+#define TILEWORK_GEQP3(C, N, F, T, R) N m, N n, T *a, N lda, int32_t *jpvt, T *tau
+#define TILEWORK_PSTRF(C, N, F, T, R) C uplo, N n, T *a, N lda, int32_t *piv, int32_t *rank, F(R) tol
+
+/* Their workspaces. What is in COMPLEX(…) is there for c and z alone. */
+#define TILEWORK_FIXED(N, T, R, COMPLEX) T *work, N lwork COMPLEX(, R *rwork)
+#define TILEWORK_FIXED_INTEGERS(N, T, R, COMPLEX) TILEWORK_FIXED(N, T, R, COMPLEX), int32_t *iwork
+#define TILEWORK_SIZED(N, T, R, COMPLEX) T *work, N lwork COMPLEX(, R *rwork, N lrwork), int32_t *iwork, N liwork
+#define TILEWORK_REALS(N, T, R, COMPLEX) R *work
+#define TILEWORK_WITH(...) __VA_ARGS__
+#define TILEWORK_WITHOUT(...)
+#define TILEWORK_SUPERB(R) , R *superb
+
+/* The last argument gives what the plain LAPACKE form has in place of the workspace. */
+#define TILEWORK_SPECTRAL(FORM, p, sy, T, R, COMPLEX)                                        \
+    FORM(sy##ev, TILEWORK_SYEV, TILEWORK_FIXED, T, R, COMPLEX, TILEWORK_WITHOUT)             \
+    FORM(sy##evd, TILEWORK_SYEV, TILEWORK_SIZED, T, R, COMPLEX, TILEWORK_WITHOUT)            \
+    FORM(sy##evr, TILEWORK_SYEVR, TILEWORK_SIZED, T, R, COMPLEX, TILEWORK_WITHOUT)           \
+    FORM(sy##gvd, TILEWORK_SYGVD, TILEWORK_SIZED, T, R, COMPLEX, TILEWORK_WITHOUT)           \
+    FORM(p##gesvd, TILEWORK_GESVD, TILEWORK_FIXED, T, R, COMPLEX, TILEWORK_SUPERB)           \
+    FORM(p##gesdd, TILEWORK_GESDD, TILEWORK_FIXED_INTEGERS, T, R, COMPLEX, TILEWORK_WITHOUT) \
+    FORM(p##gelsd, TILEWORK_GELSD, TILEWORK_FIXED_INTEGERS, T, R, COMPLEX, TILEWORK_WITHOUT) \
+    FORM(p##gelsy, TILEWORK_GELSY, TILEWORK_FIXED, T, R, COMPLEX, TILEWORK_WITHOUT)          \
+    FORM(p##geqp3, TILEWORK_GEQP3, TILEWORK_FIXED, T, R, COMPLEX, TILEWORK_WITHOUT)          \
+    FORM(p##pstrf, TILEWORK_PSTRF, TILEWORK_REALS, T, R, COMPLEX, TILEWORK_WITHOUT)
+
+#define TILEWORK_DECLARE_SPECTRAL(FORM)                                           \
+    TILEWORK_SPECTRAL(FORM, s, ssy, float, float, TILEWORK_WITHOUT)               \
+    TILEWORK_SPECTRAL(FORM, d, dsy, double, double, TILEWORK_WITHOUT)             \
+    TILEWORK_SPECTRAL(FORM, c, che, tilework_complex_float, float, TILEWORK_WITH) \
+    TILEWORK_SPECTRAL(FORM, z, zhe, tilework_complex_double, double, TILEWORK_WITH)
+
 #ifndef LAPACK_H
 #define TILEWORK_FORTRAN(name, ARGUMENTS, T) \
     void name##_(ARGUMENTS(const char *, const int32_t *, T), int32_t *info);
 #define TILEWORK_FORTRAN_WORK(name, ARGUMENTS, T) \
     void name##_(ARGUMENTS(const char *, const int32_t *, T), T *work, const int32_t *lwork, int32_t *info);
 TILEWORK_DECLARE(TILEWORK_FORTRAN, TILEWORK_FORTRAN_WORK)
+#define TILEWORK_ADDRESS(R) const R *
+#define TILEWORK_FORTRAN_SPECTRAL(name, ARGUMENTS, WORKSPACE, T, R, COMPLEX, PLAIN) \
+    void name##_(ARGUMENTS(const char *, const int32_t *, TILEWORK_ADDRESS, T, R),  \
+                 WORKSPACE(const int32_t *, T, R, COMPLEX), int32_t *info);
+TILEWORK_DECLARE_SPECTRAL(TILEWORK_FORTRAN_SPECTRAL)
 #endif
 
 #ifndef _LAPACKE_H_
@@ -97,6 +146,11 @@ TILEWORK_DECLARE(TILEWORK_FORTRAN, TILEWORK_FORTRAN_WORK)
     int32_t LAPACKE_##name(int layout, ARGUMENTS(char, int32_t, T)); \
     int32_t LAPACKE_##name##_work(int layout, ARGUMENTS(char, int32_t, T), T *work, int32_t lwork);
 TILEWORK_DECLARE(TILEWORK_LAPACKE, TILEWORK_LAPACKE_WORK)
+#define TILEWORK_LAPACKE_SPECTRAL(name, ARGUMENTS, WORKSPACE, T, R, COMPLEX, PLAIN)             \
+    int32_t LAPACKE_##name(int layout, ARGUMENTS(char, int32_t, TILEWORK_WITH, T, R) PLAIN(R)); \
+    int32_t LAPACKE_##name##_work(int layout, ARGUMENTS(char, int32_t, TILEWORK_WITH, T, R),    \
+                                  WORKSPACE(int32_t, T, R, COMPLEX));
+TILEWORK_DECLARE_SPECTRAL(TILEWORK_LAPACKE_SPECTRAL)
 #endif
 
 #ifdef __cplusplus

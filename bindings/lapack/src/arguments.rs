@@ -4,9 +4,10 @@
 use std::cell::Cell;
 use std::ffi::c_char;
 use std::marker::PhantomData;
+use std::ops::RangeInclusive;
 use std::slice;
 
-use tilework::{Element, Error, Layout, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangle};
+use tilework::{Element, Error, Layout, MatrixMut, MatrixRef, Op, Scalar, Side, Triangle};
 use tilework_linalg::Short;
 use tilework_linalg::lapack::{has_nan, rows_of};
 
@@ -38,7 +39,7 @@ pub type Number = Value<Int>;
 
 impl Letter {
     #[inline(always)]
-    fn choose<C: Copy>(self, choices: &[(u8, C)]) -> Result<C, Stop> {
+    pub fn choose<C: Copy>(self, choices: &[(u8, C)]) -> Result<C, Stop> {
         let letter = self.value.to_ne_bytes()[0].to_ascii_uppercase();
         let choice = choices.iter().find(|choice| choice.0 == letter);
         choice.map(|choice| choice.1).ok_or(Stop::Argument(self.position))
@@ -66,6 +67,12 @@ impl Letter {
     }
 }
 
+impl<V: Copy> Value<&V> {
+    pub fn copied(self) -> Value<V> {
+        Value { value: *self.value, position: self.position }
+    }
+}
+
 impl Number {
     #[inline(always)]
     pub fn size(self) -> Result<usize, Stop> {
@@ -74,7 +81,12 @@ impl Number {
 
     #[inline(always)]
     pub fn size_up_to(self, most: usize) -> Result<usize, Stop> {
-        let size = usize::try_from(self.value).ok().filter(|&size| size <= most);
+        self.size_within(0..=most)
+    }
+
+    #[inline(always)]
+    pub fn size_within(self, sizes: RangeInclusive<usize>) -> Result<usize, Stop> {
+        let size = usize::try_from(self.value).ok().filter(|size| sizes.contains(size));
         size.ok_or(Stop::Argument(self.position))
     }
 }
@@ -173,8 +185,8 @@ pub struct Strided<'a, T>(pub Array<'a, T>, pub Number, pub &'a Outputs<T>);
 /// A matrix whose leading dimension has been checked. A workspace query must not touch it.
 pub struct Shaped<'a, T> {
     array: Array<'a, T>,
-    layout: Layout,
-    is_empty: bool,
+    shape: [usize; 2],
+    strides: [isize; 2],
     outputs: &'a Outputs<T>,
 }
 
@@ -183,13 +195,13 @@ impl<'a, T> Strided<'a, T> {
     pub fn shaped(self, rows: usize, cols: usize) -> Result<Shaped<'a, T>, Stop> {
         let Self(array, Value { value, position }, outputs) = self;
         let stride = value as isize;
-        let layout = match array.conventions.order {
+        let strides = match array.conventions.order {
             Order::Columns if stride < rows.max(1) as isize => Err(Stop::Argument(position)),
-            Order::Columns => Ok(Layout::strided(rows, cols, 1, stride)),
+            Order::Columns => Ok([1, stride]),
             Order::Rows if stride < cols as isize => Err(Stop::RowStride(position)),
-            Order::Rows => Ok(Layout::strided(rows, cols, stride, 1)),
+            Order::Rows => Ok([stride, 1]),
         }?;
-        Ok(Shaped { array, layout, is_empty: rows == 0 || cols == 0, outputs })
+        Ok(Shaped { array, shape: [rows, cols], strides, outputs })
     }
 }
 
@@ -198,22 +210,46 @@ impl<'a, T: Element> Shaped<'a, T> {
     #[inline(always)]
     pub fn read(self, part: Option<Triangle>) -> Result<MatrixRef<'a, T>, Stop> {
         // SAFETY: the promise of `Array::new`.
-        let a = unsafe { MatrixRef::from_raw_parts(self.array.start(self.is_empty)?, self.layout) };
+        let a = unsafe {
+            MatrixRef::from_raw_parts(self.array.start(self.shape.contains(&0))?, self.layout())
+        };
         self.array.refuse_nan(a, part).map(|()| a)
     }
 
     #[inline(always)]
     pub fn write(self, part: Option<Triangle>) -> Result<MatrixMut<'a, T>, Stop> {
-        let (first, Outputs([last, earlier])) = (self.array.start(self.is_empty)?, self.outputs);
-        earlier.set(last.replace(Some((first, self.layout, part))));
-        // SAFETY: the promise of `Array::new`, and the leading dimension keeps the entries apart.
-        let a = unsafe { MatrixMut::from_raw_parts(first, self.layout) };
+        let a = self.exclusive(part)?;
         self.array.refuse_nan(a.view(), part).map(|()| a)
+    }
+
+    /// For a matrix that is not read.
+    #[inline(always)]
+    pub fn output(self) -> Result<MatrixMut<'a, T>, Stop> {
+        self.exclusive(None)
+    }
+
+    pub fn first_columns(self, count: usize) -> Self {
+        Self { shape: [self.shape[0], count.min(self.shape[1])], ..self }
+    }
+
+    #[inline(always)]
+    fn layout(&self) -> Layout {
+        Layout::strided(self.shape[0], self.shape[1], self.strides[0], self.strides[1])
+    }
+
+    /// Its callers give `self` up.
+    #[inline(always)]
+    fn exclusive(&self, part: Option<Triangle>) -> Result<MatrixMut<'a, T>, Stop> {
+        let (first, Outputs([last, earlier, earliest])) =
+            (self.array.start(self.shape.contains(&0))?, self.outputs);
+        earliest.set(earlier.replace(last.replace(Some((first, self.layout(), part)))));
+        // SAFETY: the promise of `Array::new`, and the leading dimension keeps the entries apart.
+        Ok(unsafe { MatrixMut::from_raw_parts(first, self.layout()) })
     }
 }
 
-/// The matrices that a call writes. No routine has more than two.
-pub struct Outputs<T>([Cell<Option<Output<T>>>; 2]);
+/// The matrices that a call writes. No routine has more than three.
+pub struct Outputs<T>([Cell<Option<Output<T>>>; 3]);
 
 type Output<T> = (*mut T, Layout, Option<Triangle>);
 
@@ -238,31 +274,4 @@ impl<T: Element> Outputs<T> {
 /// A product, so that both parts of a complex number are NaN.
 pub fn nan<T: Scalar>() -> T {
     T::from_f64(f64::NAN) * T::from_f64(f64::NAN)
-}
-
-/// `work` and `lwork`, in the forms that have them. Only the first entry is ever written.
-pub struct Workspace<'a, T>(pub Option<(Array<'a, T>, Number)>);
-
-impl<T: Element> Workspace<'_, T> {
-    /// Answers a query, or else checks the length and runs the routine. The lengths are LAPACK's,
-    /// because callers hand the same workspace to its other routines.
-    #[inline(always)]
-    pub fn run(self, [least, best]: [usize; 2], routine: impl FnOnce() -> Outcome) -> Outcome {
-        let Some((work, len)) = self.0 else { return routine() };
-        let is_query = len.value == -1;
-        if !is_query && (len.value as isize) < least.max(1) as isize {
-            return Err(Stop::Argument(len.position));
-        }
-        work.start(false)?;
-        let outcome = if is_query { Ok(()) } else { routine() };
-        work.output(1)?[0] = at_least(best.min(1 << 30).max(least).max(1));
-        outcome
-    }
-}
-
-/// In single precision, the nearest number could be too small.
-fn at_least<T: Scalar>(len: usize) -> T {
-    let nearest = T::from_f64(len as f64);
-    let is_short = nearest.re().widen() < len as f64;
-    if is_short { T::from_f64((len as f32).next_up().into()) } else { nearest }
 }

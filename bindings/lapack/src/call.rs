@@ -40,6 +40,10 @@ pub fn run<T: Element>(
     let (conventions, outputs) = (Conventions { order, refuses_nan }, Outputs::new());
     let info = match catch_unwind(AssertUnwindSafe(|| routine(conventions, &outputs))) {
         Ok(Ok(())) => return 0,
+        Ok(Err(Stop::NotFinite(info))) => {
+            outputs.fill_with_nan();
+            return info;
+        }
         Ok(Err(stop)) => report(name, interface, stop),
         // The panic has printed its message.
         Err(_) => FAILURE,
@@ -62,7 +66,8 @@ fn report(name: &str, interface: Interface, stop: Stop) -> Int {
         }
         Stop::RowStride(position) => handlers::lapacke(name, "_work", info(position)),
         Stop::Nan(position) => info(position),
-        Stop::ZeroPivot(index)
+        Stop::NotFinite(info) => info,
+        Stop::Info(index)
         | Stop::Failed(
             Error::NotPositiveDefinite { minor: index, .. } | Error::Singular { index, .. },
         ) => index as Int,

@@ -15,10 +15,19 @@ pub fn engine<T: Element>(
     routine: Routine,
     a: MatrixRef<'_, T>,
 ) -> Result<Cow<'static, Engine>, Error> {
+    lent::<T>(routine, [a.rows(), a.cols()])
+}
+
+/// The same for any shape.
+pub fn engine_for<T: Element>(routine: Routine, shape: [usize; 2]) -> Result<Engine, Error> {
+    lent::<T>(routine, shape).map(Cow::into_owned)
+}
+
+#[inline(always)]
+fn lent<T: Element>(routine: Routine, shape: [usize; 2]) -> Result<Cow<'static, Engine>, Error> {
     // Few programs look for a negative `info`, so a bad setting must not cost them their answers.
     static CONTEXT: OnceRef<'static, Context> = OnceRef::new();
     let context = CONTEXT.get_or_init(|| Context::shared().unwrap_or_else(without_settings));
-    let shape = [a.rows(), a.cols()];
     match internal::lent_engine(context, routine, T::PRECISION, shape) {
         // That a GPU is missing shows only when a call wants it.
         Err(error @ Error::Gpu { .. }) => {
@@ -65,7 +74,7 @@ pub fn invert<T: Element>(
     list_swaps: impl FnOnce(&mut Short<usize>) -> Outcome,
 ) -> Outcome {
     if let Some(index) = (0..a.rows()).find(|&i| a[(i, i)].is_zero()) {
-        return Err(Stop::ZeroPivot(index + 1));
+        return Err(Stop::Info(index + 1));
     }
     let mut swaps = Short::new();
     list_swaps(&mut swaps)?;

@@ -4,9 +4,10 @@ use tilework::{Element, MatrixMut, Routine, Symmetry, Triangle};
 use tilework_linalg::ldl;
 
 use crate::Int;
-use crate::arguments::{Array, Letter, Number, Strided, Workspace};
+use crate::arguments::{Array, Letter, Number, Strided};
 use crate::engine::engine;
 use crate::stop::{Outcome, Stop};
+use crate::workspace::Workspace;
 
 /// A zero pivot fails it only after the factors and the pivots are complete.
 fn factor<T: Element>(
@@ -15,7 +16,7 @@ fn factor<T: Element>(
     pivots: &mut [Int],
 ) -> Outcome {
     let singular = ldl::sytrf(&*engine(Routine::Ldl, a.view())?, stored, a, pivots)?;
-    singular.map_or(Ok(()), |index| Err(Stop::ZeroPivot(index)))
+    singular.map_or(Ok(()), |index| Err(Stop::Info(index)))
 }
 
 pub fn sytrf<T: Element>(

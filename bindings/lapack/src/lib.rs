@@ -10,19 +10,23 @@
 mod arguments;
 mod call;
 mod cholesky;
+mod eigh;
 mod engine;
 #[allow(unsafe_code)]
 mod handlers;
 mod ldl;
 mod lu;
+mod pivoted;
 mod qr;
 #[cfg(routing)]
 #[allow(unsafe_code)]
 #[macro_use]
 mod routing;
 mod stop;
+mod svd;
 #[allow(unsafe_code)]
 mod symbols;
+mod workspace;
 
 /// LAPACK's `INTEGER`.
 type Int = i32;

@@ -5,9 +5,10 @@ use tilework_linalg::lu::FORM;
 use tilework_linalg::{Factors, Short};
 
 use crate::Int;
-use crate::arguments::{Array, Letter, Number, Strided, Workspace};
+use crate::arguments::{Array, Letter, Number, Strided};
 use crate::engine::{factor, invert, solve};
 use crate::stop::Outcome;
+use crate::workspace::Workspace;
 
 /// A zero pivot fails it only after the factors and the pivots are complete.
 #[inline]

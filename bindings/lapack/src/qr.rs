@@ -4,9 +4,10 @@ use tilework::{Element, Routine, Side};
 use tilework_linalg::lapack::{self, Reflectors};
 use tilework_linalg::qr::FORM;
 
-use crate::arguments::{Array, Letter, Number, Strided, Workspace, nan};
+use crate::arguments::{Array, Letter, Number, Strided, nan};
 use crate::engine::{engine, factor};
 use crate::stop::Outcome;
+use crate::workspace::Workspace;
 
 /// LAPACK's block size, and the room for its T, which its best workspaces follow.
 const BLOCK: usize = 32;

@@ -31,7 +31,14 @@ pub fn exception(error: Error, position: Vec<usize>) -> PyErr {
         Error::PivotGrowth { column, growth, .. } => {
             PivotGrowthError::new_err((column, position, growth))
         }
-        Error::NotFinite { .. } | Error::DrownedRow { .. } => LinAlgError::new_err(message),
+        Error::NotFinite { .. } | Error::DrownedRow { .. } | Error::NoConvergence { .. } => {
+            match position.is_empty() {
+                true => LinAlgError::new_err(message),
+                false => {
+                    LinAlgError::new_err(format!("{message}, in matrix {position:?} of the stack"))
+                }
+            }
+        }
         Error::NotSquare { .. } | Error::Shape { .. } | Error::Setting { .. } => {
             PyValueError::new_err(message)
         }

@@ -10,6 +10,7 @@ mod least_squares;
 mod passes;
 mod records;
 mod signals;
+mod spectral;
 mod stack;
 mod system;
 mod tuning;
@@ -31,6 +32,8 @@ mod _native {
     use crate::least_squares::{fit, least_squares};
     #[pymodule_export]
     use crate::passes::{all_finite, clear_outside, copy};
+    #[pymodule_export]
+    use crate::spectral::{eigh, pseudo_inverse, qr_pivoted, svd};
     #[pymodule_export]
     use crate::system::{determinant, invert_system, solve_system};
     #[pymodule_export]

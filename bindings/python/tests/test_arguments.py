@@ -103,7 +103,6 @@ def test_a_doubtful_solution_warns_at_the_callers_line():
 @pytest.mark.parametrize(
     "error, words, call",
     [
-        (NotImplementedError, "pivoting", lambda: tilework.qr(A, pivoting=True)),
         (NotImplementedError, "lwork", lambda: tilework.qr(A, lwork=100)),
         (ValueError, "mode", lambda: tilework.qr(A, mode="reduced")),
         (ValueError, "assume_a", lambda: tilework.solve(A, B, assume_a="toeplitz")),
@@ -119,7 +118,7 @@ def test_a_doubtful_solution_warns_at_the_callers_line():
         (ValueError, "masked", lambda: tilework.inv(np.ma.masked_less(A, 3))),
         (TypeError, "dense array", lambda: tilework.inv(scipy.sparse.eye_array(2))),
         (TypeError, "numbers", lambda: tilework.inv([["1", "2"], ["3", "4"]])),
-        (ValueError, "routine", lambda: tilework.tile_size(10, "svd")),
+        (ValueError, "routine", lambda: tilework.tile_size(10, "schur")),
         (ValueError, "-1", lambda: tilework.tile_size(-1)),
         (ValueError, "budget", lambda: tilework.tune(budget=-1)),
         (OSError, "cannot write", lambda: tilework.tune(output="/")),

@@ -22,7 +22,7 @@ from support import (
 import tilework
 
 NAMES = "cholesky cho_factor cho_solve lu_factor lu_solve qr".split()
-NAMES += "solve solve_triangular lstsq inv det".split()
+NAMES += "solve solve_triangular lstsq inv det eigh eigvalsh svd svdvals pinv pinvh".split()
 
 
 def agree(name, rng, *arrays, **options):

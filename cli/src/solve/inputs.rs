@@ -21,10 +21,7 @@ pub fn read_system(
     let (a_path, mut for_a) = (a_input.path.display(), budget.clone());
     let mut a = read(a_input, share, budget, COPIES_TO_FACTOR)?;
     let Some(b_input) = b_input else {
-        tell(a_input, &a);
-        if let Some(question) = &a.may_have_header {
-            return Err(a_input.failure(question.error(a_input.path)));
-        }
+        settle_alone(a_input, &a)?;
         // A matrix of no columns takes no memory, however many rows it has.
         let b = Bytes::of_matrix::<c64>(a.shape.0, COPIES_OF_B as usize);
         let refusal = |why| Failure::data(format!("{a_path}: b = A·1 {why}"));
@@ -65,6 +62,20 @@ pub fn read_system(
         };
     }
     Ok((a, Some(b)))
+}
+
+/// All of a matrix that has no right-hand side.
+pub fn read_alone(input: Input, budget: &mut Budget) -> Result<Reading, Failure> {
+    let a = read(input, [Cyclic::ALL; 2], budget, COPIES_TO_FACTOR)?;
+    settle_alone(input, &a).map(|()| a)
+}
+
+/// Without a second file, nothing tells whether a first row of numbers is a header.
+fn settle_alone(input: Input, a: &Reading) -> Result<(), Failure> {
+    tell(input, a);
+    a.may_have_header
+        .as_ref()
+        .map_or(Ok(()), |question| Err(input.failure(question.error(input.path))))
 }
 
 fn mismatch_cure(rows: usize, b_rows: usize, b_cols: usize) -> &'static str {

@@ -25,6 +25,7 @@ impl clap::ValueEnum for Method {
     fn value_variants<'a>() -> &'a [Self] {
         static ALL: LazyLock<Vec<Method>> = LazyLock::new(|| {
             let mut routines = DESCRIPTIONS.to_vec();
+            routines.retain(|routine| !routine.forms.is_empty());
             routines.sort_by_key(|routine| routine.input);
             let routines = routines.into_iter().map(|it| Some(it.routine));
             [None].into_iter().chain(routines).map(Method).collect()

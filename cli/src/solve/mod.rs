@@ -19,12 +19,13 @@ use tilework_linalg::Inertia;
 use crate::Failure;
 use crate::memory::Budget;
 use crate::report::Report;
+pub(crate) use inputs::read_alone;
 pub use meaning::Input;
 use method::{Method, System};
 pub use solver::{Coefficients, Fault, Fit, Keeper, Solution};
 use verdict::RightSide;
 
-const MATRIX: Kind =
+pub(crate) const MATRIX: Kind =
     Kind { name: "a matrix of numbers alone", is_in: tilework_formats::holds_only_a_matrix };
 
 #[derive(clap::Args)]

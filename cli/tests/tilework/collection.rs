@@ -129,3 +129,24 @@ fn rectangular_matrices_give_their_ranks_by_qr() {
         }
     });
 }
+
+#[needs(shared)]
+#[test]
+fn every_matrix_has_its_singular_values_and_a_symmetric_one_its_eigenvalues() {
+    for_each(&["spd", "hpd", "general", "indefinite", "singular", "tall", "wide"], |listed| {
+        let Listed { file, sandbox, condition, rank, .. } = listed;
+        let report = sandbox.json("svd a --left u.npy");
+        assert!(number(&report, "residual") < RESIDUAL_BOUND, "{file}");
+        assert!(rank.is_none_or(|rank| rank == number(&report, "rank")), "{file}");
+        let known = condition.filter(|&condition| condition < 1e11);
+        assert!(
+            known.is_none_or(|known| (number(&report, "condition") / known - 1.0).abs() < 1e-3),
+            "{file}"
+        );
+    });
+    for_each(&["spd", "hpd", "indefinite"], |Listed { file, sandbox, failing_minor, .. }| {
+        let report = sandbox.json("eigh a --vectors v.npy");
+        assert!(number(&report, "residual") < RESIDUAL_BOUND, "{file}");
+        assert_eq!(number(&report, "negative") > 0.0, failing_minor.is_some(), "{file}");
+    });
+}

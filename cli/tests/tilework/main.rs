@@ -13,6 +13,7 @@ mod pairs;
 mod query;
 mod simulate;
 mod solve;
+mod spectra;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -117,7 +118,7 @@ fn a_bad_command_line_exits_with_2_and_names_the_fault() {
         ("query", "--n"),
         ("query --n ten", "ten"),
         ("query --n 9 --precision f16", "the choices are f32, f64, c32, c64"),
-        ("bench --n 9 --routine svd", "unknown routine `svd`"),
+        ("bench --n 9 --routine schur", "unknown routine `schur`"),
         ("bench --n 9 --policy fair", "lws"),
         ("bench --n 9 --nb 0", "--nb"),
         ("bench --n 9 --cores 0", "--cores"),

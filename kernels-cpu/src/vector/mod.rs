@@ -31,8 +31,11 @@ mod narrow;
 #[allow(unsafe_code)]
 mod packing;
 #[allow(unsafe_code)]
+mod passes;
+#[allow(unsafe_code)]
 mod reflectors;
 mod scalar;
+mod secular;
 pub mod set;
 #[allow(unsafe_code)]
 pub mod simd;
@@ -40,6 +43,10 @@ pub mod simd;
 mod small;
 #[allow(unsafe_code)]
 mod substitution;
+#[allow(unsafe_code)]
+mod sweeps;
+#[allow(unsafe_code)]
+mod thin;
 mod triangular;
 #[allow(unsafe_code)]
 mod trsv;

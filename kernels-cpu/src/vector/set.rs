@@ -4,15 +4,17 @@ use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Trian
 
 use super::gemv::Start;
 use super::packing::{Packing, pack};
+use super::passes::{self, Vectors, pass};
 use super::simd::SimdOf;
 use super::{dots, gemm, gemv, interleaved, level1, lines, narrow, packing, reflectors};
-use super::{small, substitution, triangular, unpacked};
+use super::{small, substitution, sweeps, thin, triangular, unpacked};
 use crate::bunch_kaufman::{Step, Storage};
 use crate::fallback;
 use crate::kernels::{
     Breakdown, Join, Kernels, Operand, Order, Product, has_safe_reciprocals, order,
 };
 use crate::parameters::Parameters;
+use crate::reductions::{ReductionKernels, Sweeps, Term};
 use crate::small::SmallKernels;
 use crate::strides::{has_contiguous_columns, has_contiguous_rows, has_lines};
 use crate::summation::pairwise;
@@ -143,6 +145,10 @@ impl<S: SimdOf<T>, T: Scalar> Kernels<T> for Vectorised<S> {
         triangular::pack_triangular(self.0, l, into, self.1.stores);
     }
 
+    fn reductions(&self) -> &dyn ReductionKernels<T> {
+        self
+    }
+
     fn small(&self) -> Option<&dyn SmallKernels<T>> {
         if const { S::HAS_MASKS } { Some(self) } else { None }
     }
@@ -178,5 +184,68 @@ impl<S: SimdOf<T>, T: Scalar> SmallKernels<T> for Vectorised<S> {
         order: &mut [usize],
     ) -> Option<usize> {
         small::symmetric::pivoted_cholesky(self.0, a, tolerance, order)
+    }
+}
+
+impl<S: SimdOf<T>, T: Scalar> ReductionKernels<T> for Vectorised<S> {
+    fn dot(&self, x: &[T], y: &[T]) -> T {
+        passes::dot(self.0, x, y)
+    }
+
+    fn axpby(&self, alpha: T, x: &[T], beta: T, y: &mut [T]) {
+        passes::axpby(self.0, alpha, x, beta, y);
+    }
+
+    fn multiply(&self, a: MatrixMut<'_, T>, x: &[T], y: &mut [T]) {
+        pass::<S, T, 0, true, false, false>(self.0, (a, 0), Vectors { x, y, ..Vectors::none() });
+    }
+
+    fn update(&self, a: MatrixMut<'_, T>, terms: &[Term<'_, T>], z_y: Option<(&[T], &mut [T])>) {
+        let (s, a, has_dots) = (self.0, (a, 0), z_y.is_some());
+        let (z, dots) = z_y.unwrap_or_default();
+        let vectors = Vectors { terms, z, dots, ..Vectors::none() };
+        match (terms.len(), has_dots) {
+            (0, false) => {}
+            (0, true) => pass::<S, T, 0, false, true, false>(s, a, vectors),
+            (1, false) => pass::<S, T, 1, false, false, false>(s, a, vectors),
+            (1, true) => pass::<S, T, 1, false, true, false>(s, a, vectors),
+            (_, false) => pass::<S, T, 2, false, false, false>(s, a, vectors),
+            (_, true) => pass::<S, T, 2, false, true, false>(s, a, vectors),
+        }
+    }
+
+    fn update_hermitian(
+        &self,
+        a: (MatrixMut<'_, T>, usize),
+        v_w: Option<Term<'_, T>>,
+        x_parts: Option<(&[T], [&mut [T]; 2])>,
+    ) {
+        let (s, has_product, [v, w]) = (self.0, x_parts.is_some(), v_w.unwrap_or_default());
+        let (x, [y, dots]) = x_parts.unwrap_or_default();
+        let vectors = Vectors { terms: &[[v, w], [w, v]], x, y, z: x, dots };
+        match (v_w.is_some(), has_product) {
+            (false, false) => {}
+            (false, true) => {
+                pass::<S, T, 0, true, true, true>(s, a, Vectors { terms: &[], ..vectors })
+            }
+            (true, false) => pass::<S, T, 2, false, false, true>(s, a, vectors),
+            (true, true) => pass::<S, T, 2, true, true, true>(s, a, vectors),
+        }
+    }
+
+    fn thin_product(&self, product: Product<'_, T>, c: MatrixMut<'_, T>) {
+        let [m, n, _] = product.shape(&c);
+        let whole = n / S::WIDTH * S::WIDTH;
+        let (own, (left, right)) = (product.block(0..m, 0..whole), c.split_cols(whole));
+        if thin::suits::<S, T>(&own, &left) {
+            thin::product(self.0, own, left)
+        } else {
+            self.gemm(own, left)
+        }
+        self.gemm(product.block(0..m, whole..n), right);
+    }
+
+    fn apply_sweeps(&self, sweeps: Sweeps<'_, T>, z: MatrixMut<'_, T>, checkpoint: fn()) {
+        sweeps::apply(self.0, sweeps, z, checkpoint);
     }
 }

@@ -1,7 +1,7 @@
 //! Retrying with a growing addition to the diagonal.
 
 use num_traits::Float;
-use tilework_dense::{AsMatrixMut, MatrixMut, Real};
+use tilework_dense::{AsMatrixMut, MatrixMut, Real, Triangle};
 
 use super::LOWER;
 use crate::checks::{self, shape};
@@ -25,7 +25,7 @@ pub fn with_jitter<T: Element, M: AsMatrixMut<Entry = T>>(
         let mut view = a.as_matrix_mut();
         fill(view.view_mut());
         if may_be_input {
-            checks::finite_lower("the matrix", view.view())?;
+            checks::finite_triangle("the matrix", view.view(), Triangle::Lower)?;
         }
         let most = (0..n).map(|i| view[(i, i)].re().abs().widen()).fold(0.0, f64::max);
         (0..n).for_each(|i| view[(i, i)] += T::from_f64(jitter));

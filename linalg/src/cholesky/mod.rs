@@ -5,6 +5,7 @@ mod infinite;
 mod jitter;
 mod modify;
 pub mod pivoted;
+pub(crate) mod pivots;
 pub(crate) mod update;
 
 pub use jitter::with_jitter;
@@ -29,6 +30,7 @@ pub(crate) const ROUTINE: Description = Description {
     purpose: "For a symmetric or Hermitian positive definite matrix",
     input: Input::Definite,
     forms: &[&LOWER, &UPPER],
+    matrices: 1.0,
     tiles: TileRule {
         whole_flops: 12e6,
         per_root: 5.0,

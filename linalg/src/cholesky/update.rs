@@ -18,7 +18,7 @@ pub(crate) fn update<T: Element>(
 ) -> Result<(), Error> {
     absorb_all(engine, l.view_mut(), narrowed(engine, x)?, Order::Forwards)?;
     // An overflow anywhere in a row reaches its diagonal or stays below it.
-    checks::finite_lower("the updated factor", l.view())
+    checks::finite_triangle("the updated factor", l.view(), Triangle::Lower)
 }
 
 /// L ← the factor of L·Lᴴ − X·Xᴴ, by LINPACK's method, which knows before it changes L whether
@@ -159,7 +159,7 @@ fn narrowed<T: Element>(engine: &Engine, x: Matrix<T>) -> Result<Matrix<T>, Erro
         return Ok(x);
     }
     let factorisation = Factorisation::new(engine.clone(), &qr::FORM, adjoint(x.view())?)?;
-    adjoint(qr::r(factorisation.factors())?.view())
+    adjoint(factorisation.factors().upper_part()?.view())
 }
 
 fn adjoint<T: Element>(a: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {

@@ -11,6 +11,7 @@ use tilework_runtime::device::Residence;
 use super::{Determinant, Factors, Inversion, Sizes, TiledFactor, TiledParts, screen};
 use crate::checks::{self, NonFinite, shape};
 use crate::operators::{Action, Operators};
+use crate::simulation::Stage;
 use crate::tiles::{Graph, Launch, Terms, TilesMut};
 use crate::verdict::{ErrorModel, Verdict};
 use crate::{Call, DESCRIPTIONS, Description, Element, Engine, Error, Inertia, Symmetry};
@@ -294,8 +295,13 @@ fn factor_tiles<T: Element>(
 ) -> Result<(), Error> {
     let call = Call { routine: form.routine, precision: T::PRECISION, shape: shape(matrix.view()) };
     let (tile_size, batch) = (engine.tile_size, engine.setup.batch);
-    let dry_run = |placement: Placement<'_, '_>| {
-        call.submit(&Graph::dry(placement, tile_size, batch, engine.setup.blocking))
+    let dry_run = |placement: Placement<'_, 'static>| {
+        let usual = Description::of(form.routine).form();
+        Stage::factorisation::<T>(usual, call.shape, tile_size).submit(
+            placement,
+            batch,
+            engine.setup.blocking,
+        )
     };
     let (packs, known) = (Some((call.shape, T::PRECISION)), Some((call.setting(), &dry_run as _)));
     let is_for_gpus = Description::of(form.routine).tiles.on_gpus.is_some();

@@ -5,6 +5,7 @@
 //! checked.
 
 mod least_squares;
+mod minimum_norm;
 mod passes;
 mod qr;
 mod solver;
@@ -13,6 +14,7 @@ pub mod tiny;
 mod workspace;
 
 pub use least_squares::{Fit, fit, gels};
+pub use minimum_norm::{gelsd, gelsy};
 pub use passes::{all_finite, clear_outside, copy, has_nan, rows_of};
 pub use qr::{Reflectors, orgqr};
 pub use solver::{ELIMINATIONS, Engines, Solver, determinant, usual_forms};

@@ -78,7 +78,7 @@ pub fn all_finite<T: Element>(engine: &Engine, a: MatrixRef<'_, T>) -> Result<bo
 pub fn rows_of(part: Option<Triangle>, m: usize, j: usize) -> Range<usize> {
     match part {
         Some(Triangle::Lower) => j..m,
-        Some(Triangle::Upper) => 0..j + 1,
+        Some(Triangle::Upper) => 0..m.min(j + 1),
         None => 0..m,
     }
 }

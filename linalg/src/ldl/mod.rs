@@ -38,6 +38,7 @@ pub(crate) const ROUTINE: Description = Description {
     purpose: "For a symmetric or Hermitian matrix that is not singular",
     input: Input::Hermitian,
     forms: &[&FORMS[0][0], &FORMS[0][1], &FORMS[1][0], &FORMS[1][1]],
+    matrices: 1.0,
     // A panel needs the whole trailing matrix, which GPUs and ranks would have to send at every step.
     tiles: TileRule {
         // Nothing overlaps its panels, so other cores gain less.

@@ -74,7 +74,7 @@ impl<'a, T: Element> Columns<'a, T> {
             this.rcond = this.triangle().rcond(None)?;
         }
         if !terms.is_empty() || !is_surely_full(this.triangle(), this.rcond, (tolerance, noise))? {
-            this.rank = this.pivot(0..rank, Choice::Longest(noise))?;
+            this.rank = this.pivot_all(noise)?;
             while this.rank > 1 && this.is_last_in_doubt(noise)? {
                 this.rank -= 1;
             }
@@ -240,6 +240,17 @@ impl<'a, T: Element> Columns<'a, T> {
         let (coefficients, mut conditions) = (self.unscaled_coefficients()?, identity(rank, n)?);
         conditions.view_mut().split_cols(rank).1.copy_from(coefficients.view());
         in_original_order(Wide::new(self.engine, conditions.view())?.solve(y)?.view(), columns)
+    }
+
+    /// Takes the longest columns while they exceed `noise` and their tolerance, which is still the same for all.
+    fn pivot_all(&mut self, noise: f64) -> Result<usize, Error> {
+        /// A smaller matrix is as soon done by steps that stop at the rank.
+        const LEAST: usize = 24;
+        if self.r.rows() < LEAST {
+            return self.pivot(0..self.r.rows(), Choice::Longest(noise));
+        }
+        let Self { engine, r, c, columns, .. } = self;
+        pivoted::triangularise_all(engine, [r.view_mut(), c.view_mut()], columns, noise)
     }
 
     fn pivot(&mut self, rows: Range<usize>, choice: Choice) -> Result<usize, Error> {

@@ -1,11 +1,13 @@
 //! QR with column pivoting (Businger and Golub, 1965), which reveals the rank.
 
-use tilework_dense::{MatrixMut, MatrixRef, Real, Scalar};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Real, Scalar, Side};
 use tilework_kernels_cpu::{Kernels, householder};
 use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::join;
 
+use crate::lapack::Reflectors;
 use crate::panel::column;
+use crate::{Element, Engine, Error, qr};
 
 /// Entries in a block of columns that is worth forking.
 const FORK: usize = 1 << 16;
@@ -64,6 +66,36 @@ pub(super) fn triangularise<T: Scalar>(
         eliminate(kernels, [a.view_mut(), c.view_mut()], [k, chosen], &mut lengths);
     }
     m.min(n)
+}
+
+/// The same from the first step with [`Choice::Longest`], for columns of one tolerance, in a matrix with no more
+/// rows than those. It makes all steps at once, and then clears what the single ones would have.
+pub(super) fn triangularise_all<T: Element>(
+    engine: &Engine,
+    [mut a, c]: [MatrixMut<'_, T>; 2],
+    columns: &mut [Column],
+    least: f64,
+) -> Result<usize, Error> {
+    let (mut order, mut tau) = (Vec::from_iter(0..a.cols()), vec![T::zero(); a.rows()]);
+    let (engine, tolerance) = (engine.untraced(), columns[0].tolerance);
+    qr::pivoted::factor(&engine, a.view_mut(), (&mut order, 0), &mut tau)?;
+    Reflectors { vectors: a.view(), tau: &tau }.apply(&engine, Side::Left, Op::ADJOINT, c)?;
+    columns.copy_from_slice(&Vec::from_iter(order.iter().map(|&j| columns[j])));
+    let rank =
+        (0..a.rows()).take_while(|&k| a[(k, k)].modulus().widen() > least.max(tolerance)).count();
+    for j in 0..a.cols() {
+        let x = column(&mut a, j);
+        let (mut left, mut cleared) = (0.0, x.len().min(j + 1));
+        for k in (0..cleared).rev() {
+            left = x[k].modulus().widen().hypot(left);
+            if left > tolerance {
+                break;
+            }
+            cleared = if k <= rank { k } else { cleared };
+        }
+        x[cleared..].fill(T::zero());
+    }
+    Ok(rank)
 }
 
 /// The length of each column from row `first` down.

@@ -95,7 +95,12 @@ impl<T: Element> Reduced<T> {
     ) -> Result<Self, Error> {
         let (factors, mut c) = (qr.factors(), Matrix::try_from_view(b)?);
         qr.apply(Operators::OWN.adjoint(), c.view_mut())?;
-        Self::new(factors.engine, (qr::r(factors)?, Reduction::Triangular), c.view(), b.rows())
+        Self::new(
+            factors.engine,
+            (factors.upper_part()?, Reduction::Triangular),
+            c.view(),
+            b.rows(),
+        )
     }
 
     pub(super) fn problem(&self) -> Problem<'_, T> {

@@ -10,7 +10,7 @@ use tilework_dense::{Matrix, MatrixRef, Real, Scalar};
 use super::matrices::{self, filled, rows_of, scale_rows};
 use super::scaling::{equilibrate, exponent, noise, power_of_two};
 use crate::verdict::weight;
-use crate::{Element, Engine, Error, Factors, Operators, Short, qr};
+use crate::{Element, Engine, Error, Factors, Operators, Short};
 
 const MOST_SAMPLED: usize = 512;
 const MOST_ROUNDS: usize = 50;
@@ -145,7 +145,7 @@ pub(crate) fn has_uneven_rows<T: Element>(a: MatrixRef<'_, T>) -> Result<bool, E
 /// Whether most rows of the matrix that was factored are lighter than the rounding error of the
 /// heaviest, or near it. Q·R gives their sizes, though not their entries.
 pub(crate) fn has_heavy_rows<T: Element>(factors: Factors<'_, T>) -> Result<bool, Error> {
-    let (mut r, m) = (qr::r(factors)?, factors.matrix.rows());
+    let (mut r, m) = (factors.upper_part()?, factors.matrix.rows());
     equilibrate(factors.engine, &mut r, &[]);
     let mut x = Matrix::try_zeros(m, 1)?;
     for (i, j) in (0..r.cols()).flat_map(|j| (0..r.rows()).map(move |i| (i, j))) {

@@ -20,6 +20,7 @@ pub(crate) const ROUTINE: Description = Description {
     purpose: "For a square matrix that is not singular",
     input: Input::Square,
     forms: &[&FORM],
+    matrices: 1.0,
     // Its panels make the critical path longer than Cholesky's.
     tiles: TileRule {
         whole_flops: 12e6,

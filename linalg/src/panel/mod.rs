@@ -29,7 +29,7 @@ pub(crate) use reflector::{
 };
 pub(crate) use rotations::{Rotations, absorb, rotate, with_lower};
 pub(crate) use solve::{FEW, block_order, solve_in_place};
-pub(crate) use strips::{for_strips, group_size, in_groups, with_lines};
+pub(crate) use strips::{for_strips, group_size, in_groups, with_lines, with_vectors};
 pub(crate) use swaps::{swap_lines, swap_most_rows, swap_rows};
 pub(crate) use tilework_kernels_cpu::{Order, column};
 
@@ -96,4 +96,35 @@ pub(crate) fn multiply<T: Scalar>(
     c: MatrixMut<'_, T>,
 ) {
     kernels.gemm(Product::assign(alpha, Operand::of(op, a), Operand::of(Op::TRANSPOSE, b)), c);
+}
+
+/// Sets `whole` to the Hermitian matrix whose lower triangle `a` has. Nothing else of `a` is read.
+pub(crate) fn expand_hermitian<T: Scalar>(
+    kernels: &dyn Kernels<T>,
+    a: MatrixRef<'_, T>,
+    mut whole: MatrixMut<'_, T>,
+) {
+    let n = a.rows();
+    if n <= LEAF {
+        for j in 0..n {
+            whole[(j, j)] = T::from_real(a[(j, j)].re());
+            (j + 1..n)
+                .for_each(|i| (whole[(i, j)], whole[(j, i)]) = (a[(i, j)], a[(i, j)].conjugate()));
+        }
+        return;
+    }
+    let cut = half(n, LEAF);
+    let (below, mut above) = (a.block(cut..n, 0..cut), whole.view_mut().block(0..cut, cut..n));
+    kernels.copy(below.transposed(), above.view_mut());
+    if T::IS_COMPLEX {
+        above.update(|_, _, x| x.conjugate());
+    }
+    kernels.copy(below, whole.view_mut().block(cut..n, 0..cut));
+    for part in [0..cut, cut..n] {
+        expand_hermitian(
+            kernels,
+            a.block(part.clone(), part.clone()),
+            whole.view_mut().block(part.clone(), part),
+        );
+    }
 }

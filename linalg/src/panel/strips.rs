@@ -1,7 +1,7 @@
 //! Cutting a matrix into parts that need nothing of each other, which idle workers take.
 
 use tilework_dense::{MatrixMut, Scalar};
-use tilework_kernels_cpu::{Kernels, LINE, column, with_matrix};
+use tilework_kernels_cpu::{Kernels, LINE, column, with_matrix, with_scratch};
 use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::join;
 
@@ -31,6 +31,21 @@ pub(crate) fn with_lines<T: Scalar, R>(
     let line = LINE / size_of::<T>();
     with_matrix((rows.div_ceil(line) | 1) * line, cols, |room| {
         work(room.split_rows(rows.next_multiple_of(line)).0)
+    })
+}
+
+/// Lends `work` some vectors of zeros, each of which starts on a cache line.
+#[inline]
+pub(crate) fn with_vectors<T: Scalar, R, const N: usize>(
+    len: usize,
+    work: impl FnOnce([&mut [T]; N]) -> R,
+) -> R {
+    let stride = len.next_multiple_of(LINE / size_of::<T>());
+    with_scratch(N * stride, |mut room| {
+        room.fill(T::zero());
+        work(std::array::from_fn(|_| {
+            &mut room.split_off_mut(..stride).expect("there are so many")[..len]
+        }))
     })
 }
 

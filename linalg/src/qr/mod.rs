@@ -1,6 +1,7 @@
 //! A = Q·R, by Householder reflectors.
 
 mod factor;
+pub mod pivoted;
 mod reflect;
 
 use crate::panel::Target;
@@ -25,16 +26,19 @@ pub(crate) const ROUTINE: Description = Description {
     purpose: "Least squares, for any shape and rank",
     input: Input::Any,
     forms: &[&FORM],
-    // Its extra arithmetic grows with the tile size, and so do the panels that a rank holds.
-    tiles: TileRule {
-        whole_flops: 12e6,
-        per_root: 2.2,
-        tiles_a_side: 3.5,
-        usual: 24..=240,
-        searched: Some(24..=288),
-        on_gpus: Some(4.0),
-        on_ranks: Some((2.2, 144)),
-    },
+    matrices: 1.0,
+    tiles: TILES,
+};
+
+/// Its extra arithmetic grows with the tile size, and so do the panels that a rank holds.
+const TILES: TileRule = TileRule {
+    whole_flops: 12e6,
+    per_root: 2.2,
+    tiles_a_side: 3.5,
+    usual: 24..=240,
+    searched: Some(24..=288),
+    on_gpus: Some(4.0),
+    on_ranks: Some((2.2, 144)),
 };
 
 /// R on and above the diagonal, and below it the reflectors without their leading ones. The blocks
@@ -167,11 +171,18 @@ impl<T: Element> Algorithm<T> for Householder {
 }
 
 /// The min(m, n) × n matrix R, with zeros below its diagonal.
-pub fn r<T: Element>(Factors { engine, matrix, .. }: Factors<'_, T>) -> Result<Matrix<T>, Error> {
+pub fn r<T: Element>(engine: &Engine, matrix: MatrixRef<'_, T>) -> Result<Matrix<T>, Error> {
     let mut r = Matrix::try_zeros(matrix.rows().min(matrix.cols()), matrix.cols())?;
     let (top, work) = (matrix.block(0..r.rows(), 0..r.cols()), 2 * r.as_slice().len());
     let copy = || (T::routines().copy_columns)(top, r.view_mut(), Some(Triangle::Upper), 0);
     engine.sharing::<T, _>(work, copy).map(|()| r)
+}
+
+impl<T: Element> Factors<'_, T> {
+    /// The same for these factors.
+    pub fn upper_part(self) -> Result<Matrix<T>, Error> {
+        r(self.engine, self.matrix)
+    }
 }
 
 /// The first `count` columns of Q, at least one for each reflector.

@@ -11,7 +11,9 @@ mod triangular;
 
 pub(crate) use checks::{check_last_row, finite, finite_panel, nonzero_diagonal};
 pub(crate) use packing::Packing;
-pub(crate) use product::{gemm, gemm_by, gram_by, hemm, herk, make_diagonal_real, rescale, scale};
+pub(crate) use product::{
+    gemm, gemm_by, gram_by, hemm, herk, make_diagonal_real, rescale, scale, update_by_packed,
+};
 pub(crate) use projection::Projection;
 pub(crate) use ranges::{gemm_range, geqrf, getrf, larfb};
 pub(crate) use rotations::{absorb, rotate};

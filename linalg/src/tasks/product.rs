@@ -1,15 +1,14 @@
 //! Products of tiles.
 
-use std::cmp::Ordering;
-
 use num_traits::Zero;
 use tilework_dense::{MatrixMut, Op, Scalar, Triangle};
-use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
+use tilework_kernels_cpu::{Kernels, Operand, PackedMatrix, Product, with_matrix};
 use tilework_kernels_gpu::Operation;
-use tilework_runtime::Task;
+use tilework_runtime::{Data, Task};
 
 use super::packing::Packing;
 use crate::Element;
+use crate::panel::expand_hermitian;
 use crate::tiles::{ForDevice, In, Out, TileTask, described, volume};
 
 /// C ← C − A·B.
@@ -105,11 +104,7 @@ pub(crate) fn hemm<'f, T: Element>(a: In<'f, T>, b: In<'f, T>, Out(c): Out<'f, T
         Task::new("hemm", (a.data.read(), b.data.read(), c.data.write()), move |(a, b, mut c)| {
             let a = a.view();
             with_matrix(m, m, |mut whole| {
-                whole.update(|i, j, _| match i.cmp(&j) {
-                    Ordering::Greater => a[(i, j)],
-                    Ordering::Equal => T::from_real(a[(i, i)].re()),
-                    Ordering::Less => a[(j, i)].conjugate(),
-                });
+                expand_hermitian(kernels, a, whole.view_mut());
                 kernels.gemm(
                     Product::subtract(
                         Operand::new(whole.view()),
@@ -120,6 +115,27 @@ pub(crate) fn hemm<'f, T: Element>(a: In<'f, T>, b: In<'f, T>, Out(c): Out<'f, T
             });
         });
     TileTask::new(described::<T>(task, [m, n, m], volume([m, n, m])), c.at)
+}
+
+/// C ← C − A·Bᴴ, from a row and a column of its matrix on, for operands of so many columns that an earlier task
+/// packs. If that leaves them empty, it does nothing.
+pub(crate) fn update_by_packed<'f, T: Element>(
+    [a, b]: [Data<'f, PackedMatrix>; 2],
+    Out(c): Out<'f, T>,
+    (from, depth): ([usize; 2], usize),
+    is_lower: bool,
+) -> TileTask<'f> {
+    let (kernels, [m, n], [rows, cols]) = (c.kernels, c.shape_from(from), c.shape);
+    let name = if is_lower { "gemmt" } else { "gemm" };
+    let task = Task::new(name, (a.read(), b.read(), c.data.write()), move |(a, b, mut c)| {
+        if a.shape()[1] > 0 {
+            let product = Product::subtract(a.operand(kernels), b.operand(kernels).conjugated());
+            let product = if is_lower { product.within(Triangle::Lower) } else { product };
+            kernels.gemm(product, c.view_mut().block(rows - m..rows, cols - n..cols));
+        }
+    });
+    let (shape, share) = ([m, n, depth], if is_lower { 0.5 } else { 1.0 });
+    TileTask::new(described::<T>(task, shape, share * volume(shape)), c.at)
 }
 
 /// C ← β·C, all of it or one triangle.

@@ -104,6 +104,12 @@ impl<T> In<'_, T> {
         self.with(Op::ADJOINT)
     }
 
+    /// The shape of its part that is not before this row and this column of its matrix.
+    #[inline]
+    pub fn shape_from(&self, from: [usize; 2]) -> [usize; 2] {
+        [0, 1].map(|axis| self.shape[axis] - from[axis].saturating_sub(self.corner[axis]))
+    }
+
     /// What a GPU is told of it.
     pub fn on_device(&self) -> StoredTile {
         StoredTile { stored: self.op.pair(self.shape), op: self.op }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tilework_dense::{MatrixMut, MatrixRef, Scalar, Triangle, memory};
 use tilework_grains::Chain;
-use tilework_kernels_cpu::KernelChoice;
+use tilework_kernels_cpu::{KernelChoice, Kernels};
 use tilework_models::{Blocking, tile_owner};
 use tilework_runtime::device::Residence;
 use tilework_runtime::distributed::Owner;
@@ -162,6 +162,10 @@ impl<'f, 'env> Graph<'f, 'env> {
         }
         let terms = Terms { owners: Owners::Any, ..Terms::default() };
         self.cut(shape, [self.tile_size, width], terms, zeros).map(TilesMut)
+    }
+
+    pub(crate) fn kernels<T: Element>(&self) -> &'static dyn Kernels<T> {
+        self.kernels.kernels()
     }
 
     /// The row swaps of one panel.

@@ -73,6 +73,10 @@ impl<'f, T: Copy> Tiles<'f, T> {
         self.op.pair(self.stored_shape)
     }
 
+    pub(crate) fn kernels(&self) -> &'static dyn Kernels<T> {
+        self.kernels
+    }
+
     pub(crate) fn with(&self, op: Op) -> Self {
         Self { op: self.op.then(op), ..self.clone() }
     }
@@ -102,7 +106,8 @@ impl<'f, T: Copy> Tiles<'f, T> {
         };
         let data =
             self.tiles[stored[1] * self.stored_tiles[0]..][..self.stored_tiles[0]][stored[0]];
-        let (shape, corner) = (op.pair([size(0), size(1)]), [self.start(i), self.start(j)]);
+        let [height, width] = op.pair(tile_shape);
+        let (shape, corner) = (op.pair([size(0), size(1)]), [i * height, j * width]);
         In { data, op, shape, at: [i, j], corner, is_reused: true, kernels }
     }
 

@@ -23,6 +23,10 @@ pub(crate) enum Sweep {
     Reflection(Order),
     /// Step k adds the k-th term of a product to every tile.
     Product(Order),
+    /// Step k reads all that the step before has written, and so goes on with each tile as soon as it can.
+    Reduction,
+    /// Step k goes down the whole matrix, close behind the step before.
+    Pipeline,
 }
 
 /// One step of an algorithm, which takes its tasks.
@@ -55,7 +59,9 @@ impl<'f, 'env> Graph<'f, 'env> {
         count: usize,
     ) -> impl Iterator<Item = Step<'_, 'f, 'env>> {
         let order = match sweep {
-            Sweep::Columns | Sweep::Triangle => Order::Forwards,
+            Sweep::Columns | Sweep::Triangle | Sweep::Reduction | Sweep::Pipeline => {
+                Order::Forwards
+            }
             Sweep::Substitution(order) | Sweep::Reflection(order) | Sweep::Product(order) => order,
         };
         let steps = order.indices(count).enumerate();
@@ -73,6 +79,11 @@ impl<'f> Step<'_, 'f, '_> {
     #[inline]
     pub fn submit(&self, task: TileTask<'f, impl ForDevice>) {
         self.submit_as(self.role(task.at), task);
+    }
+
+    /// Submits a task that the next panel waits for, in a sweep whose columns do not tell that.
+    pub fn submit_urgent(&self, task: TileTask<'f, impl ForDevice>) {
+        self.submit_as(Role::Panel, task);
     }
 
     /// Submits a short task that only moves data. On cores it goes ahead of the last step's other
@@ -126,7 +137,9 @@ impl<'f> Step<'_, 'f, '_> {
         let distance = match self.sweep {
             Sweep::Columns | Sweep::Triangle => j.saturating_sub(self.k),
             Sweep::Substitution(_) => i.abs_diff(self.k),
-            Sweep::Reflection(_) | Sweep::Product(_) => return Role::Trailing,
+            Sweep::Reflection(_) | Sweep::Product(_) | Sweep::Reduction | Sweep::Pipeline => {
+                return Role::Trailing;
+            }
         };
         [Role::Panel, Role::LookAhead, Role::Trailing][distance.min(2)]
     }
@@ -135,12 +148,15 @@ impl<'f> Step<'_, 'f, '_> {
     fn hinted(&self, role: Role, task: TileTask<'f, impl ForDevice>) -> (Task<'f>, Option<Kernel>) {
         let TileTask { task, at: [i, j], for_device } = task;
         // A step's trailing updates come after the next panel, and before that one's look-ahead.
-        let task = task.priority(2 - 3 * self.index as i64 - 2 * role as i64);
+        let task = task.priority(match self.sweep {
+            Sweep::Reduction => 3 * self.index as i64 - role as i64,
+            _ => 2 - 3 * self.index as i64 - 2 * role as i64,
+        });
         // Homes are dealt out along their first number. A column's swaps and sums stay on one core
         // that way; a triangle has none, and its rows share out a panel.
         let task = match self.sweep {
             Sweep::Columns | Sweep::Reflection(_) => task.home(j, i),
-            Sweep::Triangle => task.home(i, j),
+            Sweep::Triangle | Sweep::Reduction | Sweep::Pipeline => task.home(i, j),
             Sweep::Substitution(_) | Sweep::Product(_) => task,
         };
         (task, if self.flow.placement.has_devices() { for_device() } else { None })

@@ -153,6 +153,27 @@ impl Trace {
     }
 }
 
+/// Adds a flow that ran after those of `trace`. Its first tasks wait for the one that ended last.
+pub fn append_trace(trace: &mut Trace, next: &Trace) {
+    let end = |task: &TracedTask| task.start + task.duration;
+    let last = trace.graph.node_indices().max_by_key(|&task| end(&trace.graph[task]));
+    let (count, delay) =
+        (trace.graph.node_count(), last.map_or(Duration::ZERO, |task| end(&trace.graph[task])));
+    for own in next.graph.node_indices() {
+        let task = trace.graph.add_node(TracedTask {
+            start: delay + next.graph[own].start,
+            ..next.graph[own].clone()
+        });
+        let earlier = next
+            .graph
+            .neighbors_directed(own, Incoming)
+            .map(|it| NodeIndex::new(count + it.index()));
+        let mut earlier = Vec::from_iter(earlier);
+        earlier.extend(last.filter(|_| earlier.is_empty()));
+        earlier.into_iter().rev().for_each(|before| _ = trace.graph.add_edge(before, task, ()));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

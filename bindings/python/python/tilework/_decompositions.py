@@ -6,7 +6,7 @@ factored where it lies, whatever its strides. With ``check_finite``, NaN or infi
 """
 
 import warnings
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +24,14 @@ from ._arrays import (
     writable,
 )
 from ._errors import PivotGrowthError, SingularError, warn
-from ._factors import Factors, cholesky_in_place, ldl_in_place, lu_in_place, qr_in_place
+from ._factors import (
+    Factors,
+    cholesky_in_place,
+    ldl_in_place,
+    lu_in_place,
+    pivoted_qr_in_place,
+    qr_in_place,
+)
 
 
 def cholesky(
@@ -109,7 +116,7 @@ def qr(
     overwrite_a: bool = ...,
     lwork: int | None = ...,
     mode: Literal["full", "qr", "economic"] = ...,
-    pivoting: bool = ...,
+    pivoting: Literal[False] = ...,
     check_finite: bool = ...,
 ) -> tuple[Array, Array]: ...
 @overload
@@ -119,7 +126,7 @@ def qr(
     lwork: int | None = ...,
     *,
     mode: Literal["r"],
-    pivoting: bool = ...,
+    pivoting: Literal[False] = ...,
     check_finite: bool = ...,
 ) -> tuple[Array] | Array: ...
 @overload
@@ -129,9 +136,18 @@ def qr(
     lwork: int | None = ...,
     *,
     mode: Literal["raw"],
-    pivoting: bool = ...,
+    pivoting: Literal[False] = ...,
     check_finite: bool = ...,
 ) -> tuple[tuple[Array, Array], Array]: ...
+@overload
+def qr(
+    a: ArrayLike,
+    overwrite_a: bool = ...,
+    lwork: int | None = ...,
+    mode: str = ...,
+    pivoting: bool = ...,
+    check_finite: bool = ...,
+) -> Any: ...  # noqa: ANN401
 def qr(
     a: ArrayLike,
     overwrite_a: bool = False,
@@ -147,24 +163,25 @@ def qr(
     - ``"r"``: ``(R,)``, m × n, or for a stack R itself;
     - ``"raw"``: ``((reflectors, tau), R)``, as LAPACK stores Q, and R of k × n.
 
-    ``pivoting`` and a size for ``lwork`` raise ``NotImplementedError``.
+    With ``pivoting``, the diagonal of R falls in size, and each tuple ends with the ``p`` for which
+    Q·R is ``a[:, p]``. A size for ``lwork`` raises ``NotImplementedError``.
     """
     if mode not in ("full", "qr", "economic", "r", "raw"):
         raise ValueError(f"mode is {mode!r}, and must be 'full', 'economic', 'r' or 'raw'")
-    if pivoting:
-        raise NotImplementedError("tilework has no QR with pivoting; scipy.linalg.qr has")
     if lwork not in (None, -1):
         raise NotImplementedError("tilework takes no lwork: it sizes its own workspace")
-    reflectors = qr_in_place(_prepared(a, overwrite_a, check_finite))
+    a = _prepared(a, overwrite_a, check_finite)
+    reflectors, order = pivoted_qr_in_place(a) if pivoting else (qr_in_place(a), None)
+    more = () if order is None else (order,)
     m, n = reflectors.matrix.shape[-2:]
     rows = min(m, n) if mode in ("economic", "raw") else m
     if mode == "raw":
-        return (reflectors.matrix, reflectors.scalars), reflectors.r(rows)
+        return (reflectors.matrix, reflectors.scalars), reflectors.r(rows), *more
     if mode == "r":
         # SciPy gives a stack without the tuple.
         r = reflectors.into_r(rows)
-        return (r,) if r.ndim == 2 else r
-    return reflectors.q(rows), reflectors.into_r(rows)
+        return (r, *more) if r.ndim == 2 or pivoting else r
+    return reflectors.q(rows), reflectors.into_r(rows), *more
 
 
 def _prepared(a: ArrayLike, overwrite: bool, check_finite: bool) -> Array:

@@ -133,6 +133,16 @@ def qr_in_place(a: Array) -> Factors:
     return _in_place(Factors(a, "qr", scalars=np.empty(_diagonal_shape(a), a.dtype)))
 
 
+def pivoted_qr_in_place(a: Array) -> tuple[Factors, Array]:
+    """The factors, and which column of A each of theirs is."""
+    scalars, order = (
+        np.empty(_diagonal_shape(a), a.dtype),
+        np.empty(a.shape[:-2] + a.shape[-1:], np.int32),
+    )
+    _native.qr_pivoted(context(), a, scalars[..., None], order[..., None])
+    return Factors(a, "qr", scalars=scalars), order
+
+
 def _in_place(factors: Factors) -> Factors:
     _native.factor(context(), factors)
     return factors

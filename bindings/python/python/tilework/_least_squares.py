@@ -1,23 +1,14 @@
 """Least squares: our own, and with the cut-offs on singular values that SciPy and NumPy have."""
 
-import atexit
-import sys
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _arrays, _factors, _native
+from . import _arrays, _native, _spectra
 from ._arrays import Array
 from ._context import context
-
-_Result = TypeVar("_Result")
-# The SVD of more entries takes long enough for Ctrl-C to be kept waiting.
-_QUICK = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +90,8 @@ def fit(a: Array, b: Array, cond: float, has_singular_values: bool = True) -> Fi
     keeps_noise = cond < epsilon / 2
     if has_singular_values or keeps_noise or (summary[..., 0, 1] <= 10 * most * cond).any():
         # R has the singular values of A.
-        found, scale = _singular_values(r)
+        scaled, scale = _in_range(r)
+        found = _spectra.svd(scaled, None)[1]
         with np.errstate(over="ignore"):
             values = found / scale if has_singular_values else values
         rank = (found > cond * found[..., :1]).sum(axis=-1)
@@ -107,7 +99,7 @@ def fit(a: Array, b: Array, cond: float, has_singular_values: bool = True) -> Fi
     is_cut = np.asarray(rank != own_rank)
     if is_cut.any():
         r, c, kept = r[is_cut], c[is_cut], np.asarray(rank)[is_cut]
-        x[is_cut] = cut = _awaited(r, lambda: _truncated_solution(r, c, kept))
+        x[is_cut] = cut = _truncated_solution(r, c, kept)
         missed = np.square(abs(c - r @ cut)).sum(axis=-2)
         squares[is_cut] = np.square(lengths[is_cut][:, 1]) + missed
     x.swapaxes(-1, -2)[is_lost] = squares[is_lost] = np.nan
@@ -124,54 +116,18 @@ def _reduce(a: Array, b: Array) -> _Reduced:
     return reduced if m >= n else reduced._replace(r=a, c=b)
 
 
-def _singular_values(r: Array) -> tuple[Array, float]:
-    """Those of the matrices times a scale, and that scale."""
-    (m, n), given = r.shape[-2:], r
-    if n >= 2 * m:
-        # The triangle of the transpose has them too, and our QR is quicker than NumPy's.
-        r = _factors.qr_in_place(_arrays.copied(r.swapaxes(-1, -2), r.dtype, "F")).r(m)
-        r = r if np.isfinite(r).all() else given
-    # The largest may be past the range that the entries keep to.
+def _in_range(r: Array) -> tuple[Array, float]:
+    """A copy of the matrices times a scale, and that scale. Their largest singular value may be
+    past the range that their entries keep to."""
     parts = (r.real, r.imag) if r.dtype.kind == "c" else (r,)
     largest = max(max(part.max(initial=0), -part.min(initial=0)) for part in parts)
     scale = 2.0**-16 if largest > np.sqrt(np.finfo(r.dtype).max) else 1.0
-    # LAPACK reduces a tall matrix faster than a wide one.
-    tall = r.swapaxes(-1, -2) if r.shape[-2] < r.shape[-1] else r
-    scaled = tall if scale == 1 else scale * tall
-    return _awaited(r, lambda: np.linalg.svd(scaled, compute_uv=False)), scale
+    return _arrays.copied(r, r.dtype, _arrays.order_of(r)) if scale == 1 else scale * r, scale
 
 
 def _truncated_solution(r: Array, c: Array, rank: Array) -> Array:
-    u, values, vh = np.linalg.svd(r, full_matrices=False)
+    scaled, scale = _in_range(r)
+    u, values, vh = _spectra.svd(scaled, full=False)
     divisors = np.where(np.arange(values.shape[-1]) < rank[:, None], values, np.inf)
     coordinates = u.conj().swapaxes(-1, -2) @ c / divisors[..., None]
-    return np.asarray(vh.conj().swapaxes(-1, -2) @ coordinates)
-
-
-def _awaited(r: Array, work: Callable[[], _Result]) -> _Result:
-    """NumPy's SVD hears no signal, so a long one runs on a thread that can be left to itself."""
-    if r.size <= _QUICK:
-        return work()
-    future: Future[_Result] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:  # noqa: BLE001
-            future.set_exception(error)
-
-    def finish() -> None:
-        # NumPy's BLAS must not be unloaded under the thread. An uncaught Ctrl-C unloads nothing.
-        if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
-            thread.join()
-
-    thread = threading.Thread(target=run, daemon=True)
-    try:
-        thread.start()
-    except RuntimeError:
-        return work()
-    try:
-        return future.result()
-    finally:
-        if not future.done():
-            atexit.register(finish)
+    return np.asarray(scale * (vh.conj().swapaxes(-1, -2) @ coordinates))

@@ -4,7 +4,8 @@
 
 All but ``lstsq`` take stacks of matrices, which are spread over the cores. As in NumPy, the
 arithmetic is in double precision, the results are C-ordered, and the arguments are neither changed
-nor refused for NaN, but for the matrix of ``cholesky`` and of ``lstsq``.
+nor refused for NaN, but by ``cholesky``, ``lstsq`` and those that find eigenvalues or singular
+values, which raise ``LinAlgError``.
 """
 
 from typing import Any, Literal, NamedTuple, overload
@@ -13,12 +14,27 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
-from . import _arrays, _factors, _least_squares, _systems
+from . import _arrays, _factors, _least_squares, _spectra, _systems
 from ._arrays import Array, DType
 from ._pieces import in_pieces
 from ._systems import System
 
-__all__ = ["LinAlgError", "cholesky", "det", "inv", "lstsq", "qr", "slogdet", "solve"]
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "det",
+    "eigh",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "matrix_rank",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+]
 
 
 class QRResult(NamedTuple):
@@ -26,6 +42,21 @@ class QRResult(NamedTuple):
 
     Q: Array
     R: Array
+
+
+class EighResult(NamedTuple):
+    """The eigenvalues as they rise, and an eigenvector in each column."""
+
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class SVDResult(NamedTuple):
+    """A = U·diag(S)·Vh."""
+
+    U: Array
+    S: Array
+    Vh: Array
 
 
 class SlogdetResult(NamedTuple):
@@ -167,6 +198,126 @@ def lstsq(
         np.int32(fit.rank),
         fit.singular_values.astype(real),
     )
+
+
+def eigh(a: ArrayLike, UPLO: str = "L") -> EighResult:  # noqa: N803
+    """Of a Hermitian matrix, from its lower triangle or with ``"U"`` its upper one, as
+    ``numpy.linalg.eigh``."""
+    values, vectors = _eigh(a, UPLO, has_vectors=True)
+    return EighResult(values, _wrapped(vectors, a))
+
+
+def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Array:  # noqa: N803
+    """The eigenvalues of ``eigh``, as ``numpy.linalg.eigvalsh``."""
+    return _eigh(a, UPLO, has_vectors=False)[0]
+
+
+def svd(
+    a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:  # noqa: ANN401
+    """``(U, S, Vh)`` with falling ``S``, or without ``compute_uv`` that alone, as
+    ``numpy.linalg.svd``.
+
+    Without ``full_matrices``, U and Vh have a vector for each singular value, and no more. With
+    ``hermitian``, only the lower triangle is used, in half the time.
+    """
+    if hermitian:
+        signed, u = _eigh(a, "L", compute_uv)
+        order = np.argsort(abs(signed))[..., ::-1]
+        signed = np.take_along_axis(signed, order, -1)
+        if not compute_uv:
+            return abs(signed)
+        u = np.take_along_axis(u, order[..., None, :], -1)
+        vh = (u * np.copysign(1, signed)[..., None, :]).conj().swapaxes(-1, -2)
+        return SVDResult(_wrapped(u, a), abs(signed), _wrapped(vh, a))
+    stack = _arrays.matrices("a", _arrays.numeric("a", a), LinAlgError)
+    (working, result), full = _types(stack), bool(full_matrices) if compute_uv else None
+
+    def work(stack: Array) -> tuple[Array, Array, Array]:
+        u, values, vh = _spectra.svd(_spoilable(stack, working), full, "C")
+        return _converted(u, result), values.astype(np.finfo(result).dtype), _converted(vh, result)
+
+    u, values, vh = in_pieces(work, stack)
+    return SVDResult(_wrapped(u, a), values, _wrapped(vh, a)) if compute_uv else values
+
+
+def svdvals(x: ArrayLike, /) -> Array:
+    """The singular values as they fall, as ``numpy.linalg.svdvals``."""
+    values: Array = svd(x, compute_uv=False)
+    return values
+
+
+def pinv(
+    a: ArrayLike,
+    rcond: ArrayLike | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: Any = np._NoValue,  # noqa: ANN401
+) -> Array:
+    """The pseudo-inverse, as ``numpy.linalg.pinv``.
+
+    Singular values up to ``rcond`` or ``rtol`` times the largest count as zero, which by default is
+    1e-15. ``rtol=None`` is ``eps`` times the longer side. With ``hermitian``, only the lower
+    triangle is used, in half the time.
+    """
+    stack = _arrays.matrices("a", _arrays.numeric("a", a), LinAlgError)
+    working, result = _types(_square(stack) if hermitian else stack)
+    if rtol is np._NoValue:
+        rtol = 1e-15 if rcond is None else rcond
+    elif rcond is not None:
+        raise ValueError("give rcond or rtol, not both")
+    elif rtol is None:
+        rtol = max(stack.shape[-2:]) * np.finfo(result).eps
+    cut_offs = np.asarray(rtol, float)[..., None, None]
+    shape = np.broadcast_shapes(stack.shape[:-2], cut_offs.shape[:-2])
+
+    def work(stack: Array, cut_offs: Array) -> tuple[Array]:
+        copy, lower = _spoilable(stack, working), True if hermitian else None
+        return (
+            _converted(_spectra.pseudo_inverse(copy, 0, cut_offs[..., 0, 0], lower)[0], result),
+        )
+
+    [x] = in_pieces(work, _arrays.stacked(stack, shape), _arrays.stacked(cut_offs, shape))
+    return _wrapped(x, a)
+
+
+def matrix_rank(
+    A: ArrayLike,  # noqa: N803
+    tol: ArrayLike | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: ArrayLike | None = None,
+) -> Any:  # noqa: ANN401
+    """How many singular values exceed ``tol``, or else ``rtol`` times the largest, as
+    ``numpy.linalg.matrix_rank``. By default ``rtol`` is ``eps`` times the longer side."""
+    if tol is not None and rtol is not None:
+        raise ValueError("give tol or rtol, not both")
+    stack = _arrays.numeric("A", A)
+    if stack.ndim < 2:
+        return int(stack.any())
+    values = svd(stack, compute_uv=False, hermitian=hermitian)
+    if tol is None:
+        share = max(stack.shape[-2:]) * np.finfo(values.dtype).eps if rtol is None else rtol
+        tol = values.max(axis=-1, initial=0) * np.asarray(share)
+    return np.count_nonzero(values > np.asarray(tol)[..., None], axis=-1)
+
+
+def _eigh(a: ArrayLike, triangle: str, has_vectors: bool) -> tuple[Array, ...]:
+    if triangle.upper() not in ("L", "U"):
+        raise ValueError(f"UPLO is {triangle!r}, and must be 'L' or 'U'")
+    stack = _square(a)
+    working, result = _types(stack)
+
+    def work(stack: Array) -> tuple[Array, Array]:
+        problem = _spectra.Eigenproblem(_spoilable(stack, working), triangle.upper() == "L")
+        values, vectors = problem.solve(bool(has_vectors), "C")
+        return values.astype(np.finfo(result).dtype, copy=False), _converted(vectors, result)
+
+    return in_pieces(work, stack)
+
+
+def _spoilable(stack: Array, dtype: DType) -> Array:
+    return _arrays.copied(stack, dtype, _arrays.order_of(stack))
 
 
 def _square(a: ArrayLike) -> Array:

@@ -10,7 +10,7 @@ use tilework_cli::memory::{Budget, COPIES_TO_FACTOR};
 use tilework_cli::problem::Problem;
 use tilework_cli::report::Report;
 use tilework_formats::Bytes;
-use tilework_linalg::{Description, Factorisation};
+use tilework_linalg::Description;
 
 pub fn run(options: &Options) -> Result<Report, Failure> {
     match options.problem.precision {
@@ -29,21 +29,20 @@ fn measure<T: Element>(options: &Options) -> Result<Report, Failure> {
     let context = with_trace(None)?;
     Budget::available().check_matrix(
         Bytes::of_matrix::<T>(n, n),
-        COPIES_TO_FACTOR,
+        COPIES_TO_FACTOR + (Description::of(routine).matrices - 1.0),
         format_args!("a {n} × {n} matrix"),
     )?;
-    let description = Description::of(routine);
-    let (a, mut latest) = (description.test_matrix::<T>(n)?, None);
-    // Each factorisation takes the matrix of the one before. The refill is not counted.
+    let (a, mut copy) = (Description::of(routine).test_matrix::<T>(n)?, Matrix::try_zeros(n, n)?);
+    // The refill is not counted. Every run gives the same result, so the first is checked.
+    let mut residual = None;
     let mut timed = |context: &Context| -> Result<f64, Failure> {
-        let storage = latest.take().map(Factorisation::into_inner);
-        let mut copy = storage.map_or_else(|| Matrix::try_zeros(n, n), Ok)?;
         copy.as_mut_slice().copy_from_slice(a.as_slice());
         let start = Instant::now();
-        latest = Some(internal::factor(context, description.form(), copy).map_err(blame)?);
-        Ok(start.elapsed().as_secs_f64())
+        let result = internal::decompose(context, routine, copy.view_mut()).map_err(blame)?;
+        let seconds = start.elapsed().as_secs_f64();
+        residual.get_or_insert_with(|| result.residual(a.view()));
+        Ok(seconds)
     };
-
     // Recording costs time, so it has its own context, whose first run starts its threads.
     if let Some(trace) = &options.trace {
         let recording = with_trace(Some(trace))?;
@@ -52,6 +51,6 @@ fn measure<T: Element>(options: &Options) -> Result<Report, Failure> {
     }
     let (times, runtime) = (options.times(|| timed(&context))?, context.runtime());
     let tasks = [runtime.tasks_run(), runtime.tasks_offloaded()];
-    let residual = latest.map_or(f64::NAN, |latest| latest.factors().residual(a.view()));
+    let residual = residual.unwrap_or(f64::NAN);
     options.report(&context.plan(routine, precision, n), times, residual, tasks)
 }

@@ -1,4 +1,4 @@
-//! The `tilework` program: solves systems from files, times or simulates a routine, and shows its plan.
+//! The `tilework` program: solves systems and finds spectra from files, times or simulates a routine, and shows its plan.
 
 mod bench;
 mod calibrate;
@@ -43,6 +43,16 @@ enum Command {
   tilework solve a.csv b.csv --output x.csv
   tilework solve a.npy b.npy --method qr --json")]
     Solve(tilework_cli::solve::Options),
+    /// Find the eigenvalues of a symmetric or Hermitian matrix, and its eigenvectors
+    #[command(after_help = "Examples:
+  tilework eigh a.mtx
+  tilework eigh a.csv --largest 3 --vectors v.csv")]
+    Eigh(tilework_cli::spectrum::EighOptions),
+    /// Find a matrix's singular values, rank and condition number, and its singular vectors
+    #[command(after_help = "Examples:
+  tilework svd a.mtx
+  tilework svd a.csv --values s.csv --left u.csv --right v.csv")]
+    Svd(tilework_cli::spectrum::SvdOptions),
     /// Time a factorisation of a generated matrix, and check its result
     #[command(after_help = "Examples:
   tilework bench --n 1000
@@ -76,6 +86,8 @@ fn main() -> ExitCode {
         Command::Solve(options) => {
             options.check_output(tilework::Context::builder()).and_then(|()| solve::run(&options))
         }
+        Command::Eigh(options) => options.run(),
+        Command::Svd(options) => options.run(),
         Command::Bench(options) => bench::run(&options),
         Command::Simulate(options) => simulate::run(&options),
         Command::Calibrate(options) => calibrate::run(&options),

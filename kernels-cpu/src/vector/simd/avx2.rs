@@ -82,8 +82,10 @@ macro_rules! avx2 {
 avx2!(f64, __m256d, _mm256_permute_pd::<0x5>,
     _mm256_andnot_pd _mm256_cmp_pd _mm256_blendv_pd _mm256_movemask_pd
     _mm256_maskload_pd _mm256_maskstore_pd _mm256_set1_pd _mm256_add_pd _mm256_mul_pd
-    _mm256_fmadd_pd _mm256_fnmadd_pd _mm256_unpacklo_pd _mm256_max_pd _mm256_stream_pd);
+    _mm256_fmadd_pd _mm256_fnmadd_pd _mm256_unpacklo_pd _mm256_max_pd _mm256_stream_pd
+    _mm256_sub_pd _mm256_div_pd _mm256_sqrt_pd);
 avx2!(f32, __m256, _mm256_permute_ps::<0xb1>,
     _mm256_andnot_ps _mm256_cmp_ps _mm256_blendv_ps _mm256_movemask_ps
     _mm256_maskload_ps _mm256_maskstore_ps _mm256_set1_ps _mm256_add_ps _mm256_mul_ps
-    _mm256_fmadd_ps _mm256_fnmadd_ps _mm256_unpacklo_ps _mm256_max_ps _mm256_stream_ps);
+    _mm256_fmadd_ps _mm256_fnmadd_ps _mm256_unpacklo_ps _mm256_max_ps _mm256_stream_ps
+    _mm256_sub_ps _mm256_div_ps _mm256_sqrt_ps);

@@ -60,8 +60,10 @@ macro_rules! avx512 {
 avx512!(f64, __m512d, _mm512_permute_pd::<0x55>,
     _mm512_abs_pd _mm512_cmp_pd_mask _mm512_mask_blend_pd
     _mm512_maskz_loadu_pd _mm512_mask_storeu_pd _mm512_set1_pd _mm512_add_pd _mm512_mul_pd
-    _mm512_fmadd_pd _mm512_fnmadd_pd _mm512_unpacklo_pd _mm512_max_pd _mm512_stream_pd);
+    _mm512_fmadd_pd _mm512_fnmadd_pd _mm512_unpacklo_pd _mm512_max_pd _mm512_stream_pd
+    _mm512_sub_pd _mm512_div_pd _mm512_sqrt_pd);
 avx512!(f32, __m512, _mm512_permute_ps::<0xb1>,
     _mm512_abs_ps _mm512_cmp_ps_mask _mm512_mask_blend_ps
     _mm512_maskz_loadu_ps _mm512_mask_storeu_ps _mm512_set1_ps _mm512_add_ps _mm512_mul_ps
-    _mm512_fmadd_ps _mm512_fnmadd_ps _mm512_unpacklo_ps _mm512_max_ps _mm512_stream_ps);
+    _mm512_fmadd_ps _mm512_fnmadd_ps _mm512_unpacklo_ps _mm512_max_ps _mm512_stream_ps
+    _mm512_sub_ps _mm512_div_ps _mm512_sqrt_ps);

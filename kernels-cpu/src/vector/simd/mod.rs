@@ -40,7 +40,10 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// `even` and `odd` in turns.
     fn pairs(self, even: Self::Real, odd: Self::Real) -> Self::Vector;
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn div(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sqrt(self, a: Self::Vector) -> Self::Vector;
     /// `c + a·b`.
     fn add_product(self, c: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// `c − a·b`.

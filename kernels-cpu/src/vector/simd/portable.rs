@@ -75,6 +75,9 @@ macro_rules! portable {
                 $(arithmetic!(in_register(sum) = $in_register);)?
                 lanewise!(splat(x: $real), _ => x);
                 lanewise!(pairs(even: $real, odd: $real), k => [even, odd][k % 2]);
+                lanewise!(sub(a: Vector, b: Vector), k => lane(a, k) - lane(b, k));
+                lanewise!(div(a: Vector, b: Vector), k => lane(a, k) / lane(b, k));
+                lanewise!(sqrt(a: Vector), k => lane(a, k).sqrt());
                 lanewise!(abs(a: Vector), k => lane(a, k).abs());
                 lanewise!(swap_pairs(a: Vector), k => lane(a, k ^ 1));
                 lanewise!(if_greater(a_b: [Vector; 2], x: Vector, y: Vector),

@@ -16,7 +16,8 @@ pub(super) use instructions;
 /// Writes the methods that differ only in the names of their instructions.
 macro_rules! shared_methods {
     ($features:literal, $vector:ty, $swap:expr,
-     $splat:ident $add:ident $mul:ident $fmadd:ident $fnmadd:ident $unpack:ident $max:ident $stream:ident) => {
+     $splat:ident $add:ident $mul:ident $fmadd:ident $fnmadd:ident $unpack:ident $max:ident $stream:ident
+     $sub:ident $div:ident $sqrt:ident) => {
         #[inline(always)]
         fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
             #[target_feature(enable = $features)]
@@ -32,6 +33,9 @@ macro_rules! shared_methods {
             [fn] splat(self, x: Self::Real) -> $vector = $splat(x);
             [fn] pairs(self, even: Self::Real, odd: Self::Real) -> $vector = $unpack($splat(even), $splat(odd));
             [fn] add(self, a: $vector, b: $vector) -> $vector = $add(a, b);
+            [fn] sub(self, a: $vector, b: $vector) -> $vector = $sub(a, b);
+            [fn] div(self, a: $vector, b: $vector) -> $vector = $div(a, b);
+            [fn] sqrt(self, a: $vector) -> $vector = $sqrt(a);
             [fn] max(self, a: $vector, b: $vector) -> $vector = $max(a, b);
             [fn] mul(self, a: $vector, b: $vector) -> $vector = $mul(a, b);
             [fn] add_product(self, c: $vector, a: $vector, b: $vector) -> $vector = $fmadd(a, b, c);
