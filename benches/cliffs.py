@@ -48,6 +48,11 @@ def fading_kernel(n: int) -> Array:
     return np.asarray(np.exp(-np.square(x[:, None] - x)) + np.eye(n))
 
 
+def deficient_fit() -> tuple[Any, ...]:
+    """Of rank 600. The cut-off is over the rounding errors, which SciPy's default is not."""
+    return normal(3000, 600) @ normal(1, 600, 800)[0], normal(3000), 1e-10
+
+
 def first(result: tuple[Array, ...]) -> Array:
     return result[0]
 
@@ -69,6 +74,14 @@ CASES = {
         "scipy", "lu_solve", lambda: (scipy.linalg.lu_factor(normal(2000, 2000)), normal(2000))
     ),
 }
+for driver in ("gelsd", "gelsy"):
+    CASES[f"lstsq, deficient, {driver}"] = Case(
+        "scipy", "lstsq", lambda it=driver: (*deficient_fit(), False, False, True, it), first
+    )
+for name, part in (("eigh", first), ("eigvalsh", np.asarray)):
+    CASES[f"{name}, n = 2000"] = Case("numpy", name, lambda: (definite(2000, 2000),), part)
+for name, part in (("svd", lambda result: result[1]), ("svdvals", np.asarray)):
+    CASES[f"{name}, n = 2000"] = Case("scipy", name, lambda: (normal(2000, 2000),), part)
 for count, n in ((60_000, 2), (30_000, 3), (10_000, 6), (2000, 14)):
     stack = f"{count} of {n} × {n}"
     for name in ("det", "inv"):

@@ -27,7 +27,7 @@ fn lines_of_one_call_add_up_however_they_are_typed() {
 fn a_bad_line_is_named() {
     let line = LU.line(1);
     for (old, new, cause) in [
-        ("lu", "svd", "cholesky"),
+        ("lu", "schur", "cholesky"),
         ("\"rows\":300", "\"rows\":0", "rows is 0"),
         ("calls", "cals", "cals"),
         ("}", "", "EOF"),

@@ -121,7 +121,7 @@ fn a_rewrite_keeps_all_that_it_does_not_replace() {
     let mut replaced = json!(table(8, &[(1000, 96)]));
     replaced["comment"] = json!("ours");
     let mut before = document(json!([
-        {"routine": "svd", "precision": "f64", "points": "of another shape"},
+        {"routine": "schur", "precision": "f64", "points": "of another shape"},
         {"routine": "cholesky", "precision": "f16", "points": [{"nb": 0}]},
         other, on_gpu, replaced,
     ]));

@@ -98,8 +98,9 @@ pub fn gelsy<T: Element>(
     let (m, n, count) = (m.size()?, n.size()?, nrhs.size()?);
     let (a, b, short) = (a.shaped(m, n)?, b.shaped(m.max(n), count)?, m.min(n));
     let is_empty = short == 0 || count == 0;
-    let least = if is_empty { 1 } else { short + (2 * short).max(n + 1).max(short + count) };
-    work.run([least, if is_empty { 1 } else { least + 2 * n + 32 * (n + 1).max(count) }], || {
+    let least = short + (2 * short).max(n + 1).max(short + count);
+    let best = least + 2 * n + 32 * (n + 1).max(count);
+    work.run(if is_empty && !T::IS_COMPLEX { [1, 1] } else { [least, best] }, || {
         let (a, b, rank) = (a.write(None)?, b.write(None)?, rank.output(1)?);
         rank[0] = 0;
         if !is_empty {

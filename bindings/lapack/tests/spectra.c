@@ -21,7 +21,7 @@
     snprintf(about, sizeof about, #name ", layout %d, m %d, n %d", layout, m, n); \
     CHECK(states[0].info == states[1].info)
 #define SAME(field) \
-    CHECK(is_near((double *)&states[0].field, (double *)&states[1].field, sizeof given.field / sizeof(double), 0))
+    CHECK(is_near((double *)&states[0].field, (double *)&states[1].field, sizeof given.field / (sizeof(double)), 0))
 /* For vectors, each of which may be turned by any phase. */
 #define SAME_SIZES(field) \
     CHECK(is_near((double *)states[0].field, (double *)states[1].field, 2 * LEN, 1))

@@ -173,7 +173,7 @@ def test_what_is_not_finite_is_an_error_only_where_it_is_read():
 def test_eigh_refuses_what_scipy_does(options):
     for eigh in (tilework.eigh, scipy.linalg.eigh):
         with pytest.raises(
-            ValueError, match=r"subset|driver|type|order|indices|bounds|index|wrong"
+            ValueError, match=r"subset|driver|type|order|indices|bounds|index|wrong|requires"
         ):
             eigh(np.eye(2), **options)
 

@@ -60,7 +60,7 @@ fn every_routine_is_tuned_unless_some_are_named() {
     sandbox.succeed("--sizes 100 --tile-sizes 24,48 --repeats 1");
     assert_eq!(
         column(&sandbox.tables(INSTALLED), "routine"),
-        json!(["cholesky", "lu", "qr", "ldl"])
+        json!(["cholesky", "lu", "qr", "ldl", "qr-pivoted", "eigh", "svd"])
     );
 }
 
@@ -126,7 +126,7 @@ fn bad_options_are_refused_with_their_cause() {
         ("--budget 1e30", 2, "too many seconds"),
         ("--strategy fastest", 2, "auto, s1, s2"),
         ("--precision f16", 2, "f64"),
-        ("--routine svd", 2, "cholesky"),
+        ("--routine schur", 2, "cholesky"),
         ("--policy random", 2, "lws"),
         #[cfg(target_os = "linux")]
         ("--sizes 16000000 --tile-sizes 60000", 1, "memory"),

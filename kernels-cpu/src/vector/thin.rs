@@ -31,7 +31,7 @@ pub fn suits<S: SimdOf<T>, T: Scalar>(product: &Product<'_, T>, c: &MatrixMut<'_
     let has_lines = c.view().row_stride() == 1 && (b.row_stride() == 1 || b.col_stride() == 1);
     is_plain
         && has_lines
-        && depth > 0
+        && m.min(n).min(depth) > 0
         && m.is_multiple_of(HEIGHT * S::ENTRIES)
         && n.is_multiple_of(S::WIDTH)
 }

@@ -51,7 +51,7 @@ impl Drop for Fenced {
 }
 
 /// A matrix with no gaps, whose last or first entry is beside a guard page.
-struct Edge<T> {
+pub struct Edge<T> {
     memory: Fenced,
     is_last: bool,
     layout: Layout,
@@ -59,7 +59,7 @@ struct Edge<T> {
 }
 
 impl<T: Scalar> Edge<T> {
-    fn new(entries: Matrix<T>, is_last: bool, is_by_rows: bool) -> Self {
+    pub fn new(entries: Matrix<T>, is_last: bool, is_by_rows: bool) -> Self {
         let layout = if is_by_rows { Layout::row_major } else { Layout::column_major };
         let (layout, source) = (layout(entries.rows(), entries.cols()), entries.clone());
         let memory = Fenced::new(size_of_val(entries.as_slice()));
@@ -68,18 +68,18 @@ impl<T: Scalar> Edge<T> {
         edge
     }
 
-    fn slice(&mut self) -> &mut [T] {
+    pub fn slice(&mut self) -> &mut [T] {
         let (all, len) = (self.memory.elements(), self.entries.as_slice().len());
         let start = if self.is_last { all.len() - len } else { 0 };
         &mut all[start..start + len]
     }
 
-    fn view_mut(&mut self) -> MatrixMut<'_, T> {
+    pub fn view_mut(&mut self) -> MatrixMut<'_, T> {
         let layout = self.layout;
         MatrixMut::new(self.slice(), layout).unwrap()
     }
 
-    fn view(&mut self) -> MatrixRef<'_, T> {
+    pub fn view(&mut self) -> MatrixRef<'_, T> {
         let layout = self.layout;
         MatrixRef::new(self.slice(), layout).unwrap()
     }

@@ -3,6 +3,8 @@
 #[cfg(unix)]
 #[allow(unsafe_code)]
 mod guard_pages;
+#[cfg(unix)]
+mod reductions;
 mod small;
 mod textbook;
 

@@ -73,7 +73,7 @@ fn submit_sweeps<'f, T: Element>(
 
 /// The reflectors in one block of the first stage's Q. A T costs the more the wider it is, as in QR.
 fn block_size(Widths { band, tile }: Widths) -> usize {
-    (tile / 2).next_multiple_of(band)
+    tile.div_ceil(2).next_multiple_of(band)
 }
 
 /// Z ← Q·Z, for the Q of the first stage.

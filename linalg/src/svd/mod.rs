@@ -27,7 +27,7 @@ pub(crate) const ROUTINE: Description = Description {
         whole_flops: 6e8,
         per_root: 4.6,
         tiles_a_side: 2.5,
-        usual: 144..=384,
+        usual: 96..=384,
         searched: Some(48..=576),
         on_gpus: None,
         on_ranks: None,

@@ -84,12 +84,19 @@ fn small<T: Element>() {
 in_every_precision!(hard_spectra_have_small_residuals_and_the_right_values, small);
 
 #[test]
+fn so_have_the_smallest_tiles() {
+    for tile_size in 1..=3 {
+        check::<tilework::c64>(&Context::builder().tile_size(tile_size).build().unwrap(), 11);
+    }
+}
+
+#[test]
 fn so_has_a_tree_of_several_tasks() {
     check::<f64>(&Context::builder().build().unwrap(), 450);
 }
 
 #[test]
-#[ignore = "it takes some minutes"]
+#[ignore = "`tests/deep large` runs it"]
 fn so_have_large_matrices() {
     let context = Context::builder().build().unwrap();
     check::<f64>(&context, 3000);

@@ -88,10 +88,13 @@ def fit(a: Array, b: Array, cond: float, has_singular_values: bool = True) -> Fi
 
     rank, values = own_rank, np.empty((*own_rank.shape, 0), r.real.dtype)
     keeps_noise = cond < epsilon / 2
-    if has_singular_values or keeps_noise or (summary[..., 0, 1] <= 10 * most * cond).any():
+    is_near = (summary[..., 0, 1] <= 10 * most * cond).any()
+    if has_singular_values or keeps_noise or is_near:
         # R has the singular values of A.
         scaled, scale = _in_range(r)
         found = _spectra.svd(scaled, None)[1]
+        if is_near and _counts_noise(found, own_rank, cond):
+            found = np.minimum(found, _bounds(_in_range(r)[0]))
         with np.errstate(over="ignore"):
             values = found / scale if has_singular_values else values
         rank = (found > cond * found[..., :1]).sum(axis=-1)
@@ -123,6 +126,21 @@ def _in_range(r: Array) -> tuple[Array, float]:
     largest = max(max(part.max(initial=0), -part.min(initial=0)) for part in parts)
     scale = 2.0**-16 if largest > np.sqrt(np.finfo(r.dtype).max) else 1.0
     return _arrays.copied(r, r.dtype, _arrays.order_of(r)) if scale == 1 else scale * r, scale
+
+
+def _counts_noise(values: Array, rank: Array, cond: float) -> bool:
+    """Whether any of the first ``rank`` values is over the cut-off by a mere rounding error."""
+    most, largest = values.shape[-1], values[..., :1]
+    counts = (np.arange(most) < rank[..., None]) & (values > cond * largest)
+    return bool((counts & (values <= most * np.finfo(values.dtype).eps * largest)).any())
+
+
+def _bounds(r: Array) -> Array:
+    """Singular value k is at most the norm of what remains without the k longest columns, or rows.
+    That keeps the rounding errors of large units out of small ones."""
+    lengths = (np.sort(np.hypot.reduce(abs(r), axis=axis)) for axis in (-1, -2))
+    tails = (np.hypot.accumulate(it, axis=-1)[..., ::-1][..., : r.shape[-2]] for it in lengths)
+    return np.asarray(np.minimum(*tails))
 
 
 def _truncated_solution(r: Array, c: Array, rank: Array) -> Array:
