@@ -14,7 +14,7 @@ use crate::panel::with_lines;
 use crate::simulation::Stage;
 use crate::spectral::chase::Band;
 use crate::spectral::scaling::{SLACK, Unit};
-use crate::spectral::{Diagonals, Form, Widths, back, band, divide, unblocked};
+use crate::spectral::{Diagonals, Form, Widths, back, band, divide, tiny, unblocked};
 use crate::{Description, Element, Engine, Error, Input, Short, TileRule};
 
 pub(crate) const ROUTINE: Description = Description {
@@ -114,6 +114,12 @@ pub(crate) fn decompose<T: Element>(
         unit.restore_all::<T::Real>("the list of eigenvalues", values[places].iter())
     };
     let values = engine.in_stages::<T, _>(Routine::Eigh, [n; 2], |engine| {
+        if tiny::suits::<T>(n) && engine.is_direct(n) {
+            prepare(&mut a);
+            let (given, sides) =
+                ((Form::Tridiagonal, a.view()), [&mut Matrix::zeros(0, 0), &mut z]);
+            return tiny::reduce(given, sides, |reduced, [_, z]| solve(engine, reduced, z));
+        }
         let mut tau = Short::from_elem(T::zero(), n);
         if engine.is_direct(n) {
             return engine.directly(|kernels| {

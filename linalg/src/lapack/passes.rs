@@ -35,10 +35,18 @@ fn shared<T: Scalar, R>(
 pub fn copy<T: Element>(
     engine: &Engine,
     from: MatrixRef<'_, T>,
-    to: MatrixMut<'_, T>,
+    mut to: MatrixMut<'_, T>,
 ) -> Result<bool, Error> {
     checks::size("the rows of the copy", to.rows(), from.rows())?;
     checks::size("the columns of the copy", to.cols(), from.cols())?;
+    if from.rows() * from.cols() <= 32 {
+        let mut is_finite = true;
+        to.update(|i, j, _| {
+            is_finite &= from[(i, j)].all_finite();
+            from[(i, j)]
+        });
+        return Ok(is_finite);
+    }
     let (from, to) =
         if is_by_rows(to.view()) { (from.transposed(), to.transposed()) } else { (from, to) };
     shared(engine, from, || match is_by_rows(from) {

@@ -2,7 +2,7 @@
 //!
 //! Both reduce A to a real matrix of two diagonals, solve that by divide and conquer (`divide`), and multiply
 //! its vectors by the reflectors of the reduction (`back`). A matrix of one tile is reduced in one stage
-//! (`unblocked`), which reads it once or twice for each column. A larger one is reduced to a band by products
+//! (`unblocked`, or `tiny`), which reads it once or twice for each column. A larger one is reduced to a band by products
 //! of tiles (`band`), and the band by chasing bulges (`chase`).
 
 pub(crate) mod back;
@@ -11,6 +11,7 @@ pub(crate) mod chase;
 pub(crate) mod divide;
 mod reflector;
 pub(crate) mod scaling;
+pub(crate) mod tiny;
 pub(crate) mod unblocked;
 
 use tilework_dense::Scalar;

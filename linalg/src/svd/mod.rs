@@ -12,7 +12,7 @@ use crate::panel::with_lines;
 use crate::simulation::Stage;
 use crate::spectral::chase::Band;
 use crate::spectral::scaling::{SLACK, Unit};
-use crate::spectral::{Diagonals, Form, Widths, back, band, divide, unblocked};
+use crate::spectral::{Diagonals, Form, Widths, back, band, divide, tiny, unblocked};
 use crate::{
     Description, Element, Engine, Error, Factorisation, Input, Operators, Short, TileRule, qr,
 };
@@ -154,10 +154,13 @@ fn of_tall<T: Element>(
     [left, right]: [&mut Matrix<T>; 2],
 ) -> Result<Vec<f64>, Error> {
     let ([m, n], are_wanted) = (shape(a.view()), [left.cols() > 0, right.cols() > 0]);
-    let [mut left_tau, mut right_tau] = [(); 2].map(|()| Short::from_elem(T::zero(), n));
     let solve = |reduced: &Diagonals, sides: [&mut Matrix<T>; 2]| {
         divide::solve(engine, reduced, &|_| 0..n, sides.map(|z| Some(z).filter(|z| z.cols() > 0)))
     };
+    if tiny::suits::<T>(m) && engine.is_direct(m) {
+        return tiny::reduce((Form::Bidiagonal, a.view()), [left, right], solve);
+    }
+    let [mut left_tau, mut right_tau] = [(); 2].map(|()| Short::from_elem(T::zero(), n));
     if engine.is_direct(m) {
         return engine.directly(|kernels| {
             with_lines([m, n], |room| {

@@ -12,6 +12,7 @@ use tilework_runtime::interrupt::checkpoint;
 
 use crate::panel::{column, with_lines, with_vectors};
 use crate::spectral::scaling::Unit;
+use crate::spectral::tiny::{self, TINY, dot, reflect};
 
 /// Squares of lengths under this, in their unit, have lost digits to underflow.
 const LEAST_SQUARE: f64 = 1e-200;
@@ -23,10 +24,17 @@ const CACHED_BYTES: usize = 2 << 20;
 pub(super) fn steps<T: Scalar>(
     kernels: &dyn Kernels<T>,
     mut a: MatrixMut<'_, T>,
-    steps: Range<usize>,
+    mut steps: Range<usize>,
     lists: (&mut [usize], &mut [T]),
 ) -> usize {
     let (m, n) = (a.rows(), a.cols());
+    if tiny::suits::<T>(m.max(n)) {
+        let made = |k: &usize| tiny_step(&mut a, *k, (lists.0, lists.1)).is_some();
+        steps.start += steps.clone().take_while(made).count();
+        if steps.is_empty() {
+            return steps.end;
+        }
+    }
     let is_aligned = (a.view().as_ptr().addr()
         | (a.view().col_stride().unsigned_abs() * size_of::<T>()))
     .is_multiple_of(LINE);
@@ -40,6 +48,36 @@ pub(super) fn steps<T: Scalar>(
         kernels.copy(copy.view(), a.view_mut());
         next
     })
+}
+
+/// Step `k` in plain loops, unless a square is too near the ends of the range.
+#[inline]
+fn tiny_step<T: Scalar>(
+    a: &mut MatrixMut<'_, T>,
+    k: usize,
+    (order, tau): (&mut [usize], &mut [T]),
+) -> Option<()> {
+    let (m, n, mut squares) = (a.rows(), a.cols(), [0.0; TINY]);
+    for (j, square) in squares[..n].iter_mut().enumerate().skip(k) {
+        let x = &column(a, j)[k..];
+        *square = dot(x, x).re().widen();
+    }
+    let best = longest(&squares[..n], k);
+    let x = &column(a, best)[k..];
+    // A real entry with none below it stays as it is.
+    let is_alone = x.len() == 1 && x[0] == x[0].conjugate();
+    let made = reflector(x[0], (x.len() > 1).then(|| dot(&x[1..], &x[1..]).re()))?;
+    let (beta, scale);
+    (beta, tau[k], scale) = if is_alone { (x[0], T::zero(), T::zero()) } else { made };
+    (0..m).for_each(|i| (a[(i, k)], a[(i, best)]) = (a[(i, best)], a[(i, k)]));
+    order.swap(k, best);
+    let (mut first, mut rest) = a.view_mut().block(k..m, k..n).split_cols(1);
+    let v = column(&mut first, 0);
+    v.iter_mut().for_each(|x| *x *= scale);
+    v[0] = T::one();
+    (0..n - k - 1).for_each(|j| reflect(v, tau[k].conjugate(), column(&mut rest, j)));
+    v[0] = beta;
+    Some(())
 }
 
 fn in_place<T: Scalar>(

@@ -4,10 +4,7 @@ use super::Diverged;
 use crate::spectral::scaling::Unit;
 
 /// The most rows of a leaf.
-pub(super) const LEAF: usize = 8;
-
-/// The columns of a small orthogonal matrix.
-pub(super) type Columns = [[f64; LEAF]; LEAF];
+pub(super) const LEAF: usize = 12;
 
 const ROUNDOFF: f64 = f64::EPSILON / 2.0;
 /// A value takes about two steps. After so many, an entry need only be small beside the whole leaf, and not
@@ -22,10 +19,12 @@ const NEGLIGIBLE: f64 = 1e-150;
 pub(super) struct Leaf {
     len: usize,
     unit: Unit,
+    /// An entry of `e` that is no more than this part of its neighbours counts as zero.
+    tolerance: f64,
     d: [f64; LEAF],
     e: [f64; LEAF],
-    pub right: Columns,
-    pub left: Columns,
+    pub left: Rotations,
+    pub right: Rotations,
 }
 
 /// The cosine c, the sine s and the r for which c·f + s·g = r and c·g = s·f.
@@ -58,22 +57,76 @@ fn nearer_eigenvalue([upper, lower]: [f64; 2], beside: f64) -> f64 {
     lower - beside * (beside / (half + root.copysign(half)))
 }
 
-/// (x, y) ← (c·x + s·y, c·y − s·x), for columns `i` and `j`.
-#[inline(always)]
-fn rotate(columns: &mut Columns, [i, j]: [usize; 2], c: f64, s: f64) {
-    let (x, y) = (columns[i], columns[j]);
-    columns[i] = std::array::from_fn(|k| c * x[k] + s * y[k]);
-    columns[j] = std::array::from_fn(|k| c * y[k] - s * x[k]);
+/// The rows that are wanted of one side's vectors.
+#[derive(Clone, Copy)]
+pub(super) enum Rows {
+    None,
+    /// The first and the last.
+    Ends,
+    All,
+}
+
+/// The first `rows` of a small orthogonal matrix whose last row has been moved to the front.
+pub(super) struct Rotations {
+    columns: [[f64; LEAF]; LEAF],
+    rows: usize,
+}
+
+impl Rotations {
+    #[inline(always)]
+    fn identity(len: usize, wanted: Rows) -> Self {
+        let rows = match wanted {
+            Rows::None => 0,
+            Rows::Ends => 2,
+            Rows::All => len,
+        };
+        let mut columns = [[0.0; LEAF]; LEAF];
+        (1..len).for_each(|i| columns[i - 1][i] = 1.0);
+        columns[len - 1][0] = 1.0;
+        Self { columns, rows }
+    }
+
+    /// Column j of a matrix of so many rows, in their own order.
+    #[inline]
+    pub fn column(&self, j: usize, len: usize) -> impl Iterator<Item = f64> {
+        self.columns[j][1..len].iter().chain(&self.columns[j][..1]).copied()
+    }
+
+    /// Its first entry and its last.
+    pub fn ends(&self, j: usize, len: usize) -> (f64, f64) {
+        (self.columns[j][1 % len], self.columns[j][0])
+    }
+
+    /// (x, y) ← (c·x + s·y, c·y − s·x), for columns `i` and `j`.
+    #[inline(always)]
+    fn rotate(&mut self, [i, j]: [usize; 2], c: f64, s: f64) {
+        const PART: usize = 4;
+        for top in (0..LEAF).step_by(PART).take_while(|&top| top < self.rows) {
+            let [x, y]: [[f64; PART]; 2] =
+                [i, j].map(|j| std::array::from_fn(|k| self.columns[j][top + k]));
+            (0..PART).for_each(|k| self.columns[i][top + k] = c * x[k] + s * y[k]);
+            (0..PART).for_each(|k| self.columns[j][top + k] = c * y[k] - s * x[k]);
+        }
+    }
 }
 
 impl Leaf {
-    /// `e` is one shorter than `d`.
-    pub fn new(d: &[f64], e: &[f64]) -> Self {
+    /// `e` is one shorter than `d`. `wanted` is of the left vectors and of the right ones.
+    #[inline(always)]
+    pub fn new([d, e]: [&[f64]; 2], epsilon: f64, wanted: [Rows; 2]) -> Self {
         let unit = Unit::near(d.iter().chain(e).fold(0.0, |most, x| x.abs().max(most)));
         let scaled =
             |list: &[f64]| std::array::from_fn(|i| list.get(i).map_or(0.0, |&x| unit.divide(x)));
-        let identity = std::array::from_fn(|j| std::array::from_fn(|i| f64::from(i == j)));
-        Self { len: d.len(), unit, d: scaled(d), e: scaled(e), right: identity, left: identity }
+        let start = |side: usize| Rotations::identity(d.len(), wanted[side]);
+        Self {
+            len: d.len(),
+            unit,
+            tolerance: epsilon / 2.0,
+            d: scaled(d),
+            e: scaled(e),
+            left: start(0),
+            right: start(1),
+        }
     }
 
     /// Goes on with `step` on the last block that is not yet diagonal, among the first `len` rows.
@@ -85,11 +138,12 @@ impl Leaf {
     ) -> Result<(), Diverged> {
         for last in (1..len).rev() {
             for steps in 0.. {
-                let Self { d, e, .. } = self;
+                let Self { d, e, tolerance, .. } = self;
                 let floor =
                     (NEGLIGIBLE + ROUNDOFF * usize::saturating_sub(steps, PATIENCE) as f64).powi(2);
                 let splits = |i: &usize| {
-                    e[i - 1] * e[i - 1] <= ROUNDOFF * ROUNDOFF * (d[i - 1] * d[*i]).abs() + floor
+                    e[i - 1] * e[i - 1]
+                        <= *tolerance * *tolerance * (d[i - 1] * d[*i]).abs() + floor
                 };
                 let first =
                     (1..=last).rev().find(splits).inspect(|&i| self.e[i - 1] = 0.0).unwrap_or(0);
@@ -118,7 +172,7 @@ impl Leaf {
                 let t = (d[i + 1] - own) * s + 2.0 * kept * c;
                 moved = s * t;
                 (d[i], g) = (own + moved, c * t - kept);
-                rotate(right, [i, i + 1], c, s);
+                right.rotate([i, i + 1], c, s);
             }
             (d[last], e[last - 1]) = (d[last] - moved, g);
         })
@@ -133,7 +187,7 @@ impl Leaf {
             for i in (0..len).rev() {
                 let (c, s, r) = givens(self.d[i], bulge);
                 self.d[i] = r;
-                rotate(&mut self.right, [i, len], c, s);
+                self.right.rotate([i, len], c, s);
                 if i > 0 {
                     (bulge, self.e[i - 1]) = (-s * self.e[i - 1], c * self.e[i - 1]);
                 }
@@ -151,7 +205,7 @@ impl Leaf {
             }
         })?;
         for (d, column) in
-            self.d.iter_mut().zip(&mut self.right).filter(|(d, _)| d.is_sign_negative())
+            self.d.iter_mut().zip(&mut self.right.columns).filter(|(d, _)| d.is_sign_negative())
         {
             (*d, *column) = (-*d, column.map(|x| -x));
         }
@@ -175,13 +229,13 @@ impl Leaf {
                 e[i - 1] = r;
             }
             let (beside, lower) = (c * e[i] - s * d[i], c * d[i + 1]);
-            rotate(right, [i, i + 1], c, s);
+            right.rotate([i, i + 1], c, s);
             let (c, s, r) = givens(c * d[i] + s * e[i], s * d[i + 1]);
             (d[i], f, d[i + 1]) = (r, c * beside + s * lower, c * lower - s * beside);
             if i + 1 < last {
                 (g, e[i + 1]) = (s * e[i + 1], c * e[i + 1]);
             }
-            rotate(left, [i, i + 1], c, s);
+            left.rotate([i, i + 1], c, s);
         }
         e[last - 1] = f;
     }
@@ -197,8 +251,8 @@ impl Leaf {
             }
             right_c = c;
             (left_c, left_s, d[i]) = givens(left_c * r, s * d[i + 1]);
-            rotate(right, [i, i + 1], c, s);
-            rotate(left, [i, i + 1], left_c, left_s);
+            right.rotate([i, i + 1], c, s);
+            left.rotate([i, i + 1], left_c, left_s);
         }
         let rest = right_c * d[last];
         (d[last], e[last - 1]) = (left_c * rest, left_s * rest);
@@ -236,10 +290,11 @@ mod tests {
                     if trial % 5 >= 3 && y < 0.4 { 1e-17_f64.powf(x) } else { sizes[trial % 5] };
                 size.copysign(rng.f64() - 0.5)
             };
-            let (len, has_null_row) = (2 + trial % 7, trial % 2 == 0);
+            let (len, has_null_row) = (2 + trial % (LEAF - 1), trial % 2 == 0);
             let [mut d, e] = [len, len - 1].map(|len| Vec::from_iter((0..len).map(|_| entry())));
             d[len - 1] *= f64::from(!has_null_row);
-            let [mut symmetric, mut upper] = [(); 2].map(|()| Leaf::new(&d, &e));
+            let [mut symmetric, mut upper] =
+                [(); 2].map(|()| Leaf::new([&d, &e], f64::EPSILON, [Rows::All; 2]));
             assert!(
                 symmetric.diagonalise().is_ok() && upper.decompose(has_null_row).is_ok(),
                 "{d:?} {e:?}"

@@ -18,12 +18,13 @@ mod vectors;
 use std::mem::take;
 use std::ops::Range;
 
+use num_traits::Float;
 use tilework_dense::{Layout, Matrix, MatrixMut, Real, Scalar};
 use tilework_kernels_cpu::KernelChoice;
-use tilework_kernels_cpu::secular::SecularKernels;
+use tilework_kernels_cpu::secular::{PADDING, SecularKernels};
 use tilework_runtime::{Data, Task, join};
 
-use self::leaves::LEAF;
+use self::leaves::{LEAF, Leaf, Rows};
 use self::node::Node;
 use self::vectors::Maker;
 use super::{Diagonals, Form};
@@ -72,6 +73,9 @@ pub(crate) fn solve<T: Element>(
     mut vectors: [Option<&mut Matrix<T>>; 2],
 ) -> Result<Vec<f64>, Error> {
     let n = matrix.d.len();
+    if n <= LEAF {
+        return solve_leaf(matrix, vectors);
+    }
     // Real vectors are made in the first half of each complex column.
     fn real<T: Scalar, R: Real>(z: &mut Matrix<T>, n: usize) -> MatrixMut<'_, R> {
         let layout =
@@ -95,6 +99,30 @@ pub(crate) fn solve<T: Element>(
         }
     }
     Ok(values)
+}
+
+/// The same for a matrix that needs no tree.
+fn solve_leaf<T: Scalar>(
+    Diagonals { form, d, e }: &Diagonals,
+    mut vectors: [Option<&mut Matrix<T>>; 2],
+) -> Result<Vec<f64>, Error> {
+    let n = d.len();
+    let wanted = vectors.each_ref().map(|z| if z.is_some() { Rows::All } else { Rows::None });
+    let mut leaf = Leaf::new([d, &e[..n - 1]], T::Real::epsilon().widen(), wanted);
+    match form {
+        Form::Tridiagonal => leaf.diagonalise()?,
+        Form::Bidiagonal => leaf.decompose(false)?,
+    }
+    let values = leaf.sorted().enumerate().map(|(place, (value, j))| {
+        let place = if *form == Form::Bidiagonal { n - 1 - place } else { place };
+        for (z, made) in vectors.iter_mut().zip([&leaf.left, &leaf.right]) {
+            if let Some(z) = z {
+                made.column(j, n).enumerate().for_each(|(i, x)| z[(i, place)] = T::from_f64(x));
+            }
+        }
+        value
+    });
+    Ok(values.collect())
 }
 
 fn solve_in<R: Real + Element>(
@@ -248,9 +276,9 @@ impl<R: Real + Element> Block<'_, R> {
     }
 }
 
-/// The first half is whole leaves.
+/// The first half fills its vectors of poles.
 fn halves(Range { start, end }: Range<usize>) -> [Range<usize>; 2] {
-    let cut = start + (end - start + LEAF) / (2 * LEAF) * LEAF;
+    let cut = start + (end - start + PADDING) / (2 * PADDING) * PADDING;
     [start..cut, cut..end]
 }
 

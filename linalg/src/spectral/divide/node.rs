@@ -8,7 +8,7 @@ use tilework_runtime::join;
 
 use super::deflation::{Problem, Rotation};
 use super::equation::Equation;
-use super::leaves::{LEAF, Leaf};
+use super::leaves::{LEAF, Leaf, Rows};
 use super::{Diverged, Solver, halves, lists};
 use crate::spectral::scaling::Unit;
 use crate::spectral::{Diagonals, Form};
@@ -74,7 +74,8 @@ impl Node {
         } else if end < d.len() {
             own[len - 1] = 0.0;
         }
-        let mut leaf = Leaf::new(&own[..len], &e[start..end - 1]);
+        let wanted = if solver.keeps_vectors { [Rows::All; 2] } else { [Rows::None, Rows::Ends] };
+        let mut leaf = Leaf::new([&own[..len], &e[start..end - 1]], solver.epsilon, wanted);
         match form {
             Form::Tridiagonal => leaf.diagonalise()?,
             Form::Bidiagonal => leaf.decompose(end < d.len())?,
@@ -83,11 +84,11 @@ impl Node {
             if solver.keeps_vectors { 1 + usize::from(*form == Form::Bidiagonal) } else { 0 };
         let mut numbers = vec![0.0; (3 + sides * len) * len];
         for (place, (value, j)) in leaf.sorted().enumerate() {
-            (numbers[place], numbers[len + place], numbers[2 * len + place]) =
-                (value, leaf.right[j][0], leaf.right[j][len - 1]);
-            for (side, columns) in [&leaf.right, &leaf.left].into_iter().enumerate().take(sides) {
-                numbers[(3 + side * len + place) * len..][..len]
-                    .copy_from_slice(&columns[j][..len]);
+            numbers[place] = value;
+            (numbers[len + place], numbers[2 * len + place]) = leaf.right.ends(j, len);
+            for (side, made) in [&leaf.right, &leaf.left].into_iter().enumerate().take(sides) {
+                let to = &mut numbers[(3 + side * len + place) * len..];
+                made.column(j, len).enumerate().for_each(|(i, entry)| to[i] = entry);
             }
         }
         Ok(Self { len, numbers, merge: None })
