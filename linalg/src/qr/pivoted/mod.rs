@@ -106,8 +106,9 @@ impl<T: Element> Rounds<'_, T> {
                 let end = if is_small { count } else { count.min(done + FEW_STEPS) };
                 let Self { a, order, tau, .. } = &mut self;
                 let steps =
-                    |kernels| unblocked::steps(kernels, a.view_mut(), done..end, (order, tau));
-                done = engine.directly(steps)?;
+                    || unblocked::steps(engine.kernels(), a.view_mut(), done..end, (order, tau));
+                done =
+                    engine.sharing::<T, _>(if is_small { 0 } else { 64 * rows * cols }, steps)?;
             }
         }
         Ok(())

@@ -7,12 +7,15 @@ use std::ops::Range;
 
 use num_traits::Float;
 use tilework_dense::{MatrixMut, Real, Scalar};
-use tilework_kernels_cpu::{Kernels, LINE, Order, householder, reflector, with_scratch};
+use tilework_kernels_cpu::{
+    Kernels, LINE, Order, ReductionKernels, Term, householder, reflector, with_scratch,
+};
 use tilework_runtime::interrupt::checkpoint;
+use tilework_runtime::join;
 
 use crate::panel::{column, with_lines, with_vectors};
 use crate::spectral::scaling::Unit;
-use crate::spectral::tiny::{self, TINY, dot, reflect};
+use crate::spectral::tiny::{self, dot, reflect};
 
 /// Squares of lengths under this, in their unit, have lost digits to underflow.
 const LEAST_SQUARE: f64 = 1e-200;
@@ -28,7 +31,7 @@ pub(super) fn steps<T: Scalar>(
     lists: (&mut [usize], &mut [T]),
 ) -> usize {
     let (m, n) = (a.rows(), a.cols());
-    if tiny::suits::<T>(m.max(n)) {
+    if is_tiny::<T>([m, n]) {
         let made = |k: &usize| tiny_step(&mut a, *k, (lists.0, lists.1)).is_some();
         steps.start += steps.clone().take_while(made).count();
         if steps.is_empty() {
@@ -50,6 +53,11 @@ pub(super) fn steps<T: Scalar>(
     })
 }
 
+/// Whether its columns are too short, or too few, for the vector kernels.
+fn is_tiny<T: Scalar>([m, n]: [usize; 2]) -> bool {
+    tiny::suits::<T>(m.max(n)) || tiny::suits::<T>(2 * m) || m * n * size_of::<T>() <= 1024
+}
+
 /// Step `k` in plain loops, unless a square is too near the ends of the range.
 #[inline]
 fn tiny_step<T: Scalar>(
@@ -57,12 +65,14 @@ fn tiny_step<T: Scalar>(
     k: usize,
     (order, tau): (&mut [usize], &mut [T]),
 ) -> Option<()> {
-    let (m, n, mut squares) = (a.rows(), a.cols(), [0.0; TINY]);
-    for (j, square) in squares[..n].iter_mut().enumerate().skip(k) {
+    let (m, n, mut best, mut most) = (a.rows(), a.cols(), k, T::Real::neg_infinity());
+    for j in k..n {
         let x = &column(a, j)[k..];
-        *square = dot(x, x).re().widen();
+        let square = dot(x, x).re();
+        if square > most {
+            (best, most) = (j, square);
+        }
     }
-    let best = longest(&squares[..n], k);
     let x = &column(a, best)[k..];
     // A real entry with none below it stays as it is.
     let is_alone = x.len() == 1 && x[0] == x[0].conjugate();
@@ -152,10 +162,11 @@ fn in_place<T: Scalar>(
                 let top = k / line * line;
                 [&mut *v, &mut *next].into_iter().for_each(|x| x[top..k].fill(T::zero()));
                 let (f, dots) = (&mut f[k + 1..n], &mut dots[k + 1..n]);
-                passes.update(
+                pass(
+                    passes,
                     a.view_mut().block(top..m, k + 1..n),
-                    &[[&v[top..], f]],
-                    Some((&next[top..], dots)),
+                    [&v[top..], f],
+                    (&next[top..], dots),
                 );
                 passes.axpby(tau[k], dots, T::zero(), f);
                 (v, next) = (next, v);
@@ -185,6 +196,24 @@ fn in_place<T: Scalar>(
             end
         })
     })
+}
+
+/// A ← A − v·fᴴ, and then y ← Aᴴ·z. Idle workers share a matrix that is not in cache.
+fn pass<T: Scalar>(
+    passes: &dyn ReductionKernels<T>,
+    a: MatrixMut<'_, T>,
+    [v, f]: Term<'_, T>,
+    (z, y): (&[T], &mut [T]),
+) {
+    let cut = (a.cols() / 2).next_multiple_of(LINE);
+    if cut >= a.cols() || a.rows() * a.cols() * size_of::<T>() <= CACHED_BYTES / 2 {
+        return passes.update(a, &[[v, f]], Some((z, y)));
+    }
+    let ((left, right), (first, second)) = (a.split_cols(cut), y.split_at_mut(cut));
+    join(
+        || pass(passes, left, [v, &f[..cut]], (z, first)),
+        || pass(passes, right, [v, &f[cut..]], (z, second)),
+    );
 }
 
 /// The first of the largest, from place `k` on.
