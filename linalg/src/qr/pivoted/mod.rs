@@ -91,15 +91,18 @@ impl<T: Element> Rounds<'_, T> {
     fn run(mut self, fixed: usize) -> Result<(), Error> {
         /// No matrix of more multiply-adds is small, even if it is one tile.
         const MOST_WORK: usize = 1 << 24;
+        /// Up to this order, single steps win whatever the tuned tiles are.
+        const CACHED: usize = 256;
         const LONGEST: usize = 2048;
         let ([m, n], count, engine) = (shape(self.a.view()), self.tau.len(), self.engine);
         let mut done = fixed.min(count);
         self.steps_in_order(0, done)?;
         while done < count {
             let ([rows, cols], left) = ([m - done, n - done], count - done);
-            let is_small = engine.is_direct(rows.max(cols))
-                && rows * cols * left <= MOST_WORK
-                && rows <= LONGEST;
+            let is_small =
+                engine.is_direct(if rows.max(cols) <= CACHED { 0 } else { rows.max(cols) })
+                    && rows * cols * left <= MOST_WORK
+                    && rows <= LONGEST;
             let made = if is_small { 0 } else { self.round(done)? };
             done += made;
             if made < FEW_STEPS && done < count {
