@@ -7,11 +7,11 @@ use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 use std::slice;
 
-use tilework::{Element, Error, Layout, MatrixMut, MatrixRef, Op, Scalar, Side, Triangle};
-use tilework_linalg::Short;
+use tilework::{Element, Layout, MatrixMut, MatrixRef, Op, Scalar, Side, Triangle};
 use tilework_linalg::lapack::{has_nan, rows_of};
 
 use crate::Int;
+use crate::call::Suffix;
 use crate::stop::{Outcome, Stop};
 
 #[derive(Clone, Copy)]
@@ -25,6 +25,7 @@ pub enum Order {
 pub struct Conventions {
     pub order: Order,
     pub refuses_nan: bool,
+    pub suffix: Suffix,
 }
 
 /// A character or an integer.
@@ -36,6 +37,11 @@ pub struct Value<V> {
 
 pub type Letter = Value<c_char>;
 pub type Number = Value<Int>;
+/// A number that is read only if it applies.
+pub type Bound<'a> = Value<&'a dyn Fn() -> Int>;
+
+/// No array in memory has a longer side, and a small multiple of this is still a `usize`.
+const LARGEST_SIZE: usize = usize::MAX >> if usize::BITS > 32 { 12 } else { 1 };
 
 impl Letter {
     #[inline(always)]
@@ -67,16 +73,16 @@ impl Letter {
     }
 }
 
-impl<V: Copy> Value<&V> {
-    pub fn copied(self) -> Value<V> {
-        Value { value: *self.value, position: self.position }
+impl Bound<'_> {
+    pub fn read(self) -> Number {
+        Value { value: (self.value)(), position: self.position }
     }
 }
 
 impl Number {
     #[inline(always)]
     pub fn size(self) -> Result<usize, Stop> {
-        self.size_up_to(usize::MAX)
+        self.size_up_to(LARGEST_SIZE)
     }
 
     #[inline(always)]
@@ -107,18 +113,27 @@ impl<'a, T: Copy> Array<'a, T> {
         Self { first, position, conventions, entries: PhantomData }
     }
 
+    pub fn refusal(&self) -> Stop {
+        Stop::Argument(self.position)
+    }
+
+    /// The largest of its caller's integers.
+    pub fn largest_integer(&self) -> Int {
+        if self.conventions.suffix == Suffix::None { i32::MAX.into() } else { Int::MAX }
+    }
+
     /// An empty array may be null.
     #[inline(always)]
     fn start(&self, is_empty: bool) -> Result<*mut T, Stop> {
         match self.first.is_null() {
             _ if is_empty => Ok(std::ptr::dangling_mut()),
-            true => Err(Stop::Argument(self.position)),
+            true => Err(self.refusal()),
             false => Ok(self.first),
         }
     }
 
     #[inline(always)]
-    fn read(&self, len: usize) -> Result<&'a [T], Stop> {
+    pub fn read(&self, len: usize) -> Result<&'a [T], Stop> {
         // SAFETY: the promise of `new`.
         Ok(unsafe { slice::from_raw_parts(self.start(len == 0)?, len) })
     }
@@ -127,39 +142,6 @@ impl<'a, T: Copy> Array<'a, T> {
     pub fn output(self, len: usize) -> Result<&'a mut [T], Stop> {
         // SAFETY: the promise of `new`.
         Ok(unsafe { slice::from_raw_parts_mut(self.start(len == 0)?, len) })
-    }
-}
-
-impl<'a> Array<'a, Int> {
-    /// Room for pivots. Until they are set they swap nothing, so that a failure leaves valid ones.
-    #[inline(always)]
-    pub fn pivots(self, count: usize) -> Result<&'a mut [Int], Stop> {
-        let pivots = self.output(count)?;
-        pivots.iter_mut().zip(1..).for_each(|(pivot, row)| *pivot = row);
-        Ok(pivots)
-    }
-
-    /// Lists the first `count` pivots of a matrix of order `n`, counted from 0. Any others swap nothing.
-    #[inline(always)]
-    pub fn swaps(self, count: usize, n: usize, swaps: &mut Short<usize>) -> Outcome {
-        let rows = self.read(count)?.iter().map(|&pivot| (pivot as usize).wrapping_sub(1));
-        *swaps = Short::from_elem(0, n);
-        let (given, others) = swaps.split_at_mut(count);
-        let mut is_outside = false;
-        for (swap, row) in given.iter_mut().zip(rows) {
-            (*swap, is_outside) = (row, is_outside | (row >= n));
-        }
-        others.iter_mut().zip(count..).for_each(|(swap, row)| *swap = row);
-        if is_outside { Err(Stop::Argument(self.position)) } else { Ok(()) }
-    }
-
-    /// Gives `solve` the pivots of `sytrf`, which it checks.
-    #[inline(always)]
-    pub fn with_signed(self, n: usize, solve: impl FnOnce(&[Int]) -> Result<(), Error>) -> Outcome {
-        match solve(self.read(n)?) {
-            Err(Error::Setting { name: "pivots", .. }) => Err(Stop::Argument(self.position)),
-            outcome => Ok(outcome?),
-        }
     }
 }
 

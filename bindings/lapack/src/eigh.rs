@@ -4,11 +4,11 @@ use tilework::{Element, Error, MatrixMut, Real, Routine, Subset};
 use tilework_linalg::eigh::{self, Eigh, Pencil, Request};
 use tilework_linalg::lapack;
 
-use crate::Int;
-use crate::arguments::{Array, Letter, Number, Strided, Value, nan};
+use crate::arguments::{Array, Bound, Letter, Number, Strided, Value, nan};
 use crate::engine::engine;
+use crate::integers::Integers;
 use crate::stop::{Outcome, Stop};
-use crate::workspace::{Lengths, Workspace};
+use crate::workspace::{Lengths, Workspace, quadratic};
 
 fn request(jobz: Letter, uplo: Letter) -> Result<Request, Stop> {
     let has_vectors = jobz.choose(&[(b'N', false), (b'V', true)])?;
@@ -19,8 +19,8 @@ fn request(jobz: Letter, uplo: Letter) -> Result<Request, Stop> {
 fn lengths<T: Element>(n: usize, has_vectors: bool) -> Lengths {
     let [least, reals, integers] = match (has_vectors, T::IS_COMPLEX) {
         _ if n <= 1 => [1; 3],
-        (true, false) => [1 + 6 * n + 2 * n * n, 1, 3 + 5 * n],
-        (true, true) => [2 * n + n * n, 1 + 5 * n + 2 * n * n, 3 + 5 * n],
+        (true, false) => [quadratic(n, 2 * n + 6, 1), 1, 3 + 5 * n],
+        (true, true) => [quadratic(n, n + 2, 0), quadratic(n, 2 * n + 5, 1), 3 + 5 * n],
         (false, false) => [2 * n + 1, 1, 1],
         (false, true) => [n + 1, n, 1],
     };
@@ -89,13 +89,13 @@ pub fn syevr<T: Element>(
     a: Strided<T>,
     vl: Value<&T::Real>,
     vu: Value<&T::Real>,
-    il: Value<&Int>,
-    iu: Value<&Int>,
+    il: Bound,
+    iu: Bound,
     _abstol: Value<&T::Real>,
-    m: Array<Int>,
+    m: Integers,
     w: Array<T::Real>,
     z: Strided<T>,
-    isuppz: Array<Int>,
+    isuppz: Integers,
     work: Workspace<T>,
 ) -> Outcome {
     let has_vectors = jobz.choose(&[(b'N', false), (b'V', true)])?;
@@ -109,8 +109,8 @@ pub fn syevr<T: Element>(
             _ => return Err(Stop::Argument(vu.position)),
         },
         b'I' => {
-            let first = il.copied().size_within(1..=n.max(1))?;
-            let last = iu.copied().size_within(first.min(n)..=n)?;
+            let first = il.read().size_within(1..=n.max(1))?;
+            let last = iu.read().size_within(first.min(n)..=n)?;
             (Subset::Indices(first - 1..last), last + 1 - first)
         }
         _ => (Subset::All, n),
@@ -118,19 +118,16 @@ pub fn syevr<T: Element>(
     let z = if has_vectors { z.shaped(n, most) } else { z.shaped(0, 0) }?;
     let least = n * if T::IS_COMPLEX { 2 } else { 26 };
     work.run_with(Lengths { least, best: 33 * n, reals: 24 * n, integers: 10 * n }, || {
-        let (a, count, w) = (a.write(Some(triangle))?, m.output(1)?, w.output(n)?);
-        count[0] = 0;
+        let (a, mut count, w) = (a.write(Some(triangle))?, m.output(1)?, w.output(n)?);
+        count.assign([0]);
         w[..most].fill(nan());
         let request = Request { triangle, subset, has_vectors };
         let found = eigh::eigh(&*engine(Routine::Eigh, a.view())?, a, &request)
             .map_err(Stop::unconverged)?;
         let cols = found.vectors().cols();
-        count[0] = found.values().len() as Int;
+        count.assign([found.values().len()]);
         if cols == n && range != b'V' {
-            isuppz
-                .output(2 * n)?
-                .chunks_exact_mut(2)
-                .for_each(|support| support.copy_from_slice(&[1, n as Int]));
+            isuppz.output(2 * n)?.assign([1, n].into_iter().cycle());
         }
         // The array need have no more columns than were found.
         deliver(found, w, z.first_columns(cols).output()?)

@@ -3,9 +3,9 @@
 use tilework::{Element, MatrixMut, Routine, Symmetry, Triangle};
 use tilework_linalg::ldl;
 
-use crate::Int;
-use crate::arguments::{Array, Letter, Number, Strided};
+use crate::arguments::{Letter, Number, Strided};
 use crate::engine::engine;
+use crate::integers::Integers;
 use crate::stop::{Outcome, Stop};
 use crate::workspace::Workspace;
 
@@ -13,7 +13,7 @@ use crate::workspace::Workspace;
 fn factor<T: Element>(
     stored: (Symmetry, Triangle),
     a: MatrixMut<'_, T>,
-    pivots: &mut [Int],
+    pivots: &mut [i32],
 ) -> Outcome {
     let singular = ldl::sytrf(&*engine(Routine::Ldl, a.view())?, stored, a, pivots)?;
     singular.map_or(Ok(()), |index| Err(Stop::Info(index)))
@@ -24,13 +24,14 @@ pub fn sytrf<T: Element>(
     uplo: Letter,
     n: Number,
     a: Strided<T>,
-    ipiv: Array<Int>,
+    ipiv: Integers,
     work: Workspace<T>,
 ) -> Outcome {
     let (triangle, n) = (uplo.triangle()?, n.size()?);
     let a = a.shaped(n, n)?;
     work.run([1, 64 * n], || {
-        factor((symmetry, triangle), a.write(Some(triangle))?, ipiv.pivots(n)?)
+        let a = a.write(Some(triangle))?;
+        ipiv.pivots(n)?.with_signed(|ipiv| factor((symmetry, triangle), a, ipiv))
     })
 }
 
@@ -40,7 +41,7 @@ pub fn sytrs<T: Element>(
     n: Number,
     nrhs: Number,
     a: Strided<T>,
-    ipiv: Array<Int>,
+    ipiv: Integers,
     b: Strided<T>,
 ) -> Outcome {
     let (triangle, n, count) = (uplo.triangle()?, n.size()?, nrhs.size()?);
@@ -60,7 +61,7 @@ pub fn sysv<T: Element>(
     n: Number,
     nrhs: Number,
     a: Strided<T>,
-    ipiv: Array<Int>,
+    ipiv: Integers,
     b: Strided<T>,
     work: Workspace<T>,
 ) -> Outcome {
@@ -68,8 +69,10 @@ pub fn sysv<T: Element>(
     let (a, b) = (a.shaped(n, n)?, b.shaped(n, count)?);
     work.run([1, 64 * n], || {
         let (mut a, b) = (a.write(Some(triangle))?, b.write(None)?);
-        let (stored, ipiv) = ((symmetry, triangle), ipiv.pivots(n)?);
-        factor(stored, a.view_mut(), ipiv)?;
-        Ok(ldl::sytrs(&*engine(Routine::Ldl, a.view())?, stored, (a.view(), ipiv), b)?)
+        let stored = (symmetry, triangle);
+        ipiv.pivots(n)?.with_signed(|ipiv| {
+            factor(stored, a.view_mut(), ipiv)?;
+            Ok(ldl::sytrs(&*engine(Routine::Ldl, a.view())?, stored, (a.view(), ipiv), b)?)
+        })
     })
 }

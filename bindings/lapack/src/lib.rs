@@ -1,8 +1,8 @@
 //! LAPACK's symbols, on tilework. `docs/switching-lapack.md` is the manual.
 //!
-//! `symbols` exports each routine in its three forms, and `routing` passes on the calls that have
-//! 64-bit integers. `arguments` turns the pointers of the others into views, after which the
-//! routines are safe code. `call` turns their outcome into `info`.
+//! `symbols` exports each routine in its three forms, for 32-bit and for 64-bit integers. `routing`
+//! passes on the calls that have 64-bit integers under the names for 32. `arguments` turns the pointers
+//! of the others into views, after which the routines are safe code. `call` turns their outcome into `info`.
 
 #![allow(clippy::too_many_arguments, reason = "they are LAPACK's")]
 
@@ -14,6 +14,7 @@ mod eigh;
 mod engine;
 #[allow(unsafe_code)]
 mod handlers;
+mod integers;
 mod ldl;
 mod lu;
 mod pivoted;
@@ -28,5 +29,5 @@ mod svd;
 mod symbols;
 mod workspace;
 
-/// LAPACK's `INTEGER`.
-type Int = i32;
+/// Holds LAPACK's `INTEGER` of either size.
+type Int = i64;

@@ -4,20 +4,23 @@ use tilework::{Element, Error, Op};
 use tilework_linalg::lu::FORM;
 use tilework_linalg::{Factors, Short};
 
-use crate::Int;
-use crate::arguments::{Array, Letter, Number, Strided};
+use crate::arguments::{Letter, Number, Strided};
 use crate::engine::{factor, invert, solve};
+use crate::integers::{Integers, IntegersMut};
 use crate::stop::Outcome;
 use crate::workspace::Workspace;
 
 /// A zero pivot fails it only after the factors and the pivots are complete.
 #[inline]
-fn report_pivots<T: Element>(factors: Factors<'_, T>, pivots: &mut [Int]) -> Result<(), Error> {
-    pivots.iter_mut().zip(factors.swaps).for_each(|(pivot, &row)| *pivot = row as Int + 1);
+fn report_pivots<T: Element>(
+    factors: Factors<'_, T>,
+    mut pivots: IntegersMut,
+) -> Result<(), Error> {
+    pivots.assign(factors.swaps.iter().map(|row| row + 1));
     factors.check_invertible()
 }
 
-pub fn getrf<T: Element>(m: Number, n: Number, a: Strided<T>, ipiv: Array<Int>) -> Outcome {
+pub fn getrf<T: Element>(m: Number, n: Number, a: Strided<T>, ipiv: Integers) -> Outcome {
     let (m, n) = (m.size()?, n.size()?);
     let (a, pivots) = (a.shaped(m, n)?.write(None)?, ipiv.pivots(m.min(n))?);
     factor(&FORM, a, |factors| report_pivots(factors, pivots))
@@ -28,7 +31,7 @@ pub fn getrs<T: Element>(
     n: Number,
     nrhs: Number,
     a: Strided<T>,
-    ipiv: Array<Int>,
+    ipiv: Integers,
     b: Strided<T>,
 ) -> Outcome {
     let (op, n, count) = (trans.op()?, n.size()?, nrhs.size()?);
@@ -43,7 +46,7 @@ pub fn gesv<T: Element>(
     n: Number,
     nrhs: Number,
     a: Strided<T>,
-    ipiv: Array<Int>,
+    ipiv: Integers,
     b: Strided<T>,
 ) -> Outcome {
     let (n, count) = (n.size()?, nrhs.size()?);
@@ -54,12 +57,7 @@ pub fn gesv<T: Element>(
     })
 }
 
-pub fn getri<T: Element>(
-    n: Number,
-    a: Strided<T>,
-    ipiv: Array<Int>,
-    work: Workspace<T>,
-) -> Outcome {
+pub fn getri<T: Element>(n: Number, a: Strided<T>, ipiv: Integers, work: Workspace<T>) -> Outcome {
     let n = n.size()?;
     let a = a.shaped(n, n)?;
     work.run([n, 64 * n], || {

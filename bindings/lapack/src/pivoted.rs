@@ -4,11 +4,11 @@ use num_traits::Float;
 use tilework::{Element, MatrixMut, Real, Routine, Triangle};
 use tilework_linalg::{Short, cholesky, lapack, qr};
 
-use crate::Int;
 use crate::arguments::{Array, Letter, Number, Strided, Value, nan};
 use crate::engine::{engine, engine_for};
+use crate::integers::{Integers, IntegersMut};
 use crate::stop::{Outcome, Stop};
-use crate::workspace::{Lengths, Workspace};
+use crate::workspace::{Lengths, Workspace, quadratic};
 
 /// LAPACK's ε.
 fn roundoff<T: Element>() -> f64 {
@@ -18,17 +18,17 @@ fn roundoff<T: Element>() -> f64 {
 /// Moves the columns that `jpvt` marks to the front, and lends `work` the order of all and the number of those.
 fn with_order<T: Element, R>(
     mut a: MatrixMut<'_, T>,
-    jpvt: &mut [Int],
+    mut jpvt: IntegersMut,
     work: impl FnOnce(MatrixMut<'_, T>, (&mut [usize], usize)) -> R,
 ) -> R {
-    let (mut order, mut fixed) = (Short::from_iter(0..jpvt.len()), 0);
-    for j in (0..jpvt.len()).filter(|&j| jpvt[j] != 0) {
+    let (mut order, mut fixed) = (Short::from_iter(0..a.cols()), 0);
+    for j in (0..a.cols()).filter(|&j| !jpvt.is_zero(j)) {
         (0..a.rows()).for_each(|i| (a[(i, fixed)], a[(i, j)]) = (a[(i, j)], a[(i, fixed)]));
         order.swap(fixed, j);
         fixed += 1;
     }
     let outcome = work(a, (&mut order, fixed));
-    jpvt.iter_mut().zip(order).for_each(|(pivot, column)| *pivot = column as Int + 1);
+    jpvt.assign(order.iter().map(|column| column + 1));
     outcome
 }
 
@@ -36,7 +36,7 @@ pub fn geqp3<T: Element>(
     m: Number,
     n: Number,
     a: Strided<T>,
-    jpvt: Array<Int>,
+    jpvt: Integers,
     tau: Array<T>,
     work: Workspace<T>,
 ) -> Outcome {
@@ -56,8 +56,8 @@ pub fn pstrf<T: Element>(
     uplo: Letter,
     n: Number,
     a: Strided<T>,
-    piv: Array<Int>,
-    rank: Array<Int>,
+    piv: Integers,
+    rank: Integers,
     tol: Value<&T::Real>,
     _: Workspace<T>,
 ) -> Outcome {
@@ -66,7 +66,7 @@ pub fn pstrf<T: Element>(
     if n == 0 {
         return Ok(());
     }
-    let (a, piv, rank) = (
+    let (a, mut piv, mut rank) = (
         if triangle == Triangle::Upper { a.transposed() } else { a },
         piv.pivots(n)?,
         rank.output(1)?,
@@ -76,11 +76,11 @@ pub fn pstrf<T: Element>(
         .filter(|&it| it >= 0.0)
         .unwrap_or(n as f64 * roundoff::<T>() * largest);
     let (mut order, engine) = (Short::from_iter(0..n), engine(Routine::Cholesky, a.view())?);
-    rank[0] = 0;
+    rank.assign([0]);
     let found = cholesky::pivoted::factor_and_keep_remainder(&engine, a, &mut order, tolerance)
         .map_err(Stop::unconverged)?;
-    piv.iter_mut().zip(order).for_each(|(pivot, row)| *pivot = row as Int + 1);
-    rank[0] = found as Int;
+    piv.assign(order.iter().map(|row| row + 1));
+    rank.assign([found]);
     if found < n { Err(Stop::Info(1)) } else { Ok(()) }
 }
 
@@ -90,9 +90,9 @@ pub fn gelsy<T: Element>(
     nrhs: Number,
     a: Strided<T>,
     b: Strided<T>,
-    jpvt: Array<Int>,
+    jpvt: Integers,
     rcond: Value<&T::Real>,
-    rank: Array<Int>,
+    rank: Integers,
     work: Workspace<T>,
 ) -> Outcome {
     let (m, n, count) = (m.size()?, n.size()?, nrhs.size()?);
@@ -101,13 +101,13 @@ pub fn gelsy<T: Element>(
     let least = short + (2 * short).max(n + 1).max(short + count);
     let best = least + 2 * n + 32 * (n + 1).max(count);
     work.run(if is_empty && !T::IS_COMPLEX { [1, 1] } else { [least, best] }, || {
-        let (a, b, rank) = (a.write(None)?, b.write(None)?, rank.output(1)?);
-        rank[0] = 0;
+        let (a, b, mut rank) = (a.write(None)?, b.write(None)?, rank.output(1)?);
+        rank.assign([0]);
         if !is_empty {
             let fit = |a: MatrixMut<'_, T>, order: (&mut [usize], usize)| {
                 lapack::gelsy(&engine_for::<T>, (a, b), order, rcond.value.widen())
             };
-            rank[0] = with_order(a, jpvt.output(n)?, fit).map_err(Stop::passing_nan)? as Int;
+            rank.assign([with_order(a, jpvt.output(n)?, fit).map_err(Stop::passing_nan)?]);
         }
         Ok(())
     })
@@ -121,31 +121,33 @@ pub fn gelsd<T: Element>(
     b: Strided<T>,
     s: Array<T::Real>,
     rcond: Value<&T::Real>,
-    rank: Array<Int>,
+    rank: Integers,
     work: Workspace<T>,
 ) -> Outcome {
     let (m, n, count) = (m.size()?, n.size()?, nrhs.size()?);
     let (a, b, short) = (a.shaped(m, n)?, b.shaped(m.max(n), count)?, m.min(n));
     // The documented lengths, for leaves of 25.
     let levels = (short / 26).checked_ilog2().map_or(0, |levels| levels as usize + 1);
-    let of_tree = short * (62 + 8 * levels + count) + 676;
-    let best = m.max(n) + if T::IS_COMPLEX { short * (2 + count) } else { of_tree };
+    let of_tree = |more| quadratic(short, 62 + 8 * levels + count, 676 + more);
+    let long = m.max(n);
+    let best = if T::IS_COMPLEX { quadratic(short, 2 + count, long) } else { of_tree(long) };
     let lengths = Lengths {
         least: 3 * short,
         best,
-        reals: of_tree + 77 * count,
+        reals: of_tree(77 * count),
         integers: short * (3 * levels + 11),
     };
     work.run_with(lengths, || {
-        let (a, b, s, rank) = (a.write(None)?, b.write(None)?, s.output(short)?, rank.output(1)?);
-        rank[0] = 0;
+        let (a, b, s, mut rank) =
+            (a.write(None)?, b.write(None)?, s.output(short)?, rank.output(1)?);
+        rank.assign([0]);
         s.fill(nan());
         if short > 0 {
             let rcond = Some(rcond.value.widen())
                 .filter(|&it| it > 0.0 && it < 1.0)
                 .unwrap_or(roundoff::<T>());
             let found = lapack::gelsd(&engine_for::<T>, (a, b), s, rcond);
-            rank[0] = found.map_err(Stop::unconverged)? as Int;
+            rank.assign([found.map_err(Stop::unconverged)?]);
         }
         Ok(())
     })

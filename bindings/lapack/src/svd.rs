@@ -6,7 +6,7 @@ use tilework_linalg::{lapack, svd};
 use crate::arguments::{Array, Letter, Number, Shaped, Strided, nan};
 use crate::engine::engine;
 use crate::stop::{Outcome, Stop};
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, quadratic};
 
 /// Which vectors of one side are wanted, and where.
 #[derive(Clone, Copy, PartialEq)]
@@ -113,12 +113,12 @@ pub fn gesdd<T: Element>(
     let least = match job {
         _ if T::IS_COMPLEX => 3 * short,
         Job::Apart(Vectors::None) => 8 * short,
-        _ => short * (3 * short + 7),
+        _ => quadratic(short, 3 * short + 7, 0),
     };
     // LAPACK refuses NaN here as a bad matrix, without calling `xerbla`.
     let failed = |error| match error {
         Error::NotFinite { what: "the matrix", .. } => Stop::Nan(4),
         error => Stop::unconverged(error),
     };
-    work.run([least, least + long], || arrays.decompose(s, failed))
+    work.run([least, least.saturating_add(long)], || arrays.decompose(s, failed))
 }

@@ -6,19 +6,22 @@ use std::ffi::{c_char, c_int};
 use tilework::Symmetry::{Hermitian, Symmetric};
 use tilework::{Scalar, c32, c64};
 
-use crate::arguments::{Array, Strided, Value};
-use crate::call::{Interface, run};
+use crate::arguments::{Array, Bound, Strided, Value};
+use crate::call::{Interface, Suffix, run};
+use crate::integers::{Integers, widened};
 use crate::workspace::Workspace;
-use crate::{Int, cholesky, eigh, ldl, lu, pivoted, qr, svd};
+use crate::{cholesky, eigh, ldl, lu, pivoted, qr, svd};
 
-/// Where `routing` cannot be had, every call is ours.
-#[cfg(not(routing))]
-macro_rules! exported {
+/// Exports a name whose every call is ours.
+macro_rules! unrouted {
     ($name:expr, $($function:tt)+) => {
         #[unsafe(export_name = $name)]
         unsafe extern "C-unwind" $($function)+
     };
 }
+
+#[cfg(not(routing))]
+use unrouted as exported;
 
 /// The C type of an argument of this kind. Fortran passes scalars by address. In the lists below,
 /// `a: array/lda` is a matrix and the leading dimension that follows it.
@@ -26,11 +29,11 @@ macro_rules! c_type {
     (array, $form:ident) => { *mut Entry };
     (entries, $form:ident) => { *mut Entry };
     (reals, $form:ident) => { *mut <Entry as Scalar>::Real };
-    (integers, $form:ident) => { *mut Int };
+    (integers, $form:ident) => { *mut Integer };
     (real, by_value) => { <Entry as Scalar>::Real };
-    (bound, by_value) => { Int };
+    (bound, by_value) => { Integer };
     (letter, by_value) => { c_char };
-    (number, by_value) => { Int };
+    (number, by_value) => { Integer };
     ($kind:ident, by_address) => { &c_type!($kind, by_value) };
 }
 
@@ -43,12 +46,18 @@ macro_rules! argument {
         // SAFETY: the routines follow LAPACK's documentation, and so must their callers.
         unsafe { Array::new($name, $next(), $conventions) }
     };
-    ($name:ident: integers, $($rest:tt)+) => { argument!($name: array, $($rest)+) };
+    ($name:ident: integers, $($rest:tt)+) => { Integers::from(argument!($name: array, $($rest)+)) };
+    ($name:ident: entries, $($rest:tt)+) => { argument!($name: array, $($rest)+) };
     ($name:ident: reals, $($rest:tt)+) => { argument!($name: array, $($rest)+) };
-    ($name:ident: bound, $($rest:tt)+) => { argument!($name: real, $($rest)+) };
-    // These are read only if they apply.
+    // These two are read only if they apply.
+    ($name:ident: bound, $next:ident $($unused:tt)*) => {
+        Bound { value: &|| widened(*Borrow::<Integer>::borrow(&$name)), position: $next() }
+    };
     ($name:ident: real, $next:ident $($unused:tt)*) => { Value { value: $name.borrow(), position: $next() } };
-    ($name:ident: $scalar:ident, $next:ident $($unused:tt)*) => {
+    ($name:ident: number, $next:ident $($unused:tt)*) => {
+        Value { value: widened($name.to_owned()), position: $next() }
+    };
+    ($name:ident: letter, $next:ident $($unused:tt)*) => {
         Value { value: $name.to_owned(), position: $next() }
     };
 }
@@ -56,7 +65,7 @@ macro_rules! argument {
 macro_rules! call {
     (@workspace [$($work:ident: $kind:ident $(/ $len:ident)?),+], $next:ident, $conventions:ident) => {{
         let mut workspace = Workspace::NONE;
-        $(workspace.$kind = Some((argument!($work: array, $next, $conventions), None$(.or(Some(argument!($len: number, $next))))?));)+
+        $(workspace.$kind = Some((argument!($work: $kind, $next, $conventions), None$(.or(Some(argument!($len: number, $next))))?));)+
         workspace
     }};
     (@workspace (left_out $($unused:tt)+), $($others:tt)+) => { Workspace::NONE };
@@ -75,46 +84,80 @@ macro_rules! call {
                 $(argument!($name: $kind $(/ $leading)?, next, conventions, outputs),)+
                 $(call!(@workspace $workspace, next, conventions))?
             )
-        })
+        }) as Integer
     };
 }
 
-/// One routine in one precision. The lengths of Fortran's strings follow `info`, and are not read.
-macro_rules! forms {
+/// One routine in one precision, for one size of integer. Each ending is that of a set of LAPACKE's names,
+/// and all sets share their code. The lengths of Fortran's strings follow `info`, and are not read.
+macro_rules! sized_forms {
     (
-        $entry:ty, $symbol:expr, $routine:tt,
+        $export:ident, $fortran:literal $suffix:ident, $endings:tt, $symbol:expr, $routine:tt,
         [$($name:ident: $kind:ident $(/ $leading:ident)?),+] $(, [$($work:ident: $room:ident $(/ $len:ident)?),+])?
     ) => {
+        $export!(concat!($symbol, $fortran), fn fortran(
+            $($name: c_type!($kind, by_address), $($leading: &Integer,)?)+
+            $($($work: c_type!($room, by_value), $($len: &Integer,)?)+)?
+            info: *mut Integer,
+        ) {
+            let outcome = call!($symbol, (Interface::Fortran, Suffix::$suffix), $routine,
+                [$($name: $kind $(/ $leading)?),+] $(, [$($work: $room $(/ $len)?),+])?);
+            // SAFETY: LAPACK's contract.
+            unsafe { info.write(outcome) }
+        });
+
+        lapacke!($export, $endings, concat!($symbol, "_work"), |suffix| (
+            layout: c_int,
+            $($name: c_type!($kind, by_value), $($leading: Integer,)?)+
+            $($($work: c_type!($room, by_value), $($len: Integer,)?)+)?
+        ) {
+            call!($symbol, (Interface::Work(layout), suffix), $routine,
+                [$($name: $kind $(/ $leading)?),+] $(, [$($work: $room $(/ $len)?),+])?)
+        });
+
+        lapacke!($export, $endings, $symbol, |suffix| (
+            layout: c_int,
+            $($name: c_type!($kind, by_value), $($leading: Integer,)?)+
+        ) {
+            call!($symbol, (Interface::Lapacke(layout), suffix), $routine,
+                [$($name: $kind $(/ $leading)?),+] $(, (left_out $($work)+))?)
+        });
+    };
+}
+
+/// One of LAPACKE's forms, under a name for each ending.
+macro_rules! lapacke {
+    (@name $export:ident, $symbol:expr, $suffix:ident, ($($name:ident: $type:ty,)+)) => {
+        const _: () = {
+            $export!($symbol, fn named($($name: $type,)+) -> Integer {
+                // SAFETY: LAPACK's contract.
+                unsafe { shared(Suffix::$suffix, $($name,)+) }
+            });
+        };
+    };
+    (@shared $suffix:ident, ($($parameters:tt)+) $body:block) => {
+        unsafe fn shared($suffix: Suffix, $($parameters)+) -> Integer $body
+    };
+    ($export:ident, [$($ending:literal $each:ident),+], $symbol:expr, |$suffix:ident| $parameters:tt $body:block) => {
+        const _: () = {
+            lapacke!(@shared $suffix, $parameters $body);
+            $(lapacke!(@name $export, concat!("LAPACKE_", $symbol, $ending), $each, $parameters);)+
+        };
+    };
+}
+
+/// One routine in one precision, under all its names.
+macro_rules! forms {
+    ($entry:ty, $($routine:tt)+) => {
         const _: () = {
             type Entry = $entry;
-
-            exported!(concat!($symbol, "_"), fn fortran(
-                $($name: c_type!($kind, by_address), $($leading: &Int,)?)+
-                $($($work: c_type!($room, by_value), $($len: &Int,)?)+)?
-                info: *mut Int,
-            ) {
-                let outcome = call!($symbol, Interface::Fortran, $routine,
-                    [$($name: $kind $(/ $leading)?),+] $(, [$($work: $room $(/ $len)?),+])?);
-                // SAFETY: LAPACK's contract.
-                unsafe { info.write(outcome) }
-            });
-
-            exported!(concat!("LAPACKE_", $symbol, "_work"), fn with_workspace(
-                layout: c_int,
-                $($name: c_type!($kind, by_value), $($leading: Int,)?)+
-                $($($work: c_type!($room, by_value), $($len: Int,)?)+)?
-            ) -> Int {
-                call!($symbol, Interface::Work(layout), $routine,
-                    [$($name: $kind $(/ $leading)?),+] $(, [$($work: $room $(/ $len)?),+])?)
-            });
-
-            exported!(concat!("LAPACKE_", $symbol), fn plain(
-                layout: c_int,
-                $($name: c_type!($kind, by_value), $($leading: Int,)?)+
-            ) -> Int {
-                call!($symbol, Interface::Lapacke(layout), $routine,
-                    [$($name: $kind $(/ $leading)?),+] $(, (left_out $($work)+))?)
-            });
+            type Integer = i32;
+            sized_forms!(exported, "_" None, ["" None], $($routine)+);
+        };
+        const _: () = {
+            type Entry = $entry;
+            type Integer = i64;
+            sized_forms!(unrouted, "_64_" Reference, ["_64" Reference, "64_" OpenBlas], $($routine)+);
         };
     };
 }

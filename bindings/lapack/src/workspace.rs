@@ -2,18 +2,18 @@
 
 use tilework::{Element, Real, Scalar};
 
-use crate::Int;
 use crate::arguments::{Array, Number};
+use crate::integers::Integers;
 use crate::stop::{Outcome, Stop};
 
 /// An array, and its length if the routine is told that.
-pub type Room<'a, U> = Option<(Array<'a, U>, Option<Number>)>;
+pub type Room<A> = Option<(A, Option<Number>)>;
 
 /// `work`, `rwork` and `iwork`, in the forms that have them.
 pub struct Workspace<'a, T: Scalar> {
-    pub entries: Room<'a, T>,
-    pub reals: Room<'a, T::Real>,
-    pub integers: Room<'a, Int>,
+    pub entries: Room<Array<'a, T>>,
+    pub reals: Room<Array<'a, T::Real>>,
+    pub integers: Room<Integers<'a>>,
 }
 
 /// These are LAPACK's, because callers hand the same workspace to its other routines. Where its least length
@@ -51,13 +51,14 @@ impl<T: Element> Workspace<'_, T> {
         let given =
             [len, reals.as_ref().and_then(|it| it.1), integers.as_ref().and_then(|it| it.1)];
         let needed = [least, lengths.reals, lengths.integers].map(|len| len.max(1));
+        let largest = work.largest_integer();
         let is_query = given.iter().flatten().any(|len| len.value == -1);
         for (len, needed) in
             given.into_iter().zip(needed).filter_map(|(len, needed)| Some((len?, needed)))
         {
-            let most = if is_query { Int::MAX } else { len.value };
+            let most = if is_query { largest } else { len.value };
             let needed = if is_query { at_least::<T::Real>(needed).widen() } else { needed as f64 };
-            if needed > most.into() {
+            if needed > most as f64 {
                 return Err(Stop::Argument(len.position));
             }
         }
@@ -69,10 +70,15 @@ impl<T: Element> Workspace<'_, T> {
             reals.output(1)?[0] = at_least(needed[1]);
         }
         if let Some((integers, _)) = integers.filter(|it| is_told(it.1)) {
-            integers.output(1)?[0] = needed[2].try_into().unwrap_or(Int::MAX);
+            integers.output(1)?.assign([needed[2].min(largest as usize)]);
         }
         outcome
     }
+}
+
+/// a·b + c. Where that overflows, it is a length that no integer holds.
+pub fn quadratic(a: usize, b: usize, c: usize) -> usize {
+    a.saturating_mul(b).saturating_add(c)
 }
 
 /// In single precision, the nearest number could be too small.

@@ -2,43 +2,47 @@
  * bad arguments, workspace queries, NaN and infinity, the row-major forms, and what failure leaves. */
 #define _GNU_SOURCE
 #include <complex.h>
-#include <dlfcn.h>
 #include <math.h>
 #include <setjmp.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <tilework_lapack.h>
+
+#include "reference.h"
 
 #define CHECK(condition) \
     if (!(condition)) (printf("line %d, %s: not %s\n", __LINE__, about, #condition), exit(1))
-#define THEIRS(name) ((__typeof__(&name))dlsym(reference, #name))
 
 enum { MOST = 40, LD = MOST + 3, LEN = LD * LD };
-static void *reference;
 static char about[200], complaint[64];
 static jmp_buf *escape;
+static int complaints_by_suffix;
 
-void xerbla_(const char *name, const int *position, size_t len) {
-    snprintf(complaint, sizeof complaint, "%.*s %d", (int)len, name, *position);
+void xerbla_(const char *name, const integer *position, size_t len) {
+    snprintf(complaint, sizeof complaint, "%.*s %lld", (int)len, name, (long long)*position);
     if (escape) longjmp(*escape, 1);
 }
 
-void LAPACKE_xerbla(const char *name, int info) {
-    snprintf(complaint, sizeof complaint, "%s %d", name, info);
+void LAPACKE_xerbla(const char *name, integer info) {
+    snprintf(complaint, sizeof complaint, "%s %lld", name, (long long)info);
 }
+
+#ifdef SUFFIXED
+void xerbla_64_(const char *name, const integer *position, size_t len) {
+    complaints_by_suffix++, xerbla_(name, position, len);
+}
+
+void OUR_LAPACKE_XERBLA(const char *name, integer info) { complaints_by_suffix++, LAPACKE_xerbla(name, info); }
+#endif
 
 static int pick(int low, int high) { return low + (int)(drand48() * (high - low + 1)); }
 
 /* Everything that a call reads and writes. */
 typedef struct {
     double complex a[LEN], b[LEN], tau[LD], work[LEN * 4];
-    int ipiv[LD], info;
+    integer ipiv[LD], info;
     char complaint[64];
 } State;
 
 typedef struct {
-    int layout, m, n, k, nrhs, lda, ldb, lwork;
+    integer layout, m, n, k, nrhs, lda, ldb, lwork;
     char uplo, trans, side;
 } Arguments;
 
@@ -65,7 +69,8 @@ enum { FORTRAN, PLAIN_FORM, WORK_FORM };
 
 static void call(int is_ours, int routine, int form, Arguments x, State *s) {
     int place = 0;
-    complaint[0] = 0;
+    complaint[0] = complaints_by_suffix = 0;
+    s->info = -99;
 #define V(name) &x.name
 #define PLAIN(name, ...) if (place++ == routine && form == FORTRAN) OF(name##_)(__VA_ARGS__, &s->info);
 #define WORK(name, ...) PLAIN(name, __VA_ARGS__, s->work, &x.lwork)
@@ -83,6 +88,7 @@ static void call(int is_ours, int routine, int form, Arguments x, State *s) {
     place = 0;
     ROUTINES(PLAIN, WORK)
     strcpy(s->complaint, complaint);
+    CHECK(complaints_by_suffix == (complaint[0] && is_ours && sizeof(integer) == 8));
 }
 
 static int is_near(const double complex *ours, const double complex *theirs, int len) {
@@ -123,11 +129,12 @@ static State given, ours, theirs;
 
 static void both(int routine, int form, Arguments x) {
     snprintf(about, sizeof about, "routine %d, form %d, layout %d, %c%c%c, m %d, n %d, k %d, nrhs %d, ld %d %d, lwork %d",
-             routine, form, x.layout, x.uplo, x.trans, x.side, x.m, x.n, x.k, x.nrhs, x.lda, x.ldb, x.lwork);
+             routine, form, (int)x.layout, x.uplo, x.trans, x.side, (int)x.m, (int)x.n, (int)x.k, (int)x.nrhs, (int)x.lda,
+             (int)x.ldb, (int)x.lwork);
     ours = theirs = given;
     call(1, routine, form, x, &ours);
     call(0, routine, form, x, &theirs);
-    snprintf(strchr(about, 0), 40, ", info %d and %d", ours.info, theirs.info);
+    snprintf(strchr(about, 0), 40, ", info %d and %d", (int)ours.info, (int)theirs.info);
     CHECK(ours.info == theirs.info);
     CHECK(!strcmp(ours.complaint, theirs.complaint));
 }
@@ -150,7 +157,7 @@ static void good_calls_and_queries(int routine, int form) {
 
 static void one_argument_that_may_be_bad(int routine, int form) {
     Arguments x = prepare(routine, form, &given);
-    int *numbers[] = {&x.m, &x.n, &x.k, &x.nrhs, &x.layout}, which = pick(0, 10);
+    integer *numbers[] = {&x.m, &x.n, &x.k, &x.nrhs, &x.layout}, which = pick(0, 10);
     char *letters[] = {&x.uplo, &x.trans, &x.side};
     if (which < 5) *numbers[which] = -1;
     else if (which < 8) *letters[which - 5] = 'X';
@@ -197,13 +204,13 @@ static void one_odd_entry(int routine, int form) {
 
 static void what_lapack_leaves_undefined(void) {
     double a[4] = {1, 0, 0, 1}, b[2] = {1, 2};
-    int ipiv[2] = {1, 3}, info, two = 2, one = 1;
+    integer ipiv[2] = {1, 3}, info, two = 2, one = 1;
     strcpy(about, "a pivot outside the matrix, and a null array");
     dgetrs_("N", &two, &one, a, &two, ipiv, b, &two, &info);
     CHECK(info == -6 && !strcmp(complaint, "DGETRS 6"));
     dsytrs_("L", &two, &one, a, &two, ipiv, b, &two, &info);
     CHECK(info == -6 && !strcmp(complaint, "DSYTRS 6"));
-    CHECK(LAPACKE_dsytrs(LAPACK_COL_MAJOR, 'L', 2, 1, a, 2, (int[]){1, 1}, b, 2) == -7);
+    CHECK(LAPACKE_dsytrs(LAPACK_COL_MAJOR, 'L', 2, 1, a, 2, (integer[]){1, 1}, b, 2) == -7);
     CHECK(LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 2, NULL, 2) == -4);
     CHECK(LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 0, NULL, 1) == 0);
     CHECK(LAPACKE_dgetri(LAPACK_COL_MAJOR, 0, NULL, 1, NULL) == 0);
@@ -224,10 +231,29 @@ static void what_lapack_leaves_undefined(void) {
     CHECK(LAPACKE_dpotrf(LAPACK_ROW_MAJOR, 'U', 2, a, 2) == 0);
 }
 
+/* The upper half of a 64-bit integer counts. */
+static void numbers_beyond_32_bits(void) {
+#ifdef SUFFIXED
+    const integer big = (integer)1 << 32;
+    double a[4] = {1, 0, 0, 1}, b[2] = {1, 2}, length;
+    integer integers;
+    strcpy(about, "numbers beyond 32 bits");
+    CHECK(LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 2 - big, a, 2) == -3);
+    CHECK(LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 1, a, big) == 0);
+    CHECK(LAPACKE_dgetrs(LAPACK_COL_MAJOR, 'N', 2, 1, a, 2, (integer[]){1 + big, 2}, b, 2) == -7);
+    CHECK(LAPACKE_dsytrs(LAPACK_COL_MAJOR, 'L', 2, 1, a, 2, (integer[]){1 + big, 2}, b, 2) == -7);
+    CHECK(!LAPACKE_dsyevd_work(LAPACK_COL_MAJOR, 'V', 'L', big / 4, 0, big, 0, &length, -1, &integers, -1));
+    CHECK(length >= 0x1p61 && integers == 3 + 5 * (big / 4));
+    CHECK(LAPACKE_dsyevd_work(LAPACK_COL_MAJOR, 'V', 'L', big, 0, big, 0, &length, -1, &integers, -1) == -9);
+    CHECK(LAPACKE_dgesdd_work(LAPACK_COL_MAJOR, 'S', big, big, 0, big, 0, 0, big, 0, big, &length, -1, 0) == -13);
+    CHECK(LAPACKE_dgetri_work(LAPACK_COL_MAJOR, INT64_MAX, 0, INT64_MAX, 0, &length, -1) == -2);
+#endif
+}
+
 static void known_answers(void) {
     strcpy(about, "known answers");
     double a[81] = {2, 1, 4, 5, 2, 2, 4, 5, 4};
-    int ipiv[9], info, n = 3;
+    integer ipiv[9], info, n = 3;
     dgetrf_(&n, &n, a, &n, ipiv, &info);
     CHECK(info == 0 && ipiv[0] == 3 && ipiv[1] == 3 && ipiv[2] == 3 && a[8] == 3.25);
 
@@ -245,7 +271,7 @@ static void known_answers(void) {
 
 int main(int argc, char **argv) {
     /* Ours is linked statically and not exported, so the reference calls only itself. */
-    reference = dlopen("liblapacke.so.3", RTLD_NOW);
+    reference = dlopen(REFERENCE, RTLD_NOW);
     CHECK(reference && argc == 2 && THEIRS(zpotrf_) && THEIRS(zpotrf_) != zpotrf_);
     srand48(7);
     for (int round = 0; round < atoi(argv[1]); round++) {
@@ -254,6 +280,7 @@ int main(int argc, char **argv) {
         one_odd_entry(round % COUNT, pick(0, 2));
     }
     what_lapack_leaves_undefined();
+    numbers_beyond_32_bits();
     known_answers();
     printf("%s rounds agree with the reference\n", argv[1]);
 }

@@ -2,16 +2,12 @@
  * forms in both layouts, against the reference in one process; workspace sizes; NaN and infinity. */
 #define _GNU_SOURCE
 #include <complex.h>
-#include <dlfcn.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <tilework_lapack.h>
+
+#include "reference.h"
 
 #define CHECK(condition) \
     if (!(condition)) (printf("line %d, %s: not %s\n", __LINE__, about, #condition), exit(1))
-#define THEIRS(name) ((__typeof__(&name))dlsym(reference, #name))
 /* Calls ours on the first state and the reference on the second, and checks that `info` is the same. */
 #define BOTH(name, ...)                                                             \
     for (State *s = states; s < states + 2; s++) {                                  \
@@ -28,19 +24,18 @@
 #define EQUAL(field) CHECK(!memcmp(&states[0].field, &states[1].field, sizeof given.field))
 
 enum { MOST = 30, LD = MOST + 2, LEN = LD * LD };
-static void *reference;
 static char about[200];
 
 typedef struct {
     double complex a[LEN], b[LEN], u[LEN], vt[LEN], tau[LD];
     double values[LD], unused[LD];
-    int pivots[2 * LD], count, info;
+    integer pivots[2 * LD], count, info;
 } State;
 
 static State given, states[2];
 
-void xerbla_(const char *name, const int *position, size_t len) {
-    snprintf(about, sizeof about, "%.*s %d", (int)len, name, *position);
+void xerbla_(const char *name, const integer *position, size_t len) {
+    snprintf(about, sizeof about, "%.*s %d", (int)len, name, (int)*position);
 }
 
 static int pick(int low, int high) { return low + (int)(drand48() * (high - low + 1)); }
@@ -140,10 +135,10 @@ static void ranks(int layout, int m, int n) {
 
 /* None shrinks as n grows, a float is rounded up, and a size that an integer cannot hold is an error. */
 static void large_workspaces(void) {
-    const int query = -1, orders[] = {2895, 18919, 26753, 26754, 32766, 32767};
-    double last[4] = {0};
+    const integer query = -1, orders[] = {2895, 18919, 26753, 26754, 32766, 32767};
+    double last[4] = {0}, largest = sizeof(integer) == 8 ? 0x1p63 : INT32_MAX;
     for (int k = 0; k < 6; k++) {
-        int n = orders[k], integers, info[4];
+        integer n = orders[k], integers, info[4];
         double sizes[4], least[2] = {1 + 6.0 * n + 2.0 * n * n, 7.0 * n + 3.0 * n * n};
         float single;
         dsyevd_("V", "L", &n, 0, &n, 0, &sizes[0], &query, &integers, &query, &info[0]);
@@ -153,20 +148,20 @@ static void large_workspaces(void) {
         sgesdd_("S", &n, &n, 0, &n, 0, 0, &n, 0, &n, &single, &query, 0, &info[3]);
         sizes[3] = single;
         for (int i = 0; i < 4; i++) {
-            snprintf(about, sizeof about, "query %d of order %d", i, n);
-            CHECK(info[i] == (least[i % 2] <= INT32_MAX ? 0 : i % 2 ? -12 : -8));
-            if (info[i] == 0) CHECK(sizes[i] >= least[i % 2] && sizes[i] >= last[i] && sizes[i] <= INT32_MAX);
+            snprintf(about, sizeof about, "query %d of order %d", i, (int)n);
+            CHECK(info[i] == (least[i % 2] <= largest ? 0 : i % 2 ? -12 : -8));
+            if (info[i] == 0) CHECK(sizes[i] >= least[i % 2] && sizes[i] >= last[i] && sizes[i] <= largest);
             last[i] = sizes[i];
         }
     }
 }
 
 static void what_is_not_finite(void) {
-    const int n = 2, len = 200;
+    const integer n = 2, len = 200;
     strcpy(about, "NaN and infinity");
     for (int k = 0; k < 2; k++) {
         double bad[4] = {k ? NAN : INFINITY, 3, 3, 1}, a[4], w[2], u[4], vt[4], tau[2], work[200];
-        int integers[200], pivots[2] = {0}, info;
+        integer integers[200], pivots[2] = {0}, info;
         dsyevd_("V", "L", &n, memcpy(a, bad, sizeof a), &n, w, work, &len, integers, &len, &info);
         CHECK(info > 0 && isnan(w[0]) && isnan(w[1]));
         dgesdd_("S", &n, &n, memcpy(a, bad, sizeof a), &n, w, u, &n, vt, &n, work, &len, integers, &info);
@@ -182,7 +177,7 @@ static void what_is_not_finite(void) {
 static void remainders(void) {
     double semidefinite[16] = {2, 3, 1, 4, 0, 9, 3, 6, 0, 0, 1, 2, 0, 0, 0, 8}, indefinite[9] = {4, 0, 0, 0, 0, 1};
     const double factor[16] = {3, 2, 1, 1, 0, 2, 0, 1};
-    int pivots[4], rank;
+    integer pivots[4], rank;
     strcpy(about, "pstrf");
     CHECK(LAPACKE_dpstrf(LAPACK_COL_MAJOR, 'L', 4, semidefinite, 4, pivots, &rank, -1) == 1 && rank == 2);
     CHECK(pivots[0] == 2 && pivots[1] == 4 && pivots[2] == 3 && is_near(semidefinite, factor, 16, 0));
@@ -191,7 +186,7 @@ static void remainders(void) {
 
 int main(int argc, char **argv) {
     /* Ours is linked statically and not exported, so the reference calls only itself. */
-    reference = dlopen("liblapacke.so.3", RTLD_NOW);
+    reference = dlopen(REFERENCE, RTLD_NOW);
     CHECK(reference && argc == 2 && THEIRS(zheevd_) && THEIRS(zheevd_) != zheevd_);
     srand48(7);
     for (int round = 0; round < atoi(argv[1]); round++) {
