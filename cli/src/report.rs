@@ -84,6 +84,12 @@ impl Report {
         self.lines.push(format!("\n{text}"));
     }
 
+    /// Adds a field that people see as a paragraph.
+    pub fn table(&mut self, name: &str, value: impl Into<Value>, text: impl Display) {
+        self.object.insert(name.to_owned(), value.into());
+        self.paragraph(text);
+    }
+
     /// Writes it on standard output.
     pub fn print(&self, as_json: bool) -> Result<(), Failure> {
         if as_json { crate::print_json(&self.object) } else { crate::print(self.lines.join("\n")) }

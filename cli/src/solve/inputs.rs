@@ -2,7 +2,7 @@
 
 use tilework::{Matrix, c64};
 use tilework_dense::Cyclic;
-use tilework_formats::{AnyMatrix, Bytes, Cause, Reading};
+use tilework_formats::{AnyMatrix, Bytes, Cause, Error, Reading};
 
 use super::meaning::{self, Input, Table};
 use super::{Entry, names};
@@ -66,7 +66,16 @@ pub fn read_system(
 
 /// All of a matrix that has no right-hand side.
 pub fn read_alone(input: Input, budget: &mut Budget) -> Result<Reading, Failure> {
-    let a = read(input, [Cyclic::ALL; 2], budget, COPIES_TO_FACTOR)?;
+    read_alone_or(input, budget, |error| input.failure(error))
+}
+
+/// The same, for a caller that has its own advice on a faulty file.
+pub(super) fn read_alone_or(
+    input: Input,
+    budget: &mut Budget,
+    explain: impl FnOnce(Error) -> Failure,
+) -> Result<Reading, Failure> {
+    let a = read_or(input, [Cyclic::ALL; 2], budget, COPIES_TO_FACTOR, explain)?;
     settle_alone(input, &a).map(|()| a)
 }
 
@@ -107,6 +116,16 @@ fn read(
     budget: &mut Budget,
     copies: f64,
 ) -> Result<Reading, Failure> {
+    read_or(input, share, budget, copies, |error| input.failure(error))
+}
+
+fn read_or(
+    input: Input,
+    share: [Cyclic; 2],
+    budget: &mut Budget,
+    copies: f64,
+    explain: impl FnOnce(Error) -> Failure,
+) -> Result<Reading, Failure> {
     let Input { path, layout, .. } = input;
     let reading =
         tilework_formats::read_share(path, budget.limit(copies), layout.unwrap_or_default(), share);
@@ -114,7 +133,7 @@ fn read(
         Cause::TooLarge { .. } | Cause::LongTable { .. } => {
             Failure::data(error).help(budget.explain(copies))
         }
-        _ => input.failure(error),
+        _ => explain(error),
     })?;
     let bytes = match &reading.matrix {
         AnyMatrix::Real(a) => size_of_val(a.as_slice()),

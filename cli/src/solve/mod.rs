@@ -5,6 +5,7 @@ mod meaning;
 mod method;
 mod names;
 mod preview;
+mod regression;
 mod solver;
 pub mod symmetry;
 mod verdict;
@@ -22,6 +23,7 @@ use crate::report::Report;
 pub(crate) use inputs::read_alone;
 pub use meaning::Input;
 use method::{Method, System};
+pub use regression::Model;
 pub use solver::{Coefficients, Fault, Fit, Keeper, Solution};
 use verdict::RightSide;
 

@@ -11,6 +11,7 @@ mod methods;
 mod outputs;
 mod pairs;
 mod query;
+mod regression;
 mod simulate;
 mod solve;
 mod spectra;

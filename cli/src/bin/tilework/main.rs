@@ -37,12 +37,13 @@ enum Command {
   tilework query --n 5000
   tilework query --n 5000 --routine lu --precision f32 --json")]
     Query(query::Options),
-    /// Solve A·X = B, from Matrix Market, .npy or CSV files
+    /// Solve A·X = B, from Matrix Market, .npy or CSV files, or fit one column of a table to the others
     #[command(after_help = "Examples:
   tilework solve a.mtx
   tilework solve a.csv b.csv --output x.csv
-  tilework solve a.npy b.npy --method qr --json")]
-    Solve(tilework_cli::solve::Options),
+  tilework solve a.npy b.npy --method qr --json
+  tilework solve data.csv --response price")]
+    Solve(solve::Arguments),
     /// Find the eigenvalues of a symmetric or Hermitian matrix, and its eigenvectors
     #[command(after_help = "Examples:
   tilework eigh a.mtx
@@ -83,9 +84,7 @@ fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
     let report = match command {
         Command::Query(options) => query::run(&options),
-        Command::Solve(options) => {
-            options.check_output(tilework::Context::builder()).and_then(|()| solve::run(&options))
-        }
+        Command::Solve(arguments) => solve::run(&arguments),
         Command::Eigh(options) => options.run(),
         Command::Svd(options) => options.run(),
         Command::Bench(options) => bench::run(&options),

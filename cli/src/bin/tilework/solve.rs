@@ -7,7 +7,7 @@ use tilework_cli::Failure;
 use tilework_cli::memory::{self, Budget};
 use tilework_cli::report::Report;
 use tilework_cli::solve::{
-    self, Coefficients, Entry, Fault, Fit, Input, Keeper, Options, Solution, symmetry,
+    self, Coefficients, Entry, Fault, Fit, Input, Keeper, Model, Options, Solution, symmetry,
 };
 use tilework_dense::Cyclic;
 use tilework_formats::Bytes;
@@ -15,8 +15,19 @@ use tilework_linalg::{Form, Symmetry, least_squares};
 use tilework_models::square_order;
 use tilework_testing::{norm_1, product};
 
-pub fn run(options: &Options) -> Result<Report, Failure> {
-    solve::run(&Here(&Context::builder().build()?), options, Budget::available())
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    model: Model,
+}
+
+pub fn run(Arguments { options, model }: &Arguments) -> Result<Report, Failure> {
+    options.check_output(Context::builder())?;
+    model.run(options).unwrap_or_else(|| {
+        solve::run(&Here(&Context::builder().build()?), options, Budget::available())
+    })
 }
 
 struct Here<'a>(&'a Context);
