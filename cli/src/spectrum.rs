@@ -38,12 +38,19 @@ pub struct EighOptions {
     /// Write the eigenvectors to this file, one a column
     #[arg(long, value_name = "FILE")]
     vectors: Option<PathBuf>,
+    /// Read only this triangle, and take the other for its mirror image
+    #[arg(long, value_parser = ["lower", "upper"], ignore_case = true)]
+    triangle: Option<String>,
     /// Only the K smallest eigenvalues
-    #[arg(long, value_name = "K", conflicts_with = "largest")]
-    smallest: Option<std::num::NonZeroUsize>,
+    #[arg(long, value_name = "K", conflicts_with = "largest", value_parser = count)]
+    smallest: Option<usize>,
     /// Only the K largest
-    #[arg(long, value_name = "K")]
-    largest: Option<std::num::NonZeroUsize>,
+    #[arg(long, value_name = "K", value_parser = count)]
+    largest: Option<usize>,
+}
+
+fn count(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&count| count > 0).ok_or("it must be a whole number from 1 up")
 }
 
 #[derive(clap::Args)]
@@ -107,11 +114,13 @@ impl Common {
     /// Adds the values, and writes them and the vectors, unless the residual shows that those are wrong.
     fn finish<T: Entry>(
         &self,
-        (values, residual): (&[f64], Option<f64>),
+        (a, values, residual): (&Matrix<T>, &[f64], Option<f64>),
         vectors: &[(&Option<PathBuf>, &Matrix<T>)],
         mut report: Report,
     ) -> Result<Report, Failure> {
-        match residual {
+        // Subnormal values have fewer digits to be right in.
+        let most = a.as_slice().iter().map(|x| x.modulus()).fold(0.0, f64::max);
+        match residual.map(|residual| residual * (most / f64::MIN_POSITIVE).min(1.0)) {
             Some(residual) if residual < RESIDUAL_BOUND => report.figure("residual", residual),
             Some(residual) => {
                 return Err(self.refusal(format!(
@@ -154,9 +163,21 @@ impl Common {
 impl EighOptions {
     pub fn run(&self) -> Result<Report, Failure> {
         match self.common.read(&[("--vectors", &self.vectors)])? {
-            (AnyMatrix::Real(a), budget) => self.solve(&a, &budget),
-            (AnyMatrix::Complex(a), budget) => self.solve(&a, &budget),
+            (AnyMatrix::Real(a), budget) => self.solve(&self.mirrored(a), &budget),
+            (AnyMatrix::Complex(a), budget) => self.solve(&self.mirrored(a), &budget),
         }
+    }
+
+    fn mirrored<T: Entry>(&self, mut a: Matrix<T>) -> Matrix<T> {
+        if let Some(triangle) = self.triangle.as_ref().filter(|_| a.rows() == a.cols()) {
+            let is_lower = triangle.eq_ignore_ascii_case("lower");
+            let mut lower = if is_lower { a.view_mut() } else { a.view_mut().transposed() };
+            for j in 0..lower.cols() {
+                lower[(j, j)] = T::from_real(lower[(j, j)].re());
+                (0..j).for_each(|i| lower[(i, j)] = lower[(j, i)].conjugate());
+            }
+        }
+        a
     }
 
     fn solve<T: Entry>(&self, a: &Matrix<T>, budget: &Budget) -> Result<Report, Failure> {
@@ -167,9 +188,11 @@ impl EighOptions {
             _ => symmetry::fault((Symmetry::Hermitian, &diagonal), 0, [a.view(); 2]),
         };
         if let Some(why) = unsuited {
-            return Err(common.refusal(why).help("`tilework svd` takes any matrix"));
+            let help = "`tilework svd` takes any matrix; if this one is symmetric but for rounding, \
+                as in single precision, give `--triangle lower`";
+            return Err(common.refusal(why).help(help));
         }
-        let count = self.smallest.or(self.largest).map_or(n, usize::from);
+        let count = self.smallest.or(self.largest).unwrap_or(n);
         if count > n {
             return Err(common
                 .refusal(format!("the matrix has {n} eigenvalues, and {count} are asked for")));
@@ -199,7 +222,7 @@ impl EighOptions {
             report.field("near_zero", n - signs.len());
         }
         let residual = has_vectors.then(|| eigenpairs_residual(a.view(), &values, vectors.view()));
-        common.finish((&values, residual), &[(&self.vectors, &vectors)], report)
+        common.finish((a, &values, residual), &[(&self.vectors, &vectors)], report)
     }
 }
 
@@ -231,6 +254,6 @@ impl SvdOptions {
             report.figure("condition", if least > 0.0 { most / least } else { f64::INFINITY });
         }
         let residual = has_vectors.then(|| svd_residual(a.view(), values, [u.view(), v.view()]));
-        self.common.finish((values, residual), &[(&self.left, u), (&self.right, v)], report)
+        self.common.finish((a, values, residual), &[(&self.left, u), (&self.right, v)], report)
     }
 }

@@ -34,6 +34,7 @@ mod symmetry;
 mod tasks;
 mod tiles;
 mod transposition;
+mod unit;
 mod verdict;
 
 pub use batch::{Job, batch};

@@ -44,6 +44,18 @@ fn eigh_gives_the_values_their_signs_and_any_vectors() {
 }
 
 #[test]
+fn eigh_takes_one_triangle_and_subnormal_entries() {
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("a.csv"), "1,3\n2,1\n").unwrap();
+    assert_values(&sandbox.json("eigh a.csv --triangle lower --vectors v.csv"), &[-1.0, 3.0]);
+    assert_values(&sandbox.json("eigh a.csv --triangle Upper"), &[-2.0, 4.0]);
+    std::fs::write(sandbox.path("b.csv"), "3e-320,1e-320\n1e-320,2e-320\n").unwrap();
+    for command in ["eigh b.csv --vectors v.csv", "svd b.csv --left v.csv"] {
+        assert!(number(&sandbox.json(command), "residual") < 30.0);
+    }
+}
+
+#[test]
 fn svd_gives_the_values_the_rank_and_any_vectors() {
     let sandbox = Sandbox::new();
     std::fs::write(sandbox.path("a.csv"), "0,2\n3,0\n4,0\n").unwrap();

@@ -30,6 +30,7 @@ pub fn apply<S: SimdOf<T>, T: Scalar>(
     mut z: MatrixMut<'_, T>,
     checkpoint: fn(),
 ) {
+    const { assert!(S::WIDTH <= STRIDE - PRODUCTS && WIDEST_BAND.is_multiple_of(S::WIDTH)) };
     let (n, cols, band, width) = (z.rows(), z.cols(), sweeps.band, HEIGHT * S::ENTRIES);
     assert!((1..=WIDEST_BAND).contains(&band) && sweeps.entries.len() == sweep_start(n, n));
     let strips = (0..cols).step_by(width).map(|left| left..cols.min(left + width)).enumerate();

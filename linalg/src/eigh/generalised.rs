@@ -50,7 +50,7 @@ pub fn generalised<T: Element>(
     let request = Request { triangle: Triangle::Lower, ..request.clone() };
     let mut found = super::eigh(engine, c.view_mut(), &request).map_err(|error| match error {
         Error::NotFinite { place: Place::Entry { col, .. }, what: "the matrix" } => {
-            Error::NotFinite { what: "A in the units of B", place: Place::Column(col) }
+            Error::NotFinite { what: "A, once B is factored out of it,", place: Place::Column(col) }
         }
         error => error,
     })?;

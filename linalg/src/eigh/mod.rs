@@ -13,8 +13,8 @@ use crate::lapack::Reflectors;
 use crate::panel::with_lines;
 use crate::simulation::Stage;
 use crate::spectral::chase::Band;
-use crate::spectral::scaling::{SLACK, Unit};
 use crate::spectral::{Diagonals, Form, Widths, back, band, divide, tiny, unblocked};
+use crate::unit::{SLACK, Unit};
 use crate::{Description, Element, Engine, Error, Input, Short, TileRule};
 
 pub(crate) const ROUTINE: Description = Description {

@@ -3,13 +3,14 @@
 //! In both, `b` has max(m, n) rows, and the shortest X replaces the first n. NaN or infinity in A is an error.
 
 use num_traits::{Float, Zero};
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangle, c64};
+use tilework_dense::{Matrix, MatrixMut, Op, Real, Scalar, Side, Triangle};
 use tilework_models::Routine;
 
+use super::leading_rank::leading_rank;
 use super::{Reflectors, clear_outside};
 use crate::checks::{self, shape};
-use crate::spectral::scaling::{SLACK, Unit};
 use crate::svd::{Vectors, svd};
+use crate::unit::{SLACK, Unit};
 use crate::{Element, Engine, Error, Factorisation, Factors, Operators, Short, blas, qr};
 
 /// The engine for each routine on a matrix of any shape.
@@ -26,7 +27,8 @@ fn scaled<T: Element, R>(
     let (of_a, given) =
         (Unit::of(engine.kernels(), (a.view(), None), SLACK)?, b.view_mut().split_rows(m).0);
     // NaN in B goes through the arithmetic.
-    let of_b = Unit::away_from_ends(engine.kernels(), given.view()).unwrap_or(Unit::near(1.0));
+    let of_b = Unit::of(engine.kernels(), (given.view(), None), 0)
+        .map_or(Unit::near(1.0), |own| own.beside::<T>(of_a));
     of_a.divide_matrix((a.view_mut(), None), false);
     of_b.divide_matrix((given, None), false);
     let found = solve(a, b.view_mut(), of_a)?;
@@ -51,7 +53,9 @@ pub fn gelsd<T: Element>(
     checks::size("the singular values", values.len(), count)?;
     scaled(&engine, a_b, |mut a, mut b, unit| {
         // A is Q·R, or Rᴴ·Qᴴ if it is wide.
-        Unit::near(1.0).divide_matrix((a.view_mut(), None), is_wide);
+        if T::IS_COMPLEX && is_wide {
+            a.update(|_, _, x| x.conjugate());
+        }
         let qr = Factorisation::unchecked(
             engine.clone(),
             &qr::FORM,
@@ -146,57 +150,6 @@ pub fn gelsy<T: Element>(
         unit.inverse().divide_matrix((r.split_cols(rank).0, Some(Triangle::Upper)), false);
         Ok(rank)
     })
-}
-
-/// By Bischof's incremental estimate (1990). For each of the two extreme singular values it keeps a unit vector
-/// x for which ‖xᴴ·R‖ is near that value. A new column adds the entry to x that is best for it.
-fn leading_rank<T: Scalar>(r: MatrixRef<'_, T>, rcond: f64) -> usize {
-    let count = r.rows().min(r.cols());
-    let (mut vectors, mut sizes) = ([(); 2].map(|()| Short::<T>::new()), [0.0; 2]);
-    for k in 0..count {
-        let pivot = r[(k, k)].cast::<c64>();
-        for (is_least, (x, size)) in
-            [true, false].into_iter().zip(vectors.iter_mut().zip(&mut sizes))
-        {
-            let above = x
-                .iter()
-                .enumerate()
-                .map(|(i, x)| x.conjugate() * r[(i, k)])
-                .sum::<T>()
-                .cast::<c64>();
-            // The singular values and left vectors of [f g; 0 h].
-            let most = size.max(above.modulus()).max(pivot.modulus()).max(f64::MIN_POSITIVE);
-            let [f, g, h] = [*size, above.modulus(), pivot.modulus()].map(|x| x / most);
-            let [sum, difference] = [f + h, f - h].map(|x| (x * x + g * g).sqrt());
-            let (larger, lead, off) =
-                (0.5 * (sum + difference), f * f + g * g - h * h, 2.0 * g * h);
-            let [cosine, sine] = if lead >= 0.0 {
-                [lead + sum * difference, off]
-            } else {
-                [off, sum * difference - lead]
-            };
-            let (value, old, new) = match (k, is_least) {
-                (0, _) => (h, 0.0, 1.0),
-                (_, true) => (f * h / larger, -sine, cosine),
-                (_, false) => (larger, cosine, sine),
-            };
-            let [old, new] = match old.modulus().hypot(new) {
-                0.0 => [0.0, 1.0],
-                length => [old / length, new / length],
-            };
-            let turned = |by: c64, length: f64| {
-                if by == c64::ZERO { length.into() } else { by / by.modulus() * length }.cast::<T>()
-            };
-            let factor = turned(above, old);
-            x.iter_mut().for_each(|x| *x *= factor);
-            x.push(turned(pivot, new));
-            *size = value * most;
-        }
-        if sizes[0] == 0.0 || (k > 0 && sizes[1] * rcond > sizes[0]) {
-            return k;
-        }
-    }
-    count
 }
 
 /// Replaces C, in the first rows of `x`, with the shortest X for which R·Pᵀ·X = C. R is an upper trapezoid, and

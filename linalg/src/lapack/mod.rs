@@ -4,6 +4,7 @@
 //! These work in place, and NaN, infinity and zero pivots go through the arithmetic. Shapes are
 //! checked.
 
+mod leading_rank;
 mod least_squares;
 mod minimum_norm;
 mod passes;

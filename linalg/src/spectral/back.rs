@@ -29,7 +29,7 @@ pub(crate) fn by_sweeps<T: Element>(
     })
 }
 
-/// The same tasks without the vectors, for so many sides.
+/// The same tasks without the vectors.
 pub(crate) fn stage_of_sweeps<T: Element>([n, band]: [usize; 2], workers: usize) -> Stage {
     Stage::new("back by sweeps", n.max(1), move |flow| {
         submit_sweeps::<T>(flow, ([n, n], band), workers, None);

@@ -10,7 +10,6 @@ pub(crate) mod band;
 pub(crate) mod chase;
 pub(crate) mod divide;
 mod reflector;
-pub(crate) mod scaling;
 pub(crate) mod tiny;
 pub(crate) mod unblocked;
 

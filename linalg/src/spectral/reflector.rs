@@ -4,7 +4,7 @@ use tilework_dense::Scalar;
 use tilework_kernels_cpu::{ReductionKernels, reflector};
 
 /// The real β, τ, and what scales x to v, given the first entry of x and the squares of the others. The matrix
-/// has been [scaled](super::scaling), so whatever is too small to be squared is far below its rounding errors,
+/// has been [scaled](crate::unit), so whatever is too small to be squared is far below its rounding errors,
 /// and is dropped. That also keeps the noise of a matrix of low rank from sinking into subnormal numbers.
 #[inline(always)]
 pub(super) fn scalars<T: Scalar>(alpha: T, below: T::Real) -> (T::Real, T, T) {

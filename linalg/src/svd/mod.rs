@@ -11,8 +11,8 @@ use crate::lapack::{Reflectors, clear_outside};
 use crate::panel::with_lines;
 use crate::simulation::Stage;
 use crate::spectral::chase::Band;
-use crate::spectral::scaling::{SLACK, Unit};
 use crate::spectral::{Diagonals, Form, Widths, back, band, divide, tiny, unblocked};
+use crate::unit::{SLACK, Unit};
 use crate::{
     Description, Element, Engine, Error, Factorisation, Input, Operators, Short, TileRule, qr,
 };
@@ -128,7 +128,14 @@ pub(crate) fn decompose<T: Element>(
             clear_outside(Triangle::Upper, r.view_mut());
             return of_tall(engine, r, [left, right]);
         }
-        let values = of_tall(engine, qr.factors().upper_part()?.view_mut(), [left, right])?;
+        // The copy lies as R does, so that the values have the bits that they would have alone.
+        let r = qr.factors().matrix.block(0..n, 0..n);
+        let mut copy = engine.copy_of(if r.row_stride() == 1 { r } else { r.transposed() })?;
+        let mut r =
+            if r.row_stride() == 1 { copy.view_mut() } else { copy.view_mut().transposed() };
+        clear_outside(Triangle::Upper, r.view_mut());
+        let values = of_tall(engine, r, [left, right])?;
+        drop(copy);
         qr.factors().apply(Operators::OWN, left.view_mut()).map(|()| values)
     })?;
     Ok(Svd { values: unit.restore_all("the list of singular values", values.iter().rev())?, u, v })

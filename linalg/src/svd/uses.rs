@@ -6,7 +6,7 @@ use tilework_dense::{MatrixMut, Op, Real, Scalar, Triangle};
 use super::{Vectors, svd};
 use crate::checks::{self, shape};
 use crate::eigh::{Request, Subset, eigh};
-use crate::spectral::scaling::Unit;
+use crate::unit::Unit;
 use crate::{Element, Engine, Error, blas};
 
 /// A singular value counts if it exceeds `absolute` plus `relative` times the largest.

@@ -213,3 +213,40 @@ fn lengths_that_cancel_are_measured_again() {
         assert_values(&diagonal, &expected, (64, 2.0));
     }
 }
+
+#[test]
+fn the_imaginary_parts_of_a_diagonal_do_not_set_the_scale() {
+    for (n, triangle) in [(5, Triangle::Lower), (30, Triangle::Lower), (30, Triangle::Upper)] {
+        let entry =
+            |i: usize, j: usize| c64::new((i.min(j) + 1) as f64, if i == j { 1e250 } else { 0.0 });
+        let found = tilework::eigenvalues_with(Matrix::from_fn(n, n, entry), triangle, Subset::All);
+        assert_values(&found.unwrap(), &kappa(n), (n, kappa(n)[n - 1]));
+    }
+}
+
+#[test]
+fn the_values_of_a_tall_matrix_by_rows_have_the_same_bits_with_vectors() {
+    let (context, adjoint) = (&both_paths()[1], tilework_testing::random::<f64>(50, 90, 1));
+    let (mut first, mut second) = (adjoint.clone(), adjoint);
+    let alone = context.singular_values(first.view_mut().transposed()).unwrap();
+    assert_eq!(context.svd(second.view_mut().transposed()).unwrap().values(), alone);
+}
+
+#[test]
+fn a_scaled_least_squares_solution_that_is_in_range_does_not_overflow() {
+    let context = tilework::Context::builder().build().unwrap();
+    let engines = |routine, shape| {
+        tilework::internal::engine(&context, routine, tilework::Precision::F64, shape)
+    };
+    for is_pivoted in [true, false] {
+        let mut a = Matrix::from_rows(&[[1e200, 0.0], [0.0, 1e186]]);
+        let mut b = Matrix::from_rows(&[[1e300], [1e300]]);
+        let given = (a.view_mut(), b.view_mut());
+        let rank = match is_pivoted {
+            true => tilework_linalg::lapack::gelsy(&engines, given, (&mut [0, 1], 0), 1e-15),
+            false => tilework_linalg::lapack::gelsd(&engines, given, &mut [0.0; 2], 1e-15),
+        };
+        assert_eq!(rank.unwrap(), 2);
+        assert_values(&[b[(0, 0)] / 1e100, b[(1, 0)] / 1e114], &[1.0; 2], (2, 1.0));
+    }
+}

@@ -9,8 +9,8 @@ use tilework_dense::{Matrix, MatrixRef, Op, Real, Scalar, Triangle};
 use crate::checks::shape;
 use crate::cholesky::pivots::{self, Search};
 use crate::simulation::Stage;
-use crate::spectral::scaling::Unit;
 use crate::tiles::{Graph, Terms, Tiles, TilesMut};
+use crate::unit::Unit;
 use crate::{Element, Engine, Error, blas};
 
 /// A matrix that is more than so many times as wide as it is high has only its longest columns looked at.
@@ -42,11 +42,21 @@ pub(super) fn pivots<T: Element>(
         order.truncate(CANDIDATES);
     }
     let count = order.len();
-    let mut copy = Matrix::try_zeros(m, if count < n || !unit.is_one() { count } else { 0 })?;
+    // Products that underflow are slow. Graded rows or columns would show them in the middle.
+    let least_part = T::Real::min_positive_value().sqrt();
+    let is_faint = |x: T::Real| x.abs() < least_part;
+    let mut middle = (0..m).map(|i| a[(i, n / 2)]).chain((0..n).map(|j| a[(m / 2, j)]));
+    let has_faint =
+        !unit.is_one() || middle.any(|x| !x.is_zero() && is_faint(x.re()) && is_faint(x.im()));
+    let mut copy = Matrix::try_zeros(m, if count < n || has_faint { count } else { 0 })?;
     for (j, &from) in order.iter().enumerate().take(copy.cols()) {
         copy.view_mut().block(0..m, j..j + 1).copy_from(a.block(0..m, from..from + 1));
     }
     unit.divide_matrix((copy.view_mut(), None), false);
+    if has_faint {
+        let parts = bytemuck::cast_slice_mut::<T, T::Real>(copy.as_mut_slice());
+        parts.iter_mut().for_each(|x| *x = if is_faint(*x) { Real::narrow(0.0) } else { *x });
+    }
     let a = if copy.cols() > 0 { copy.view() } else { a };
 
     let mut gram = Matrix::try_zeros(count, count)?;

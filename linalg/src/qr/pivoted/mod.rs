@@ -17,7 +17,7 @@ use crate::checks::{self, shape};
 use crate::lapack::{Reflectors, clear_outside};
 use crate::panel::{Order, for_strips};
 use crate::simulation::Stage;
-use crate::spectral::scaling::Unit;
+use crate::unit::Unit;
 use crate::{
     Description, Element, Engine, Error, Factorisation, Input, Operators, TileRule, transposition,
 };
@@ -56,7 +56,7 @@ pub(crate) fn factor_in_place<T: Element>(
     (order, fixed): (&mut [usize], usize),
     tau: &mut [T],
 ) -> Result<(), Error> {
-    let unit = Unit::away_from_ends(engine.kernels(), a.view())?;
+    let unit = Unit::of(engine.kernels(), (a.view(), None), 0)?.away_from_ends::<T>();
     if tau.is_empty() {
         return Ok(());
     }
@@ -99,10 +99,10 @@ impl<T: Element> Rounds<'_, T> {
         self.steps_in_order(0, done)?;
         while done < count {
             let ([rows, cols], left) = ([m - done, n - done], count - done);
-            let is_small =
-                engine.is_direct(if rows.max(cols) <= CACHED { 0 } else { rows.max(cols) })
-                    && rows * cols * left <= MOST_WORK
-                    && rows <= LONGEST;
+            let is_cached = rows.max(cols) <= CACHED && !engine.needs_tiles(0);
+            let is_small = (is_cached || engine.is_direct(rows.max(cols)))
+                && rows * cols * left <= MOST_WORK
+                && rows <= LONGEST;
             let made = if is_small { 0 } else { self.round(done)? };
             done += made;
             if made < FEW_STEPS && done < count {

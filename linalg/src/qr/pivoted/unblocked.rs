@@ -14,8 +14,8 @@ use tilework_runtime::interrupt::checkpoint;
 use tilework_runtime::join;
 
 use crate::panel::{column, with_lines, with_vectors};
-use crate::spectral::scaling::Unit;
 use crate::spectral::tiny::{self, dot, reflect};
+use crate::unit::Unit;
 
 /// Squares of lengths under this, in their unit, have lost digits to underflow.
 const LEAST_SQUARE: f64 = 1e-200;

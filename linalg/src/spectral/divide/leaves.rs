@@ -1,7 +1,7 @@
 //! The leaves of the tree: a few rows each, solved by implicit QR steps.
 
 use super::Diverged;
-use crate::spectral::scaling::Unit;
+use crate::unit::Unit;
 
 /// The most rows of a leaf.
 pub(super) const LEAF: usize = 12;

@@ -10,8 +10,8 @@ use super::deflation::{Problem, Rotation};
 use super::equation::Equation;
 use super::leaves::{LEAF, Leaf, Rows};
 use super::{Diverged, Solver, halves, lists};
-use crate::spectral::scaling::Unit;
 use crate::spectral::{Diagonals, Form};
+use crate::unit::Unit;
 
 /// The halves of a node of no more rows are not worth a fork.
 const LEAST_FORKED: usize = 64;

@@ -16,7 +16,7 @@ pub(crate) const SLACK: i32 = 8;
 pub(crate) struct Unit(i32);
 
 impl Unit {
-    /// That of a matrix, or of one triangle of it. It is 1 if the largest entry is within 2^±`slack` of that.
+    /// That of a matrix, or of the Hermitian one in a triangle of it. It is 1 if the largest entry is within 2^±`slack` of that.
     pub fn of<T: Element>(
         kernels: &dyn Kernels<T>,
         (a, part): (MatrixRef<'_, T>, Option<Triangle>),
@@ -32,15 +32,11 @@ impl Unit {
         Ok(Self::near(largest)).map(|unit| if unit.0.abs() <= slack { Self(0) } else { unit })
     }
 
-    /// The one nearest to 1 in which the matrix's sums neither overflow nor lose digits. Unlike the other, it
-    /// keeps entries that are far smaller than the largest.
-    pub fn away_from_ends<T: Element>(
-        kernels: &dyn Kernels<T>,
-        a: MatrixRef<'_, T>,
-    ) -> Result<Self, Error> {
-        let (Self(own), most) =
-            (Self::of(kernels, (a, None), 0)?, if size_of::<T::Real>() == 4 { 104 } else { 980 });
-        Ok(Self(if own < -most / 2 { own } else { (own - most).max(0) }))
+    /// The one nearest to 1 in which the sums of a matrix of this unit neither overflow nor lose digits. Unlike
+    /// this, it keeps entries that are far smaller than the largest.
+    pub fn away_from_ends<T: Scalar>(self) -> Self {
+        let (Self(own), most) = (self, if size_of::<T::Real>() == 4 { 104 } else { 980 });
+        Self(if own < -most / 2 { own } else { (own - most).max(0) })
     }
 
     /// The greatest that does not exceed a finite size, or 1 for zero.
@@ -52,6 +48,12 @@ impl Unit {
             f64::MIN_POSITIVE.. => exponent(size),
             _ => exponent(size * power(64)) - 64,
         })
+    }
+
+    /// The same for a right-hand side. It follows its matrix down, or the solution would grow by as much.
+    pub fn beside<T: Scalar>(self, of_matrix: Self) -> Self {
+        let (own, shared) = (self.away_from_ends::<T>(), self.0.min(of_matrix.0));
+        if shared > 0 { Self(own.0.max(shared)) } else { own }
     }
 
     pub fn is_one(self) -> bool {
@@ -143,16 +145,24 @@ fn largest_part<T: Scalar>(
         if is_by_rows(a) { (a.transposed(), part.map(Triangle::transposed)) } else { (a, part) };
     let larger =
         |most: f64, x: T::Real| if x.widen() > most || x.is_nan() { x.widen() } else { most };
-    let columns = (0..a.cols()).map(|j| a.block(rows_of(part, a.rows(), j), j..j + 1));
+    // The imaginary parts of a Hermitian diagonal do not count.
+    let is_apart = T::IS_COMPLEX && part.is_some();
+    let of_diagonal =
+        (0..a.cols() * usize::from(is_apart)).map(|i| a[(i, i)].re().abs()).fold(0.0, larger);
+    let columns = (0..a.cols()).map(|j| match part {
+        Some(Triangle::Lower) if is_apart => a.block(j + 1..a.rows(), j..j + 1),
+        Some(Triangle::Upper) if is_apart => a.block(0..j, j..j + 1),
+        _ => a.block(rows_of(part, a.rows(), j), j..j + 1),
+    });
     match (a.row_stride(), part) {
         (1, None) => kernels.largest_part(a).widen(),
         (1, _) if a.rows() > 8 => {
-            columns.map(|column| kernels.largest_part(column)).fold(0.0, larger)
+            columns.map(|column| kernels.largest_part(column)).fold(of_diagonal, larger)
         }
         _ => {
             let entries =
                 columns.flat_map(|column| (0..column.rows()).map(move |i| column[(i, 0)]));
-            entries.fold(0.0, |most, x| larger(larger(most, x.re().abs()), x.im().abs()))
+            entries.fold(of_diagonal, |most, x| larger(larger(most, x.re().abs()), x.im().abs()))
         }
     }
 }
