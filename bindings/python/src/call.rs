@@ -30,8 +30,16 @@ pub struct Context(pub tilework::Context);
 #[pymethods]
 impl Context {
     #[new]
-    fn new() -> PyResult<Self> {
-        tilework::Context::builder().build().map(Self).map_err(plain)
+    #[pyo3(signature = (threads = None))]
+    fn new(threads: Option<usize>) -> PyResult<Self> {
+        let builder =
+            threads.into_iter().fold(tilework::Context::builder(), |it, count| it.threads(count));
+        builder.build().map(Self).map_err(plain)
+    }
+
+    #[getter]
+    fn threads(&self) -> usize {
+        self.0.runtime().workers()
     }
 }
 

@@ -1,9 +1,11 @@
 //! The module `tilework._native`: LAPACK-like routines on stacks of NumPy matrices.
 //!
 //! The package in `python/` has the interfaces of SciPy and NumPy. It converts, copies and broadcasts
-//! the arguments, and allocates the results. Here they have one type and one stack shape.
+//! the arguments, and allocates the results. Here they have one type and one stack shape. Only `direct`
+//! takes a call as it comes.
 
 mod call;
+mod direct;
 mod errors;
 mod factor;
 mod least_squares;
@@ -15,6 +17,12 @@ mod stack;
 mod system;
 mod tuning;
 mod views;
+
+/// `threadpoolctl` knows a library by a symbol.
+// SAFETY: no other library has this name.
+#[allow(unsafe_code)]
+#[unsafe(no_mangle)]
+static TILEWORK_PYTHON: u8 = 0;
 
 #[pyo3::pymodule]
 mod _native {
@@ -40,6 +48,20 @@ mod _native {
     use crate::tuning::{tile_size, tune};
 
     #[pymodule_export]
+    use crate::direct::Manner;
+
+    /// Whole calls, for the common case.
+    #[pymodule]
+    mod direct {
+        #[pymodule_export]
+        use crate::direct::factors::{cholesky, lu, lu_factor, qr, substitute};
+        #[pymodule_export]
+        use crate::direct::spectra::{eigh, gelsd, svd};
+        #[pymodule_export]
+        use crate::direct::systems::{det, inv, solve};
+    }
+
+    #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     /// PyO3 and `numpy` look things up at their first use, under locks that they hold while other
@@ -50,6 +72,7 @@ mod _native {
         py.import("numpy")?;
         vec![0.0].into_pyarray(py).dtype().itemsize();
         crate::errors::look_up(py);
+        crate::direct::as_array(py)?;
         Ok(())
     }
 }

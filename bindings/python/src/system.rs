@@ -35,22 +35,8 @@ impl<'py> System<'py> {
         if self.assume_a.is_none() {
             return Ok(None);
         }
-        Ok(Some(match self.assume_a.to_string().as_str() {
-            "gen" | "general" | "banded" => Structure::General,
-            "sym" | "symmetric" => Structure::Symmetric(triangle(self.lower)),
-            "her" | "hermitian" => Structure::Hermitian(triangle(self.lower)),
-            "pos" | "positive definite" => Structure::Definite(triangle(self.lower)),
-            "lower triangular" => Structure::Triangular(Triangle::Lower),
-            "upper triangular" => Structure::Triangular(Triangle::Upper),
-            "diagonal" => Structure::Diagonal,
-            "tridiagonal" => Structure::Tridiagonal,
-            _ => {
-                return Err(invalid(format!(
-                    "assume_a is {:?}, and must be {NAMES}",
-                    self.assume_a
-                )));
-            }
-        }))
+        let unknown = || invalid(format!("assume_a is {:?}, and must be {NAMES}", self.assume_a));
+        structure_named(&self.assume_a.to_string(), self.lower).ok_or_else(unknown).map(Some)
     }
 
     /// Runs `work` on each matrix's solver, and on the matrix of `x` that goes with it.
@@ -81,7 +67,22 @@ impl<'py> System<'py> {
     }
 }
 
-fn epsilon<R: Real>() -> f64 {
+/// By SciPy's names for `assume_a`.
+pub fn structure_named(name: &str, lower: bool) -> Option<Structure> {
+    Some(match name {
+        "gen" | "general" | "banded" => Structure::General,
+        "sym" | "symmetric" => Structure::Symmetric(triangle(lower)),
+        "her" | "hermitian" => Structure::Hermitian(triangle(lower)),
+        "pos" | "positive definite" => Structure::Definite(triangle(lower)),
+        "lower triangular" => Structure::Triangular(Triangle::Lower),
+        "upper triangular" => Structure::Triangular(Triangle::Upper),
+        "diagonal" => Structure::Diagonal,
+        "tridiagonal" => Structure::Tridiagonal,
+        _ => return None,
+    })
+}
+
+pub fn epsilon<R: Real>() -> f64 {
     R::epsilon().widen()
 }
 

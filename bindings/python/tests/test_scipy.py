@@ -264,3 +264,10 @@ def test_lu_solve_finds_any_entry_that_is_not_finite_even_beside_zeros(bad, tran
             lu[place] = bad
             with pytest.raises(ValueError, match=rf"lu\[{place[0]}, {place[1]}\]"):
                 tilework.lu_solve((lu, np.arange(n)), b, trans)
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (7, 3), (3, 7), (150, 140), (2, 3, 5, 4), (2, 4, 5)])
+@pytest.mark.parametrize("options", [{}, {"permute_l": True}, {"p_indices": True}])
+def test_lu_with_its_permutation(shape, options):
+    a = np.random.default_rng(0).standard_normal(shape)
+    assert_same(tilework.lu(a, **options), scipy.linalg.lu(a, **options))

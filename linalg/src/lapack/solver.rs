@@ -104,13 +104,23 @@ impl<'a, T: Element> Solver<'a, T> {
         structure: Option<Structure>,
         needs_rcond: bool,
     ) -> Result<Self, Error> {
+        Self::refusing(Refusal::like_lapack(a.rows()), engines, (a, structure), needs_rcond)
+    }
+
+    /// The same with another rule than LAPACK's for what is singular.
+    pub fn refusing(
+        refusal: Refusal,
+        engines: Engines<'_>,
+        (a, structure): (MatrixRef<'a, T>, Option<Structure>),
+        needs_rcond: bool,
+    ) -> Result<Self, Error> {
         let (n, is_whole) = (checks::square(shape(a))?, structure.is_none());
         let structure = structure.unwrap_or_else(|| Structure::of(a));
         let source = Source { a, structure, is_whole };
         if let Structure::Triangular(triangle) | Structure::Definite(triangle) = structure {
             let engine = engines(Routine::Cholesky)?;
             let route = match structure {
-                Structure::Definite(_) => definite(&engine, a, triangle)?,
+                Structure::Definite(_) => definite(&engine, (a, triangle), refusal)?,
                 _ => checks::nonzero_diagonal(a, 0).map(|()| Route::Substitution(triangle))?,
             };
             return Ok(Self { engine, source, route, norm: None });
@@ -136,7 +146,7 @@ impl<'a, T: Element> Solver<'a, T> {
 
         let (engine, is_finite) = prepare(Routine::Lu, &mut work)?;
         let factor = Factorisation::unchecked(engine.clone(), &lu::FORM, work)?;
-        let route = match factor.factors().judge(Refusal::like_lapack(n)) {
+        let route = match factor.factors().judge(refusal) {
             Err(Error::PivotGrowth { .. } | Error::NotFinite { .. }) if !is_finite => {
                 factor.factors().check_invertible()?;
                 Route::Factors(factor, Trust::Full)
@@ -237,13 +247,13 @@ impl<'a, T: Element> Solver<'a, T> {
 /// For a matrix that is said to be positive definite.
 fn definite<T: Element>(
     engine: &Engine,
-    a: MatrixRef<'_, T>,
-    triangle: Triangle,
+    (a, triangle): (MatrixRef<'_, T>, Triangle),
+    refusal: Refusal,
 ) -> Result<Route<T>, Error> {
     let mut work = Workspace::new(a.rows())?;
     let is_finite = copy(engine, a, work.as_matrix_mut())?;
     let factor = Factorisation::unchecked(engine.clone(), cholesky::form(triangle), work)?;
-    if is_finite && Refusal::like_lapack(a.rows()) == Refusal::Rounding {
+    if is_finite && refusal == Refusal::Rounding {
         factor.trust()?;
     }
     Ok(Route::Factors(factor, Trust::Full))

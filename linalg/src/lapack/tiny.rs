@@ -1,4 +1,4 @@
-//! LU of a matrix of a few rows that is far from singular, which needs no check but that one.
+//! LU or Cholesky of a matrix of a few rows that is far from singular, which needs no check but that one.
 //!
 //! It is all in registers, and no branch depends on an entry. In a stack of such matrices, anything else
 //! would take longer to choose than this takes to run.
@@ -61,6 +61,45 @@ pub fn determinant<T: Scalar>(engine: &Engine, a: MatrixRef<'_, T>) -> Option<De
             |i: usize| if i == 0 && tiny.is_odd { -tiny.factors[i][i] } else { tiny.factors[i][i] };
         Determinant::product((0..tiny.order).map(|i| signed(i).cast()))
     })
+}
+
+/// Sets `l` to the Cholesky factor of the lower triangle, with zeros above it.
+#[inline]
+pub fn cholesky<T: Scalar>(
+    engine: &Engine,
+    a: MatrixRef<'_, T>,
+    l: MatrixMut<'_, T>,
+) -> Option<()> {
+    #[inline]
+    fn of_order<T: Scalar, const N: usize>(
+        a: MatrixRef<'_, T>,
+        mut l: MatrixMut<'_, T>,
+    ) -> Option<()> {
+        let least = T::Real::min_positive_value() / T::Real::epsilon();
+        let (mut rows, mut is_sound) = ([[T::zero(); N]; N], true);
+        for j in 0..N {
+            let (own, mut root) = (rows[j], T::Real::nan());
+            for (i, row) in rows.iter_mut().enumerate().skip(j) {
+                let rest = (0..j).fold(a[(i, j)], |rest, k| rest - row[k] * own[k].conjugate());
+                if i == j {
+                    // An entry that is not finite reaches a pivot.
+                    is_sound &= rest.re() >= least && rest.all_finite();
+                    (row[j], root) = (T::from_real(rest.re().sqrt()), rest.re().sqrt());
+                } else {
+                    row[j] = T::from_parts(rest.re() / root, rest.im() / root);
+                }
+            }
+        }
+        is_sound.then(|| (0..N).for_each(|i| (0..N).for_each(|j| l[(i, j)] = rows[i][j])))
+    }
+    let n = a.rows();
+    ([a.cols(), l.rows(), l.cols()] == [n; 3] && engine.is_direct(n)).then_some(())?;
+    match n {
+        2 => of_order::<T, 2>(a, l),
+        3 => of_order::<T, 3>(a, l),
+        4 => of_order::<T, 4>(a, l),
+        _ => None,
+    }
 }
 
 /// The factors of such a matrix, with the identity around it.

@@ -83,7 +83,7 @@ def order_of(a: Array) -> Order:
 def copied(a: Array, dtype: DType, order: Order, check: str | None = None) -> Array:
     """A copy. With an argument's name in ``check``, that must be finite."""
     copy = empty(a.shape, dtype, order)
-    if _is_large(a) and _is_readable(a, dtype):
+    if is_large(a) and _is_readable(a, dtype):
         if _native.copy(context(), a, copy):
             return copy
     else:
@@ -155,11 +155,11 @@ def is_finite(a: Array) -> bool:
     """Of a readable stack. It makes no array as large as that."""
     if a.size < _LARGE:
         return bool(np.isfinite(a).all())
-    lines = a if _is_large(a) or not a.flags.forc else a.ravel("K")[:, None]
+    lines = a if is_large(a) or not a.flags.forc else a.ravel("K")[:, None]
     return _native.all_finite(context(), lines)
 
 
-def _is_large(a: Array) -> bool:
+def is_large(a: Array) -> bool:
     return bool(a.shape[-1] * a.shape[-2] >= _LARGE)
 
 

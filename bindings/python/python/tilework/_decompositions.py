@@ -23,6 +23,7 @@ from ._arrays import (
     triangle,
     writable,
 )
+from ._context import SCIPY, context
 from ._errors import PivotGrowthError, SingularError, warn
 from ._factors import (
     Factors,
@@ -32,6 +33,7 @@ from ._factors import (
     pivoted_qr_in_place,
     qr_in_place,
 )
+from ._native import direct
 
 
 def cholesky(
@@ -41,6 +43,8 @@ def cholesky(
 
     Only that triangle of A is used. Raises ``NotPositiveDefiniteError``.
     """
+    if not overwrite_a and (c := _direct_cholesky(a, lower, clears=True)) is not None:
+        return c
     return triangle(*cho_factor(a, lower, overwrite_a, check_finite))
 
 
@@ -52,6 +56,8 @@ def cho_factor(
     One triangle of ``c`` is the Cholesky factor, and the other is still that of A. Raises
     ``NotPositiveDefiniteError``.
     """
+    if not overwrite_a and (c := _direct_cholesky(a, lower, clears=False)) is not None:
+        return c, bool(lower)
     a = square("a", np.atleast_2d(numeric("a", a)))
     c = writable(a, lapack_type(a.dtype), overwrite_a, "a" if check_finite else None, order_of(a))
     return cholesky_in_place(c, bool(lower)).matrix, bool(lower)
@@ -66,6 +72,8 @@ def lu_factor(
     ``i`` in turn. A zero pivot gives a ``LinAlgWarning``, and so does pivot growth that would
     spoil a solve.
     """
+    if not overwrite_a and (found := direct.lu_factor(context(), SCIPY, a)) is not None:
+        return found
     factors = lu_in_place(_prepared(a, overwrite_a, check_finite))
     order = factors.pivots.shape[-1]
     # The swaps play no part, and those of a tall matrix reach below its leading square.
@@ -75,6 +83,47 @@ def lu_factor(
     except (SingularError, PivotGrowthError) as error:
         warn(str(error), 2)
     return factors.matrix, factors.pivots
+
+
+def lu(
+    a: ArrayLike,
+    permute_l: bool = False,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    p_indices: bool = False,
+) -> tuple[Array, ...]:
+    """``(P, L, U)`` with A = P·L·U, for any shape, as ``scipy.linalg.lu``.
+
+    With ``p_indices``, P is the list for which A is ``L[P] @ U``. With ``permute_l``, the result is
+    ``(P·L, U)``.
+    """
+    if (parts := direct.lu(context(), SCIPY, a)) is not None:
+        return with_permutation(parts, permute_l, p_indices)
+    factors = lu_in_place(_prepared(a, overwrite_a, check_finite))
+    (m, n), rows = factors.matrix.shape[-2:], factors.permutation().argsort().astype(np.int32)
+    # The larger factor stays where it is.
+    if m > n:
+        upper, lower = factors.r(n), factors.into_unit_lower()
+    else:
+        square_part = copied(factors.matrix[..., :m], factors.matrix.dtype, "F")
+        lower, upper = Factors(square_part, "lu").into_unit_lower(), factors.into_r(m)
+    return with_permutation((rows, lower, upper), permute_l, p_indices)
+
+
+def with_permutation(
+    parts: tuple[Array, Array, Array], permute_l: bool, p_indices: bool
+) -> tuple[Array, ...]:
+    """The result of ``lu``, from the one with ``p_indices``."""
+    rows, lower, upper = parts
+    if permute_l:
+        is_single = rows.ndim == 1
+        return lower[rows] if is_single else np.take_along_axis(lower, rows[..., None], -2), upper
+    if p_indices:
+        return parts
+    m = rows.shape[-1]
+    p = np.zeros((*rows.shape, m), upper.real.dtype)
+    p.reshape(rows.size, m)[np.arange(rows.size), rows.ravel()] = 1
+    return p, lower, upper
 
 
 def ldl(
@@ -182,6 +231,11 @@ def qr(
         r = reflectors.into_r(rows)
         return (r, *more) if r.ndim == 2 or pivoting else r
     return reflectors.q(rows), reflectors.into_r(rows), *more
+
+
+def _direct_cholesky(a: ArrayLike, lower: bool, clears: bool) -> Array | None:
+    is_by_columns = type(a) is np.ndarray and a.ndim > 1 and order_of(a) == "F"
+    return direct.cholesky(context(), SCIPY, a, bool(lower), clears, is_by_columns)
 
 
 def _prepared(a: ArrayLike, overwrite: bool, check_finite: bool) -> Array:

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, lapack_type, numeric, order_of, square, stacked, writable
+from ._context import SCIPY, context
+from ._errors import NotPositiveDefiniteError
+from ._native import direct
 from ._spectra import Eigenproblem
 
 
@@ -37,6 +40,10 @@ def eigh(
     Raises ``NotPositiveDefiniteError`` for B. NaN or infinity raises ``ValueError``, or without
     ``check_finite`` ``LinAlgError``, and then only if it is in the triangle that is used.
     """
+    if b is None and subset_by_index is None and subset_by_value is None and driver is None:
+        found = direct.eigh(context(), SCIPY, a, bool(lower), not eigvals_only)
+        if found is not None:
+            return found
     a = square("a", numeric("a", a))
     b = None if b is None else square("b", numeric("b", b))
     has_subset = subset_by_index is not None or subset_by_value is not None
@@ -54,9 +61,12 @@ def eigh(
         b = writable(b, dtype, overwrite_b, "b" if check_finite else None, order_of(b))
     a = writable(a, dtype, overwrite_a, "a" if check_finite else None, order_of(a))
     kind = 1 if b is None else int(type)
-    values, vectors = Eigenproblem(a, bool(lower), b, kind, places, interval).solve(
-        not eigvals_only
-    )
+    problem = Eigenproblem(a, bool(lower), b, kind, places, interval)
+    try:
+        values, vectors = problem.solve(not eigvals_only)
+    except NotPositiveDefiniteError as error:
+        error.args = (f"{error}; the matrix is b",)
+        raise
     return values if eigvals_only else (values, vectors)
 
 

@@ -84,7 +84,7 @@ class Factors(NamedTuple):
 
     def into_unit_lower(self) -> Array:
         """L, in place of the factors."""
-        k = np.arange(self.matrix.shape[-1])
+        k = np.arange(min(self.matrix.shape[-2:]))
         self.matrix[..., k, k] = 1
         return triangle(self.matrix, lower=True)
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TypeAlias, final
+from typing import Any, TypeAlias, final
 
 from ._arrays import Array
 from ._factors import Factors
@@ -12,7 +12,47 @@ _Doubt: TypeAlias = tuple[list[int], float] | None
 _Parts: TypeAlias = tuple[Array, list[float], int, float, Array | None]
 
 @final
-class Context: ...
+class Context:
+    def __init__(self, threads: int | None = None) -> None: ...
+    @property
+    def threads(self) -> int: ...
+
+@final
+class Manner:
+    def __init__(self, is_scipy: bool, hands_back: bool) -> None: ...
+
+@final
+class _Direct:
+    def cholesky(
+        self, c: Context, m: Manner, a: object, lower: bool, clears: bool, is_by_columns: bool, /
+    ) -> Array | None: ...
+    def lu_factor(self, c: Context, m: Manner, a: object, /) -> tuple[Array, Array] | None: ...
+    def lu(self, c: Context, m: Manner, a: object, /) -> tuple[Array, Array, Array] | None: ...
+    def substitute(
+        self,
+        c: Context,
+        m: Manner,
+        factors: tuple[object, str, object],
+        b: object,
+        trans: int,
+        check_finite: bool,
+        /,
+    ) -> Array | None: ...
+    def qr(
+        self, c: Context, m: Manner, a: object, is_full: bool, has_q: bool, /
+    ) -> tuple[Array, Array] | None: ...
+    def solve(
+        self, c: Context, m: Manner, a: object, b: object, assume_a: str | None, lower: bool, /
+    ) -> Array | None: ...
+    def inv(self, c: Context, m: Manner, a: object, /) -> Array | None: ...
+    def det(self, c: Context, m: Manner, a: object, in_parts: bool, /) -> Any: ...  # noqa: ANN401
+    def eigh(self, c: Context, m: Manner, a: object, lower: bool, has_vectors: bool, /) -> Any: ...  # noqa: ANN401
+    def svd(self, c: Context, m: Manner, a: object, is_full: bool | None, /) -> Any: ...  # noqa: ANN401
+    def gelsd(
+        self, c: Context, m: Manner, a: object, b: object, relative: float | None, /
+    ) -> tuple[Array, int, Array] | None: ...
+
+direct: _Direct
 
 def factor(context: Context, a: Factors) -> None: ...
 def modify_cholesky(context: Context, factor: Array, x: Array, adds: bool, /) -> None: ...

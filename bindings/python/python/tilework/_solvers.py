@@ -26,7 +26,9 @@ from ._arrays import (
     stacked,
     writable,
 )
+from ._context import SCIPY, context
 from ._factors import Factors, cholesky_form
+from ._native import direct
 from ._pieces import in_pieces
 from ._systems import System
 
@@ -41,7 +43,7 @@ def cho_solve(
 ) -> Array:
     """Solves A·x = b from what ``cho_factor`` gives, as ``scipy.linalg.cho_solve``."""
     c, lower = c_and_lower
-    if np.any(lower) != np.all(lower):
+    if type(lower) is not bool and np.any(lower) != np.all(lower):
         raise ValueError("lower must be the same for all the matrices of a stack")
     factors = Factors(square("c", numeric("c", c)), cholesky_form(bool(np.any(lower))))
     return _solve("c", factors, b, 0, overwrite_b, check_finite)
@@ -110,6 +112,10 @@ def solve(
     Raises ``SingularError`` or ``NotPositiveDefiniteError``, and gives a ``LinAlgWarning`` if the
     solution may have no correct digit.
     """
+    if not (overwrite_b or transposed) and type(assume_a) in (str, type(None)):
+        found = direct.solve(context(), SCIPY, a, b, assume_a, bool(lower))
+        if found is not None:
+            return found
     a, b = square("a", np.atleast_2d(numeric("a", a))), np.atleast_1d(numeric("b", b))
     dtype = floating_type(np.result_type(a, b))
     # SciPy divides any b by a single number.
@@ -136,6 +142,8 @@ def inv(
 
     It is triangular, symmetric or Hermitian to the last bit if A is.
     """
+    if assume_a is None and (found := direct.inv(context(), SCIPY, a)) is not None:
+        return found
     a, check = square("a", numeric("a", a)), "a" if check_finite else None
     a = readable(a, lapack_type(a.dtype), check)
     return System(a, assume_a, bool(lower), warns=True).inverse()
@@ -143,6 +151,8 @@ def inv(
 
 def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Any:  # noqa: ANN401
     """The determinant, or an array of them, in double precision, as ``scipy.linalg.det``."""
+    if (found := direct.det(context(), SCIPY, a, False)) is not None:
+        return found
     a, check = square("a", numeric("a", a)), "a" if check_finite else None
     a = readable(a, lapack_type(a.dtype), check)
     return in_pieces(lambda a: _systems.determinant(a)[:1], a)[0][()]
@@ -195,6 +205,11 @@ def _solve(
     if trans not in _TRANS:
         raise ValueError(f"trans is {trans!r}, and must be one of {tuple(_TRANS)}")
     a, b = factors.matrix, numeric("b", b)
+    if not overwrite_b:
+        parts = a, factors.form, factors.pivots if factors.form == "lu" else None
+        found = direct.substitute(context(), SCIPY, parts, b, _TRANS[trans], bool(check_finite))
+        if found is not None:
+            return found
     dtype = lapack_type(a.dtype, b.dtype)
     x = _solution(a, right_hand_sides(a, b), dtype, overwrite_b, check_finite)
     # Any entry of LU that is not finite shows in the solution or on the diagonal, so a solve that

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._context import context
+from ._context import context, renew
 
 _PRECISIONS = {"f": "f32", "d": "f64", "F": "c32", "D": "c64"}
 _MOST = 2**31
@@ -43,7 +43,7 @@ def tune(
     try:
         path, remarks = _native.tune(names, precisions, orders, budget, file)
     finally:
-        context.cache_clear()
+        renew()
     for remark in remarks:
         warnings.warn(remark, RuntimeWarning, stacklevel=2)
     return path

@@ -16,6 +16,8 @@ from numpy.typing import ArrayLike
 
 from . import _arrays, _factors, _least_squares, _spectra, _systems
 from ._arrays import Array, DType
+from ._context import NUMPY, context
+from ._native import direct
 from ._pieces import in_pieces
 from ._systems import System
 
@@ -71,6 +73,8 @@ def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
 
     Only that triangle of A is used. Raises ``NotPositiveDefiniteError``, also for NaN.
     """
+    if (found := direct.cholesky(context(), NUMPY, a, not upper, True, False)) is not None:
+        return found
     stack = _square(a)
     working, result = _types(stack)
 
@@ -98,6 +102,8 @@ def qr(a: ArrayLike, mode: str = "reduced") -> Array | tuple[Array, Array]:
     """
     if mode not in ("reduced", "complete", "r", "raw"):
         raise ValueError(f"mode is {mode!r}, and must be 'reduced', 'complete', 'r' or 'raw'")
+    if mode != "raw" and (found := direct.qr(context(), NUMPY, a, mode == "complete", mode != "r")):
+        return found[1] if mode == "r" else QRResult(*found)
     stack = _arrays.matrices("a", _arrays.numeric("a", a), LinAlgError)
     working, result = _types(stack)
     rows = stack.shape[-2] if mode == "complete" else min(stack.shape[-2:])
@@ -121,6 +127,8 @@ def solve(a: ArrayLike, b: ArrayLike) -> Array:
 
     ``b`` is one vector, or has right-hand sides in its columns. Stacks broadcast.
     """
+    if (found := direct.solve(context(), NUMPY, a, b, None, False)) is not None:
+        return found
     stack, given = _square(a), _arrays.numeric("b", b)
     working, result = _types(stack, given)
     columns = _arrays.right_hand_sides(stack, given)
@@ -136,6 +144,8 @@ def solve(a: ArrayLike, b: ArrayLike) -> Array:
 
 def inv(a: ArrayLike) -> Array:
     """The inverse, as ``numpy.linalg.inv``. Raises ``SingularError``."""
+    if (found := direct.inv(context(), NUMPY, a)) is not None:
+        return found
     stack = _square(a)
     working, result = _types(stack)
 
@@ -147,6 +157,8 @@ def inv(a: ArrayLike) -> Array:
 
 def det(a: ArrayLike) -> Any:  # noqa: ANN401
     """The determinant, or an array of them, as ``numpy.linalg.det``."""
+    if (found := direct.det(context(), NUMPY, a, False)) is not None:
+        return found
     stack = _square(a)
     working, result = _types(stack)
 
@@ -161,6 +173,8 @@ def slogdet(a: ArrayLike) -> SlogdetResult:
 
     They are 0 and ``-inf`` for a singular matrix.
     """
+    if (found := direct.det(context(), NUMPY, a, True)) is not None:
+        return SlogdetResult(*found)
     stack = _square(a)
     working, result = _types(stack)
 
@@ -230,8 +244,11 @@ def svd(
         u = np.take_along_axis(u, order[..., None, :], -1)
         vh = (u * np.copysign(1, signed)[..., None, :]).conj().swapaxes(-1, -2)
         return SVDResult(_wrapped(u, a), abs(signed), _wrapped(vh, a))
+    full = bool(full_matrices) if compute_uv else None
+    if (found := direct.svd(context(), NUMPY, a, full)) is not None:
+        return SVDResult(*found) if compute_uv else found
     stack = _arrays.matrices("a", _arrays.numeric("a", a), LinAlgError)
-    (working, result), full = _types(stack), bool(full_matrices) if compute_uv else None
+    working, result = _types(stack)
 
     def work(stack: Array) -> tuple[Array, Array, Array]:
         u, values, vh = _spectra.svd(_spoilable(stack, working), full, "C")
@@ -305,6 +322,9 @@ def matrix_rank(
 def _eigh(a: ArrayLike, triangle: str, has_vectors: bool) -> tuple[Array, ...]:
     if triangle.upper() not in ("L", "U"):
         raise ValueError(f"UPLO is {triangle!r}, and must be 'L' or 'U'")
+    found = direct.eigh(context(), NUMPY, a, triangle.upper() == "L", bool(has_vectors))
+    if found is not None:
+        return found if has_vectors else (found, found)
     stack = _square(a)
     working, result = _types(stack)
 
