@@ -5,6 +5,8 @@
 
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
+
 use numpy::npyffi::{PY_ARRAY_API, npy_intp};
 use numpy::{
     Element, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
@@ -39,7 +41,9 @@ pub struct Even<'a, T> {
     layout: Layout,
     spacing: isize,
     count: usize,
-    dims: &'a [usize],
+    /// A copy, since setting the array's `shape` frees its own.
+    dims: Short<usize>,
+    entries: PhantomData<&'a T>,
 }
 
 // SAFETY: it only lends the entries to be read.
@@ -62,7 +66,14 @@ impl<'a, T: Element + Copy + 'a> Even<'a, T> {
                 let spacing = if count == 1 { stride } else { spacing };
                 (stride == spacing * count as isize).then_some((count * len, spacing))
             })?;
-        Some(Self { first: a.data(), layout: layout(rows, cols), spacing, count, dims })
+        Some(Self {
+            first: a.data(),
+            layout: layout(rows, cols),
+            spacing,
+            count,
+            dims: dims.into(),
+            entries: PhantomData,
+        })
     }
 
     /// The same, but not of a vector.
@@ -95,11 +106,11 @@ impl<'a, T: Element + Copy + 'a> Even<'a, T> {
     }
 
     /// Those of the array.
-    pub fn dims(&self) -> &'a [usize] {
-        self.dims
+    pub fn dims(&self) -> &[usize] {
+        &self.dims
     }
 
-    pub fn stack(&self) -> &'a [usize] {
+    pub fn stack(&self) -> &[usize] {
         &self.dims[..self.dims.len().saturating_sub(2)]
     }
 

@@ -1,3 +1,4 @@
+import contextlib
 import inspect
 import pickle
 import subprocess
@@ -48,7 +49,8 @@ def test_it_reaches_imported_functions_and_is_undone():
 def calls_on(a, b):
     c, lu = scipy.linalg.cho_factor(a), scipy.linalg.lu_factor(a)
     tall = np.vstack([a, b.T])
-    for name in ("cholesky", "qr", "inv", "det", "eigh", "svd"):
+    yield from ((module, "svd", (np.triu(a),), {}) for module in (np.linalg, scipy.linalg))
+    for name in ("cholesky", "qr", "inv", "det", "eigh"):
         yield from ((np.linalg, name, (a,), {}), (scipy.linalg, name, (a,), {}))
     for module in (np.linalg, scipy.linalg):
         yield from ((module, "solve", (a, b), {}), (module, "solve", (a, b[:, 0]), {}))
@@ -87,6 +89,9 @@ def test_served_calls_give_what_the_originals_do(n, dtype):
             assert type(ours) is type(theirs), full_name
             ours, theirs = np.asarray(ours), np.asarray(theirs)
             assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), full_name
+            assert ours.flags.c_contiguous == theirs.flags.c_contiguous or name == "lstsq", (
+                full_name
+            )
             # Vectors are free in their signs, and their own tests judge them.
             if not (name in ("eigh", "svd") and ours.ndim == 2):
                 allowed = 200 * n * np.finfo(dtype).eps * abs(theirs * 1.0).max(initial=0)
@@ -98,6 +103,7 @@ def test_served_calls_give_what_the_originals_do(n, dtype):
     [
         lambda: np.linalg.inv(np.ones((9, 9))),
         lambda: np.linalg.cholesky(-np.eye(3)),
+        lambda: np.linalg.cholesky(np.ones((3, 3))),
         lambda: np.linalg.solve(np.eye(2), np.ones(3)),
         lambda: np.linalg.det(np.eye(2, dtype="e")),
         lambda: scipy.linalg.cho_factor(np.diag([1.0, -1])),
@@ -162,6 +168,59 @@ def test_only_what_scipy_overwrites_is_overwritten(n, order):
         with tilework.patch():
             call(found)
         assert np.allclose(found, expected, rtol=1e-10)
+
+
+def test_a_matrix_that_is_singular_but_for_rounding_is_left_to_them():
+    before = counts("numpy.linalg.cholesky")
+    with tilework.patch():
+        for n in (3, 6):
+            with contextlib.suppress(np.linalg.LinAlgError):
+                np.linalg.cholesky(np.full((n, n), 0.1) + 2e-17 * np.eye(n))
+    assert list(counts("numpy.linalg.cholesky") - before) == [0, 2]
+
+
+def test_seeded_samples_stay_the_same():
+    def samples():
+        return np.random.default_rng(0).multivariate_normal(np.zeros(5), covariance, 3)
+
+    covariance = definite(5)
+    expected = samples()
+    with tilework.patch():
+        assert (samples() == expected).all()
+
+
+def test_a_timeout_is_not_taken_for_a_failure():
+    run(
+        """
+        import pytest, signal
+        def stop(*_):
+            raise ValueError("time is up")
+        signal.signal(signal.SIGALRM, stop)
+        a = np.random.rand(2500, 2500)
+        for given in (a, [a[0].tolist()] * 2500):
+            with tilework.patch(), pytest.raises(ValueError, match="time is up"):
+                signal.setitimer(signal.ITIMER_REAL, 0.02)
+                np.linalg.svd(given)
+        assert not tilework.calls()
+        """
+    )
+
+
+def test_mocks_overlapping_blocks_and_source():
+    run(
+        """
+        import inspect, unittest.mock
+        with unittest.mock.patch("numpy.linalg.eigh"):
+            first = tilework.patch()
+        second = tilework.patch()
+        first.__exit__(None, None, None)
+        np.linalg.eigh(np.eye(2))
+        assert "UPLO" in inspect.getsource(np.linalg.eigh)
+        second.__exit__(None, None, None)
+        np.linalg.eigh(np.eye(2))
+        assert tilework.calls()["numpy.linalg.eigh"]["served"] == 1
+        """
+    )
 
 
 SCRIPT = """

@@ -83,7 +83,8 @@ pub fn cholesky<T: Scalar>(
                 let rest = (0..j).fold(a[(i, j)], |rest, k| rest - row[k] * own[k].conjugate());
                 if i == j {
                     // An entry that is not finite reaches a pivot.
-                    is_sound &= rest.re() >= least && rest.all_finite();
+                    let noise = a[(j, j)].re() * T::Real::epsilon().sqrt();
+                    is_sound &= rest.re() >= least + noise && rest.all_finite();
                     (row[j], root) = (T::from_real(rest.re().sqrt()), rest.re().sqrt());
                 } else {
                     row[j] = T::from_parts(rest.re() / root, rest.im() / root);

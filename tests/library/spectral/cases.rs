@@ -250,3 +250,11 @@ fn a_scaled_least_squares_solution_that_is_in_range_does_not_overflow() {
         assert_values(&[b[(0, 0)] / 1e100, b[(1, 0)] / 1e114], &[1.0; 2], (2, 1.0));
     }
 }
+
+#[test]
+fn the_eigenvectors_of_the_identity_keep_their_order() {
+    for n in [3, 40] {
+        let found = tilework::eigh(Matrix::<f64>::identity(n)).unwrap();
+        assert!((0..n).all(|i| found.vectors()[(i, i)].abs() == 1.0));
+    }
+}

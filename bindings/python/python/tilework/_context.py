@@ -5,8 +5,9 @@ import functools
 from . import _native
 
 # Whose functions the direct calls follow, for our own interfaces.
-NUMPY = _native.Manner(is_scipy=False, hands_back=False)
-SCIPY = _native.Manner(is_scipy=True, hands_back=False)
+NUMPY = _native.Manner(is_scipy=False, hands_back=False, by_columns=False)
+SCIPY = _native.Manner(is_scipy=True, hands_back=False, by_columns=True)
+SCIPY_BY_ROWS = _native.Manner(is_scipy=True, hands_back=False, by_columns=False)
 
 _limit: int | None = None
 

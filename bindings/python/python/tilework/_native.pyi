@@ -19,7 +19,7 @@ class Context:
 
 @final
 class Manner:
-    def __init__(self, is_scipy: bool, hands_back: bool) -> None: ...
+    def __init__(self, is_scipy: bool, hands_back: bool, by_columns: bool) -> None: ...
 
 @final
 class _Direct:

@@ -26,7 +26,7 @@ from ._arrays import (
     stacked,
     writable,
 )
-from ._context import SCIPY, context
+from ._context import SCIPY, SCIPY_BY_ROWS, context
 from ._factors import Factors, cholesky_form
 from ._native import direct
 from ._pieces import in_pieces
@@ -142,7 +142,7 @@ def inv(
 
     It is triangular, symmetric or Hermitian to the last bit if A is.
     """
-    if assume_a is None and (found := direct.inv(context(), SCIPY, a)) is not None:
+    if assume_a is None and (found := direct.inv(context(), SCIPY_BY_ROWS, a)) is not None:
         return found
     a, check = square("a", numeric("a", a)), "a" if check_finite else None
     a = readable(a, lapack_type(a.dtype), check)

@@ -1,5 +1,6 @@
 """Our workers as ``threadpoolctl`` sees them: a BLAS, since that is what programs limit."""
 
+import platform
 import sys
 from typing import Any
 
@@ -20,7 +21,11 @@ def register() -> None:
         check_symbols = ("TILEWORK_PYTHON",)
 
         def get_num_threads(self) -> int:
-            return context().threads
+            try:
+                return context().threads
+            except ValueError:
+                # A bad setting is for tilework's own calls to report.
+                return 1
 
         def set_num_threads(self, num_threads: int) -> None:
             limit_threads(num_threads)
@@ -29,8 +34,8 @@ def register() -> None:
             return _native.VERSION
 
         def set_additional_attributes(self) -> None:
-            # Programs read this of every BLAS.
-            self.threading_layer = "pthreads"
+            # Programs read these of every BLAS.
+            self.threading_layer, self.architecture = "pthreads", platform.machine()
 
     threadpoolctl.register(Controller)
     # scikit-learn keeps the libraries that it found at its first look.

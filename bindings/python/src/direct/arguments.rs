@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyTuple};
 
+use super::common;
 use crate::stack::Stack;
 use crate::views::Fresh;
 
@@ -14,18 +15,20 @@ pub const LARGE: usize = 1 << 14;
 /// Whose function a call follows.
 #[pyclass(frozen, module = "tilework._native")]
 pub struct Manner {
-    /// Otherwise it is NumPy's, which computes in double precision and gives matrices in C's order.
+    /// Otherwise it is NumPy's, which computes in double precision.
     pub is_scipy: bool,
     /// Whether what it leaves goes to their function. Then it takes any size, and it leaves a matrix that is
     /// singular but for rounding errors, which they may well refuse.
     pub hands_back: bool,
+    /// Whether a result of one matrix is in Fortran's order.
+    by_columns: bool,
 }
 
 #[pymethods]
 impl Manner {
     #[new]
-    fn new(is_scipy: bool, hands_back: bool) -> Self {
-        Self { is_scipy, hands_back }
+    fn new(is_scipy: bool, hands_back: bool, by_columns: bool) -> Self {
+        Self { is_scipy, hands_back, by_columns }
     }
 }
 
@@ -47,43 +50,48 @@ impl Manner {
     pub fn arguments<'py, const N: usize>(
         &self,
         given: [&Bound<'py, PyAny>; N],
-    ) -> Option<Arguments<'py, N>> {
+    ) -> PyResult<Option<Arguments<'py, N>>> {
         let (mut arrays, mut types) = ([const { None }; N], [0; N]);
         for (given, (to, code)) in given.into_iter().zip(arrays.iter_mut().zip(&mut types)) {
-            let a = array(given)?;
+            let a = common!(array(given)?);
             let entries = a.shape().iter().rev().take(2).product::<usize>();
-            (!a.is_empty() && a.ndim() > 0 && (self.hands_back || entries < LARGE)).then_some(())?;
+            common!(
+                (!a.is_empty() && a.ndim() > 0 && (self.hands_back || entries < LARGE))
+                    .then_some(())
+            );
             (*code, *to) = (a.dtype().char(), Some(a));
         }
+        let mut arrays = arrays.map(|a| a.expect("each has been set"));
         let all = |codes: &[u8]| types.iter().all(|code| codes.contains(code));
-        all(b"dfDFlqi").then_some(())?;
+        common!(all(b"dfDFlqi").then_some(()));
         let (is_single, is_complex) = (all(b"fF"), !all(b"dflqi"));
         let working = ["d", "f", "D", "F"]
             [2 * usize::from(is_complex) + usize::from(is_single && self.is_scipy)];
-        for (a, code) in arrays.iter_mut().zip(types) {
-            if code != working.as_bytes()[0] {
-                // The general way converts a long stack in pieces.
-                (self.hands_back || a.as_ref()?.len() < 4 * LARGE).then_some(())?;
-                *a = Some(converted(a.as_ref()?, working).ok()?.cast_into().ok()?);
-            }
+        for (a, _) in
+            arrays.iter_mut().zip(types).filter(|(_, code)| *code != working.as_bytes()[0])
+        {
+            // The general way converts a long stack in pieces.
+            common!((self.hands_back || a.len() < 4 * LARGE).then_some(()));
+            *a = converted(a, working)?.cast_into()?;
         }
-        let results = Results { narrows: is_single && !self.is_scipy };
-        Some(Arguments { arrays: arrays.map(|a| a.expect("each has been set")), results })
+        Ok(Some(Arguments { arrays, results: Results { narrows: is_single && !self.is_scipy } }))
     }
 
     /// Whether the matrices of a result that has this stack are in Fortran's order.
     pub fn is_by_columns(&self, stack: &[usize]) -> bool {
-        self.is_scipy && stack.is_empty()
+        self.by_columns && stack.is_empty()
     }
 }
 
-fn array<'py>(given: &Bound<'py, PyAny>) -> Option<Stack<'py>> {
+fn array<'py>(given: &Bound<'py, PyAny>) -> PyResult<Option<Stack<'py>>> {
     if given.is_exact_instance_of::<PyUntypedArray>() {
-        return given.clone().cast_into().ok();
+        return Ok(given.clone().cast_into().ok());
     }
-    (given.is_exact_instance_of::<PyList>() || given.is_exact_instance_of::<PyTuple>())
-        .then_some(())?;
-    as_array(given.py()).ok()?.call1((given,)).ok()?.cast_into().ok()
+    common!(
+        (given.is_exact_instance_of::<PyList>() || given.is_exact_instance_of::<PyTuple>())
+            .then_some(())
+    );
+    Ok(as_array(given.py())?.call1((given,))?.cast_into().ok())
 }
 
 pub fn as_array(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {

@@ -4,15 +4,15 @@ use std::sync::Mutex;
 
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use tilework::{MatrixMut, Op, Routine, Scalar, Triangle};
+use tilework::{MatrixMut, Op, Real, Routine, Scalar, Triangle};
 use tilework_linalg::lapack::{self, Reflectors, clear_outside, tiny};
-use tilework_linalg::{Form, Refusal, Short};
+use tilework_linalg::{Factors, Form, Refusal, Short};
 
 use super::arguments::Arguments;
 use super::each::{Each, Outputs, matrix};
 use super::{Manner, Served, common, is_finite, with_copy};
 use crate::call::Context;
-use crate::stack::{triangle, typed};
+use crate::stack::{Entry, triangle, typed};
 use crate::views::{Even, Fresh};
 
 /// Unless it `clears`, the other triangle is that of A.
@@ -25,7 +25,7 @@ pub fn cholesky<'py>(
     clears: bool,
     is_by_columns: bool,
 ) -> Served<'py> {
-    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])));
+    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])?));
     let form = tilework_linalg::cholesky::form(triangle(lower));
     typed!(a, {
         let a = common!(Even::<T>::square(&a));
@@ -47,7 +47,10 @@ pub fn cholesky<'py>(
                     return Some(());
                 }
                 lapack::copy(engine, a.get(k), l.view_mut()).ok()?.then_some(())?;
-                form.with_factors(engine, l.view_mut(), |_| Ok(())).ok()?;
+                let judge = |made: Factors<'_, T>| {
+                    if manner.hands_back { made.judge(Refusal::Rounding).map(drop) } else { Ok(()) }
+                };
+                form.with_factors(engine, l.view_mut(), judge).ok()?;
                 if clears {
                     clear_outside(triangle(lower), l);
                 }
@@ -65,7 +68,7 @@ pub fn lu_factor<'py>(
     manner: &Manner,
     a: &Bound<'py, PyAny>,
 ) -> Served<'py, (Bound<'py, PyAny>, Bound<'py, PyAny>)> {
-    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])));
+    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])?));
     typed!(a, {
         let a = common!(Even::<T>::of(&a).filter(|a| a.stack().is_empty()));
         let shape @ [m, n] = a.shape();
@@ -86,7 +89,7 @@ pub fn lu_factor<'py>(
                     if m == n {
                         factors.judge(Refusal::Rounding).map(drop)
                     } else {
-                        factors.check_invertible()
+                        check_oblong(factors)
                     }
                 });
                 made.ok()
@@ -96,6 +99,14 @@ pub fn lu_factor<'py>(
     })
 }
 
+/// Refuses a pivot that LAPACK's rounding might have left zero.
+fn check_oblong<T: Entry>(factors: Factors<'_, T>) -> Result<(), tilework::Error> {
+    let (lu, share) = (factors.matrix, 16.0 * crate::system::epsilon::<T::Real>());
+    let size = |i: usize, j: usize| lu[(i, j)].modulus().widen();
+    let is_lost = |&j: &usize| size(j, j) <= share * (0..j).map(|i| size(i, j)).fold(0.0, f64::max);
+    (0..lu.rows().min(lu.cols())).find(is_lost).map_or(Ok(()), |j| Err(lapack::lost_pivot(j + 1)))
+}
+
 /// For one matrix: the row of L·U that each of its own is, L and U.
 #[pyfunction]
 pub fn lu<'py>(
@@ -103,36 +114,38 @@ pub fn lu<'py>(
     manner: &Manner,
     a: &Bound<'py, PyAny>,
 ) -> Served<'py, (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>)> {
-    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])));
+    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])?));
     typed!(a, {
         let a = common!(Even::<T>::of(&a).filter(|a| a.stack().is_empty()));
         let shape @ [m, n] = a.shape();
         common!(i32::try_from(m).ok());
         let (count, mut rows) = (m.min(n), Fresh::<i32>::zeros(py, [&[m], &[]], false)?);
         let [l, u] =
-            [[m, count], [count, n]].map(|shape| Fresh::<T>::zeros(py, [&shape, &[]], true));
+            [[m, count], [count, n]].map(|shape| Fresh::<T>::zeros(py, [&shape, &[]], false));
         let (mut l, mut u, places) = (l?, u?, Mutex::new(rows.entries()));
         let each = Each { context, routine: Routine::Lu, shape, count: 1, vectors: 0 };
         common!(each.run(
             py,
             Outputs::of([l.entries(), u.entries()]),
-            |engine, _, _, Outputs { own: [l, u], .. }| {
-                let (mut l, mut u) = (matrix(l, [m, count], true), matrix(u, [count, n], true));
-                // It is factored in the larger of the two.
-                let (whole, square) = if m > n { (&mut l, &mut u) } else { (&mut u, &mut l) };
-                lapack::copy(engine, a.get(0), whole.view_mut()).ok()?.then_some(())?;
-                let order =
-                    tilework_linalg::lu::FORM
-                        .with_factors(engine, whole.view_mut(), |made| Ok(made.permutation()));
-                let mut places = places.lock().expect("nothing panics under it");
-                order.ok()?.into_iter().zip(0..).for_each(|(row, place)| places[row] = place);
-                lapack::copy(engine, whole.view().block(0..count, 0..count), square.view_mut())
-                    .ok()?;
-                (0..count).for_each(|i| l[(i, i)] = T::from_f64(1.0));
-                clear_outside(Triangle::Lower, l);
-                clear_outside(Triangle::Upper, u);
-                Some(())
-            }
+            |engine, _, _, Outputs { own: [l, u], .. }| with_copy(
+                engine,
+                a.get(0),
+                |mut lu: MatrixMut<'_, T>| {
+                    let (mut l, mut u) =
+                        (matrix(l, [m, count], false), matrix(u, [count, n], false));
+                    let order =
+                        tilework_linalg::lu::FORM
+                            .with_factors(engine, lu.view_mut(), |made| Ok(made.permutation()));
+                    let mut places = places.lock().expect("nothing panics under it");
+                    order.ok()?.into_iter().zip(0..).for_each(|(row, place)| places[row] = place);
+                    lapack::copy(engine, lu.view().block(0..m, 0..count), l.view_mut()).ok()?;
+                    lapack::copy(engine, lu.view().block(0..count, 0..n), u.view_mut()).ok()?;
+                    (0..count).for_each(|i| l[(i, i)] = T::from_f64(1.0));
+                    clear_outside(Triangle::Lower, l);
+                    clear_outside(Triangle::Upper, u);
+                    Some(())
+                }
+            )
         )?);
         Ok(Some((rows.into_any(), results.give(l)?, results.give(u)?)))
     })
@@ -149,7 +162,7 @@ pub fn substitute<'py>(
     check_finite: bool,
 ) -> Served<'py> {
     let (a, form, pivots) = factors;
-    let (py, Arguments { arrays: [a, b], results }) = (a.py(), common!(manner.arguments([&a, b])));
+    let (py, Arguments { arrays: [a, b], results }) = (a.py(), common!(manner.arguments([&a, b])?));
     let form = common!(Form::named(form.to_str()?));
     let op = *common!([Op::NONE, Op::TRANSPOSE, Op::ADJOINT].get(trans));
     let mut swaps = Short::new();
@@ -197,14 +210,14 @@ pub fn qr<'py>(
     is_full: bool,
     has_q: bool,
 ) -> Served<'py, (Bound<'py, PyAny>, Bound<'py, PyAny>)> {
-    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])));
+    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])?));
     typed!(a, {
         let a = common!(Even::<T>::of(&a));
         let (shape @ [m, n], is_by_columns) = (a.shape(), manner.is_by_columns(a.stack()));
         let (count, rows) = (m.min(n), if is_full { m } else { m.min(n) });
         let shapes = [[m, if has_q { rows } else { 0 }], [rows, n]];
-        let [q, r] = shapes.map(|shape| Fresh::<T>::zeros(py, [a.stack(), &shape], is_by_columns));
-        let (mut q, mut r) = (q?, r?);
+        let mut q = Fresh::<T>::zeros(py, [a.stack(), &shapes[0]], is_by_columns)?;
+        let mut r = Fresh::<T>::zeros(py, [a.stack(), &shapes[1]], false)?;
         let each =
             Each { context, routine: Routine::Qr, shape, count: a.count(), vectors: shapes[0][1] };
         common!(each.run(
@@ -212,13 +225,11 @@ pub fn qr<'py>(
             Outputs::of([q.entries(), r.entries()]),
             |engine, _, k, Outputs { own: [q, r], .. }| {
                 with_copy(engine, a.get(k), |mut copy: MatrixMut<'_, T>| {
-                    let scalars = |made: tilework_linalg::Factors<'_, T>| {
-                        Ok(Short::from_iter(made.each_scalar()))
-                    };
+                    let scalars = |made: Factors<'_, T>| Ok(Short::from_iter(made.each_scalar()));
                     let tau = tilework_linalg::qr::FORM
                         .with_factors(engine, copy.view_mut(), scalars)
                         .ok()?;
-                    let mut r = matrix(r, shapes[1], is_by_columns).split_rows(count).0;
+                    let mut r = matrix(r, shapes[1], false).split_rows(count).0;
                     lapack::copy(engine, copy.view().block(0..count, 0..n), r.view_mut())
                         .ok()?
                         .then_some(())?;

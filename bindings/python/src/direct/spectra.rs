@@ -23,7 +23,7 @@ pub fn eigh<'py>(
     lower: bool,
     has_vectors: bool,
 ) -> Served<'py> {
-    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])));
+    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])?));
     typed!(a, {
         let a = common!(Even::<T>::square(&a));
         let (shape @ [n, _], is_by_columns) = (a.shape(), manner.is_by_columns(a.stack()));
@@ -73,7 +73,7 @@ pub fn svd<'py>(
     a: &Bound<'py, PyAny>,
     is_full: Option<bool>,
 ) -> Served<'py> {
-    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])));
+    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])?));
     typed!(a, {
         let a = common!(Even::<T>::of(&a));
         let (shape @ [m, n], is_by_columns) = (a.shape(), manner.is_by_columns(a.stack()));
@@ -135,7 +135,7 @@ pub fn gelsd<'py>(
     b: &Bound<'py, PyAny>,
     relative: Option<f64>,
 ) -> Served<'py, (Bound<'py, PyAny>, usize, Bound<'py, PyAny>)> {
-    let (py, Arguments { arrays: [a, b], results }) = (a.py(), common!(manner.arguments([a, b])));
+    let (py, Arguments { arrays: [a, b], results }) = (a.py(), common!(manner.arguments([a, b])?));
     typed!(a, {
         let (a, b) = (common!(Even::<T>::of(&a)), common!(Even::<T>::columns(&b)));
         let (shape @ [m, n], [rows, vectors]) = (a.shape(), b.shape());

@@ -38,7 +38,7 @@ pub fn solve<'py>(
     assume_a: Option<&str>,
     lower: bool,
 ) -> Served<'py> {
-    let (py, Arguments { arrays: [a, b], results }) = (a.py(), common!(manner.arguments([a, b])));
+    let (py, Arguments { arrays: [a, b], results }) = (a.py(), common!(manner.arguments([a, b])?));
     let structure =
         common!(assume_a.map_or(Some(None), |name| structure_named(name, lower).map(Some)));
     typed!(a, {
@@ -65,17 +65,18 @@ pub fn solve<'py>(
 
 #[pyfunction]
 pub fn inv<'py>(context: &Context, manner: &Manner, a: &Bound<'py, PyAny>) -> Served<'py> {
-    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])));
+    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])?));
     typed!(a, {
         let a = common!(Even::<T>::square(&a));
-        let (shape, mut x) = (a.shape(), Fresh::<T>::zeros(py, [a.dims(), &[]], false)?);
+        let is_by_columns = manner.is_by_columns(a.stack());
+        let (shape, mut x) = (a.shape(), Fresh::<T>::zeros(py, [a.dims(), &[]], is_by_columns)?);
         let each =
             Each { context, routine: Routine::Lu, shape, count: a.count(), vectors: shape[0] };
         common!(each.run(
             py,
             Outputs::of([x.entries()]),
             |engine, engines, k, Outputs { own: [x], .. }| {
-                let (given, mut x) = ((a.get(k), None), matrix(x, shape, false));
+                let (given, mut x) = ((a.get(k), None), matrix(x, shape, is_by_columns));
                 tiny::invert_into(engine, given, x.view_mut())
                     .or_else(|| manner.solver((engine, engines), given)?.invert_into(x).ok())
             }
@@ -92,7 +93,7 @@ pub fn det<'py>(
     a: &Bound<'py, PyAny>,
     in_parts: bool,
 ) -> Served<'py> {
-    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])));
+    let (py, Arguments { arrays: [a], results }) = (a.py(), common!(manner.arguments([a])?));
     typed!(a, {
         let a = common!(Even::<T>::square(&a));
         common!((size_of::<<T as Scalar>::Real>() == 8).then_some(()));

@@ -41,8 +41,10 @@ impl Problem<'_> {
         let (mut first, mut second) = (kept, self.cut);
         slots[0] = 0;
         while kept < end {
-            // Among equals the second half goes first, so that a null row keeps its place in front.
-            let is_first = second == n || (first < self.cut && self.d[first] < self.d[second]);
+            // Among equal singular values the second half goes first, so that a null row keeps its place in front.
+            let precedes = |x: f64, y: f64| x < y || (x == y && !self.is_svd);
+            let is_first =
+                second == n || (first < self.cut && precedes(self.d[first], self.d[second]));
             let slot = if is_first { first } else { second };
             (first, second) = (first + usize::from(is_first), second + usize::from(!is_first));
 

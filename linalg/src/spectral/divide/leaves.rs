@@ -1,6 +1,7 @@
 //! The leaves of the tree: a few rows each, solved by implicit QR steps.
 
 use super::Diverged;
+use crate::spectral::Form;
 use crate::unit::Unit;
 
 /// The most rows of a leaf.
@@ -258,11 +259,15 @@ impl Leaf {
         (d[last], e[last - 1]) = (left_c * rest, left_s * rest);
     }
 
-    /// The values as they rise, each with its column. Of equal ones the later comes first, as a null row must.
-    pub fn sorted(&self) -> impl Iterator<Item = (f64, usize)> {
+    /// The values as they rise, each with its column. Equal ones keep their order for the user, who
+    /// gets singular values in reverse. That also puts a null row first, where it must be.
+    pub fn sorted(&self, form: Form) -> impl Iterator<Item = (f64, usize)> {
         let mut order = [0; LEAF];
         for (j, &own) in self.d[..self.len].iter().enumerate() {
-            let is_before = |&(i, &other): &(usize, &f64)| other < own || (other == own && i > j);
+            let is_before = |&(i, &other): &(usize, &f64)| {
+                other < own
+                    || (other == own && if form == Form::Bidiagonal { i > j } else { i < j })
+            };
             order[self.d[..self.len].iter().enumerate().filter(is_before).count()] = j;
         }
         order.into_iter().take(self.len).map(|j| (self.unit.multiply(self.d[j]), j))
@@ -302,7 +307,7 @@ mod tests {
             let norm = |list: &mut dyn Iterator<Item = f64>| list.fold(0.0, f64::hypot);
             for (leaf, copies) in [(symmetric, 2), (upper, 1)] {
                 let expected = norm(&mut d.iter().chain(&e.repeat(copies)).copied());
-                let found = norm(&mut leaf.sorted().map(|value| value.0));
+                let found = norm(&mut leaf.sorted(Form::Bidiagonal).map(|value| value.0));
                 assert!((found - expected).abs() <= 1e-14 * expected, "{d:?} {e:?}");
             }
         }

@@ -113,7 +113,7 @@ fn solve_leaf<T: Scalar>(
         Form::Tridiagonal => leaf.diagonalise()?,
         Form::Bidiagonal => leaf.decompose(false)?,
     }
-    let values = leaf.sorted().enumerate().map(|(place, (value, j))| {
+    let values = leaf.sorted(*form).enumerate().map(|(place, (value, j))| {
         let place = if *form == Form::Bidiagonal { n - 1 - place } else { place };
         for (z, made) in vectors.iter_mut().zip([&leaf.left, &leaf.right]) {
             if let Some(z) = z {

@@ -83,7 +83,7 @@ impl Node {
         let sides =
             if solver.keeps_vectors { 1 + usize::from(*form == Form::Bidiagonal) } else { 0 };
         let mut numbers = vec![0.0; (3 + sides * len) * len];
-        for (place, (value, j)) in leaf.sorted().enumerate() {
+        for (place, (value, j)) in leaf.sorted(*form).enumerate() {
             numbers[place] = value;
             (numbers[len + place], numbers[2 * len + place]) = leaf.right.ends(j, len);
             for (side, made) in [&leaf.right, &leaf.left].into_iter().enumerate().take(sides) {

@@ -11,14 +11,14 @@ from types import TracebackType
 from typing import TypedDict
 
 from .._imports import when_imported
-from .hook import Hook
+from .hook import Hook, can_hook
 
 # Each module that is patched, and ours that serves it.
 _SERVERS = {"numpy.linalg": ".numpy_linalg", "scipy.linalg": ".scipy_linalg"}
 
 _hooks: list[Hook] = []
 _lock = threading.RLock()
-_is_on = False
+_patches: set["Patch"] = set()
 
 
 class Calls(TypedDict):
@@ -30,10 +30,7 @@ class Calls(TypedDict):
 
 
 class Patch:
-    """What ``patch`` gives. As a context manager, it ends with things as they were before."""
-
-    def __init__(self, was_on: bool) -> None:
-        self._was_on = was_on
+    """What ``patch`` gives. The end of its ``with`` block undoes that one call."""
 
     def __enter__(self) -> None:
         pass
@@ -44,7 +41,8 @@ class Patch:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        _switch(self._was_on)
+        _patches.discard(self)
+        _switch()
 
 
 def patch() -> Patch:
@@ -56,12 +54,18 @@ def patch() -> Patch:
     would serve more slowly, goes to the original function. So does one that fails or warns.
     """
     _prepare()
-    return Patch(_switch(True))
+    # A function that was mocked before may be back.
+    for name in filter(sys.modules.__contains__, _SERVERS):
+        _hook(name)
+    _patches.add(made := Patch())
+    _switch()
+    return made
 
 
 def unpatch() -> None:
     """Undoes ``patch()``, however often that was called."""
-    _switch(False)
+    _patches.clear()
+    _switch()
 
 
 def calls() -> dict[str, Calls]:
@@ -76,19 +80,16 @@ def calls() -> dict[str, Calls]:
     }
 
 
-def _switch(is_on: bool) -> bool:
-    """Tells whether it was on."""
-    global _is_on
+def _switch() -> None:
     # A process is started with a copy of its parent's settings, which is pickled unless it forks.
     settings = vars(multiprocessing.current_process())["_config"]
     with _lock:
-        was_on, _is_on = _is_on, is_on
+        is_on = bool(_patches)
         for hook in _hooks:
             hook.switch(is_on)
         settings.pop("tilework", None)
         if is_on:
             settings["tilework"] = _Inherited()
-    return was_on
 
 
 class _Inherited:
@@ -112,13 +113,15 @@ def _prepare() -> None:
 
 
 def _hook(name: str) -> None:
+    module = importlib.import_module(name)
     servers = importlib.import_module(_SERVERS[name], __name__).SERVERS
     with _lock:
+        hooked = {hook.name for hook in _hooks}
         for server in servers:
-            full_name = f"{name}.{server.__name__}"
-            if all(hook.name != full_name for hook in _hooks):
-                _hooks.append(Hook(full_name, getattr(sys.modules[name], server.__name__), server))
-        _switch(_is_on)
+            full_name, public = f"{name}.{server.__name__}", getattr(module, server.__name__)
+            if full_name not in hooked and can_hook(name, public):
+                _hooks.append(Hook(full_name, public, server))
+        _switch()
 
 
 def _report() -> None:

@@ -34,6 +34,18 @@ _CHECK = """\
 """
 
 
+def _package(names: dict[str, Any]) -> str:
+    return str(names.get("__name__")).partition(".")[0]
+
+
+def can_hook(module: str, public: Callable[..., Any]) -> bool:
+    """The program may have put something of its own in the module."""
+    function = inspect.unwrap(public)
+    if not isinstance(function, FunctionType) or function.__closure__:
+        return False
+    return str(function.__globals__.get("__name__")).startswith(module)
+
+
 class Hook:
     """One function, the server that goes before it, and the count of its calls.
 
@@ -49,15 +61,6 @@ class Hook:
         self.reasons: Counter[str] = Counter()
         # The wrappers dispatch to other libraries' arrays, or loop over a stack.
         self.function = function = inspect.unwrap(public)
-        self.codes: tuple[CodeType, CodeType] | None = None
-        # The program may have put something of its own there.
-        is_theirs = (
-            getattr(function, "__globals__", {})
-            .get("__name__", "")
-            .startswith(name.rpartition(".")[0])
-        )
-        if not is_theirs or function.__closure__:
-            return
         self.original = FunctionType(
             function.__code__, function.__globals__, None, function.__defaults__
         )
@@ -69,11 +72,20 @@ class Hook:
         self.codes = function.__code__, self._code(key, list(parameters.values()))
 
     def switch(self, is_on: bool) -> None:
-        if self.codes is not None:
-            self.function.__code__ = self.codes[is_on]
+        self.function.__code__ = self.codes[is_on]
+        # `inspect` then finds the source.
+        if is_on:
+            vars(self.function)["__wrapped__"] = self.original
+        else:
+            vars(self.function).pop("__wrapped__", None)
 
     def hand_back(self, cause: Exception) -> None:
-        is_ours = isinstance(cause, UnservedError)
+        """An exception of the program's own code, such as a signal's handler, goes on up."""
+        is_ours, raised_at = isinstance(cause, UnservedError), cause.__traceback__
+        while not is_ours and raised_at is not None:
+            if _package(raised_at.tb_frame.f_globals) not in ("tilework", "numpy", "scipy"):
+                raise cause
+            raised_at = raised_at.tb_next
         self.reasons[str(cause) if is_ours else f"a failure ({type(cause).__name__})"] += 1
 
     def _code(self, hook: str, parameters: list[Parameter]) -> CodeType:

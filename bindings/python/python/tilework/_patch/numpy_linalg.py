@@ -1,6 +1,6 @@
 """What serves ``numpy.linalg``. Its ``pinv``, ``matrix_rank``, ``cond`` and others call these."""
 
-import inspect
+import sys
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,9 @@ from .._native import direct
 from .hook import UnservedError
 from .reasons import option, served
 
-_MANNER = _native.Manner(is_scipy=False, hands_back=True)
+_MANNER = _native.Manner(is_scipy=False, hands_back=True, by_columns=False)
 # It has the classes of the results.
-_THEIRS = inspect.unwrap(np.linalg.eigh).__globals__
+_THEIRS = vars(sys.modules.get("numpy.linalg._linalg") or sys.modules["numpy.linalg.linalg"])
 _HAS_STACKS_OF_VECTORS = np.__version__.startswith("1.")
 
 
@@ -63,6 +63,8 @@ def eigvalsh(a: Array, UPLO: str) -> Any:  # noqa: ANN401, N803
 
 def svd(a: Array, full_matrices: bool, compute_uv: bool, hermitian: bool) -> Any:  # noqa: ANN401
     option("hermitian, for which NumPy calls eigh", not hermitian)
+    if full_matrices and compute_uv and _may_be_covariance(a):
+        raise UnservedError("a covariance, whose vectors decide seeded random samples")
     found = served(
         direct.svd(context(), _MANNER, a, bool(full_matrices) if compute_uv else None), a
     )
@@ -78,6 +80,17 @@ def lstsq(a: Array, b: Array, rcond: float | None) -> tuple[Array, Array, np.int
     rest = x[n:].reshape(m - n, -1) if rank == n < m else x[:0].reshape(0, 0)
     squares = np.add.reduce((rest * rest.conj()).real, 0)
     return x[:n].copy(), squares, np.int32(rank), values
+
+
+def _may_be_covariance(a: Array) -> bool:
+    """``multivariate_normal`` takes the full SVD of one, from compiled code."""
+    if type(a) is not np.ndarray or a.dtype.char != "d" or a.shape != a.shape[:1] * 2 or not a.size:
+        return False
+    # Most others show it at once.
+    if not abs(a.item(0, -1) - a.item(-1, 0)) <= 1e-6 * (a.item(0, 0) + a.item(-1, -1)):
+        return False
+    with np.errstate(all="ignore"):
+        return bool(abs(a - a.T).max() <= 1e-6 * a.diagonal().max())
 
 
 def _eigh(a: Array, triangle: str, has_vectors: bool) -> Any:  # noqa: ANN401
