@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 use tilework_dense::fork;
-use tilework_kernels_gpu::Gpus;
+use tilework_kernels_gpu::Gpu;
 use tilework_linalg::{Engine, Factorisation, Form, Grains, Resources, is_thin};
 use tilework_models::Dimensions;
 use tilework_runtime::{Machine, PlatformModel, PolicyChoice, Runtime};
 
+use crate::gpu::Inventory;
 use crate::planning::{Choice, Planner, Source, Tables, Tuned};
 use crate::record::{self, Record};
 use crate::settings::{self, Settings};
@@ -29,7 +30,7 @@ use crate::{AsMatrixMut, Element, Error, MatrixRef, Precision, Routine, Simulate
 pub struct Context {
     runtime: Runtime,
     pub(crate) planner: Planner,
-    pub(crate) gpus: Gpus,
+    pub(crate) gpus: Inventory,
     small: SmallEngines,
     grains: Arc<Grains>,
     l2_bytes: Option<usize>,
@@ -60,6 +61,8 @@ pub(crate) struct Rank {
     pub number: usize,
     /// Its share of its node's cores.
     pub cores: usize,
+    /// Its place among the ranks that have the same GPUs, and their number.
+    pub gpu_share: [usize; 2],
 }
 
 impl Context {
@@ -79,7 +82,7 @@ impl Context {
     pub(crate) fn new(settings: Settings) -> Self {
         let machine = Machine::detect();
         let runtime = Runtime::new(settings.workers(&machine));
-        let gpus = Gpus::new(settings.cuda.clone(), settings.gpu_memory);
+        let gpus = Inventory::new(&settings);
         let planner = Planner {
             tables: Tables::load(&settings, &machine),
             cores: runtime.workers(),
@@ -219,20 +222,7 @@ impl Context {
         }
         let gpus =
             gpus?.into_iter().filter_map(|number| self.survey_gpus().gpu(number).ok().cloned());
-        let recorder = self.settings().trace.clone();
-        let recorder = recorder.map(|path| Arc::new(move |run: &_| trace::write(run, &path)) as _);
-        let resources = Resources {
-            runtime: self.runtime.clone(),
-            gpus: gpus.collect(),
-            needs_gpus: self.settings().gpus.is_some(),
-            own_policy: self.settings().policy.clone(),
-            models: self.planner.tables.models(plan),
-            grains: Arc::clone(&self.grains),
-            l2_bytes: self.l2_bytes,
-            always_tiled: recorder.is_some() || *source == Source::Override,
-            recorder,
-            observer: self.record.clone().map(|record| Arc::new(move |job| record.add(job)) as _),
-        };
+        let resources = self.resources(plan, gpus.collect(), *source == Source::Override);
         let mut engine = Engine::new(plan, resources)?;
         for (vectors, plan, _) in self.planner.solves(routine, precision, like, &choice) {
             engine = engine.solving(vectors, &plan)?;
@@ -247,6 +237,28 @@ impl Context {
         } else {
             engine.for_shape(size.shape()).into_owned()
         })
+    }
+
+    pub(crate) fn resources(
+        &self,
+        plan: &crate::Plan,
+        gpus: Vec<Arc<Gpu>>,
+        always_tiled: bool,
+    ) -> Resources {
+        let recorder = self.settings().trace.clone();
+        let recorder = recorder.map(|path| Arc::new(move |run: &_| trace::write(run, &path)) as _);
+        Resources {
+            runtime: self.runtime.clone(),
+            gpus,
+            needs_gpus: self.settings().gpus.is_some(),
+            own_policy: self.settings().policy.clone(),
+            models: self.planner.tables.models(plan),
+            grains: Arc::clone(&self.grains),
+            l2_bytes: self.l2_bytes,
+            always_tiled: always_tiled || recorder.is_some(),
+            recorder,
+            observer: self.record.clone().map(|record| Arc::new(move |job| record.add(job)) as _),
+        }
     }
 }
 
@@ -309,7 +321,8 @@ impl ContextBuilder {
     pub fn build(self) -> Result<Context, Error> {
         tilework_dense::memory::check_room(0)?;
         let (rank, mut settings) = (self.rank, self.settings()?);
-        if let Some(Rank { cores, .. }) = rank {
+        if let Some(Rank { cores, gpu_share, .. }) = rank {
+            settings.gpu_share = Some(gpu_share);
             settings.most_threads = Some(settings.most_threads.unwrap_or(cores).min(cores));
         }
         Ok(Context::new(settings))

@@ -3,11 +3,14 @@
 
 use std::borrow::Cow;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use tilework_autotune::{
     Activity, Setup, check_tuning, dropped, is_busy, tune_distribution, tuned_conditions,
     tuned_machine, warm_start, was_busy,
 };
+pub use tilework_kernels_gpu::self_test::Memory;
+pub use tilework_linalg::verify_gpu;
 use tilework_linalg::{Decomposition, Description, Engine, Factorisation, Form};
 pub use tilework_models::platform::check_writable as check_platform_writable;
 pub use tilework_models::tuning::{
@@ -19,6 +22,8 @@ pub use tilework_runtime::{MIXED_POLICY, Machine, available_memory};
 
 use crate::cluster::Distribution;
 use crate::context::Rank;
+pub use crate::gpu::resident::refused as refused_on_gpu;
+use crate::gpu::{Gpu, GpuMatrix};
 pub use crate::planning::places::{FILE_NAME as TUNING_FILE_NAME, installed_files, tuning_files};
 use crate::planning::{Choice, Source};
 use crate::{AsMatrixMut, Context, ContextBuilder, Element, Error, MatrixMut, Precision, Routine};
@@ -81,8 +86,34 @@ pub fn context_without_settings() -> Context {
 
 /// The options of one rank of many, which has at most `cores` cores and traces to its own file.
 pub fn for_rank(mut builder: ContextBuilder, number: usize, cores: usize) -> ContextBuilder {
-    builder.rank = Some(Rank { number, cores });
+    builder.rank = Some(Rank { number, cores, gpu_share: [0, 1] });
     builder
+}
+
+/// The same, where it has this place among so many ranks that have the same GPUs.
+pub fn sharing_gpus(mut builder: ContextBuilder, gpu_share: [usize; 2]) -> ContextBuilder {
+    builder.rank = builder.rank.map(|rank| Rank { gpu_share, ..rank });
+    builder
+}
+
+/// What decides the GPUs that these options reach. Ranks of a node that agree in it divide those.
+pub fn gpu_settings(builder: ContextBuilder) -> impl std::hash::Hash {
+    let named = builder.settings().ok().and_then(|settings| settings.gpus);
+    (named, tilework_dense::fork::variable("CUDA_VISIBLE_DEVICES"))
+}
+
+/// The GPU of this number, once it has passed its self-test.
+pub fn verified_gpu(context: &Context, number: usize) -> Result<&Arc<Gpu>, Error> {
+    context.verified_gpu(number)
+}
+
+/// The engine for a matrix that lives on a GPU.
+pub fn resident_engine<T: Element>(
+    context: &Context,
+    routine: Routine,
+    a: &GpuMatrix<'_, T>,
+) -> Result<Engine, Error> {
+    context.resident_engine(routine, a)
 }
 
 /// The file that a context with these options would trace to.

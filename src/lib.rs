@@ -61,6 +61,7 @@ pub use tilework_runtime::Simulation;
 #[doc = include_str!("../docs/library.md")]
 #[doc = include_str!("../docs/accuracy.md")]
 #[doc = include_str!("../docs/spectra.md")]
+#[doc = include_str!("../docs/gpu.md")]
 #[doc = include_str!("../docs/architecture.md")]
 #[doc = include_str!("../docs/granularity.md")]
 #[doc = include_str!("../docs/switching-rust.md")]

@@ -27,6 +27,8 @@ pub(crate) struct Settings {
     pub kernels: Option<KernelChoice>,
     pub gpus: Option<Vec<usize>>,
     pub gpu_memory: Option<usize>,
+    /// For a rank: its place among those that have the same GPUs, and their number.
+    pub gpu_share: Option<[usize; 2]>,
     pub cuda: Search,
     pub trace: Option<PathBuf>,
     pub record: Option<PathBuf>,
@@ -82,6 +84,7 @@ impl Settings {
         Ok(Self {
             gpus,
             gpu_memory: or(self.gpu_memory, text("TILEWORK_GPU_MEMORY"), bytes)?,
+            gpu_share: self.gpu_share,
             cuda: Search::new(&variable),
             tuning: self.tuning.or_else(|| path("TILEWORK_TUNING")),
             tile_size: or(self.tile_size, text("TILEWORK_NB"), tile_size)?,

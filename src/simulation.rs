@@ -116,7 +116,7 @@ impl GpuInventory for PlatformModel {
         Ok(gpus.filter(|gpu| named.is_none_or(|numbers| numbers.contains(&gpu.1))).collect())
     }
 
-    fn are_slow_to_start(&self) -> bool {
-        false
+    fn are_slow_to_start(&self) -> Option<bool> {
+        None
     }
 }

@@ -7,6 +7,8 @@ use tilework_models::{Precision, Routine};
 const SINGLE_TILE: usize = 128;
 /// Kernels on smaller tiles are so slow that only the need for more tasks justifies those.
 const LEAST_EFFICIENT: f64 = 48.0;
+/// What a core is taken to do in a second, beside a GPU.
+const FLOPS_PER_CORE: f64 = 40e9;
 
 /// What a tile size is best a multiple of: the height of the tallest micro-kernel.
 pub(crate) fn tile_step(precision: Precision) -> usize {
@@ -44,9 +46,24 @@ pub fn is_small(n: usize) -> bool {
 
 /// Whether the cores would take so long that it pays to start CUDA unasked.
 pub fn is_worth_a_gpu(routine: Routine, precision: Precision, n: usize, cores: usize) -> bool {
-    const FLOPS_PER_CORE: f64 = 40e9;
     const SECONDS: f64 = 1.0;
     n > 4096 && routine.flops(precision, n) > SECONDS * FLOPS_PER_CORE * cores as f64
+}
+
+/// The same once CUDA has started. The cores must take twice as long as the matrix takes to travel
+/// both ways, and its columns to pass through cuSOLVER's panels.
+pub fn is_worth_a_started_gpu(
+    routine: Routine,
+    precision: Precision,
+    n: usize,
+    cores: usize,
+) -> bool {
+    const BYTES_PER_SECOND: f64 = 10e9;
+    const SECONDS_PER_COLUMN: f64 = 4e-6;
+    let travel = 2.0 * (n as f64).powi(2) * precision.bytes() as f64 / BYTES_PER_SECOND;
+    let on_cores = routine.flops(precision, n) / (FLOPS_PER_CORE * cores as f64);
+    is_worth_a_gpu(routine, precision, n, cores)
+        || n > 1024 && on_cores > 2.0 * (travel + SECONDS_PER_COLUMN * n as f64)
 }
 
 #[cfg(test)]

@@ -24,7 +24,9 @@ mod tuner;
 pub use budget::Activity;
 pub use cluster::{default_distribution, tune_distribution};
 pub use error::{Stop, TuneError};
-pub use formula::{default_tile_size, gpu_tile_size, is_small, is_worth_a_gpu};
+pub use formula::{
+    default_tile_size, gpu_tile_size, is_small, is_worth_a_gpu, is_worth_a_started_gpu,
+};
 pub use grains::tune_grain;
 pub use options::{Options, Setup, Strategy};
 pub use space::untuned_plan;

@@ -46,7 +46,10 @@ impl Space {
         let (cores, policy) =
             (self.cores.saturating_sub(gpus.len()).max(1), self.policy.as_deref());
         let plan = Plan::new(nb, cores, policy.unwrap_or(usual), &self.kernel_sets[0]);
-        plan.with(|plan| (plan.gpus, plan.blocking) = (gpus.to_vec(), self.blocking))
+        let batch = if gpus.is_empty() { 1 } else { MAX_BATCH };
+        plan.with(|plan| {
+            (plan.gpus, plan.batch, plan.blocking) = (gpus.to_vec(), batch, self.blocking)
+        })
     }
 
     pub fn on_every_device(&self, nb: usize) -> Plan {
@@ -64,7 +67,7 @@ impl Space {
     }
 
     /// The plan that stands for this one on the simulator, which has the times of one kernel set
-    /// and knows nothing of caches or batches.
+    /// and knows nothing of caches, nor so of what other batches gain.
     pub fn as_simulated(&self, plan: &Plan) -> Plan {
         let mut usual = self.on(&plan.gpus, plan.tile_size);
         usual.cores = plan.cores;

@@ -1,6 +1,7 @@
 //! One factorisation on one random machine, under every policy.
 
 use tilework_linalg::{Call, Error, SimulatedPlan};
+use tilework_models::tuning::MAX_BATCH;
 use tilework_models::{Precision, Routine};
 use tilework_runtime::{MIXED_POLICY, PolicyChoice};
 
@@ -26,7 +27,7 @@ impl Cell {
             let plan = SimulatedPlan {
                 platform: &node.model,
                 tile_size: node.tile_size,
-                batch: 1,
+                batch: MAX_BATCH,
                 blocking: Default::default(),
                 cores: node.model.cores - gpus.len(),
                 gpus: &gpus,

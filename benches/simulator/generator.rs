@@ -109,6 +109,7 @@ impl Generator {
             upload: link(1.0),
             download: link(self.between(0.9, 1.1)),
             peer: peer.map(link),
+            staging: Some(5e9 * 2f64.powf(self.age)),
             timings: self.timings(&kernels, swap),
         }
     }
@@ -124,7 +125,8 @@ pub fn node(seed: u64) -> Node {
     let cores = (random.between(6.0, 64.0).round() as usize).max(2 * gpus);
     let mut node = Specification::new(Fingerprint::new("random", cores), cores);
     node.made_up = true;
-    node.overheads = Overheads { flow: 2e-5, submit: 3e-7, task: 1e-6, wake: 3e-5, gpu: 1e-4 };
+    node.overheads =
+        Overheads { flow: 2e-5, submit: 3e-7, task: 1e-6, wake: 3e-5, gpu: 1e-4, launch: 1e-5 };
     node.timings = random.core();
 
     // GPUs reach each other through the host, over its bus, or over links of their own.

@@ -3,6 +3,7 @@
 mod accuracy;
 mod cell;
 mod generator;
+mod h100;
 mod policies;
 mod random;
 mod scaling;
@@ -52,6 +53,8 @@ enum Part {
     Policies,
     /// The policies on random machines, whose kernels' times they misjudge
     Random,
+    /// An estimated H100, against a model of cuSOLVER
+    H100,
     /// This machine's kernels on 16 and 64 cores
     Scaling,
     /// The same for each stage of the routines that have several
@@ -77,6 +80,9 @@ fn main() -> Outcome {
         let first = u64::from(arguments.own.first_seed);
         random::run(first..first + u64::from(arguments.own.machines), &mut report)?;
     }
+    if is_asked(Part::H100) {
+        against_cusolver(&mut report)?;
+    }
     if is_asked(Part::Scaling) {
         scaling::cores(&mut report)?;
     }
@@ -87,6 +93,21 @@ fn main() -> Outcome {
         scaling::nodes(&mut report)?;
     }
     report.write_json(arguments.json.as_deref());
+    Ok(())
+}
+
+fn against_cusolver(report: &mut Report) -> Outcome {
+    let heading = ["estimated", "ours, ms", "cuSOLVER, ms", "ratio", "with no waits"];
+    let (platform, mut lines) = (shipped("h100")?, vec![heading.map(str::to_owned).to_vec()]);
+    for (routine, n) in cell::ROUTINES.into_iter().flat_map(|it| h100::ORDERS.map(|n| (it, n))) {
+        let h100::Race { ours, ideal, cusolver } = h100::Race::on(&platform, routine, n)?;
+        let times = [ours, cusolver].map(|time| format!("{:.0}", 1e3 * time));
+        let ratios = [cusolver, ideal].map(|time| format!("{:.2}×", time / ours));
+        lines.push([&[format!("{routine} {n}")][..], &times, &ratios].concat());
+        report.add(format!("{routine} {n} on h100"), None, [(OURS, ours), ("model", cusolver)]);
+    }
+    print_table(&lines);
+    println!();
     Ok(())
 }
 

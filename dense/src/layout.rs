@@ -93,6 +93,14 @@ impl Layout {
         Ok(backwards(self.row_stride, down) + backwards(self.col_stride, across))
     }
 
+    /// For a matrix that is written, in `len` elements that are not the host's: the index of entry
+    /// `(0, 0)`, the shape and the strides.
+    #[doc(hidden)]
+    pub fn of_exclusive(self, len: usize) -> Result<(usize, [usize; 2], [isize; 2]), LayoutError> {
+        self.check_distinct()?;
+        Ok((self.origin(len)?, [self.rows, self.cols], [self.row_stride, self.col_stride]))
+    }
+
     /// Checks that no two entries share an element.
     #[inline]
     pub(crate) fn check_distinct(self) -> Result<(), LayoutError> {

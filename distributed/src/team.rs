@@ -94,9 +94,15 @@ impl Team {
         self.communicator().size() as usize
     }
 
-    /// How many ranks share this one's memory. It is for the start, when all are together.
-    pub fn on_node(&self) -> usize {
-        self.communicator().split_shared(0).size() as usize
+    /// How many ranks share this one's memory. Then, of those that give the same `key`, this one's place
+    /// and their number. It is for the start, when all are together.
+    pub fn on_node(&self, key: impl Hash) -> (usize, [usize; 2]) {
+        let (node, mut hasher) = (self.communicator().split_shared(0), DefaultHasher::new());
+        key.hash(&mut hasher);
+        let (own, mut keys) = (hasher.finish(), vec![0; node.size() as usize]);
+        node.all_gather_into(&own, &mut keys[..]);
+        let alike = |end: usize| keys[..end].iter().filter(|&&key| key == own).count();
+        (keys.len(), [node.rank() as usize, keys.len()].map(alike))
     }
 
     /// Makes sure that every rank is making this call.

@@ -36,7 +36,7 @@ impl World {
     }
 
     /// The same, with each rank's own options. Unless they say otherwise, the ranks of a node divide
-    /// its cores.
+    /// its cores. Those that see and name the same GPUs divide these too.
     pub fn start_with(options: ContextBuilder) -> Result<Self, Error> {
         if is_finalized() {
             let cause = "MPI has ended, and cannot start again".into();
@@ -51,9 +51,10 @@ impl World {
     }
 
     fn new(team: Team, options: ContextBuilder) -> Result<Self, Error> {
-        let on_node = team.on_node();
+        let (on_node, gpu_share) = team.on_node(internal::gpu_settings(options.clone()));
         let options =
             internal::for_rank(options, team.rank(), (Machine::detect().cores() / on_node).max(1));
+        let options = internal::sharing_gpus(options, gpu_share);
         let context = team.each("the start", || options.build().map_err(RankError::other))?;
         Ok(Self { context, on_node, team })
     }

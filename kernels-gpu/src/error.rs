@@ -38,6 +38,28 @@ pub enum GpuError {
         /// What it returned.
         status: String,
     },
+    /// A call failed, and so does every later one.
+    #[error("{function} failed with {status}, and only a new process can use CUDA there again")]
+    #[non_exhaustive]
+    Lost {
+        /// Its name.
+        function: &'static str,
+        /// What it returned.
+        status: String,
+    },
+    /// It has failed its self-test.
+    #[error("its {kernel} gave wrong numbers in the self-test; `tilework devices` repeats that")]
+    #[non_exhaustive]
+    Miscomputes {
+        /// The first kernel that did, and its precision.
+        kernel: String,
+    },
+    /// Work that only this GPU can do does not fit beside what it holds.
+    #[error("its memory, or the part that `TILEWORK_GPU_MEMORY` allows, is full")]
+    Full,
+    /// Work that only this GPU can do was asked for inside `overlap`, which has it.
+    #[error("a call that is running on this thread has it")]
+    Busy,
     /// CUDA does not survive a fork.
     #[error("CUDA was started before this process was forked, so only its parent can use it")]
     Forked,

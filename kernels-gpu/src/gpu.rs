@@ -1,142 +1,67 @@
-//! One GPU between flows. Flows take turns with it, since two at once would each run half as fast
-//! in half the memory.
+//! One GPU, as a context sees it.
 
-use std::cell::Cell;
 use std::fmt;
-use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::path::PathBuf;
 
 use tilework_models::DeviceKind;
-use tilework_runtime::device::About;
 
 use crate::GpuError;
-use crate::cuda::libraries::{Driver, Properties};
+use crate::cuda::devices::{Driver, Properties};
 use crate::fork::is_forked;
-use crate::session::Session;
+use crate::turn::Shared;
 
 /// One CUDA device.
 pub struct Gpu {
     pub(crate) driver: Driver,
     pub(crate) properties: Properties,
-    number: usize,
-    kind: DeviceKind,
+    pub(crate) number: usize,
+    pub(crate) kind: DeviceKind,
     /// The numbers of those whose memory it can reach.
     peers: Vec<usize>,
-    most_bytes: Option<usize>,
-    state: Mutex<State>,
-    returned: Condvar,
+    pub(crate) most_bytes: Option<usize>,
+    pub(crate) shared: &'static Shared,
+    /// The file that remembers its self-test.
+    pub(crate) record: Option<PathBuf>,
+    pub(crate) is_under_test: bool,
 }
 
-#[derive(Default)]
-struct State {
-    is_lent: bool,
-    session: Option<Box<Session>>,
-    fault: Option<GpuError>,
-}
-
-thread_local! {
-    static IS_HOLDING: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Marks the thread of a flow that has GPUs. A flow inside that one gets none, since it would wait
-/// for them for ever.
-pub struct LeaseGuard(PhantomData<*const ()>);
-
-impl LeaseGuard {
-    /// Nothing, if the thread is marked already.
-    pub(crate) fn new() -> Option<Self> {
-        (!IS_HOLDING.replace(true)).then(|| Self(PhantomData))
-    }
-}
-
-impl Drop for LeaseGuard {
-    fn drop(&mut self) {
-        IS_HOLDING.set(false);
-    }
-}
-
-/// A flow's turn with a GPU, which ends when this is dropped.
-pub(crate) struct Turn {
-    pub gpu: Arc<Gpu>,
-    /// Absent only if it cannot be opened.
-    session: Option<Box<Session>>,
-    /// After this, nothing of the session can be trusted.
-    pub fault: Option<GpuError>,
-}
-
-impl Turn {
-    /// Waits for a GPU, unless it has failed, and starts it if need be.
-    pub fn take(gpu: &Arc<Gpu>) -> Result<Option<Self>, GpuError> {
-        let mut state = gpu.when_free();
-        if state.fault.is_some() {
-            return Ok(None);
-        }
-        state.is_lent = true;
-        let mut turn = Self { gpu: Arc::clone(gpu), session: state.session.take(), fault: None };
-        drop(state);
-        if turn.session.is_none() {
-            let session = Session::open(gpu.driver, &gpu.properties, gpu.most_bytes);
-            turn.session = Some(session.inspect_err(|error| turn.fault = Some(error.clone()))?);
-        }
-        // A factor may have been dropped since the last flow.
-        turn.reclaim();
-        Ok(Some(turn))
-    }
-
-    pub fn about(&self, peers: Vec<usize>) -> About {
-        let Gpu { number, kind, properties: Properties { flops_per_second, .. }, .. } = *self.gpu;
-        let (model, capacity) = (self.gpu.name().to_owned(), self.pool.capacity());
-        About { number, model, kind, capacity, peers, flops_per_second }
-    }
-}
-
-impl Deref for Turn {
-    type Target = Session;
-
-    fn deref(&self) -> &Session {
-        self.session.as_ref().expect("it has been opened")
-    }
-}
-
-impl DerefMut for Turn {
-    fn deref_mut(&mut self) -> &mut Session {
-        self.session.as_mut().expect("it has been opened")
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        self.session.iter_mut().for_each(|session| session.reclaim());
-        let mut state = self.gpu.state();
-        *state = State { is_lent: false, session: self.session.take(), fault: self.fault.take() };
-        if state.fault.is_some() {
-            state.session.take().into_iter().for_each(Session::close);
-        }
-        self.gpu.returned.notify_all();
-    }
-}
-
-/// Its operations a second in single precision, by its clock and its cores.
-pub fn nominal_rate(gpu: &Gpu) -> f64 {
-    gpu.properties.flops_per_second[0]
+/// Its operations a second in single and in double precision, by its clock and its cores.
+pub fn nominal_rates(gpu: &Gpu) -> [f64; 2] {
+    gpu.properties.flops_per_second
 }
 
 impl Gpu {
     pub(crate) fn new(
         driver: Driver,
-        all: &[Properties],
-        number: usize,
+        (all, number): (&[Properties], usize),
         most_bytes: Option<usize>,
+        record: Option<PathBuf>,
     ) -> Result<Self, GpuError> {
         let (properties, mut peers) = (all[number].clone(), Vec::new());
         for other in (0..all.len()).filter(|&other| other != number) {
             peers.extend(driver.can_access(&properties, &all[other])?.then_some(other));
         }
         let first_alike = all.iter().position(|other| other.name == properties.name);
-        let kind = DeviceKind::Gpu(first_alike.unwrap_or(number));
-        let (state, returned) = Default::default();
-        Ok(Self { driver, properties, number, kind, peers, most_bytes, state, returned })
+        let (kind, shared) = (DeviceKind::Gpu(first_alike.unwrap_or(number)), Shared::of(number));
+        shared.state().users += 1;
+        Ok(Self {
+            driver,
+            properties,
+            number,
+            kind,
+            peers,
+            most_bytes,
+            shared,
+            record,
+            is_under_test: false,
+        })
+    }
+
+    /// The same GPU, which may be used before it has passed its self-test, and has no cap.
+    pub(crate) fn under_test(&self) -> Self {
+        self.shared.state().users += 1;
+        let (properties, peers) = (self.properties.clone(), Vec::new());
+        Self { properties, peers, most_bytes: None, record: None, is_under_test: true, ..*self }
     }
 
     /// Its number, as the driver counts.
@@ -164,37 +89,25 @@ impl Gpu {
         &self.peers
     }
 
-    /// Why it is no longer used, if it has failed.
+    /// Why it is not used, if it has failed a call or its self-test.
     pub fn fault(&self) -> Option<GpuError> {
-        if is_forked() { Some(GpuError::Forked) } else { self.state().fault.clone() }
-    }
-
-    pub(crate) fn release(&self) {
-        if !IS_HOLDING.get() {
-            let mut state = self.when_free();
-            state.fault = None;
-            state.session.take().into_iter().for_each(Session::close);
+        if is_forked() {
+            return Some(GpuError::Forked);
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn when_free(&self) -> MutexGuard<'_, State> {
-        self.returned
-            .wait_while(self.state(), |state| state.is_lent)
-            .unwrap_or_else(PoisonError::into_inner)
+        let state = self.shared.state();
+        state.outcome.clone().and_then(Result::err).or_else(|| state.fault.clone())
     }
 }
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        let session = self.state.get_mut().unwrap_or_else(PoisonError::into_inner).session.take();
-        if is_forked() {
-            std::mem::forget(session)
-        } else {
-            session.into_iter().for_each(Session::close)
+        if !is_forked() {
+            let state = &mut *self.shared.state();
+            state.users -= 1;
+            if state.users == 0 {
+                state.close();
+                state.fault = None;
+            }
         }
     }
 }

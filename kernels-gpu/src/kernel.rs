@@ -1,4 +1,4 @@
-//! What a task asks of a GPU. A tile there is stored by columns, with no gaps.
+//! What a task asks of a GPU. A tile there is stored by columns.
 
 use tilework_dense::{Op, Triangular, c64};
 use tilework_models::Precision;
@@ -22,6 +22,15 @@ pub enum Operation {
     Product { a: StoredTile, b: StoredTile, c: StoredTile, shape: [usize; 3], overwrites: bool },
     /// A, B, C, then A and C of the others: `count` such products with one B, which add to their C.
     Products { a: StoredTile, b: StoredTile, c: StoredTile, shape: [usize; 3], count: usize },
+    /// A, B, C, then A and B of the others: `count` such products into one C, which is as stored.
+    Sum {
+        a: StoredTile,
+        b: StoredTile,
+        c: StoredTile,
+        shape: [usize; 3],
+        overwrites: bool,
+        count: usize,
+    },
     /// A, C: C ← C + α·A·Aᴴ, or Aᵀ, in the lower triangle.
     Gram { a: StoredTile, c: StoredTile, is_hermitian: bool },
     /// C: C ← α·C.
@@ -109,6 +118,21 @@ impl Kernel {
         }
     }
 
+    /// The same for products that share their C.
+    pub fn summed(self, count: usize) -> Option<Self> {
+        match self.operation {
+            Operation::Product { a, b, c, shape, overwrites }
+                if 3 * count <= Column::MOST_TILES
+                    && c.op == Op::NONE
+                    && ![a.op, b.op].contains(&Op::CONJUGATE) =>
+            {
+                let operation = Operation::Sum { a, b, c, shape, overwrites, count };
+                Some(Self { operation, ..self })
+            }
+            _ => None,
+        }
+    }
+
     /// The bytes of each piece of its data.
     pub(crate) fn sizes(&self) -> Vec<usize> {
         let bytes = |[rows, cols]: [usize; 2]| rows * cols * self.precision.bytes();
@@ -117,6 +141,10 @@ impl Kernel {
             Operation::Product { a, b, c, .. } => [a, b, c].map(|x| bytes(x.stored)).into(),
             Operation::Products { a, b, c, count, .. } => {
                 let others = std::iter::repeat_n([a, c], count - 1).flatten();
+                [a, b, c].into_iter().chain(others).map(|x| bytes(x.stored)).collect()
+            }
+            Operation::Sum { a, b, c, count, .. } => {
+                let others = std::iter::repeat_n([a, b], count - 1).flatten();
                 [a, b, c].into_iter().chain(others).map(|x| bytes(x.stored)).collect()
             }
             Operation::Gram { a, c, .. } => vec![bytes(a.stored), bytes(c.stored)],

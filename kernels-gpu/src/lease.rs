@@ -9,7 +9,7 @@ use crate::cuda::api::Result;
 use crate::cuda::context::{Context, ContextId};
 use crate::device::Lease;
 use crate::fork::is_forked;
-use crate::gpu::{LeaseGuard, Turn};
+use crate::turn::{LeaseGuard, Turn};
 use crate::{Gpu, GpuError};
 
 /// The GPUs of one flow.
@@ -21,7 +21,7 @@ pub struct Leased {
     pub guard: Option<LeaseGuard>,
 }
 
-/// Waits for those of `gpus` that have not failed, and starts them if need be.
+/// Waits for those of `gpus` that have passed their self-test and not failed since, and starts them if need be.
 ///
 /// # Errors
 /// With the number of one that cannot be started. It counts as failed from then on.

@@ -1,8 +1,8 @@
-//! Where NVIDIA's libraries may be when the system's loader does not find them: in pip's wheels, or
-//! in a toolkit.
+//! Where NVIDIA's libraries may be: in pip's wheels, on the system's path, or in a toolkit.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 /// The places that the environment suggests. Making one touches no file.
 #[derive(Clone, Debug, Default)]
@@ -11,8 +11,28 @@ pub struct Search {
     prefixes: Vec<PathBuf>,
     packages: Vec<PathBuf>,
     toolkits: Vec<PathBuf>,
+    /// Where the outcomes of self-tests are kept.
+    pub(crate) records: Option<PathBuf>,
     /// The variables that make cuBLAS round more than it is told to.
     pub(crate) warnings: Vec<String>,
+}
+
+/// The libraries of one CUDA, which may not be there.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Toolkit {
+    /// Its version, if the files' names tell.
+    pub major: Option<i32>,
+    /// cuBLAS, cuSOLVER and NVRTC, by path or else by a name for the system's loader.
+    pub files: [PathBuf; 3],
+    /// What those need, each after what it needs itself.
+    pub needed: Vec<PathBuf>,
+}
+
+static PYTHON_PATH: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// Says that the process is a Python with this `sys.path`, so that only its own wheels count.
+pub fn use_python_path(folders: Vec<PathBuf>) {
+    _ = PYTHON_PATH.set(folders.into_iter().filter(|folder| folder.is_absolute()).collect());
 }
 
 impl Search {
@@ -43,7 +63,10 @@ impl Search {
         let warnings = set
             .map(|name| format!("{name}=1 changes cuBLAS's arithmetic, and may cost digits"))
             .collect();
+        let home = paths("HOME").into_iter().map(|home| home.join(".cache"));
+        let cache = paths("XDG_CACHE_HOME").into_iter().chain(home).next();
         Self {
+            records: cache.map(|cache| cache.join("tilework").join("gpu-self-tests")),
             prefixes,
             packages: paths("PYTHONPATH"),
             toolkits: toolkits.chain(conda).collect(),
@@ -51,57 +74,83 @@ impl Search {
         }
     }
 
-    /// The folders that exist, in the order in which they are tried.
-    pub(crate) fn folders(&self) -> Vec<PathBuf> {
-        let libs =
-            self.prefixes.iter().flat_map(|prefix| ["lib", "lib64"].map(|lib| prefix.join(lib)));
-        let pythons = libs.flat_map(|lib| named(&lib, "python3"));
-        let sites = pythons
-            .flat_map(|python| ["site-packages", "dist-packages"].map(|site| python.join(site)));
-        let wheels = self.packages.iter().cloned().chain(sites).map(|site| site.join("nvidia"));
-        let mut folders = Vec::new();
-        for folder in wheels.chain(self.toolkits.iter().cloned()) {
-            if folder.is_dir() && !folders.contains(&folder) {
-                folders.push(folder);
-            }
-        }
-        folders
+    /// The folders that exist: those of wheels, and those of toolkits.
+    pub(crate) fn folders(&self) -> [Vec<PathBuf>; 2] {
+        let sites = PYTHON_PATH.get().cloned().unwrap_or_else(|| {
+            let libs = self.prefixes.iter().flat_map(|it| ["lib", "lib64"].map(|lib| it.join(lib)));
+            let pythons = libs.flat_map(|lib| named(&lib, "python3"));
+            let sites =
+                pythons.flat_map(|it| ["site-packages", "dist-packages"].map(|site| it.join(site)));
+            self.packages.iter().cloned().chain(sites).collect()
+        });
+        let wheels = sites.iter().map(|site| site.join("nvidia")).collect();
+        [wheels, self.toolkits.clone()].map(|all: Vec<PathBuf>| {
+            let is_new = |&(index, folder): &(usize, &PathBuf)| !all[..index].contains(folder);
+            all.iter()
+                .enumerate()
+                .filter(is_new)
+                .map(|it| it.1.clone())
+                .filter(|it| it.is_dir())
+                .collect()
+        })
     }
 }
 
-/// The libraries of one major version of CUDA, up to `newest`, each after those that it needs.
-pub(crate) fn files(folders: &[PathBuf], newest: i32) -> Vec<PathBuf> {
-    let find = |folder: &PathBuf, major: i32, package: &str, name: &str| {
-        let places = [
-            folder.join(format!("cu{major}/lib")),
-            folder.join(package).join("lib"),
-            folder.clone(),
+impl Toolkit {
+    /// In the order in which they are tried. Wheels come first, since they are installed for one
+    /// program, and a toolkit for the whole machine.
+    pub fn all(folders @ [wheels, toolkits]: &[Vec<PathBuf>; 2]) -> Vec<Self> {
+        let others = &folders.concat();
+        let within = |folders: &[PathBuf]| {
+            let each = folders.iter().flat_map(|folder| [13, 12].map(|major| (folder, major)));
+            Vec::from_iter(each.filter_map(|(folder, major)| Self::within(folder, major, others)))
+        };
+        within(wheels).into_iter().chain(Self::of_the_system()).chain(within(toolkits)).collect()
+    }
+
+    pub fn of_the_system() -> impl Iterator<Item = Self> {
+        [None, Some(13), Some(12)].into_iter().map(|major| {
+            let file = |(name, lag): (&str, i32)| {
+                let version = major.map_or(String::new(), |major| format!(".{}", major - lag));
+                libloading::library_filename(name).to_string_lossy().into_owned() + &version
+            };
+            let files = [("cublas", 0), ("cusolver", 1), ("nvrtc", 0)].map(file).map(PathBuf::from);
+            Self { major, files, needed: Vec::new() }
+        })
+    }
+
+    /// The one whose cuBLAS is in `folder`. The rest may be in the `others`, or be the system's.
+    fn within(folder: &Path, major: i32, others: &[PathBuf]) -> Option<Self> {
+        let find = |folder: &Path, (package, name, version): (&str, &str, i32)| {
+            let places = [
+                folder.join(format!("cu{major}/lib")),
+                folder.join(package).join("lib"),
+                folder.to_owned(),
+            ];
+            let name = format!("lib{name}.so.{version}");
+            places.iter().find_map(|place| named(place, &name).into_iter().next())
+        };
+        let anywhere = |library| {
+            find(folder, library).or_else(|| others.iter().find_map(|it| find(it, library)))
+        };
+        let [_, solver, nvrtc] = Self::of_the_system().find(|it| it.major == Some(major))?.files;
+        let files = [
+            find(folder, ("cublas", "cublas", major))?,
+            anywhere(("cusolver", "cusolver", major - 1)).unwrap_or(solver),
+            anywhere(("cuda_nvrtc", "nvrtc", major)).unwrap_or(nvrtc),
         ];
-        places.iter().find_map(|place| named(place, name).into_iter().next())
-    };
-    let candidates = folders
-        .iter()
-        .flat_map(|folder| (12..=newest.min(13)).rev().map(move |major| (folder, major)));
-    let mut candidates = candidates.filter(|&(folder, major)| {
-        find(folder, major, "cublas", &format!("libcublas.so.{major}")).is_some()
-    });
-    let Some((first, major)) = candidates.next() else { return Vec::new() };
-    let libraries = [
-        ("nvjitlink", "nvJitLink", major),
-        ("cublas", "cublasLt", major),
-        ("cublas", "cublas", major),
-        ("cusparse", "cusparse", 12),
-        ("cusolver", "cusolver", major - 1),
-        ("cuda_nvrtc", "nvrtc-builtins", major),
-        ("cuda_nvrtc", "nvrtc", major),
-    ];
-    let anywhere = |(package, name, version)| {
-        [first]
-            .into_iter()
-            .chain(folders)
-            .find_map(|folder| find(folder, major, package, &format!("lib{name}.so.{version}")))
-    };
-    libraries.into_iter().filter_map(anywhere).collect()
+        let needed = [
+            ("nvjitlink", "nvJitLink", major),
+            ("cublas", "cublasLt", major),
+            ("cusparse", "cusparse", 12),
+            ("cuda_nvrtc", "nvrtc-builtins", major),
+        ];
+        Some(Self {
+            major: Some(major),
+            files,
+            needed: needed.into_iter().filter_map(anywhere).collect(),
+        })
+    }
 }
 
 /// The entries of a folder whose names start so, in order.
@@ -115,12 +164,12 @@ fn named(folder: &Path, start: &str) -> Vec<PathBuf> {
     found
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 
     #[test]
-    fn the_newest_wheels_that_the_driver_supports_are_taken_in_order() {
+    fn wheels_come_before_the_systems_libraries_and_the_newest_first() {
         let home = tempfile::tempdir().unwrap();
         let nvidia = home.path().join("lib/python3.12/site-packages/nvidia");
         let new = [
@@ -137,7 +186,10 @@ mod tests {
             std::fs::write(file, "").unwrap();
         }
         let search = Search::new(|name| (name == "PATH").then(|| home.path().join("bin").into()));
-        let folders = &search.folders()[..1];
-        assert_eq!((files(folders, 13), files(folders, 12)), (new.to_vec(), old.to_vec()));
+        let all = Toolkit::all(&[search.folders()[0].clone(), Vec::new()]);
+        assert_eq!(all[0].files, [new[1].clone(), new[2].clone(), "libnvrtc.so.13".into()]);
+        assert_eq!(all[0].needed, [new[0].clone(), new[3].clone()]);
+        assert_eq!((all[1].major, &all[1].files[..2]), (Some(12), &old[..]));
+        assert_eq!(all[2..], Vec::from_iter(Toolkit::of_the_system()));
     }
 }

@@ -3,9 +3,15 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use crate::cuda::libraries::{self, Driver};
+use crate::cuda::devices::Driver;
+use crate::cuda::libraries::load_toolkit;
 use crate::fork::{is_forked, note_start};
-use crate::{Gpu, GpuError, Library, Search, search};
+use crate::search::Toolkit;
+use crate::turn::{self, Shared};
+use crate::{Gpu, GpuError, Library, Search, self_test};
+
+/// The oldest architecture that CUDA 13 compiles for.
+const OLDEST_OF_13: i32 = 75;
 
 /// The GPUs of one context. Nothing is loaded or started until they are surveyed.
 #[derive(Debug)]
@@ -21,7 +27,7 @@ pub struct Gpus {
 pub struct Survey {
     /// The libraries that were loaded.
     pub libraries: Vec<Library>,
-    /// Where they were looked for, once the system's loader had not found them all.
+    /// Where they were looked for, besides the system's library path.
     pub folders: Vec<PathBuf>,
     /// The devices, by number. There are none if there is a problem.
     pub gpus: Vec<Arc<Gpu>>,
@@ -60,7 +66,12 @@ impl Gpus {
     /// Gives back all that the GPUs hold, once their flows have ended.
     pub fn release(&self) {
         let surveyed = self.survey.get().filter(|_| !is_forked());
-        surveyed.iter().flat_map(|survey| &survey.gpus).for_each(|gpu| gpu.release());
+        surveyed.iter().flat_map(|survey| &survey.gpus).for_each(|gpu| turn::release(gpu));
+    }
+
+    /// Whether this process has a GPU ready, so that a call need not wait for CUDA to start.
+    pub fn are_started() -> bool {
+        Shared::is_any_started() && !is_forked()
     }
 
     fn explore(&self, survey: &mut Survey) -> Result<(), GpuError> {
@@ -70,13 +81,30 @@ impl Gpus {
             return Err(GpuError::NoDevice { count: 0 });
         }
         let newest = survey.libraries[0].version[0];
-        if !libraries::are_on_the_path() {
-            survey.folders = self.search.folders();
-            search::files(&survey.folders, newest).iter().for_each(|file| libraries::preload(file));
-        }
-        libraries::load_toolkit(newest, &mut survey.libraries)?;
-        let gpu = |number| Gpu::new(driver, &devices, number, self.most_bytes).map(Arc::new);
-        survey.gpus = (0..devices.len()).map(gpu).collect::<Result<_, _>>()?;
+        let folders = self.search.folders();
+        survey.folders = folders.concat();
+        let (toolkits, has_old_card) =
+            (Toolkit::all(&folders), devices.iter().any(|it| it.architecture < OLDEST_OF_13));
+        let older = has_old_card.then(|| load_toolkit(&toolkits, newest.min(12)).ok()).flatten();
+        survey.libraries.extend(older.map_or_else(|| load_toolkit(&toolkits, newest), Ok)?);
+
+        let is_of_13 = survey.libraries[1..].iter().any(|library| library.version[0] >= 13);
+        let gpu = |number: usize| {
+            let (card, records) = (&devices[number], self.search.records.as_ref());
+            let record = records.map(|folder| self_test::record(folder, card, &survey.libraries));
+            let gpu = Gpu::new(driver, (&devices, number), self.most_bytes, record)?;
+            if is_of_13 && card.architecture < OLDEST_OF_13 {
+                let cause = format!(
+                    "CUDA 13 has dropped sm_{}; run `pip install nvidia-cublas-cu12 \
+                     nvidia-cusolver-cu12 nvidia-cuda-nvrtc-cu12`",
+                    card.architecture
+                );
+                gpu.shared.state().outcome =
+                    Some(Err(GpuError::Unfit { library: "libnvrtc", cause }));
+            }
+            Ok(Arc::new(gpu))
+        };
+        survey.gpus = (0..devices.len()).map(gpu).collect::<Result<_, GpuError>>()?;
         Ok(())
     }
 }

@@ -1,142 +1,178 @@
-//! Copies of pageable memory, in pieces, through rings of pinned buffers. One piece travels while
-//! cores copy the next.
+//! Copies of pageable memory, in pieces, through a ring of pinned buffers.
+//!
+//! A piece has two legs: the host fills its buffer and the link carries it, or the other way round.
+//! Nothing here waits for either, so several pieces are under way at once.
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
-use tilework_runtime::device::{Buffer, Lines, Movable, Ticket};
+use tilework_runtime::device::{
+    Buffer, Completion, Direction, Event as Report, Lines, Piece, Ticket,
+};
 
 use crate::cuda::api::Result;
 use crate::cuda::context::Context;
 use crate::cuda::storage::Pinned;
-use crate::cuda::stream::{Direction, Event, Stream};
+use crate::cuda::stream::{Event, Stream, Timing};
 
-/// A piece is worth sharing among cores, and takes a sixth of a millisecond on PCIe 5.
-const PIECE_BYTES: usize = 8 << 20;
 const SLOTS: usize = 4;
 
-struct Slot {
-    memory: Pinned,
-    /// Follows the last copy to or from the memory.
-    copied: Event,
-}
-
-/// Slots are made as they are needed, since pinning is slow.
-#[derive(Default)]
 pub(crate) struct Ring {
+    direction: Direction,
+    /// That of all the slots. It is taken for the first copy, since pinning is slow.
+    memory: Option<Pinned>,
+    /// The largest piece that the flow is expected to have.
+    expected: usize,
     free: Vec<Slot>,
-    /// Oldest first, each with what it holds.
-    busy: VecDeque<(Slot, Piece)>,
-    /// The pieces of downloads that have no slot yet.
-    queued: VecDeque<Piece>,
+    /// The pieces that have no slot yet.
+    queued: VecDeque<Part>,
+    /// Those on each leg, oldest first.
+    legs: [VecDeque<(Slot, Part)>; 2],
+    /// When it began the copy that ends next.
+    since: Instant,
 }
 
-#[derive(Clone)]
-pub(crate) struct Piece {
-    pub ticket: Ticket,
-    pub lines: Range<usize>,
-    pub is_last: bool,
+struct Slot {
+    number: usize,
+    /// The ends of its two legs.
+    carried: Event,
+    is_back: Arc<AtomicBool>,
+}
+
+/// What a piece has of its copy.
+struct Part {
+    ticket: Ticket,
+    lines: Range<usize>,
+    is_last: bool,
     device: Buffer,
 }
 
-fn pieces(
-    ticket: Ticket,
-    Lines { count, len }: Lines,
-    buffer: Buffer,
-) -> impl Iterator<Item = Piece> {
-    let step = (PIECE_BYTES / len).max(1);
-    (0..count).step_by(step).map(move |first| {
-        let lines = first..count.min(first + step);
-        let device =
-            Buffer { address: buffer.address + (first * len) as u64, bytes: lines.len() * len };
-        Piece { ticket, is_last: lines.end == count, lines, device }
-    })
-}
-
 impl Ring {
-    /// Returns when the host's copy has been read. It may wait for earlier pieces, which wait for
-    /// nothing themselves.
+    pub fn new(context: &Context, direction: Direction) -> Result<Self> {
+        let slot = |number| {
+            Ok(Slot {
+                number,
+                carried: Event::new(context, Timing::Untimed)?,
+                is_back: Arc::default(),
+            })
+        };
+        let free = (0..SLOTS).map(slot).collect::<Result<_>>()?;
+        let (queued, legs, since) = (VecDeque::new(), Default::default(), Instant::now());
+        Ok(Self { direction, memory: None, expected: 0, free, queued, legs, since })
+    }
+
+    pub fn expect(&mut self, largest: usize) {
+        self.expected = largest.min(Piece::BYTES);
+    }
+
+    /// [`Ring::advance`] does the rest.
     ///
     /// # Safety
-    /// Here and below: the buffer is the data's size, and no access conflicts with the copy until
-    /// the stream has got past it.
-    pub unsafe fn upload(
+    /// The buffer has these lines, and no access conflicts with the copy until it is reported.
+    pub unsafe fn copy(&mut self, ticket: Ticket, buffer: Buffer, Lines { count, len }: Lines) {
+        if self.tickets().next().is_none() {
+            self.since = Instant::now();
+        }
+        let step = (Piece::BYTES / len).max(1);
+        self.queued.extend((0..count).step_by(step).map(|first| {
+            let lines = first..count.min(first + step);
+            let device = Buffer::new(buffer.address + (first * len) as u64, lines.len() * len);
+            Part { ticket, is_last: lines.end == count, lines, device }
+        }));
+    }
+
+    /// The copies that have not been reported, some more than once.
+    pub fn tickets(&self) -> impl Iterator<Item = Ticket> {
+        self.legs.iter().flatten().map(|it| &it.1).chain(&self.queued).map(|part| part.ticket)
+    }
+
+    /// Moves every piece on that can be. The stream is number `lane`.
+    pub fn advance(
         &mut self,
-        (context, stream): (&Context, &Stream),
-        ticket: Ticket,
-        from: &dyn Movable,
-        to: Buffer,
+        (context, stream, lane): (&Context, &Stream, usize),
+        report: &mut dyn FnMut(Report),
     ) -> Result {
-        for piece in pieces(ticket, from.lines(), to) {
-            if let Some((oldest, _)) = self.busy.front()
-                && (self.busy.len() == SLOTS || oldest.copied.is_complete()?)
-            {
-                oldest.copied.synchronise()?;
-                self.free.extend(self.busy.pop_front().map(|(slot, _)| slot));
+        while let Some((slot, part)) = self.ended(1)? {
+            self.free.push(slot);
+            if part.is_last {
+                let elapsed = std::mem::replace(&mut self.since, Instant::now()).elapsed();
+                let cost = Some(elapsed);
+                report(Report::Complete(
+                    part.ticket,
+                    Completion { outcome: Ok(()), elapsed, cost, lane },
+                ));
             }
-            let mut slot = self.slot(context, piece.device.bytes)?;
-            from.gather(piece.lines.clone(), slot.memory.bytes(piece.device.bytes));
-            // SAFETY: the caller's promise.
-            unsafe { self.send(stream, Direction::Up, slot, piece) }?;
+        }
+        while let Some(piece) = self.admitted(context)? {
+            self.start(0, piece, stream, report)?;
+        }
+        while let Some(piece) = self.ended(0)? {
+            self.start(1, piece, stream, report)?;
         }
         Ok(())
     }
 
-    /// [`Ring::receive`] does the rest.
-    pub unsafe fn download(&mut self, ticket: Ticket, from: Buffer, lines: Lines) {
-        self.queued.extend(pieces(ticket, lines, from));
-    }
-
-    /// Keeps the queued downloads going, and hands over the next piece if it has arrived.
-    pub fn receive(
-        &mut self,
-        (context, stream): (&Context, &Stream),
-        arrived: impl FnOnce(&Piece, &[u8]),
-    ) -> Result {
-        while self.busy.len() < SLOTS {
-            let Some(piece) = self.queued.pop_front() else { break };
-            let slot = self.slot(context, piece.device.bytes)?;
-            // SAFETY: the promise made to `download`.
-            unsafe { self.send(stream, Direction::Down, slot, piece) }?;
-        }
-        if let Some((slot, piece)) = self.busy.front_mut()
-            && slot.copied.is_complete()?
-        {
-            arrived(piece, slot.memory.bytes(piece.device.bytes));
-            self.free.extend(self.busy.pop_front().map(|(slot, _)| slot));
-        }
-        Ok(())
-    }
-
-    /// For when the stream has been waited for.
+    /// For when the stream has been waited for, and every piece is back.
     pub fn clear(&mut self) {
         self.queued.clear();
-        self.free.extend(self.busy.drain(..).map(|(slot, _)| slot));
+        self.free.extend(self.legs.iter_mut().flat_map(|leg| leg.drain(..)).map(|(slot, _)| slot));
     }
 
-    fn slot(&mut self, context: &Context, bytes: usize) -> Result<Slot> {
-        match self.free.pop().filter(|slot| slot.memory.len() >= bytes) {
-            Some(slot) => Ok(slot),
-            None => Ok(Slot {
-                memory: Pinned::new(context, bytes.next_power_of_two())?,
-                copied: Event::new(context)?,
-            }),
+    fn is_on_the_host(&self, leg: usize) -> bool {
+        (leg == 0) == (self.direction == Direction::Up)
+    }
+
+    /// The next piece, if there is a slot for it. The slots grow only while all are free.
+    fn admitted(&mut self, context: &Context) -> Result<Option<(Slot, Part)>> {
+        let Some(bytes) = self.queued.front().map(|part| part.device.bytes) else {
+            return Ok(None);
+        };
+        if self.memory.as_ref().is_none_or(|memory| memory.len() < SLOTS * bytes) {
+            if self.free.len() < SLOTS {
+                return Ok(None);
+            }
+            let len = SLOTS * bytes.max(self.expected).next_power_of_two();
+            self.memory = Some(Pinned::new(context, len)?);
         }
+        Ok(self.free.pop().and_then(|slot| Some((slot, self.queued.pop_front()?))))
     }
 
-    unsafe fn send(
+    /// The oldest piece on a leg, if it has come to its end.
+    fn ended(&mut self, leg: usize) -> Result<Option<(Slot, Part)>> {
+        let has_ended = match self.legs[leg].front() {
+            Some((slot, _)) if self.is_on_the_host(leg) => slot.is_back.load(Ordering::Acquire),
+            Some((slot, _)) => slot.carried.is_complete()?,
+            None => false,
+        };
+        Ok(has_ended.then(|| self.legs[leg].pop_front()).flatten())
+    }
+
+    fn start(
         &mut self,
+        leg: usize,
+        piece: (Slot, Part),
         stream: &Stream,
-        direction: Direction,
-        slot: Slot,
-        piece: Piece,
+        report: &mut dyn FnMut(Report),
     ) -> Result {
-        let Buffer { address, bytes } = piece.device;
-        // The ring has the slot first, so that it outlives the copy even if a call fails.
-        self.busy.push_back((slot, piece));
-        let (slot, _) = self.busy.back_mut().expect("it has just been added");
-        // SAFETY: the caller's promise, and the slot is not touched again before its event.
-        unsafe { stream.copy(direction, slot.memory.start(), address, bytes) }?;
-        stream.record(&slot.copied)
+        // The ring has the slot first, so that it is not lost if a call fails.
+        self.legs[leg].push_back(piece);
+        let (slot, part) = self.legs[leg].back().expect("it has just been added");
+        let memory = self.memory.as_ref().expect("a piece has been admitted");
+        let (start, Buffer { address, bytes, .. }) =
+            (slot.number * (memory.len() / SLOTS), part.device);
+        let memory = memory.part(start..start + bytes);
+        // SAFETY: the slot is this piece's until its last leg has ended, and the buffer was promised.
+        unsafe {
+            if self.is_on_the_host(leg) {
+                let of_copy = (part.ticket, part.lines.clone());
+                report(Report::Staging(Piece::new(of_copy, memory, &slot.is_back)));
+                return Ok(());
+            }
+            stream.copy(self.direction, memory.as_ptr().cast(), address, bytes)?;
+        }
+        stream.record(&slot.carried)
     }
 }

@@ -6,12 +6,14 @@
 
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular, c32, c64};
 use tilework_kernels_cpu::{HasKernels, Product};
+use tilework_kernels_gpu::GpuMatrix;
 use tilework_models::Precision;
 
 use crate::blas::Part;
 use crate::factors::{Algorithm, Algorithms, Inversion};
 use crate::least_squares::{LeastSquares, Problem, Reduced};
 use crate::panel::Target;
+use crate::resident::ResidentFactor;
 use crate::{
     Engine, Error, Factors, Form, Graph, Operators, Refusal, TiledFactor, Tiles, TilesMut, Trust,
     blas, checks, cholesky, eigh, factors, least_squares, qr, svd, tiles,
@@ -88,6 +90,10 @@ routines! {
     fit = Problem::fit: fn(&Engine, Problem<'_, T>, Option<f64>) -> Outcome<LeastSquares<T>>;
     reduce = least_squares::reduce:
         fn(&Engine, MatrixRef<'_, T>, MatrixRef<'_, T>) -> Outcome<Reduced<T>>;
+    factor_resident = ResidentFactor::new_compiled:
+        for<'a> fn(Engine, &'static Form, GpuMatrix<'a, T>) -> Outcome<ResidentFactor<'a, T>>;
+    solve_resident = ResidentFactor::solve_compiled:
+        fn(&ResidentFactor<'_, T>, Op, &mut GpuMatrix<'_, T>) -> Outcome;
     finish_fit = Reduced::finish:
         fn(&Reduced<T>, &Engine, Option<Problem<'_, T>>, Option<f64>) -> Outcome<LeastSquares<T>>;
 }

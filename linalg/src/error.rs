@@ -8,6 +8,7 @@ use tilework_dense::AllocationError;
 use tilework_kernels_cpu::Breakdown;
 use tilework_kernels_gpu::{Failure, GpuError};
 use tilework_runtime::FlowError;
+use tilework_runtime::device::NoRoom;
 
 /// Why a call fails. Rows, columns and minors are counted from 1 here, as in LAPACK's `info`.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -224,7 +225,8 @@ impl From<FlowError> for Error {
                     .or_else(|| source.downcast_ref::<Self>().cloned()),
             },
             &FlowError::Device { number, ref source, .. } => {
-                source.downcast_ref().cloned().map(|source| Self::Gpu { number, source })
+                let full = source.is::<NoRoom>().then_some(GpuError::Full);
+                source.downcast_ref().cloned().or(full).map(|source| Self::Gpu { number, source })
             }
             _ => None,
         };

@@ -5,21 +5,28 @@
 
 use std::any::Any;
 use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tilework_models::DeviceKind;
 
-use crate::TaskError;
 use crate::distributed::Payload;
+use crate::{Description, TaskError};
 
 /// Why a device cannot go on.
 pub type Fault = Box<dyn std::error::Error + Send + Sync>;
 
+/// A device has no room for a task that no core can take, since its data is the device's own.
+#[derive(Debug, thiserror::Error)]
+#[error("its memory is full")]
+pub struct NoRoom;
+
 /// Data that can be copied to a device or another rank, where it is equally long lines of bytes, end to end.
 ///
 /// # Safety
-/// `lines` never changes, and `pitched` tells the truth.
+/// `lines` never changes, and `pitched` and `resident` tell the truth.
 pub unsafe trait Movable: Send + Sync {
     /// How many lines it has, and how long they are.
     fn lines(&self) -> Lines;
@@ -34,6 +41,16 @@ pub unsafe trait Movable: Send + Sync {
     /// The address is good for writing if the data is ever written.
     fn pitched(&self) -> Option<Pitched> {
         None
+    }
+
+    /// The number of a device and the buffer there, if that is its only place. It never moves then.
+    fn resident(&self) -> Option<(usize, Buffer)> {
+        None
+    }
+
+    /// Whether any task may use it.
+    fn is_used(&self) -> bool {
+        true
     }
 
     /// Whether its value is wanted after the flow.
@@ -128,8 +145,86 @@ pub struct Pitched {
 pub struct Buffer {
     /// Its address on the device.
     pub address: u64,
-    /// Its length.
+    /// The length of all its lines.
     pub bytes: usize,
+    /// The distance from one line to the next, unless they lie end to end.
+    pub pitch: Option<usize>,
+}
+
+impl Buffer {
+    /// One with no gaps.
+    pub fn new(address: u64, bytes: usize) -> Self {
+        Self { address, bytes, pitch: None }
+    }
+}
+
+/// The memory that a flow would take if it kept all its data on one device.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Demand {
+    /// For all its data, and what earlier flows have left there.
+    pub bytes: usize,
+    /// For its largest piece.
+    pub largest: usize,
+}
+
+/// How badly memory is needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// Evicting another replica would do.
+    Usual,
+    /// The memory has been emptied for this task, so nothing is to be held back.
+    Pressing,
+}
+
+/// The way of a copy between the host and a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// To the device.
+    Up,
+    /// To the host.
+    Down,
+}
+
+/// A device's staging buffer for some lines of a copy. It is to be filled for an upload, or emptied
+/// for a download, on any thread. Dropping it gives it back.
+pub struct Piece {
+    /// The copy.
+    pub ticket: Ticket,
+    /// The lines.
+    pub lines: Range<usize>,
+    memory: NonNull<[u8]>,
+    is_back: Arc<AtomicBool>,
+}
+
+// SAFETY: it has the only access to its memory.
+unsafe impl Send for Piece {}
+
+impl Piece {
+    /// The most bytes in one, unless a line has more. That takes a sixth of a millisecond on PCIe 5.
+    pub const BYTES: usize = 8 << 20;
+
+    /// # Safety
+    /// The memory is initialised, and nothing else uses or frees it until `is_back` is set.
+    pub unsafe fn new(
+        (ticket, lines): (Ticket, Range<usize>),
+        memory: NonNull<[u8]>,
+        is_back: &Arc<AtomicBool>,
+    ) -> Self {
+        is_back.store(false, Ordering::Relaxed);
+        Self { ticket, lines, memory, is_back: Arc::clone(is_back) }
+    }
+
+    /// The lines, end to end.
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the promise made to `new`.
+        unsafe { self.memory.as_mut() }
+    }
+}
+
+impl Drop for Piece {
+    fn drop(&mut self) {
+        self.is_back.store(true, Ordering::Release);
+    }
 }
 
 /// Numbers the operations of one device in one flow.
@@ -138,9 +233,9 @@ pub struct Ticket(pub u64);
 
 /// What a device is told to do. Only kernels wait for anything.
 pub enum Operation<'a> {
-    /// Copies data from the host.
+    /// Copies data from the host: in [pieces](Event::Staging), or from the place that it tells.
     Upload(&'a dyn Movable, Buffer),
-    /// Copies data to the host: as [`Event::Arrived`], or to the place that it tells.
+    /// Copies data to the host, likewise.
     Download(Buffer, &'a dyn Movable),
     /// Copies a buffer of another device.
     Fetch {
@@ -161,8 +256,8 @@ pub enum Operation<'a> {
         after: &'a [Ticket],
         /// How soon it is wanted.
         urgency: Urgency,
-        /// How long it should take.
-        expected: Duration,
+        /// Whether it must be timed. Otherwise the device times only samples.
+        is_traced: bool,
     },
 }
 
@@ -173,12 +268,14 @@ pub enum Start {
     Started,
     /// A kernel has no room for its workspace, and nothing has been done.
     NoRoom,
+    /// It will have room once earlier kernels have ended.
+    Later,
 }
 
 /// What a device has to report.
-pub enum Event<'a> {
-    /// These lines of a download are here.
-    Arrived(Ticket, Range<usize>, &'a [u8]),
+pub enum Event {
+    /// The host has its part of a copy to do.
+    Staging(Piece),
     /// An operation is over.
     Complete(Ticket, Completion),
 }
@@ -188,9 +285,9 @@ pub enum Event<'a> {
 pub struct Completion {
     /// A kernel's verdict on its data.
     pub outcome: Result<(), TaskError>,
-    /// From its start to its end, by the device's clock.
+    /// From its start to its end, by the device's clock, or zero if it was not timed.
     pub elapsed: Duration,
-    /// The device's time that it took up, unless it was a first call and so says nothing of others.
+    /// The device's time that it took up, if it was timed and says something of others.
     pub cost: Option<Duration>,
     /// Operations in one lane do not overlap.
     pub lane: usize,
@@ -213,6 +310,40 @@ pub struct About {
     pub flops_per_second: [f64; 2],
 }
 
+/// What an algorithm knows of a flow's devices when it sizes its tasks.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The room on the smallest.
+    pub bytes: usize,
+    /// The speeds of the fastest.
+    flops_per_second: [f64; 2],
+    cores: usize,
+    count: usize,
+}
+
+impl Limits {
+    /// Those of some devices beside so many cores that compute, if there are any devices.
+    pub(crate) fn of(devices: &[About], cores: usize) -> Option<Self> {
+        let fastest =
+            |index: usize| devices.iter().map(|it| it.flops_per_second[index]).fold(0.0, f64::max);
+        let bytes = devices.iter().map(|device| device.capacity).min()?;
+        Some(Self { bytes, flops_per_second: [0, 1].map(fastest), cores, count: devices.len() })
+    }
+
+    /// The most tasks like this one that are worth making one. Work that several share must stay
+    /// fine enough for that, so a batch then only hides its launch.
+    pub fn batch(&self, task: &Description) -> usize {
+        const FLOPS_PER_CORE: f64 = 40e9;
+        /// A device that is this many times as fast as all the cores has the work to itself.
+        const ALONE: f64 = 16.0;
+        /// Beside a kernel of so many seconds, a launch costs nothing.
+        const LONG: f64 = 500e-6;
+        let rate = self.flops_per_second[usize::from(task.is_double())];
+        let is_alone = self.count == 1 && rate >= ALONE * FLOPS_PER_CORE * self.cores as f64;
+        if is_alone { usize::MAX } else { (LONG * rate / task.flops) as usize }
+    }
+}
+
 /// One flow's use of a device. One thread calls it, and no method waits for a kernel.
 ///
 /// Dropping it frees every buffer that it is not to keep. That follows [`Device::drain`] of all the flow's devices.
@@ -231,8 +362,13 @@ pub trait Device: Send {
     /// They are this device's, and no operation is using them or will.
     unsafe fn keep(&mut self, _buffers: &[(Name, Buffer)]) {}
 
+    /// Takes the memory that the flow will need, or as much as it may, all at once.
+    fn reserve(&mut self, _demand: Demand) -> Result<(), Fault> {
+        Ok(())
+    }
+
     /// A buffer with any contents, unless the memory is full.
-    fn allocate(&mut self, bytes: usize) -> Result<Option<Buffer>, Fault>;
+    fn allocate(&mut self, bytes: usize, need: Need) -> Result<Option<Buffer>, Fault>;
 
     /// # Safety
     /// The buffer is this device's, and no operation is using it or will.
@@ -245,8 +381,9 @@ pub trait Device: Send {
     unsafe fn start(&mut self, ticket: Ticket, operation: Operation<'_>) -> Result<Start, Fault>;
 
     /// Tells what has happened since the last call.
-    fn poll(&mut self, report: &mut dyn FnMut(Event<'_>)) -> Result<(), Fault>;
+    fn poll(&mut self, report: &mut dyn FnMut(Event)) -> Result<(), Fault>;
 
-    /// Waits until nothing that was started touches any memory, even after a fault.
+    /// Waits until nothing that was started touches any memory, even after a fault. Every
+    /// [`Piece`] must be back.
     fn drain(&mut self) -> Result<(), Fault>;
 }

@@ -2,18 +2,18 @@
 
 use std::cell::{Cell, RefCell};
 
-use crate::device::Name;
+use crate::device::{Limits, Name};
 use crate::flow::{Executor, Flow, Value};
 use crate::graph::{FlowId, Ready, ReplicaPool, Vacant};
 use crate::summary::GraphSummary;
 use crate::{DryRun, FlowError, Placement};
 
 /// The summary of what `body` submits, unless that is too large or refused.
-pub(crate) fn summarise(body: &DryRun<'_>, has_devices: bool) -> Option<GraphSummary> {
+pub(crate) fn summarise(body: &DryRun<'_>, devices: Option<Limits>) -> Option<GraphSummary> {
     let (summary, vacant, is_closed) = Default::default();
     let pass = Pass { summary, vacant, is_closed, pool: ReplicaPool::new(0, Default::default()) };
     let flow = Flow::new(&pass, FlowId::fresh(), 1, false);
-    body(Placement::new(&flow, has_devices));
+    body(Placement::new(&flow, devices));
     (!pass.is_closed()).then(|| pass.summary.take())
 }
 
@@ -74,7 +74,7 @@ mod tests {
                 flow.submit(Task::new("slow", x.read(), |_| unreachable!()));
                 flow.submit(Task::new("end", x.write(), |_| unreachable!()));
             },
-            false,
+            None,
         );
         assert_eq!(
             summary.unwrap().paths_after(&[2.0, 1.0, 5.0, 3.0], 0.0),
@@ -94,7 +94,7 @@ mod tests {
                 let accesses = (Vec::from(column.map(|tile| tile.write())), apart.read());
                 flow.submit(Task::new("panel", accesses, |_| unreachable!()));
             },
-            false,
+            None,
         );
         let summary = summary.unwrap();
         let paths = |in_turn| {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use crate::device::{Movable, Name};
-use crate::graph::{Arena, Brand, FlowId, Latch, Ready, ReplicaPool, Vacant};
+use crate::graph::{Arena, Brand, FlowId, Latch, Mode, Ready, ReplicaPool, Vacant};
 use crate::trace::{Span, Submission};
 use crate::{Data, FlowError, Task, Trace};
 
@@ -195,12 +195,13 @@ impl<'flow> Flow<'flow, '_> {
         self.schedule(unsafe { state.arena.submit(slot, task) });
     }
 
-    /// Links a write with no body, which ends the replicas of `data`: see `Placement::done`.
-    pub(crate) fn retire<T: ?Sized>(&self, data: Data<'flow, T>) {
+    /// Links an access with no body. A write ends the replicas of `data`, for `Placement::done`, and a
+    /// read only sends its value home, for `Placement::finished`.
+    pub(crate) fn retire<T: ?Sized>(&self, data: Data<'flow, T>, mode: Mode) {
         let state = &mut *self.state.borrow_mut();
         let Some(slot) = self.vacant_slot(&mut state.arena) else { return };
         // SAFETY: the handle has this flow's brand, and the slot is its arena's.
-        self.schedule(unsafe { state.arena.retire(slot, data) });
+        self.schedule(unsafe { state.arena.retire(slot, data, mode) });
     }
 
     /// Drops the tasks that have not started. The flow ends with [`FlowError::Cancelled`].

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tilework_models::platform::Link;
 use tilework_models::rounded;
 
-use crate::device::{About, Buffer, Device, Event, Fault, Lines, Movable, Operation, Ticket};
+use crate::device::{About, Buffer, Device, Event, Fault, Lines, Movable, Need, Operation, Ticket};
 
 const LINE: usize = 4096;
 /// A copy that is all latency, and one the size of a large tile.
@@ -22,27 +22,26 @@ pub struct LinkTimes {
     pub download: Link,
     /// From a peer, if it has one.
     pub peer: Option<Link>,
+    /// The bytes that a core stages in a second.
+    pub staging: f64,
 }
 
-struct Block(Vec<u8>);
+/// So many lines, with no contents.
+struct Block(usize);
 
 // SAFETY: its length never changes.
 unsafe impl Movable for Block {
     fn lines(&self) -> Lines {
-        Lines { count: self.0.len() / LINE, len: LINE }
+        Lines { count: self.0, len: LINE }
     }
 
-    fn gather(&self, lines: Range<usize>, into: &mut [u8]) {
-        into.copy_from_slice(&self.0[lines.start * LINE..lines.end * LINE]);
-    }
+    fn gather(&self, _: Range<usize>, _: &mut [u8]) {}
 
-    fn scatter(&mut self, lines: Range<usize>, from: &[u8]) {
-        self.0[lines.start * LINE..lines.end * LINE].copy_from_slice(from);
-    }
+    fn scatter(&mut self, _: Range<usize>, _: &[u8]) {}
 }
 
 impl LinkTimes {
-    /// Times the links of the device at `place`, with the host's part in each copy.
+    /// Times the links of the device at `place`, and apart from them the host's part in a copy.
     pub fn measure(devices: &mut [Box<dyn Device>], place: usize) -> Result<Self, Fault> {
         let About { capacity, peers, .. } = devices[place].about();
         let peer = devices.iter().position(|other| peers.contains(&other.about().number));
@@ -54,8 +53,19 @@ impl LinkTimes {
             let latency = small[route].min(large[route] / 2.0);
             Link { bytes_per_second: (sizes[1] as f64 / (large[route] - latency)).round(), latency }
         };
-        Ok(Self { upload: link(0), download: link(1), peer: peer.map(|_| link(2)) })
+        let (peer, staging) = (peer.map(|_| link(2)), staging_rate());
+        Ok(Self { upload: link(0), download: link(1), peer, staging })
     }
+}
+
+/// From a source that is larger than a core's share of the caches.
+fn staging_rate() -> f64 {
+    let (source, mut buffer) = (vec![1u8; 8 * LINES[1] * LINE], vec![1u8; LINES[1] * LINE]);
+    let start = Instant::now();
+    for piece in source.chunks(buffer.len()) {
+        std::hint::black_box(&mut buffer).copy_from_slice(piece);
+    }
+    (source.len() as f64 / start.elapsed().as_secs_f64()).round()
 }
 
 /// The median seconds of a copy up, down, and from the peer.
@@ -65,14 +75,15 @@ fn times(
     peer: Option<usize>,
     bytes: usize,
 ) -> Result<[f64; 3], Fault> {
-    let allocate =
-        |device: &mut dyn Device| device.allocate(bytes)?.ok_or(Fault::from("its memory is full"));
-    let (source, mut target) = (Block(vec![1; bytes]), Block(vec![1; bytes]));
+    let allocate = |device: &mut dyn Device| {
+        device.allocate(bytes, Need::Pressing)?.ok_or(Fault::from("its memory is full"))
+    };
+    let source = Block(bytes / LINE);
     let mut fill = |peer: usize| {
         apart(|| {
             let (device, buffer) = (devices[peer].about().number, allocate(&mut *devices[peer])?);
             // SAFETY: here and below, the buffers are fresh and never freed, and one copy runs at a time.
-            unsafe { copy(&mut *devices[peer], Operation::Upload(&source, buffer), &mut target) }?;
+            unsafe { copy(&mut *devices[peer], Operation::Upload(&source, buffer)) }?;
             Ok((device, buffer))
         })
     };
@@ -85,7 +96,7 @@ fn times(
             let copies = [Operation::Upload(&source, own), Operation::Download(own, &source)];
             for (operation, times) in copies.into_iter().chain(fetch).zip(&mut all) {
                 // SAFETY: as above. A block is not pitched, so a download only reads its size.
-                times.push(unsafe { copy(&mut *devices[place], operation, &mut target) }?);
+                times.push(unsafe { copy(&mut *devices[place], operation) }?);
             }
         }
         Ok(())
@@ -104,21 +115,17 @@ fn apart<R: Send>(work: impl FnOnce() -> Result<R, Fault> + Send) -> Result<R, F
     })
 }
 
-/// Makes one copy, and gives its time. Whatever comes down goes to `target`.
+/// Makes one copy, and gives its time. Its pieces are given back untouched.
 ///
 /// # Safety
 /// As [`Device::start`], until this returns.
-unsafe fn copy(
-    device: &mut dyn Device,
-    operation: Operation<'_>,
-    target: &mut Block,
-) -> Result<Duration, Fault> {
+unsafe fn copy(device: &mut dyn Device, operation: Operation<'_>) -> Result<Duration, Fault> {
     let (start, mut is_over) = (Instant::now(), false);
     // SAFETY: the caller's promise, and the copy is complete or drained below.
     let mut outcome = unsafe { device.start(Ticket(0), operation) }.map(drop);
     while outcome.is_ok() && !is_over {
         outcome = device.poll(&mut |event| match event {
-            Event::Arrived(_, lines, bytes) => target.scatter(lines, bytes),
+            Event::Staging(piece) => drop(piece),
             Event::Complete(..) => is_over = true,
         });
     }

@@ -6,15 +6,15 @@ use std::rc::Rc;
 use tilework_models::Grid;
 
 use crate::coherence::ranks::{Participant, Ranks};
-use crate::device::{Movable, Name};
+use crate::device::{Limits, Movable, Name};
 use crate::distributed::Owner;
-use crate::{Data, Flow, Task};
+use crate::{Data, Flow, Mode, Task};
 
 /// Takes an algorithm's data and tasks, and keeps the data's replicas right wherever the tasks run.
 #[derive(Clone)]
 pub struct Placement<'f, 'env> {
     flow: &'f Flow<'f, 'env>,
-    has_devices: bool,
+    devices: Option<Limits>,
     ranks: Option<Rc<Distribution<'f>>>,
 }
 
@@ -29,8 +29,8 @@ struct Distribution<'f> {
 pub type DryRun<'a> = dyn for<'f> Fn(Placement<'f, 'static>) + 'a;
 
 impl<'f, 'env> Placement<'f, 'env> {
-    pub(crate) fn new(flow: &'f Flow<'f, 'env>, has_devices: bool) -> Self {
-        Self { flow, has_devices, ranks: None }
+    pub(crate) fn new(flow: &'f Flow<'f, 'env>, devices: Option<Limits>) -> Self {
+        Self { flow, devices, ranks: None }
     }
 
     /// Runs `body` as a rank of `grid`, or as all of them, and returns the data to its owners.
@@ -54,7 +54,12 @@ impl<'f, 'env> Placement<'f, 'env> {
     /// Whether tasks may run on GPUs.
     #[inline]
     pub fn has_devices(&self) -> bool {
-        self.has_devices
+        self.devices.is_some()
+    }
+
+    /// What is known of them, if so.
+    pub fn devices(&self) -> Option<Limits> {
+        self.devices
     }
 
     /// The arrangement of the ranks, if the flow is distributed.
@@ -99,6 +104,15 @@ impl<'f, 'env> Placement<'f, 'env> {
         }
     }
 
+    /// Says that the tasks so far leave `data` with its last value, so a GPU can send that home while
+    /// later tasks read it.
+    #[inline]
+    pub fn finished<V: ?Sized>(&self, data: Data<'f, V>) {
+        if self.has_devices() && self.ranks.is_none() {
+            self.flow.retire(data, Mode::Read);
+        }
+    }
+
     /// Says that the tasks so far are the last to want `data` for a while. Once they have run, its
     /// packed forms and its copies on other ranks are freed. A GPU evicts it first, and writes it
     /// back unless another write has been submitted by then.
@@ -112,7 +126,7 @@ impl<'f, 'env> Placement<'f, 'env> {
             owner.is_some() && owner == distribution.own
         });
         if is_local {
-            self.flow.retire(data);
+            self.flow.retire(data, Mode::Write);
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tilework_models::platform::{PlatformModel, Setting};
 
 use crate::coherence::ranks::Rank;
-use crate::device::Device;
+use crate::device::{Device, Limits};
 use crate::distributed::{Layout, Transport};
 use crate::executor::{Devices, Execution, Host, Pool, Pools};
 use crate::flow::default_window;
@@ -173,11 +173,13 @@ impl<'env> Resources<'env> {
         options: FlowBuilder<'_>,
         body: impl for<'f> FnOnce(Placement<'f, 'env>) -> R,
     ) -> Result<R, FlowError> {
-        let (has_devices, ranks) = (!self.devices.is_empty(), self.ranks.take());
+        let abouts = Vec::from_iter(self.devices.iter().map(|device| device.about()));
+        let devices = Limits::of(&abouts, self.cores_beside_devices.min(options.workers));
+        let ranks = self.ranks.take();
         // A rank keeps a window of its own, since it must watch its messages while it waits.
         let options = if ranks.is_some() { options.window(usize::MAX) } else { options };
         self.run_flow(options, |flow| {
-            let placement = Placement::new(flow, has_devices);
+            let placement = Placement::new(flow, devices);
             let Some((layout, transport)) = ranks else { return body(placement) };
             let own = Some(transport.rank());
             placement.distributed((layout.grid, own), Rank::new(flow, transport, layout), body)

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tilework_models::DeviceKind;
 
 use crate::coherence::devices::{DeviceDirectory, Route};
-use crate::device::About;
+use crate::device::{About, Limits};
 use crate::dry_run::summarise;
 use crate::error::panic_message;
 use crate::graph::{FlowId, Uses};
@@ -26,6 +26,9 @@ pub(crate) trait Hardware {
     fn computing_cores(&self) -> usize;
     fn core_distance(&self, from: usize, to: usize) -> usize;
     fn devices(&self) -> &[About];
+    fn limits(&self) -> Option<Limits> {
+        Limits::of(self.devices(), self.computing_cores())
+    }
     /// There is one if there are devices.
     fn directory(&self) -> Option<&Mutex<DeviceDirectory>>;
     fn kernel_time(&self, task: &Description, place: Option<usize>) -> Duration;
@@ -47,8 +50,7 @@ impl Scheduler {
         hardware: &impl Hardware,
         dry_run: Option<&DryRun<'_>>,
     ) -> Self {
-        let has_devices = !hardware.devices().is_empty();
-        let summary = || summarise(dry_run?, has_devices);
+        let summary = || summarise(dry_run?, hardware.limits());
         Self(choice.build(&View::new(hardware), &summary))
     }
 

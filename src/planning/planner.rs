@@ -2,7 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use tilework_autotune::{default_distribution, gpu_tile_size, is_small, is_worth_a_gpu};
+use tilework_autotune::{
+    default_distribution, gpu_tile_size, is_small, is_worth_a_gpu, is_worth_a_started_gpu,
+};
+use tilework_models::tuning::MAX_BATCH;
 use tilework_models::{Dimensions, Distribution, Plan, pick_gpus};
 use tilework_runtime::MIXED_POLICY;
 
@@ -23,8 +26,8 @@ pub(crate) trait GpuInventory {
         notes: &mut Vec<String>,
     ) -> Result<Vec<GpuId<'_>>, Error>;
 
-    /// Whether it takes time to start them, which only a long call repays.
-    fn are_slow_to_start(&self) -> bool;
+    /// Whether CUDA has yet to start, which only a long call repays. Nothing, for a model.
+    fn are_slow_to_start(&self) -> Option<bool>;
 }
 
 #[derive(Debug)]
@@ -57,7 +60,9 @@ impl Planner {
                 (choice, gpus)
             });
         if let Some(nb) = *tile_size {
-            (choice.plan.tile_size, choice.plan.batch, choice.source) = (nb, 1, Source::Override);
+            let batch = if choice.plan.gpus.is_empty() { 1 } else { MAX_BATCH };
+            (choice.plan.tile_size, choice.plan.batch, choice.source) =
+                (nb, batch, Source::Override);
             (choice.plan.blocking.depth, choice.plan.blocking.task_rows) = (None, None);
         }
         let plan = &mut choice.plan;
@@ -169,10 +174,11 @@ impl Planner {
         let (Choice { plan, source, notes, .. }, named) = (choice, self.named(n));
         let is_wanted = match named {
             Some(numbers) => !numbers.is_empty(),
-            None if inventory.are_slow_to_start() => {
-                is_worth_a_gpu(routine, precision, n, self.cores)
-            }
-            None => !is_small(n),
+            None => match inventory.are_slow_to_start() {
+                Some(true) => is_worth_a_gpu(routine, precision, n, self.cores),
+                Some(false) => is_worth_a_started_gpu(routine, precision, n, self.cores),
+                None => !is_small(n),
+            },
         };
         let Some(nb) = gpu_tile_size(routine, n).filter(|_| is_wanted) else {
             notes.extend(
@@ -188,12 +194,14 @@ impl Planner {
         if !gpus.is_empty() {
             // What was noted of the tuning concerns the cores' plan.
             notes.drain(..of_tuning);
-            if named.is_none() && !is_worth_a_gpu(routine, precision, n, self.cores) {
+            let is_modelled = inventory.are_slow_to_start().is_none();
+            if is_modelled && named.is_none() && !is_worth_a_gpu(routine, precision, n, self.cores)
+            {
                 let note = "untuned, that machine would use its GPUs for this size only if they \
                             were named";
                 notes.push(note.to_owned());
             }
-            (plan.tile_size, plan.batch, *source) = (nb, 1, Source::Default);
+            (plan.tile_size, plan.batch, *source) = (nb, MAX_BATCH, Source::Default);
             plan.cores = self.cores.saturating_sub(gpus.len()).max(1);
             plan.policy = MIXED_POLICY.to_owned();
             plan.gpus = gpus.iter().map(|gpu| gpu.0.to_owned()).collect();

@@ -1,10 +1,10 @@
 //! A tuner under the settings of the environment.
 
 use tilework_autotune::{Options, Setup, TuneError, Tuner};
-use tilework_kernels_gpu::Gpus;
 use tilework_models::tuning::Conditions;
 use tilework_runtime::Machine;
 
+use crate::gpu::Inventory;
 use crate::planning::GpuInventory;
 use crate::settings::Settings;
 
@@ -31,11 +31,12 @@ pub fn tuner(mut options: Options) -> Result<Tuner, TuneError> {
     options.policy = options.policy.or(conditions.policy.clone());
     options.kernels = options.kernels.or(conditions.kernels.clone());
 
-    let cuda = Gpus::new(settings.cuda, settings.gpu_memory);
+    let inventory = Inventory::new(&settings);
     let working = match options.gpus.clone().or(settings.gpus).as_deref() {
         Some([]) => Vec::new(),
-        named => cuda.working(named, &mut Vec::new())?,
+        named => inventory.working(named, &mut Vec::new())?,
     };
-    let gpus = working.iter().filter_map(|gpu| cuda.survey().gpu(gpu.1).ok().cloned()).collect();
+    let gpus =
+        working.iter().filter_map(|gpu| inventory.cuda.survey().gpu(gpu.1).ok().cloned()).collect();
     Setup { options, gpus, conditions, ..Setup::default() }.into_tuner(&machine)
 }

@@ -4,6 +4,8 @@
 mod cell;
 #[path = "../../benches/simulator/generator.rs"]
 mod generator;
+#[path = "../../benches/simulator/h100.rs"]
+mod h100;
 
 use serde_json::{Value, json};
 use tilework::runtime::PolicyChoice;
@@ -11,6 +13,7 @@ use tilework::{
     Context, ContextBuilder, Error, Matrix, PlatformModel, Precision, Routine, Simulation,
 };
 use tilework_linalg::{Call, SimulatedPlan};
+use tilework_models::platform::{Curve, Sample, Specification};
 
 use self::cell::{Cell, ROUTINES, geometric_mean};
 
@@ -48,7 +51,7 @@ fn seconds(run: &Simulation) -> [f64; 3] {
 #[test]
 fn times_and_bounds_are_those_worked_out_by_hand() {
     let (platform, tiles) = (by_hand(json!([{"number": 0, "model": "G"}]), 1 << 30), || {
-        Context::builder().tile_size(100)
+        Context::builder().tile_size(100).batch(1)
     });
     // Four tiles a side are 20 tasks, and a chain of 10.
     assert_eq!(
@@ -252,6 +255,71 @@ fn the_default_policy_leads_in_every_routine_on_random_machines_that_it_misjudge
         let behind = cells.iter().filter(|cell| cell.over_best() < 0.97).count();
         assert!(behind <= 1, "{routine}: behind on {behind} machines");
     }
+}
+
+#[test]
+fn the_untuned_plan_beats_a_model_of_cusolver_on_the_estimated_h100() {
+    let platform = shipped("h100");
+    for (routine, lead) in ROUTINES.into_iter().zip([1.5, 1.25, 1.25]) {
+        for n in h100::ORDERS {
+            let h100::Race { ours, ideal, cusolver } =
+                h100::Race::on(&platform, routine, n).unwrap();
+            assert!(cusolver > lead * ours && ideal > ours, "{routine} {n}: {ours}, {cusolver}");
+        }
+    }
+}
+
+/// The estimated H100, with these changes.
+fn h100_with(change: impl FnOnce(&mut Specification)) -> PlatformModel {
+    let mut changed = Specification::clone(&shipped("h100"));
+    change(&mut changed);
+    changed.validated().unwrap()
+}
+
+#[test]
+fn the_driving_thread_and_the_hosts_copies_cost_time() {
+    let time = |platform: PlatformModel| {
+        let context = Context::builder().threads(0).tile_size(1024).build_for(&platform).unwrap();
+        context.simulate(Routine::Cholesky, Precision::F64, 16_384).unwrap()
+    };
+    let slow_launches = time(h100_with(|it| it.overheads.launch = 1e-3));
+    assert!(slow_launches.time.as_secs_f64() > 1e-3 * slow_launches.tasks_on_gpus as f64);
+    // Two cores: one drives, so each way has its copier and at most the caller.
+    let few_cores = time(h100_with(|it| (it.cores, it.gpu_models[0].staging) = (2, Some(1e9))));
+    assert!(few_cores.time.as_secs_f64() > few_cores.bytes_copied as f64 / 4e9);
+    assert!(time(shipped("h100")).time < slow_launches.time.min(few_cores.time) / 4);
+}
+
+#[test]
+fn panels_go_to_the_cores_the_gpu_or_both_as_the_models_say() {
+    let on_cores = |factor: f64| {
+        let platform = h100_with(|it| {
+            let curves = &mut it.gpu_models[0].timings.0;
+            let getrf = curves.iter_mut().find(|curve| curve.kernel == "getrf").unwrap();
+            let slower = getrf.samples().iter().map(|it| Sample(it.0, it.1, it.2, factor * it.3));
+            *getrf = Curve::new("getrf", getrf.precision, slower.collect());
+        });
+        let (policy, blocking) = ("slack".parse().unwrap(), Default::default());
+        let plan = SimulatedPlan {
+            platform: &platform,
+            tile_size: 512,
+            batch: 128,
+            blocking,
+            cores: 15,
+            gpus: &[0],
+            policy,
+        };
+        let (call, mut trace) =
+            (Call::square(Routine::Lu, Precision::F64, 16_384), Default::default());
+        call.simulate(&plan, call.setting(), Some(&mut trace)).unwrap();
+        trace
+            .tasks()
+            .filter(|task| task.description.kernel == "getrf" && task.lane.is_none())
+            .count()
+    };
+    // Of 32 panels.
+    let panels = [0.1, 3.0, 100.0].map(on_cores);
+    assert!(panels[0] == 0 && (4..29).contains(&panels[1]) && panels[2] == 32, "{panels:?}");
 }
 
 #[test]

@@ -37,11 +37,14 @@ impl Calibration<'_> {
         };
         let place = devices.iter().position(|device| device.about().model == name);
         let place = place.ok_or_else(|| fault(&"it cannot be started"))?;
-        let LinkTimes { upload, download, peer } =
+        let LinkTimes { upload, download, peer, staging } =
             LinkTimes::measure(&mut devices, place).map_err(|cause| fault(&cause))?;
         self.budget.charge(start.elapsed().as_secs_f64());
         let (memory_bytes, timings) = (devices[place].about().capacity, Timings::default());
-        Ok(GpuModel { name: name.to_owned(), memory_bytes, upload, download, peer, timings })
+        // A launch takes the same calls as the smallest copy: one to queue it, an event, and a query.
+        self.overheads.launch.push(upload.latency);
+        let (name, staging) = (name.to_owned(), Some(staging));
+        Ok(GpuModel { name, memory_bytes, upload, download, peer, staging, timings })
     }
 
     /// From the smallest tiles up, while the time lasts.

@@ -13,6 +13,7 @@ use crate::measure::median;
 pub(super) struct OverheadSamples {
     pub flow: Vec<f64>,
     pub gpu: Vec<f64>,
+    pub launch: Vec<f64>,
     submit: Vec<f64>,
     task: Vec<f64>,
     wake: Vec<f64>,
@@ -42,9 +43,9 @@ impl OverheadSamples {
     }
 
     pub fn medians(self) -> Overheads {
-        let [flow, submit, task, wake, gpu] =
-            [self.flow, self.submit, self.task, self.wake, self.gpu].map(typical);
-        Overheads { flow, submit, task, wake, gpu }
+        let [flow, submit, task, wake, gpu, launch] =
+            [self.flow, self.submit, self.task, self.wake, self.gpu, self.launch].map(typical);
+        Overheads { flow, submit, task, wake, gpu, launch }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tilework_kernels_cpu::KernelChoice;
-use tilework_kernels_gpu::nominal_rate;
+use tilework_kernels_gpu::nominal_rates;
 use tilework_linalg::Description;
 use tilework_models::platform::{InstalledGpu, PlatformModel, Specification};
 use tilework_models::record::{self, Job};
@@ -31,7 +31,7 @@ impl Setup {
     /// out of range or too large for memory.
     pub fn into_tuner(mut self, machine: &Machine) -> Result<Tuner, TuneError> {
         self.gpus.sort_by(|a, b| {
-            nominal_rate(b).total_cmp(&nominal_rate(a)).then(a.name().cmp(b.name()))
+            nominal_rates(b)[0].total_cmp(&nominal_rates(a)[0]).then(a.name().cmp(b.name()))
         });
         let (target, kernel_sets) = match &self.options.platform {
             Some(platform) => self.modelled_target(platform)?,

@@ -1,6 +1,7 @@
 //! Making the package's `Factors`, and working with them.
 
 use std::iter::zip;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use numpy::PyUntypedArrayMethods;
@@ -22,8 +23,22 @@ pub struct Given<'py> {
     /// Both have a column for each matrix, which is empty if the form has none.
     pivot_columns: Stack<'py>,
     scalar_columns: Stack<'py>,
+    /// For one matrix that never changes.
+    kept: Option<Bound<'py, Kept>>,
 }
-from_attributes!(Given { matrix, form, pivot_columns, scalar_columns });
+from_attributes!(Given { matrix, form, pivot_columns, scalar_columns, kept });
+
+/// Keeps one matrix of factors on GPUs from one call to the next.
+#[pyclass(frozen, module = "tilework._native")]
+pub struct Kept(tilework_linalg::Kept);
+
+#[pymethods]
+impl Kept {
+    #[new]
+    fn new() -> Self {
+        Self(Default::default())
+    }
+}
 
 impl<'py> Given<'py> {
     fn call<'a, T: Entry>(
@@ -47,11 +62,13 @@ impl<'py> Given<'py> {
         let columns =
             zip(call.read::<i32>(&self.pivot_columns)?, call.read::<T>(&self.scalar_columns)?);
         let problems = zip(zip(call.read(&self.matrix)?, columns), others(&call)?);
+        let kept = self.kept.as_ref().map(|kept| &kept.get().0);
         call.each(problems, |engine, ((a, (pivots, scalars)), other)| {
             let swaps = (0..pivots.rows()).map(|i| pivots[(i, 0)] as usize).collect();
             let scalars = Vec::from_iter((0..scalars.rows()).map(|i| scalars[(i, 0)]));
             let engine = engine.for_applying(form, a, vectors);
-            work(Factorisation::from_parts(engine, form, a, swaps, &scalars)?.factors(), other)
+            let made = Factorisation::from_parts(engine, form, a, swaps, &scalars)?;
+            work(made.kept_by(kept).factors(), other)
         })
     }
 }
@@ -60,9 +77,11 @@ fn columns(a: &Stack<'_>) -> usize {
     a.shape().last().copied().unwrap_or(0)
 }
 
-/// Replaces each matrix with its factors, and sets its columns of pivots and scalars.
+/// Replaces each matrix with its factors, and sets its columns of pivots and scalars. Gives what
+/// keeps a single one on the GPUs that have made it.
 #[pyfunction]
-pub fn factor(context: &Context, a: Given<'_>) -> PyResult<()> {
+pub fn factor(context: &Context, a: Given<'_>) -> PyResult<Option<Kept>> {
+    let (kept, is_single) = (OnceLock::new(), a.matrix.ndim() == 2);
     typed!(a.matrix, {
         let (call, form) = a.call::<T>(context)?;
         if form.kind.has_swaps && i32::try_from(call.shape[0]).is_err() {
@@ -78,11 +97,13 @@ pub fn factor(context: &Context, a: Given<'_>) -> PyResult<()> {
                 form.with_factors(engine, a, |made| {
                     pivots.update(|i, _, _| made.swaps[i] as i32);
                     made.each_scalar().enumerate().for_each(|(i, scalar)| scalars[(i, 0)] = scalar);
+                    made.kept().filter(|_| is_single).map(|own| kept.set(Kept(own)));
                     Ok(())
                 })
             },
-        )
-    })
+        )?
+    });
+    Ok(kept.into_inner())
 }
 
 /// Raises for the first pivot that is exactly zero.
@@ -118,12 +139,16 @@ pub fn check_solution<'py>(context: &Context, a: Given<'py>, x: &Stack<'py>) -> 
     typed!(x, { a.each::<T, _>((context, 1), |call| call.read(x), |a, x| a.check_solution(x)) })
 }
 
-/// B ← op(A)⁻¹·B, where `trans` is 0 for A, 1 for its transpose and 2 for its adjoint.
+/// 0 is for A, 1 for its transpose and 2 for its adjoint.
+pub fn op_of(trans: usize) -> PyResult<Op> {
+    let op = [Op::NONE, Op::TRANSPOSE, Op::ADJOINT].get(trans).copied();
+    op.ok_or_else(|| invalid("trans must be 0, 1 or 2"))
+}
+
+/// B ← op(A)⁻¹·B.
 #[pyfunction]
 pub fn solve<'py>(context: &Context, a: Given<'py>, b: &Stack<'py>, trans: usize) -> PyResult<()> {
-    let op = *[Op::NONE, Op::TRANSPOSE, Op::ADJOINT]
-        .get(trans)
-        .ok_or_else(|| invalid("trans must be 0, 1 or 2"))?;
+    let op = op_of(trans)?;
     typed!(b, {
         a.each::<T, _>((context, columns(b)), |call| call.write(b), |a, b| a.solve(op, b))
     })

@@ -8,6 +8,8 @@ mod call;
 mod direct;
 mod errors;
 mod factor;
+#[allow(unsafe_code)]
+mod gpu;
 mod least_squares;
 mod passes;
 mod records;
@@ -33,7 +35,7 @@ mod _native {
     use crate::call::Context;
     #[pymodule_export]
     use crate::factor::{
-        apply_q, check_pivots, check_solution, determinant_of_factors, factor, inertia,
+        Kept, apply_q, check_pivots, check_solution, determinant_of_factors, factor, inertia,
         inverse_diagonal, invert, judge, modify_cholesky, permutation, rcond, solve,
     };
     #[pymodule_export]
@@ -49,6 +51,13 @@ mod _native {
 
     #[pymodule_export]
     use crate::direct::Manner;
+
+    /// Calls on arrays that live on a GPU.
+    #[pymodule]
+    mod gpu {
+        #[pymodule_export]
+        use crate::gpu::{Array, borrow, clear_outside, copy, factor, integers, solve};
+    }
 
     /// Whole calls, for the common case.
     #[pymodule]
@@ -70,6 +79,9 @@ mod _native {
     fn look_up(module: &Bound<'_, PyModule>) -> PyResult<()> {
         let py = module.py();
         py.import("numpy")?;
+        let folders = py.import("sys")?.getattr("path")?.try_iter()?;
+        let folders = folders.filter_map(|folder| folder.ok()?.extract().ok());
+        tilework_kernels_gpu::use_python_path(folders.collect());
         vec![0.0].into_pyarray(py).dtype().itemsize();
         crate::errors::look_up(py);
         crate::direct::as_array(py)?;

@@ -66,6 +66,14 @@ fn devices_lists_each_gpu_and_library() {
 }
 
 #[test]
+fn devices_names_the_kernel_that_fails_the_self_test() {
+    let sandbox = on_the_standin().with("CUDA_STANDIN_MISCOMPUTE", "trsm");
+    assert!(field(&sandbox.text("devices"), "gpus").contains("left out: its trsm in f64"));
+    assert!(sandbox.json("devices")["gpus"][1]["problem"].as_str().unwrap().contains("trsm"));
+    sandbox.fails("bench --n 200 --gpus 0", 1, "trsm");
+}
+
+#[test]
 fn bench_counts_the_tasks_on_gpus() {
     let report = on_the_standin().json("bench --n 120 --nb 32 --gpus 0,1 --cores 0 --repeats 2");
     // Cholesky on 4 × 4 tiles has 4 `potrf`, 6 `trsm`, 6 `syrk` and 4 `gemm`.

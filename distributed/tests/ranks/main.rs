@@ -1,6 +1,7 @@
 //! Tests under a real `mpirun`, on this machine alone.
 
 mod failures;
+mod gpus;
 mod program;
 mod routines;
 

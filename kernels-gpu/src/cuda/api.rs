@@ -1,7 +1,10 @@
-//! Every function that is called. cudarc panics on one that is absent, so the same lists are
-//! looked up first.
+//! Every function that is called, and the way to it.
+//!
+//! cudarc gives the signatures. It would open the first library of each name that the system finds,
+//! so all but the driver are ours to load, and a call goes through the address that ours has.
 
 use std::fmt::Debug;
+use std::sync::OnceLock;
 
 pub use cudarc::cublas::sys as blas;
 pub use cudarc::cusolver::sys as solver;
@@ -10,35 +13,34 @@ pub use cudarc::nvrtc::sys as nvrtc;
 
 use crate::GpuError;
 
-/// A library, cudarc's way to it, and what is needed of it.
+/// A library, and what is needed of it.
 pub struct Symbols {
     pub(super) library: &'static str,
-    pub(super) is_present: unsafe fn() -> bool,
-    pub(super) get: unsafe fn() -> &'static libloading::Library,
     pub(super) functions: &'static [&'static str],
+    /// It has all those.
+    pub(super) loaded: OnceLock<&'static libloading::Library>,
 }
 
 macro_rules! functions {
     ($list:ident in $module:ident, $library:literal: $($name:ident)+) => {
         pub use $module::{$($name),+};
-        pub const $list: Symbols = Symbols {
+        pub static $list: Symbols = Symbols {
             library: $library,
-            is_present: $module::is_culib_present,
-            get: $module::culib,
             functions: &[$(stringify!($name)),+],
+            loaded: OnceLock::new(),
         };
     };
 }
 
 functions!(DRIVER in driver, "libcuda":
     cuInit cuDriverGetVersion cuDeviceGetCount cuDeviceGet cuDeviceGetName cuDeviceGetAttribute
-    cuDeviceTotalMem_v2 cuDeviceCanAccessPeer cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2
+    cuDeviceGetUuid_v2 cuDeviceTotalMem_v2 cuDeviceCanAccessPeer cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2
     cuCtxGetCurrent cuCtxSetCurrent cuCtxGetStreamPriorityRange cuCtxEnablePeerAccess
     cuStreamCreateWithPriority cuStreamWaitEvent cuStreamSynchronize cuStreamDestroy_v2
-    cuEventCreate cuEventRecord cuEventQuery cuEventSynchronize cuEventDestroy_v2
+    cuEventCreate cuEventRecord cuEventQuery cuEventDestroy_v2
     cuMemGetInfo_v2 cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc cuMemFreeHost
     cuMemHostRegister_v2 cuMemHostUnregister cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2
-    cuMemcpy2DAsync_v2 cuMemcpyPeerAsync cuMemsetD8Async
+    cuMemcpyHtoD_v2 cuMemcpyDtoH_v2 cuMemcpy2DAsync_v2 cuMemcpyPeerAsync cuMemsetD8Async
     cuModuleLoadData cuModuleGetFunction cuModuleUnload cuLaunchKernel);
 
 functions!(BLAS in blas, "libcublas":
@@ -82,11 +84,58 @@ pub fn checked(function: &'static str, code: u32, status: impl Debug) -> Result 
     Err(GpuError::Call { function, status })
 }
 
-/// Calls one of the functions above, and names it if it fails.
+/// Where a library has a function.
+pub fn address_in(library: &libloading::Library, function: &str) -> Option<usize> {
+    // SAFETY: the symbol is only an address here.
+    unsafe { library.get::<*const u8>(function) }.ok().map(|symbol| symbol.expose_provenance())
+}
+
+/// The same for a function of the lists, whose library has been loaded.
+pub fn address(function: &str) -> usize {
+    let all = [&DRIVER, &BLAS, &SOLVER, &NVRTC];
+    let symbols = all.into_iter().find(|symbols| symbols.functions.contains(&function));
+    let library = symbols.and_then(|symbols| symbols.loaded.get());
+    library.and_then(|library| address_in(library, function)).expect("its library is loaded")
+}
+
+/// The type of one of cudarc's wrappers.
+pub trait Signature: Sized {
+    /// That of the function that it wraps.
+    type Foreign;
+
+    /// # Safety
+    /// That function is at this address.
+    unsafe fn at(self, address: usize) -> Self::Foreign {
+        // SAFETY: the caller's promise, and `Foreign` is a function pointer.
+        unsafe { std::mem::transmute_copy(&std::ptr::with_exposed_provenance::<u8>(address)) }
+    }
+}
+
+macro_rules! signatures {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<Status, $first, $($rest),*> Signature for unsafe fn($first, $($rest),*) -> Status {
+            type Foreign = unsafe extern "C" fn($first, $($rest),*) -> Status;
+        }
+        signatures!($($rest)*);
+    };
+}
+signatures!(A B C D E F G H I J K L M N O);
+
+/// Calls one of the functions above, and names it if it fails. It is that of the library that was
+/// chosen, unless an address is given.
 macro_rules! call {
-    ($function:ident($($argument:expr),* $(,)?)) => {{
-        let status = $crate::cuda::api::$function($($argument),*);
-        $crate::cuda::api::checked(stringify!($function), status as u32, status)
+    (@type_of $argument:expr) => { _ };
+    ($function:ident($($argument:expr),* $(,)?) at $address:expr) => {{
+        use $crate::cuda::api;
+        let wrapper: unsafe fn($(api::call!(@type_of $argument)),*) -> _ = api::$function;
+        let status = api::Signature::at(wrapper, $address)($($argument),*);
+        api::checked(stringify!($function), status as u32, status)
+    }};
+    ($function:ident $arguments:tt) => {{
+        static ADDRESS: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+        let address = *ADDRESS.get_or_init(|| $crate::cuda::api::address(stringify!($function)));
+        $crate::cuda::api::call!($function $arguments at address)
     }};
 }
 pub(crate) use call;

@@ -6,7 +6,7 @@ use tilework_dense::{Diagonal, Op, Scalar, Side, Triangle, c32, c64};
 use tilework_models::Precision;
 
 use super::Address;
-use super::api::{self, Result, blas, call, call_for, int};
+use super::api::{Result, blas, call, call_for, int};
 use super::handle::Handle;
 use super::stream::Stream;
 
@@ -92,7 +92,7 @@ impl BlasHandle {
         // SAFETY: the handle is used once it has been made, and its owner drops it before the stream.
         unsafe {
             call!(cublasCreate_v2(&mut handle))?;
-            let blas = Self(Handle::new(handle, |it| _ = api::cublasDestroy_v2(it)));
+            let blas = Self(Handle::new(handle, |it| _ = call!(cublasDestroy_v2(it))));
             call!(cublasSetStream_v2(handle, stream.0.cast()))?;
             // Every product keeps the digits of its precision: no TF32.
             call!(cublasSetMathMode(handle, blas::cublasMath_t::CUBLAS_DEFAULT_MATH)).map(|()| blas)
@@ -121,16 +121,16 @@ impl Blas<'_> {
         }
     }
 
-    /// C ← C + α·A·B, `count` times. Each view is at a list of its matrices' addresses.
+    /// C ← α·A·B + β·C, `count` times. Each view is at a list of its matrices' addresses.
     pub unsafe fn gemm_batched(
         self,
         [m, n, k]: [usize; 3],
-        alpha: c64,
+        factors: [c64; 2],
         [a, b, c]: [View; 3],
         count: usize,
     ) -> Result {
         let Self(handle, p) = self;
-        let [alpha, beta] = [alpha, c64::ONE].map(|factor| Number::new(p, factor));
+        let [alpha, beta] = factors.map(|factor| Number::new(p, factor));
         // SAFETY: the caller's promise.
         unsafe {
             call_for!(p, [cublasSgemmBatched cublasDgemmBatched cublasCgemmBatched cublasZgemmBatched](

@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 
 use super::api::{self, Result, call, driver};
+use super::devices::{Driver, Properties};
 use super::handle::Handle;
-use super::libraries::{Driver, Properties};
 
 pub struct Context {
     _retained: Handle<driver::CUdevice>,
@@ -37,6 +37,10 @@ impl Context {
 
     pub fn id(&self) -> ContextId {
         self.id
+    }
+
+    pub fn is(&self, other: driver::CUcontext) -> bool {
+        self.id.0 == other
     }
 
     /// Makes it current on a thread of our own.

@@ -10,7 +10,7 @@ use super::stream::Stream;
 use super::{Address, libraries};
 use crate::Column;
 
-const SOURCE: &str = concat!(include_str!("../kernels.cu"), "\0");
+pub const SOURCE: &str = concat!(include_str!("../kernels.cu"), "\0");
 const THREADS: usize = 256;
 /// Threads loop over what a grid of this size does not cover.
 const MOST_BLOCKS: usize = 4096;
@@ -24,26 +24,36 @@ pub enum Function {
     MoveRows,
     UnitLower,
     ListTiles,
+    FindNotFiniteMinor,
+    FillColumns,
+    AddUp,
+    CopyMatrix,
+    ColumnLengths,
 }
 
-const NAMES: [&CStr; 6] = [
+const NAMES: [&CStr; 11] = [
     c"find_not_finite",
     c"adopt_pivots",
     c"trace_swaps",
     c"move_rows",
     c"unit_lower",
     c"list_tiles",
+    c"find_not_finite_minor",
+    c"fill_columns",
+    c"add_up",
+    c"copy_matrix",
+    c"column_lengths",
 ];
 
 /// The source's `Column`.
 #[repr(C)]
 pub struct Tiles {
-    sizes: [u64; 4],
+    sizes: [u64; 5],
     addresses: [Address; Column::MOST_TILES],
 }
 
 impl Tiles {
-    pub fn new(sizes: [u64; 4], addresses: &[Address]) -> Self {
+    pub fn new(sizes: [u64; 5], addresses: &[Address]) -> Self {
         let mut tiles = Self { sizes, addresses: [0; Column::MOST_TILES] };
         tiles.addresses[..addresses.len()].copy_from_slice(addresses);
         tiles
@@ -62,7 +72,7 @@ pub fn compile(architecture: i32) -> Result<Vec<u8>> {
     unsafe {
         let (source, name) = (SOURCE.as_ptr().cast(), c"kernels.cu".as_ptr());
         call!(nvrtcCreateProgram(&mut handle, source, name, 0, null(), null()))?;
-        let program = Handle::new(handle, |mut it| _ = api::nvrtcDestroyProgram(&mut it));
+        let program = Handle::new(handle, |mut it| _ = call!(nvrtcDestroyProgram(&mut it)));
         if let Err(error) = call!(nvrtcCompileProgram(*program, 1, &option.as_ptr())) {
             call!(nvrtcGetProgramLogSize(*program, &mut len))?;
             let mut log = vec![0u8; len + 1];

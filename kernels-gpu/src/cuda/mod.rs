@@ -1,6 +1,6 @@
 //! NVIDIA's libraries, behind thin wrappers.
 //!
-//! Everything but `libraries` needs them loaded, and all but `Context` needs its context to be the
+//! Everything but `libraries` and `devices` needs them loaded, and all but `Context` needs its context to be the
 //! thread's current one. A value of any of these types proves the first; `Session` sees to the
 //! second. Work that is queued reads and writes memory later, so what queues it is `unsafe`.
 
@@ -8,6 +8,7 @@ pub mod api;
 pub mod blas;
 pub mod context;
 pub mod custom;
+pub mod devices;
 mod handle;
 pub mod libraries;
 pub mod solver;

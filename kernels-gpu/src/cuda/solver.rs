@@ -6,11 +6,12 @@ use tilework_dense::Triangle;
 use tilework_models::Precision;
 
 use super::Address;
-use super::api::{self, Result, call, call_for, int, solver};
+use super::api::{Result, call, call_for, int, solver};
+use super::blas::View;
 use super::handle::Handle;
 use super::stream::Stream;
 
-/// A factorisation of a matrix whose columns have no gaps.
+/// What is done to a matrix.
 #[derive(Clone, Copy)]
 pub enum Factoring {
     Cholesky(Triangle),
@@ -42,18 +43,18 @@ impl Solver {
         // SAFETY: the handle is used once it has been made, and its owner drops it before the stream.
         unsafe {
             call!(cusolverDnCreate(&mut handle))?;
-            let solver = Self(Handle::new(handle, |it| _ = api::cusolverDnDestroy(it)));
+            let solver = Self(Handle::new(handle, |it| _ = call!(cusolverDnDestroy(it))));
             call!(cusolverDnSetStream(handle, stream.0.cast())).map(|()| solver)
         }
     }
 
-    /// The entries of workspace that [`Solver::factor`] needs. `a` is any device memory.
+    /// The entries of workspace that [`Solver::factor`] needs. `a` may be at any address on the device.
     pub fn workspace_len(
         &self,
         p: Precision,
         what: Factoring,
         [m, n]: [usize; 2],
-        a: Address,
+        a: View,
     ) -> Result<usize> {
         let (m, n, mut len) = (int(m)?, int(n)?, 0);
         // SAFETY: a query reads no matrix.
@@ -61,13 +62,13 @@ impl Solver {
             match what {
                 Factoring::Cholesky(triangle) => call_for!(p, [
                     cusolverDnSpotrf_bufferSize cusolverDnDpotrf_bufferSize cusolverDnCpotrf_bufferSize cusolverDnZpotrf_bufferSize
-                ](*self.0, fill_mode(triangle), n, a as _, m, &mut len)),
+                ](*self.0, fill_mode(triangle), n, a.at as _, int(a.stride)?, &mut len)),
                 Factoring::Lu => call_for!(p, [
                     cusolverDnSgetrf_bufferSize cusolverDnDgetrf_bufferSize cusolverDnCgetrf_bufferSize cusolverDnZgetrf_bufferSize
-                ](*self.0, m, n, a as _, m, &mut len)),
+                ](*self.0, m, n, a.at as _, int(a.stride)?, &mut len)),
                 Factoring::Qr => call_for!(p, [
                     cusolverDnSgeqrf_bufferSize cusolverDnDgeqrf_bufferSize cusolverDnCgeqrf_bufferSize cusolverDnZgeqrf_bufferSize
-                ](*self.0, m, n, a as _, m, &mut len)),
+                ](*self.0, m, n, a.at as _, int(a.stride)?, &mut len)),
             }?;
         }
         Ok(len.unsigned_abs() as usize)
@@ -80,7 +81,7 @@ impl Solver {
         p: Precision,
         what: Factoring,
         [m, n]: [usize; 2],
-        a: Address,
+        a: View,
         out: Outputs,
     ) -> Result {
         let (m, n, Outputs { vector, info, workspace, workspace_len }) = (int(m)?, int(n)?, out);
@@ -90,17 +91,17 @@ impl Solver {
             match what {
                 Factoring::Cholesky(triangle) => {
                     call_for!(p, [cusolverDnSpotrf cusolverDnDpotrf cusolverDnCpotrf cusolverDnZpotrf](
-                        *self.0, fill_mode(triangle), n, a as _, m, workspace as _, len, info as _
+                        *self.0, fill_mode(triangle), n, a.at as _, int(a.stride)?, workspace as _, len, info as _
                     ))
                 }
                 Factoring::Lu => {
                     call_for!(p, [cusolverDnSgetrf cusolverDnDgetrf cusolverDnCgetrf cusolverDnZgetrf](
-                        *self.0, m, n, a as _, m, workspace as _, vector as _, info as _
+                        *self.0, m, n, a.at as _, int(a.stride)?, workspace as _, vector as _, info as _
                     ))
                 }
                 Factoring::Qr => {
                     call_for!(p, [cusolverDnSgeqrf cusolverDnDgeqrf cusolverDnCgeqrf cusolverDnZgeqrf](
-                        *self.0, m, n, a as _, m, vector as _, workspace as _, len, info as _
+                        *self.0, m, n, a.at as _, int(a.stride)?, vector as _, workspace as _, len, info as _
                     ))
                 }
             }

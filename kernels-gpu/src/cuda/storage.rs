@@ -1,7 +1,8 @@
 //! Memory on a device, and pinned memory on the host. Whoever queues work on either keeps it until
 //! that is over.
 
-use std::ptr::null_mut;
+use std::ops::Range;
+use std::ptr::{NonNull, null_mut};
 
 use super::Address;
 use super::api::{self, Result, call, driver};
@@ -50,13 +51,10 @@ impl Pinned {
         self.len
     }
 
-    pub fn start(&mut self) -> *mut u8 {
-        *self.start
-    }
-
-    /// The first `len` bytes, which start on a page.
-    pub fn bytes(&mut self, len: usize) -> &mut [u8] {
-        // SAFETY: the memory is ours, and whoever queued a copy has waited for it.
-        &mut (unsafe { std::slice::from_raw_parts_mut(*self.start, self.len) })[..len]
+    /// Some of its bytes. It starts on a page.
+    pub fn part(&self, bytes: Range<usize>) -> NonNull<[u8]> {
+        assert!(bytes.start <= bytes.end && bytes.end <= self.len);
+        let start = NonNull::new(self.start.wrapping_add(bytes.start)).expect("it is allocated");
+        NonNull::slice_from_raw_parts(start, bytes.len())
     }
 }

@@ -4,7 +4,7 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use tilework_runtime::device::{Lines, Pitched};
+use tilework_runtime::device::{Direction, Lines, Pitched};
 
 use super::Address;
 use super::api::{self, Result, call, driver};
@@ -14,10 +14,11 @@ use super::handle::Handle;
 pub struct Stream(pub(super) Handle<driver::CUstream>);
 pub struct Event(Handle<driver::CUevent>);
 
+/// Whether an event keeps its time, which makes it slower.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    Up,
-    Down,
+pub enum Timing {
+    Untimed,
+    Timed,
 }
 
 type Elapsed = unsafe extern "C" fn(&mut f32, driver::CUevent, driver::CUevent) -> driver::CUresult;
@@ -130,13 +131,38 @@ impl Stream {
     }
 }
 
+/// Waits for the stream that programs use unless they name another.
+pub fn synchronise_default(_: &Context) -> Result {
+    const LEGACY: usize = 1;
+    // SAFETY: every context has this stream.
+    unsafe { call!(cuStreamSynchronize(std::ptr::without_provenance_mut(LEGACY))) }
+}
+
+/// Copies any memory of the host's, and returns when that is done.
+///
+/// # Safety
+/// Here and below: the device has as many bytes there, and no access conflicts with the copy.
+pub unsafe fn upload_now(context: &Context, from: &[u8], to: Address) -> Result {
+    // SAFETY: the caller's promise.
+    unsafe { call!(cuMemcpyHtoD_v2(to, from.as_ptr().cast(), from.len())) }?;
+    // From pageable memory, the call returns once the bytes are staged.
+    synchronise_default(context)
+}
+
+pub unsafe fn download_now(_: &Context, from: Address, to: &mut [u8]) -> Result {
+    // SAFETY: the caller's promise.
+    unsafe { call!(cuMemcpyDtoH_v2(to.as_mut_ptr().cast(), from, to.len())) }
+}
+
 impl Event {
-    /// One that keeps its time.
-    pub fn new(_: &Context) -> Result<Self> {
+    pub fn new(_: &Context, timing: Timing) -> Result<Self> {
+        use driver::CUevent_flags::*;
+        let flags =
+            if timing == Timing::Timed { CU_EVENT_DEFAULT } else { CU_EVENT_DISABLE_TIMING };
         let mut raw = null_mut();
         // SAFETY: the call only writes the handle.
         unsafe {
-            call!(cuEventCreate(&mut raw, driver::CUevent_flags::CU_EVENT_DEFAULT as u32))?;
+            call!(cuEventCreate(&mut raw, flags as u32))?;
             Ok(Self(Handle::new(raw, |it| _ = api::cuEventDestroy_v2(it))))
         }
     }
@@ -149,12 +175,7 @@ impl Event {
         }
     }
 
-    pub fn synchronise(&self) -> Result {
-        // SAFETY: the handle is alive.
-        unsafe { call!(cuEventSynchronize(*self.0)) }
-    }
-
-    /// For two events that are complete.
+    /// For two timed events that are complete.
     pub fn since(&self, start: &Self) -> Result<Duration> {
         let mut milliseconds = 0.0;
         // SAFETY: the handles are alive, so the driver has been loaded and checked.

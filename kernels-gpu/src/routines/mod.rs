@@ -4,8 +4,11 @@ mod panels;
 mod products;
 mod swaps;
 
+use std::ptr::NonNull;
+
 use tilework_dense::c64;
 use tilework_models::Precision;
+use tilework_runtime::device::Buffer;
 
 pub(crate) use panels::{STATUS_BYTES, verdict};
 
@@ -14,7 +17,6 @@ use crate::cuda::api::Result;
 use crate::cuda::blas::{Blas, View, is_complex};
 use crate::cuda::custom::{Function, Module};
 use crate::cuda::solver::Solver;
-use crate::cuda::storage::Pinned;
 use crate::cuda::stream::Stream;
 use crate::memory::ALIGNMENT;
 use crate::session::Session;
@@ -28,7 +30,7 @@ struct Piece {
 }
 
 /// The size of each such piece. Each routine's function for them says what they are.
-pub(crate) fn workspace(kernel: &Kernel, solver: &Solver, first: Address) -> Result<Vec<usize>> {
+pub(crate) fn workspace(kernel: &Kernel, solver: &Solver, first: Buffer) -> Result<Vec<usize>> {
     match &kernel.operation {
         Operation::Swap { counts, a, .. } => Ok(swaps::workspace(kernel.precision, counts, *a)),
         _ if kernel.is_panel() => panels::workspace(kernel, solver, first),
@@ -52,14 +54,14 @@ struct Lane<'a> {
 
 /// # Safety
 /// `data` has the kernel's sizes, `block` has room for its workspace of these `sizes`, and a panel has
-/// the solver's lane and a status. No access conflicts with them until the stream has got this far.
+/// the solver's lane and a pinned status. No access conflicts with them until the stream has got this far.
 pub(crate) unsafe fn queue(
     session: &Session,
     lane: usize,
     kernel: &Kernel,
-    data: &[Address],
+    data: &[Buffer],
     (block, sizes): (Address, &[usize]),
-    status: Option<&mut Pinned>,
+    status: Option<NonNull<[u8]>>,
 ) -> Result {
     let Session { streams, blas, solver, module, .. } = session;
     let p = kernel.precision;
@@ -81,13 +83,18 @@ pub(crate) unsafe fn queue(
     }
 }
 
-impl Lane<'_> {
-    /// The 32-bit words of an entry, and of its real part.
-    fn words(&self) -> [u64; 2] {
-        let words = self.p.bytes() as u64 / 4;
-        [words, if is_complex(self.p) { words / 2 } else { words }]
-    }
+/// The 32-bit words of an entry, and of its real part.
+pub(crate) fn words(p: Precision) -> [u64; 2] {
+    let words = p.bytes() as u64 / 4;
+    [words, if is_complex(p) { words / 2 } else { words }]
+}
 
+/// A tile of so many rows.
+fn tile(p: Precision, buffer: Buffer, rows: usize) -> View {
+    View::new(buffer.address, buffer.pitch.map_or(rows, |pitch| pitch / p.bytes()))
+}
+
+impl Lane<'_> {
     unsafe fn copy(&self, shape: [usize; 2], from: View, to: View) -> Result {
         // SAFETY: the caller's promise.
         unsafe { self.blas.assign(shape, c64::ONE, from, to) }
@@ -95,7 +102,7 @@ impl Lane<'_> {
 
     /// Writes out the ones and zeros of reflectors, over what is stored there.
     unsafe fn make_unit_lower(&self, v: View, order: usize) -> Result {
-        let [words, real_words] = self.words();
+        let [words, real_words] = words(self.p);
         let arguments = [v.at, v.stride as u64, order as u64, words, real_words];
         // SAFETY: the caller's promise.
         unsafe { self.launch(Function::UnitLower, order * order, &arguments) }

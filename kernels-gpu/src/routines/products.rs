@@ -5,8 +5,9 @@
 
 use tilework_dense::{Op, Side, Triangle, c64};
 use tilework_models::Precision;
+use tilework_runtime::device::Buffer;
 
-use super::{Lane, Piece};
+use super::{Lane, Piece, tile, words};
 use crate::cuda::Address;
 use crate::cuda::api::Result;
 use crate::cuda::blas::{Beside, Blas, View, is_complex};
@@ -49,7 +50,7 @@ impl Passed {
 }
 
 /// Copies of the operands that need one. For a batch, its addresses, then B and each A. For
-/// reflectors, V written out and then Vᴴ·C.
+/// a sum, its addresses and its terms. For reflectors, V written out and then Vᴴ·C.
 pub(super) fn workspace(Kernel { precision: p, operation, .. }: &Kernel) -> Vec<usize> {
     match *operation {
         Operation::Product { a, b, c, .. } => {
@@ -58,6 +59,9 @@ pub(super) fn workspace(Kernel { precision: p, operation, .. }: &Kernel) -> Vec<
         Operation::Products { a, b, c, count, .. } => {
             let [a, b] = [a, b].map(|x| Passed::beside(*p, x, c).bytes(*p));
             [3 * count * size_of::<Address>(), b].into_iter().chain(vec![a; count]).collect()
+        }
+        Operation::Sum { shape: [m, n, _], count, .. } => {
+            vec![3 * count * size_of::<Address>(), count * m * n * p.bytes()]
         }
         Operation::Gram { a, c, is_hermitian } => {
             vec![Passed::in_gram(*p, a, c, is_hermitian).bytes(*p)]
@@ -77,9 +81,8 @@ fn as_stored([m, n, k]: [usize; 3], c: StoredTile) -> [usize; 3] {
     if c.op.transposes { [n, m, k] } else { [m, n, k] }
 }
 
-/// Its operands, where C is `at`.
-fn operands(a: View, b: View, c: StoredTile, at: Address) -> [View; 3] {
-    let result = View::new(at, c.stored[0]);
+/// Its operands, where C is the `result`.
+fn operands(a: View, b: View, c: StoredTile, result: View) -> [View; 3] {
     if c.op.transposes { [b, a, result] } else { [a, b, result] }
 }
 
@@ -88,11 +91,11 @@ impl Lane<'_> {
         &self,
         operation: &Operation,
         alpha: c64,
-        data: &[Address],
+        data: &[Buffer],
         pieces: &[Piece],
     ) -> Result {
         let (p, keep) = (self.p, |overwrites| if overwrites { c64::ZERO } else { c64::ONE });
-        let stored = |index: usize, [rows, _]: [usize; 2]| View::new(data[index], rows);
+        let stored = |index: usize, [rows, _]: [usize; 2]| tile(p, data[index], rows);
         // SAFETY: the caller's promise, and each shape lies within what is stored.
         unsafe {
             match *operation {
@@ -100,7 +103,8 @@ impl Lane<'_> {
                     let a = self.pass(Passed::beside(p, a, c), data[0], pieces[0])?;
                     let b = self.pass(Passed::beside(p, b, c), data[1], pieces[1])?;
                     let factors = [alpha, keep(overwrites)];
-                    self.blas.gemm(as_stored(shape, c), factors, operands(a, b, c, data[2]))
+                    let operands = operands(a, b, c, stored(2, c.stored));
+                    self.blas.gemm(as_stored(shape, c), factors, operands)
                 }
                 Operation::Products { a, b, c, shape, count } => {
                     let b = self.pass(Passed::beside(p, b, c), data[1], pieces[1])?;
@@ -108,9 +112,25 @@ impl Lane<'_> {
                     for index in 0..count {
                         let at = if index == 0 { data[0] } else { data[2 * index + 1] };
                         let a = self.pass(Passed::beside(p, a, c), at, pieces[2 + index])?;
-                        products.push(operands(a, b, c, data[2 * index + 2]));
+                        products.push(operands(a, b, c, stored(2 * index + 2, c.stored)));
                     }
-                    self.launch_together(as_stored(shape, c), alpha, &products, pieces[0])
+                    self.launch_together(
+                        as_stored(shape, c),
+                        [alpha, c64::ONE],
+                        &products,
+                        pieces[0],
+                    )
+                }
+                Operation::Sum { a, b, c, shape: shape @ [m, n, _], overwrites, count } => {
+                    let term = |index: usize| {
+                        let first = if index == 0 { 0 } else { 2 * index + 1 };
+                        let at = pieces[1].at + (index * m * n * p.bytes()) as Address;
+                        let (left, right) = (stored(first, a.stored), stored(first + 1, b.stored));
+                        [left.with(a.op), right.with(b.op), View::new(at, m)]
+                    };
+                    let terms = Vec::from_iter((0..count).map(term));
+                    self.launch_together(shape, [alpha, c64::ZERO], &terms, pieces[0])?;
+                    self.add_up((pieces[1].at, count), [m, n], stored(2, c.stored), overwrites)
                 }
                 Operation::Gram { a, c, is_hermitian } => {
                     let view =
@@ -119,8 +139,8 @@ impl Lane<'_> {
                     let c = stored(1, c.stored);
                     self.blas.gram(a.shape(), alpha, [view, c], triangle, is_hermitian)
                 }
-                Operation::Scale { c } if alpha == c64::ZERO => {
-                    self.stream.fill(data[0], 0, c[0] * c[1] * p.bytes())
+                Operation::Scale { c } if alpha == c64::ZERO && data[0].pitch.is_none() => {
+                    self.stream.fill(data[0].address, 0, c[0] * c[1] * p.bytes())
                 }
                 Operation::Scale { c } => self.blas.assign(c, alpha, stored(0, c), stored(0, c)),
                 Operation::Solve { l, x } | Operation::Multiply { l, x } => {
@@ -159,19 +179,35 @@ impl Lane<'_> {
         }
     }
 
+    unsafe fn add_up(
+        &self,
+        (terms, count): (Address, usize),
+        [m, n]: [usize; 2],
+        c: View,
+        overwrites: bool,
+    ) -> Result {
+        let [words, real_words] = words(self.p);
+        let [length, stride] = [m, c.stride].map(|entries| entries as u64 * words / real_words);
+        let keeps = u64::from(!overwrites);
+        let arguments = [terms, count as u64, length, n as u64, real_words, c.at, stride, keeps];
+        // SAFETY: the caller's promise.
+        unsafe { self.launch(Function::AddUp, length as usize * n, &arguments) }
+    }
+
     /// cuBLAS wants a batch's addresses on the device. As a kernel's arguments they get there in
     /// the stream's order, with no pinned buffer to keep.
     unsafe fn launch_together(
         &self,
         shape: [usize; 3],
-        alpha: c64,
+        factors: [c64; 2],
         products: &[[View; 3]],
         lists: Piece,
     ) -> Result {
-        let count = products.len();
+        let (count, strides) = (products.len(), |views: &[View; 3]| views.map(|it| it.stride));
+        assert!(products.iter().all(|it| strides(it) == strides(&products[0])), "they lie alike");
         let addresses =
             (0..3).flat_map(|operand| products.iter().map(move |views| views[operand].at));
-        let tiles = Some(&Tiles::new([0; 4], &Vec::from_iter(addresses)));
+        let tiles = Some(&Tiles::new([0; 5], &Vec::from_iter(addresses)));
         let list = |operand: usize| View {
             at: lists.at + (operand * count * size_of::<Address>()) as Address,
             ..products[0][operand]
@@ -180,17 +216,17 @@ impl Lane<'_> {
         unsafe {
             let arguments = [3 * count as u64, lists.at];
             self.module.launch(self.stream, Function::ListTiles, 3 * count, tiles, &arguments)?;
-            self.blas.gemm_batched(shape, alpha, [0, 1, 2].map(list), count)
+            self.blas.gemm_batched(shape, factors, [0, 1, 2].map(list), count)
         }
     }
 
     unsafe fn pass(
         &self,
         Passed { operand, by_way_of }: Passed,
-        at: Address,
+        at: Buffer,
         piece: Piece,
     ) -> Result<View> {
-        let ([rows, cols], original) = (operand.stored, View::new(at, operand.stored[0]));
+        let ([rows, cols], original) = (operand.stored, tile(self.p, at, operand.stored[0]));
         let Some(op) = by_way_of else { return Ok(original.with(operand.op)) };
         let copy = View::new(piece.at, cols);
         // SAFETY: the caller's promise, and the piece is as large as the tile.

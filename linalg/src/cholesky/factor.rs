@@ -18,6 +18,7 @@ pub(super) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) 
         let diagonal = Triangular::upper(a.read(k, k).adjoint());
         for i in k + 1..n {
             step.submit(trsm(Side::Right, diagonal, a.write(i, k)));
+            flow.finished(a.read(i, k));
         }
         flow.done(a.read(k, k));
 

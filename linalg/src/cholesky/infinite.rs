@@ -10,8 +10,8 @@ use crate::{Element, Engine, Error, Place, blas};
 
 /// Factors a lower triangle. NaN fails its minor like a negative pivot, and a pivot of +∞ passes. After
 /// a failure, the leading block before that minor holds its factor, unless GPUs took part.
-pub(super) fn potrf<T: Element>(engine: &Engine, mut a: MatrixMut<'_, T>) -> Result<(), Error> {
-    let n = a.rows();
+pub(super) fn potrf<T: Element>(engine: &Engine, mut parts: Parts<'_, T>) -> Result<(), Error> {
+    let (n, a) = (parts.matrix.rows(), &mut parts.matrix);
     let mut done = 0;
     for j in 0..n {
         let pivot = T::from_real(a[(j, j)].re());
@@ -24,19 +24,20 @@ pub(super) fn potrf<T: Element>(engine: &Engine, mut a: MatrixMut<'_, T>) -> Res
             done = j + 1;
         }
     }
-    factor(engine, a.block(done..n, done..n)).map_err(|error| error.after_minor(done))
+    let rest = if done == 0 { parts } else { Parts::of(parts.matrix.block(done..n, done..n)) };
+    factor(engine, rest).map_err(|error| error.after_minor(done))
 }
 
 #[inline]
-fn factor<T: Element>(engine: &Engine, lower: MatrixMut<'_, T>) -> Result<(), Error> {
-    factor_in_place(&Cholesky, engine, &LOWER, Parts::of(lower), NonFinite::Fails).1.map_err(
-        |error| match error {
+fn factor<T: Element>(engine: &Engine, lower: Parts<'_, T>) -> Result<(), Error> {
+    factor_in_place(&Cholesky, engine, &LOWER, lower, NonFinite::Fails).1.map_err(|error| {
+        match error {
             Error::NotFinite { place: Place::Minor(minor), .. } => {
                 Error::NotPositiveDefinite { minor }
             }
             error => error,
-        },
-    )
+        }
+    })
 }
 
 /// Finishes the columns up to `j`, whose diagonal entry is +∞, and updates the others. The kernels
@@ -49,7 +50,7 @@ fn through_infinity<T: Element>(
 ) -> Result<(), Error> {
     let (left, right) = a.split_cols(j);
     let ((mut l, mut below), mut rest) = (left.split_rows(j), right.split_rows(j).1);
-    factor(engine, l.view_mut())?;
+    factor(engine, Parts::of(l.view_mut()))?;
     let l = (Triangular::lower(l.view()), Op::ADJOINT);
     blas::trsm(engine, Side::Right, T::one(), l, below.view_mut())?;
     let (weights, below) = ([-T::one(), T::one()], (below.view(), Op::NONE));

@@ -37,7 +37,7 @@ pub(crate) const ROUTINE: Description = Description {
         tiles_a_side: 2.7,
         usual: 48..=384,
         searched: None,
-        on_gpus: Some(10.0),
+        on_gpus: Some(12.0),
         on_ranks: Some((2.7, 192)),
     },
 };
@@ -125,7 +125,7 @@ impl<T: Element> Algorithm<T> for Cholesky {
         _: &'static Form,
         parts: Parts<'_, T>,
     ) -> Result<(), Error> {
-        infinite::potrf(engine, parts.matrix)
+        infinite::potrf(engine, parts)
     }
 
     fn residual(&self, factors: Factors<'_, T>, a: MatrixRef<'_, T>) -> f64 {

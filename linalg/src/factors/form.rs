@@ -306,8 +306,6 @@ fn factor_tiles<T: Element>(
     let (packs, known) = (Some((call.shape, T::PRECISION)), Some((call.setting(), &dry_run as _)));
     let is_for_gpus = Description::of(form.routine).tiles.on_gpus.is_some();
     let engine = if is_for_gpus { engine.clone() } else { engine.on_cores() };
-    // The tiles of a transposed matrix are not those that a solve will ask for.
-    let residence = residence.filter(|_| form.kind.part != Some(Triangle::Upper));
     engine.launch(Launch { packs, non_finite, known, ranks: None }, |flow| {
         let [of_matrix, of_blocks] = [0, 1].map(|index| residence.map(|both| &both[index]));
         let a = flow.lend_mut(matrix.into(), Terms { residence: of_matrix, ..form.terms() })?;

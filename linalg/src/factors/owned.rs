@@ -4,7 +4,7 @@ use tilework_dense::{AsMatrix, AsMatrixMut, Layout, Matrix, MatrixMut, MatrixRef
 use tilework_models::Dimensions;
 use tilework_runtime::device::Residence;
 
-use super::{Factors, Form, Parts};
+use super::{Factors, Form, Kept, Parts};
 use crate::checks::{self, shape};
 use crate::operators::Operators;
 use crate::verdict::{Refusal, Trust, Verdict};
@@ -57,6 +57,15 @@ impl<M> Factorisation<M> {
     /// Row `i` was exchanged with row `swaps[i]`, for `i` from 0 up.
     pub fn swaps(&self) -> &[usize] {
         &self.swaps
+    }
+
+    /// The same, which finds on GPUs what earlier calls with `kept` have left there.
+    #[must_use]
+    pub fn kept_by(mut self, kept: Option<&Kept>) -> Self {
+        if let Some((kept, both)) = kept.zip(self.residence.as_mut()) {
+            both[0] = kept.residence(&self.engine, &both[0]);
+        }
+        self
     }
 
     /// The same in other storage, which has the same entries or will have before it is used.

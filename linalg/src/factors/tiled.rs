@@ -57,7 +57,7 @@ impl<'f, T: Element> TiledFactor<'f, T> {
 
     /// Lends a graph factors that have been made.
     pub(crate) fn lend(flow: &Graph<'f, '_>, factors: Factors<'f, T>) -> Result<Self, Error> {
-        let matrix = flow.lend(factors.matrix.into(), factors.terms())?;
+        let matrix = factors.lend_matrix(flow)?;
         let swaps = factors.swaps.chunks(flow.tile_size).map(|it| flow.swaps(it.into())).collect();
         let terms = Terms { residence: factors.residence.map(|both| &both[1]), ..Terms::default() };
         let blocks = factors.blocks.map(|blocks| flow.lend(blocks.into(), terms)).transpose()?;

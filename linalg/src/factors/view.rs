@@ -1,6 +1,6 @@
 //! Working with factors that lie in this process's memory.
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangular};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle, Triangular};
 use tilework_models::Dimensions;
 use tilework_runtime::device::Residence;
 use tilework_runtime::interrupt::checkpoint;
@@ -9,7 +9,7 @@ use super::{Determinant, Form, TiledFactor};
 use crate::blas::Part;
 use crate::checks::{self, shape};
 use crate::operators::{Action, Operator, Operators};
-use crate::tiles::Terms;
+use crate::tiles::{Graph, Terms, Tiles};
 use crate::verdict::{Refusal, Trust};
 use crate::{Element, Engine, Error, Inertia, Symmetry};
 
@@ -180,7 +180,7 @@ impl<'a, T: Element> Factors<'a, T> {
             });
         }
         self.engine.run_for::<T, _>(shape(x.view()), |flow| {
-            let (tiles, x) = (flow.lend(self.matrix.into(), self.terms())?, flow.tiles_mut(x)?);
+            let (tiles, x) = (self.lend_matrix(flow)?, flow.tiles_mut(x)?);
             for &(a, part) in solves {
                 (T::routines().solve_triangular)(flow, a.of(&tiles.with(a.square)), &x, part);
             }
@@ -194,10 +194,15 @@ impl<'a, T: Element> Factors<'a, T> {
         self.substitute(&[(Triangular::lower(l), Part::Lower)], x.view_mut()).map(|()| x)
     }
 
-    /// Those on which a graph is lent the matrix.
-    pub(super) fn terms(self) -> Terms<'a> {
-        let residence = self.residence.map(|both| &both[0]);
-        Terms { part: self.form.kind.part, residence, ..Terms::default() }
+    /// Lends a graph the matrix. A GPU keeps the tiles that were factored, which for an upper
+    /// triangle are those of the transpose.
+    pub(super) fn lend_matrix(self, flow: &Graph<'a, '_>) -> Result<Tiles<'a, T>, Error> {
+        let (residence, part) = (self.residence.map(|both| &both[0]), self.form.kind.part);
+        if residence.is_some() && part == Some(Triangle::Upper) {
+            let terms = Terms { residence, ..self.form.terms() };
+            return Ok(flow.lend(self.matrix.transposed().into(), terms)?.with(Op::TRANSPOSE));
+        }
+        flow.lend(self.matrix.into(), Terms { part, residence, ..Terms::default() })
     }
 }
 

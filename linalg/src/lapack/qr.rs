@@ -116,6 +116,8 @@ impl Engine {
             return self.clone();
         }
         let tile_size = self.tile_size.min(vectors.max(1).next_multiple_of(LEAST_WIDTH));
-        Self { tile_size, ..self.for_vectors(vectors) }
+        // Tiles that narrow would be a launch for every few microseconds of a GPU's work.
+        let is_narrow = tile_size < self.tile_size && self.setup.cores > 0;
+        Self { tile_size, ..if is_narrow { self.on_cores() } else { self.for_vectors(vectors) } }
     }
 }

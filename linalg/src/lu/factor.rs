@@ -13,6 +13,9 @@ pub(super) fn factor<'f, T: Element>(
     a: &TilesMut<'f, T>,
     swaps: &[Swaps<'f>],
 ) {
+    // The columns of L get each later panel's swaps. One pass over each at the end reads least, but
+    // then none of L could go home from a GPU before that.
+    let swaps_at_once = flow.fits_on_gpus(a);
     for step in flow.steps(Sweep::Columns, swaps.len()) {
         let k = step.k;
         // A[k.., k] = Pₖ · L[k.., k] · U[k, k]
@@ -24,6 +27,7 @@ pub(super) fn factor<'f, T: Element>(
 
             // U[k, j] = L[k, k]⁻¹ · A[k, j]
             step.submit(trsm_above(Triangular::lower(a.read(k, k)).unit(), a.write(k, j)));
+            flow.finished(a.read(k, j));
 
             // A[k+1.., j] ← A[k+1.., j] − L[k+1.., k] · U[k, j]
             step.submit_all(a.ranges_from(k + 1).map(|rows| {
@@ -31,12 +35,22 @@ pub(super) fn factor<'f, T: Element>(
             }));
             flow.done(a.read(k, j));
         }
-        flow.done_with_panel(a, k);
+
+        if swaps_at_once {
+            // L[k.., ..k] ← Pₖᵀ · L[k.., ..k]
+            for j in 0..k {
+                laswp(step, &swaps[k..=k], Forwards, a, [k, j]);
+                flow.finished(a.read(k, j));
+            }
+            flow.done(a.read(k, k));
+        } else {
+            flow.done_with_panel(a, k);
+        }
     }
 
-    // L[k.., k−1] ← … · Pₖ₊₁ᵀ · Pₖᵀ · L[k.., k−1], which is one pass over each column
+    // L[k.., k−1] ← … · Pₖ₊₁ᵀ · Pₖᵀ · L[k.., k−1]
     let last = flow.step(Sweep::Columns, swaps.len());
-    for k in 1..swaps.len() {
+    for k in (1..swaps.len()).filter(|_| !swaps_at_once) {
         laswp(last, &swaps[k..], Forwards, a, [k, k - 1]);
     }
     check_last_row(flow, a);

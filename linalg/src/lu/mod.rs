@@ -28,7 +28,7 @@ pub(crate) const ROUTINE: Description = Description {
         tiles_a_side: 4.0,
         usual: 48..=384,
         searched: None,
-        on_gpus: Some(6.0),
+        on_gpus: Some(10.0),
         on_ranks: Some((2.7, 192)),
     },
 };

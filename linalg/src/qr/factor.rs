@@ -18,9 +18,11 @@ pub(super) fn factor<'f, T: Element>(
         let k = step.k;
         // A[k.., k] = Qₖ · R[k, k], where Qₖ = I − V·T·Vᴴ
         step.submit(geqrf(flow, a.write_column(k, k), t.write(0, k)));
+        (k..a.tile_rows()).for_each(|i| flow.finished(a.read(i, k)));
 
         // A[k.., k+1..] ← Qₖᴴ · A[k.., k+1..]
         q.apply(step, Op::ADJOINT, a, k + 1..a.tile_cols());
+        (k + 1..a.tile_cols()).for_each(|j| flow.finished(a.read(k, j)));
     }
     check_last_row(flow, a);
     Ok(())

@@ -5,7 +5,7 @@ pub mod pivoted;
 mod reflect;
 
 use crate::panel::Target;
-pub(crate) use reflect::multiply;
+pub(crate) use reflect::{Reflectors, multiply};
 use tilework_dense::{Diagonal, Matrix, MatrixMut, MatrixRef, Op, Triangle, c64};
 use tilework_kernels_cpu::{Kernels, is_small_for_q, is_small_for_qr};
 use tilework_models::Routine;
@@ -37,7 +37,7 @@ const TILES: TileRule = TileRule {
     tiles_a_side: 3.5,
     usual: 24..=240,
     searched: Some(24..=288),
-    on_gpus: Some(4.0),
+    on_gpus: Some(8.0),
     on_ranks: Some((2.2, 144)),
 };
 

@@ -27,7 +27,7 @@ pub(crate) fn multiply<'f, T: Element>(
 }
 
 /// V and T, and the workspace in which W = Vᴴ·C is summed.
-pub(super) struct Reflectors<'a, 'f, T: 'static> {
+pub(crate) struct Reflectors<'a, 'f, T: 'static> {
     v: &'a Tiles<'f, T>,
     t: &'a Tiles<'f, T>,
     projection: Projection<'f, T>,
@@ -35,7 +35,7 @@ pub(super) struct Reflectors<'a, 'f, T: 'static> {
 
 impl<'a, 'f, T: Element> Reflectors<'a, 'f, T> {
     /// For a matrix of so many columns.
-    fn new(
+    pub fn new(
         flow: &Graph<'f, '_>,
         [v, t]: [&'a Tiles<'f, T>; 2],
         cols: usize,

@@ -27,7 +27,8 @@ pub(crate) fn finite_panel<T: Scalar>(
 /// last tiles, since a GPU's solve need not have carried NaN down.
 pub(crate) fn check_last_row<'f, T: Element>(flow: &Graph<'f, '_>, a: &Tiles<'f, T>) {
     let rows = a.tile_rows();
-    for j in (rows..a.tile_cols()).filter(|_| rows > 0 && flow.non_finite == NonFinite::Fails) {
+    let is_wanted = rows > 0 && flow.non_finite == NonFinite::Fails && !a.is_resident;
+    for j in (rows..a.tile_cols()).filter(|_| is_wanted) {
         let start = a.start(j);
         flow.submit(Task::fallible("check", a.read(rows - 1, j).data.read(), move |a| {
             let (a, faulty) = (a.view(), T::routines().first_not_finite);

@@ -56,7 +56,7 @@ impl<'f, T: Element> Projection<'f, T> {
         let Self { w, group, groups, .. } = self;
         let parts = self.parts.as_ref().filter(|_| j == step.k + 1);
         let (mut sum, mut apart) = (Sum::Starts, Vec::new());
-        for (index, rows) in v.ranges_from(step.k + 1).enumerate() {
+        step.submit_sum(v.ranges_from(step.k + 1).enumerate().map(|(index, rows)| {
             let part = (index / group).checked_sub(1).and_then(|part| match parts {
                 Some(parts) => Some(parts.write(0, part)),
                 None => (*group > 1).then(|| groups.write(part, j)),
@@ -66,14 +66,9 @@ impl<'f, T: Element> Projection<'f, T> {
                 sum = Sum::Starts;
             }
             let (v, c) = (v.read_range(rows.clone(), step.k), c.read_range(rows, j));
-            step.submit(project(
-                v.reused(is_reused),
-                c,
-                part.unwrap_or_else(|| w.write(0, j)),
-                sum,
-            ));
-            sum = Sum::Continues;
-        }
+            let into = part.unwrap_or_else(|| w.write(0, j));
+            project(v.reused(is_reused), c, into, std::mem::replace(&mut sum, Sum::Continues))
+        }));
         if !apart.is_empty() {
             step.submit(add(&apart, w.write(0, j)));
         }

@@ -4,12 +4,15 @@ use tilework_dense::{Layout, Matrix, MatrixMut, MatrixRef, Op, Scalar, Triangle,
 use tilework_kernels_cpu::Kernels;
 use tilework_kernels_gpu::StoredTile;
 use tilework_runtime::Data;
+use tilework_runtime::device::Buffer;
 use tilework_runtime::distributed::Payload;
 
 pub(crate) struct Tile<'a, T> {
     pub entries: Entries<'a, T>,
     /// For a diagonal tile of a triangle: what may be touched, even by a copy.
     pub part: Option<Triangle>,
+    /// Whether it lies wholly outside that triangle.
+    pub is_outside: bool,
 }
 
 /// A view into the caller's matrix, or a piece of a workspace.
@@ -20,6 +23,12 @@ pub(crate) enum Entries<'a, T> {
     /// Another rank's, with its columns end to end.
     Received {
         payload: Payload,
+        shape: [usize; 2],
+    },
+    /// In the memory of the GPU of this number, and nowhere else.
+    Resident {
+        gpu: usize,
+        buffer: Buffer,
         shape: [usize; 2],
     },
     /// Only the shape of one of those, in a flow whose tasks do not run.
@@ -39,7 +48,7 @@ impl<T: Scalar> Entries<'_, T> {
 impl<T: Scalar> Tile<'_, T> {
     pub fn shape(&self) -> [usize; 2] {
         match self.entries {
-            Entries::Blank { shape, .. } => shape,
+            Entries::Blank { shape, .. } | Entries::Resident { shape, .. } => shape,
             _ => [self.view().rows(), self.view().cols()],
         }
     }
@@ -54,14 +63,14 @@ impl<T: Scalar> Tile<'_, T> {
                 MatrixRef::new(bytemuck::cast_slice(payload), Layout::column_major(rows, cols))
                     .expect("the payload has the tile")
             }
-            Entries::Blank { .. } => unreachable!("no task runs on a blank tile"),
+            Entries::Blank { .. } | Entries::Resident { .. } => unreachable!("no core gets it"),
         }
     }
 
     #[inline]
     pub fn view_mut(&mut self) -> MatrixMut<'_, T> {
         match &mut self.entries {
-            Entries::Shared(_) | Entries::Blank { .. } => {
+            Entries::Shared(_) | Entries::Blank { .. } | Entries::Resident { .. } => {
                 unreachable!("only a `TilesMut` gives out writes")
             }
             Entries::Exclusive(a) => a.view_mut(),

@@ -3,11 +3,12 @@
 use std::iter::from_fn;
 use std::sync::Arc;
 
-use tilework_dense::{MatrixMut, MatrixRef, Scalar, Triangle, memory};
+use tilework_dense::{MatrixMut, MatrixRef, Op, Scalar, Triangle, memory};
 use tilework_grains::Chain;
 use tilework_kernels_cpu::{KernelChoice, Kernels};
+use tilework_kernels_gpu::{GpuMatrix, GpuView, matrix};
 use tilework_models::{Blocking, tile_owner};
-use tilework_runtime::device::Residence;
+use tilework_runtime::device::{Buffer, Residence};
 use tilework_runtime::distributed::Owner;
 use tilework_runtime::{Data, Placement, Task};
 
@@ -136,6 +137,40 @@ impl<'f, 'env> Graph<'f, 'env> {
         self.cut(shape, [nb; 2], terms, next).map(TilesMut)
     }
 
+    /// Lends it a matrix on its GPU, which is stored by columns or by rows. Cores cannot touch that.
+    pub(crate) fn lend_resident<T: Element>(
+        &self,
+        a: GpuView<'f, T>,
+    ) -> Result<Tiles<'f, T>, Error> {
+        let op = if a.as_buffer().is_some() { Op::NONE } else { Op::TRANSPOSE };
+        let (a, nb) = (if op.transposes { a.transposed() } else { a }, self.tile_size);
+        let parts = move |len: usize| (0..len).step_by(nb).map(move |at| at..len.min(at + nb));
+        let column =
+            move |cols| parts(a.shape()[0]).map(move |rows| a.block(rows, Clone::clone(&cols)));
+        // Even a tile of one column has the matrix's stride, which a batch needs.
+        let pitch = a
+            .as_buffer()
+            .expect("it has one such stride")
+            .pitch
+            .or(Some(a.shape()[0] * size_of::<T>()));
+        let mut tiles = parts(a.shape()[1]).flat_map(column).filter_map(|tile| tile.as_buffer());
+        let next = |shape| {
+            let buffer = Buffer { pitch, ..tiles.next().expect("it has all its tiles") };
+            Entries::Resident { gpu: a.gpu_number(), buffer, shape }
+        };
+        let mut tiles = self.cut(a.shape(), [nb; 2], Terms::default(), next)?;
+        tiles.is_resident = true;
+        Ok(tiles.with(op))
+    }
+
+    /// The same, to be written.
+    pub(crate) fn lend_resident_mut<T: Element>(
+        &self,
+        a: &'f mut GpuMatrix<'_, T>,
+    ) -> Result<TilesMut<'f, T>, Error> {
+        self.lend_resident(matrix::view(a)).map(TilesMut)
+    }
+
     /// A matrix for a dry run.
     pub(crate) fn blank<T: Element>(
         &self,
@@ -188,6 +223,12 @@ impl<'f, 'env> Graph<'f, 'env> {
         chain.submit(self.placement.flow(), &fusion).expect("a grain gives a fusion that fits");
     }
 
+    /// Says that the tasks so far leave a tile with its last value, so it can go home from a GPU.
+    #[inline]
+    pub(crate) fn finished<T>(&self, tile: In<'f, T>) {
+        self.placement.finished(tile.data);
+    }
+
     /// Says that the tasks so far are the last to want a tile for a while, so its replicas can go.
     #[inline]
     pub(crate) fn done<T>(&self, tile: In<'f, T>) {
@@ -199,6 +240,17 @@ impl<'f, 'env> Graph<'f, 'env> {
         self.done(a.read(k, k));
         // A range of several tiles has one replica, which goes with the first.
         a.ranges_from(k + 1).for_each(|rows| self.done(a.read(rows.start, k)));
+    }
+
+    pub(crate) fn has_gpus(&self) -> bool {
+        self.placement.has_devices()
+    }
+
+    /// Whether it has GPUs, each with room for all of a matrix, and no other ranks.
+    pub(crate) fn fits_on_gpus<T: Copy>(&self, a: &Tiles<'f, T>) -> bool {
+        let bytes = a.shape().iter().product::<usize>() * size_of::<T>();
+        let room = self.placement.devices().filter(|_| self.placement.grid().is_none());
+        room.is_some_and(|room| bytes < room.bytes / 3 * 2)
     }
 
     /// Whether every task finds its tiles where the caller's matrix has them.
@@ -232,7 +284,9 @@ impl<'f, 'env> Graph<'f, 'env> {
                 false => Entries::Blank { shape, is_workspace: true },
             };
             let name = residence.map(|residence| residence.name(index));
-            self.placement.own(Tile { entries, part: part.filter(|_| i == j) }, owner, name)
+            let is_outside = part.is_some_and(|triangle| !triangle.contains(i, j));
+            let tile = Tile { entries, part: part.filter(|_| i == j), is_outside };
+            self.placement.own(tile, owner, name)
         };
         let grid_rows = self.placement.grid().map_or(1, |grid| grid.rows());
         let ranges =

@@ -23,6 +23,8 @@ pub struct Tiles<'f, T: 'static> {
     op: Op,
     pub(crate) ranges: Ranges,
     pub(super) kernels: &'static dyn Kernels<T>,
+    /// Whether only a GPU has them.
+    pub(crate) is_resident: bool,
 }
 
 /// [`Tiles`] that may be written too.
@@ -65,7 +67,8 @@ impl<'f, T: Copy> Tiles<'f, T> {
         kernels: &'static dyn Kernels<T>,
     ) -> Self {
         let stored_tiles = [0, 1].map(|axis| stored_shape[axis].div_ceil(tile_shape[axis]));
-        Self { tiles, stored_shape, stored_tiles, tile_shape, op: Op::NONE, ranges, kernels }
+        let (op, is_resident) = (Op::NONE, false);
+        Self { tiles, stored_shape, stored_tiles, tile_shape, op, ranges, kernels, is_resident }
     }
 
     /// Its rows and columns.

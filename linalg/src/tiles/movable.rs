@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tilework_dense::{Layout, MatrixMut, MatrixRef, Scalar, Triangle};
-use tilework_runtime::device::{Lines, Movable, Pitched};
+use tilework_runtime::device::{Buffer, Lines, Movable, Pitched};
 use tilework_runtime::distributed::Payload;
 use tilework_runtime::{Data, join};
 
@@ -14,7 +14,8 @@ use crate::Element;
 const FORK_BYTES: usize = 512 << 10;
 
 // SAFETY: a tile's shape is fixed, and `pitched` describes its own view, whose pointer is good for
-// writing unless the tile is shared, and so never written.
+// writing unless the tile is shared, and so never written. A resident one is part of a matrix that
+// the graph borrows.
 unsafe impl<T: Element> Movable for Tile<'_, T> {
     fn lines(&self) -> Lines {
         let [rows, cols] = self.shape();
@@ -47,6 +48,18 @@ unsafe impl<T: Element> Movable for Tile<'_, T> {
         let pitch = a.col_stride().unsigned_abs() * size_of::<T>();
         (is_plain && self.is_result())
             .then(|| Pitched { start: a.as_ptr().cast_mut().cast(), pitch })
+    }
+
+    fn resident(&self) -> Option<(usize, Buffer)> {
+        if let Entries::Resident { gpu, buffer, .. } = self.entries {
+            Some((gpu, buffer))
+        } else {
+            None
+        }
+    }
+
+    fn is_used(&self) -> bool {
+        !self.is_outside
     }
 
     fn is_result(&self) -> bool {

@@ -4,6 +4,7 @@
 //! works for. They change when and where it runs, and never what it computes.
 
 use tilework_kernels_gpu::Kernel;
+use tilework_models::Precision;
 use tilework_runtime::device::Urgency;
 use tilework_runtime::{Task, with_kernel};
 
@@ -93,18 +94,43 @@ impl<'f> Step<'_, 'f, '_> {
         self.submit_as(role, task);
     }
 
-    /// Submits the updates of one column, in batches unless the next panel waits for them. No other
-    /// task lies between them, so a batch closes no cycle.
+    /// Submits the updates of one column, in batches. On cores alone, those that the next panel waits
+    /// for stay apart. No other task lies between them, so a batch closes no cycle.
     #[inline]
     pub fn submit_all<K: ForDevice>(&self, updates: impl Iterator<Item = TileTask<'f, K>>) {
         if self.flow.batch == 1 {
             updates.for_each(|task| self.submit(task));
         } else {
-            self.submit_batches(updates);
+            self.submit_batches(updates, Kernel::batched);
         }
     }
 
-    fn submit_batches<K: ForDevice>(&self, updates: impl Iterator<Item = TileTask<'f, K>>) {
+    /// Submits the terms of one sum. Beside GPUs they are in batches too, unless the sum goes from
+    /// rank to rank.
+    pub fn submit_sum<K: ForDevice>(&self, terms: impl Iterator<Item = TileTask<'f, K>>) {
+        let Graph { placement, batch, .. } = self.flow;
+        if *batch > 1 && placement.has_devices() && placement.grid().is_none() {
+            self.submit_batches(terms, Kernel::summed);
+        } else {
+            terms.for_each(|task| self.submit(task));
+        }
+    }
+
+    /// How many tasks like this one are a batch.
+    fn batch_of(&self, task: &Task<'f>) -> usize {
+        let (Graph { placement, batch, tile_size, .. }, task) = (self.flow, task.description());
+        let Some(devices) = placement.devices() else { return *batch };
+        // With its workspace it takes under half of a GPU.
+        let entry = task.precision.map_or(1, Precision::bytes);
+        let fitting = devices.bytes / (8 * entry) / tile_size / tile_size;
+        fitting.min(devices.batch(task)).clamp(1, *batch)
+    }
+
+    fn submit_batches<K: ForDevice>(
+        &self,
+        updates: impl Iterator<Item = TileTask<'f, K>>,
+        as_one: fn(Kernel, usize) -> Option<Kernel>,
+    ) {
         let Graph { placement, batch, .. } = self.flow;
         let placed = updates.filter_map(|update| {
             let (role, [i, j]) = (self.role(update.at), update.at);
@@ -117,11 +143,13 @@ impl<'f> Step<'_, 'f, '_> {
             // A launch on a GPU has one shape.
             let shape = kernel.as_ref().map(|_| first.description().shape);
             let joins = |(_, next, _): &(_, Task<'f>, _)| {
-                role == Role::Trailing && shape.is_none_or(|it| it == next.description().shape)
+                (role == Role::Trailing || shape.is_some())
+                    && shape.is_none_or(|it| it == next.description().shape)
             };
-            let others = std::iter::from_fn(|| placed.next_if(joins)).take(batch - 1);
+            let others =
+                std::iter::from_fn(|| placed.next_if(joins)).take(self.batch_of(&first) - 1);
             let others = Vec::from_iter(others.map(|other| other.1));
-            let kernel = kernel.and_then(|kernel| kernel.batched(1 + others.len()));
+            let kernel = kernel.and_then(|kernel| as_one(kernel, 1 + others.len()));
             placement.flow().submit(role.with_kernel(first.merged_with(others), kernel));
         }
     }

@@ -27,14 +27,15 @@ pub(crate) fn limit<T: Element>(n: usize) -> f64 {
 /// A lower bound on the largest entry of the column of A, from the column of U. Its first entry that
 /// is not zero is one of A's, and the next two have had little room to grow.
 fn least_original<T: Element>(u: MatrixRef<'_, T>, j: usize) -> f64 {
-    let first = (0..j).find(|&i| !u[(i, j)].is_zero()).unwrap_or(j);
+    let last = j.min(u.rows() - 1);
+    let first = (0..last).find(|&i| !u[(i, j)].is_zero()).unwrap_or(last);
     let size = |i: usize| u[(i, j)].re().abs().max(u[(i, j)].im().abs()).widen();
-    (first..=j).zip([1.0, 0.5, 0.25]).map(|(i, share)| share * size(i)).fold(0.0, f64::max)
+    (first..=last).zip([1.0, 0.5, 0.25]).map(|(i, share)| share * size(i)).fold(0.0, f64::max)
 }
 
-/// The columns that their first entries do not clear.
+/// The columns that their first entries do not clear. `u` may be only the first rows.
 pub(crate) fn suspects<T: Element>(u: MatrixRef<'_, T>, lengths: &[f64]) -> Vec<usize> {
-    let limit = limit::<T>(u.rows());
+    let limit = limit::<T>(u.cols());
     (0..u.cols()).filter(|&j| lengths[j] > limit * least_original(u, j)).collect()
 }
 

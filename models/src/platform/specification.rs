@@ -92,6 +92,13 @@ pub struct Overheads {
     pub wake: f64,
     /// To start and end a flow's use of a GPU.
     pub gpu: f64,
+    /// For the thread that drives a GPU to launch one task.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub launch: f64,
+}
+
+fn is_zero(seconds: &f64) -> bool {
+    *seconds == 0.0
 }
 
 /// One GPU of a machine.
@@ -120,6 +127,10 @@ pub struct GpuModel {
     /// From another GPU that has such a link. Without one, data goes through the host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peer: Option<Link>,
+    /// The bytes that one core copies in a second between a matrix and the buffers that the links use.
+    /// Without it, the links' times include that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub staging: Option<f64>,
     /// Its kernels.
     pub timings: Timings,
 }
@@ -158,6 +169,7 @@ impl GpuModel {
         self.upload.check().map_err(|cause| format!("upload: {cause}"))?;
         self.download.check().map_err(|cause| format!("download: {cause}"))?;
         self.peer.iter().try_for_each(Link::check).map_err(|cause| format!("peer: {cause}"))?;
+        self.staging.iter().try_for_each(|&rate| within("staging", rate, 1e3..=1e15))?;
         within("memory_bytes", self.memory_bytes as f64, 1.0..=1e18)?;
         self.timings.check()
     }
@@ -205,10 +217,9 @@ impl Specification {
         }
         let most = self.gpus.len().max(self.gpu_models.len());
         within("the number of GPUs", most, 0..=MAX_GPUS)?;
-        let Overheads { flow, submit, task, wake, gpu } = self.overheads;
-        for (name, seconds) in
-            [("flow", flow), ("submit", submit), ("task", task), ("wake", wake), ("gpu", gpu)]
-        {
+        let Overheads { flow, submit, task, wake, gpu, launch } = self.overheads;
+        let names = ["flow", "submit", "task", "wake", "gpu", "launch"];
+        for (name, seconds) in names.into_iter().zip([flow, submit, task, wake, gpu, launch]) {
             within(name, seconds, 0.0..=10.0).map_err(|cause| format!("overheads: {cause}"))?;
         }
         for (index, InstalledGpu { number, model, .. }) in self.gpus.iter().enumerate() {

@@ -87,7 +87,8 @@ impl Execution {
             binds: AtomicBool::new(false),
             spans: traced.then(|| workers.map(|_| Mutex::default()).collect()),
             replicas: ReplicaPool::new(replica_bytes, Arc::clone(&host.pool.spare_region)),
-            forks: Forks::new(host.workers()),
+            // Each device has two copiers, which fork too.
+            forks: Forks::new(host.workers() + 2 * host.devices().len()),
             host,
         });
         if execution.host.cpu_workers > 1 {
@@ -365,6 +366,10 @@ impl Execution {
         }
     }
 
+    pub(super) fn is_traced(&self) -> bool {
+        self.spans.is_some()
+    }
+
     pub(super) fn note(&self, worker: WorkerId, span: Span) {
         if let Some(spans) = &self.spans {
             lock(&spans[worker.0]).push(span);
@@ -380,7 +385,7 @@ impl Execution {
         unsafe {
             task.skip(&self.replicas);
             if let Some(devices) = &self.host.devices {
-                lock(&devices.directory).retire(task.uses()[0].0, task.is_last_write());
+                lock(&devices.directory).retire(task.uses()[0], task.is_last_write());
             }
         }
     }

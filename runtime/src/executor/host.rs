@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tilework_models::DeviceKind;
 use tilework_models::platform::{GpuModel, Link, PlatformModel, Setting};
-use tilework_models::{DeviceKind, Precision};
 
 use super::Pool;
 use super::devices::Devices;
@@ -103,9 +103,8 @@ impl Host {
                 .map_or(Some(&platform.timings), |place| Some(&self.gpu_model(place)?.timings));
             Some(timings?.predict(task.work(), *setting)?.helped_by(helpers))
         });
-        let is_double = matches!(task.precision, Some(Precision::F64 | Precision::C64));
         let rate = place.map_or(ASSUMED_FLOPS_PER_SECOND, |place| {
-            self.devices()[place].flops_per_second[usize::from(is_double)]
+            self.devices()[place].flops_per_second[usize::from(task.is_double())]
         });
         duration(modelled.unwrap_or(task.flops / rate).max(0.0) + ASSUMED_OVERHEAD)
     }
@@ -158,7 +157,7 @@ impl Hardware for Host {
     fn copy_time(&self, place: usize, route: Route, bytes: usize) -> Duration {
         let measured = || lock(&self.pool.history).measured_copy(self.kind(Some(place)), bytes);
         match self.gpu_model(place) {
-            Some(model) => duration(route.link(model).seconds(bytes)),
+            Some(model) => duration(route.seconds(model, bytes, self.cpu_workers)),
             None => measured().unwrap_or_else(|| duration(ASSUMED_LINK.seconds(bytes))),
         }
     }

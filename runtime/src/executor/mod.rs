@@ -13,6 +13,8 @@
 //! finds the change and stays up, or the thread finds the announcement and wakes it.
 
 #[allow(unsafe_code)]
+mod copiers;
+#[allow(unsafe_code)]
 mod devices;
 #[allow(unsafe_code)]
 mod execution;

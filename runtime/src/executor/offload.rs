@@ -3,7 +3,6 @@
 //! A driver is attached, as a worker after the pool's, for as long as the flow lasts. The caller joins its thread
 //! before the graph goes, so it may follow tasks and data as any attached thread does.
 
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -11,10 +10,11 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::Execution;
+use super::copiers::Copiers;
 use super::devices::Devices;
 use crate::FlowError;
 use crate::coherence::devices::{Client, DeviceTask, Driver};
-use crate::device::{Completion, Device, Fault, Movable};
+use crate::device::{Completion, Device, Direction, Fault, Movable, NoRoom, Piece};
 use crate::error::panic_message;
 use crate::policy::{Ready, WorkerId};
 use crate::sync::{Spin, lock};
@@ -85,6 +85,11 @@ impl Execution {
         // SAFETY: the caller's promise.
         let uses = unsafe { task.uses() };
         lock(&devices.directory).taken(task);
+        if let Some(place) = { lock(&devices.directory).owner(&uses) } {
+            let number = devices.each[place].number;
+            self.fail(FlowError::Device { number, source: NoRoom.into() });
+            return false;
+        }
         let (mut seen, mut is_here) = (None, false);
         self.help_until(worker, || {
             let moves = Some(devices.moves.load(SeqCst));
@@ -96,7 +101,7 @@ impl Execution {
         is_here
     }
 
-    /// Helps with forks, which is how drivers share their copying.
+    /// Helps with forks, which is how copiers share their work.
     fn help_until(&self, worker: WorkerId, mut is_over: impl FnMut() -> bool) {
         let mut spin = Spin::default();
         while !is_over() {
@@ -109,13 +114,15 @@ impl Execution {
         }
     }
 
-    fn drive(&self, place: usize, device: &mut dyn Device) {
+    fn drive(self: &Arc<Self>, place: usize, device: &mut dyn Device) {
         let devices = self.host.devices.as_ref().expect("a driver's flow has devices");
         let (worker, number) =
             (WorkerId(self.host.cpu_workers + place), devices.each[place].number);
-        let client = DeviceWorker { flow: self, devices, place, worker };
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| self.as_worker(worker, || client.run(device))));
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            // Their threads end here, so every piece is back before the device is drained.
+            let copiers = &Copiers::new(self, place);
+            DeviceWorker { flow: self, devices, copiers, place, worker }.run(device)
+        }));
         let outcome = outcome.unwrap_or_else(|panic| Err(panic_message(panic).into()));
         if let Err(source) = outcome.and(device.drain()) {
             self.fail(FlowError::Device { number, source });
@@ -128,6 +135,7 @@ impl Execution {
 struct DeviceWorker<'a> {
     flow: &'a Execution,
     devices: &'a Devices,
+    copiers: &'a Copiers<'a>,
     place: usize,
     worker: WorkerId,
 }
@@ -165,6 +173,10 @@ impl DeviceWorker<'_> {
 impl Client for DeviceWorker<'_> {
     fn now(&self) -> Duration {
         self.flow.host.now()
+    }
+
+    fn is_traced(&self) -> bool {
+        self.flow.is_traced()
     }
 
     fn pop(&self) -> Option<(Ready, DeviceTask)> {
@@ -225,8 +237,8 @@ impl Client for DeviceWorker<'_> {
         unsafe { self.devices.value(datum).0.as_ref() }
     }
 
-    unsafe fn scatter(&self, datum: usize, lines: Range<usize>, from: &[u8]) {
+    unsafe fn stage(&self, direction: Direction, datum: usize, piece: Piece) {
         // SAFETY: as above.
-        unsafe { self.devices.value(datum).0.as_mut() }.scatter(lines, from);
+        unsafe { self.copiers.stage(direction, self.devices.value(datum), piece) };
     }
 }

@@ -341,9 +341,10 @@ impl Arena {
         &mut self,
         slot: Vacant,
         data: Data<'_, T>,
+        mode: Mode,
     ) -> Result<Option<Ready>, FlowError> {
         let mut links = Links::default();
-        data.link(Mode::Write, &mut links);
+        data.link(mode, &mut links);
         self.link(slot, Description::named("retire"), links, Duty::Retire, None)
     }
 

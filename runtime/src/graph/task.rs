@@ -43,6 +43,10 @@ impl Description {
         }
     }
 
+    pub(crate) fn is_double(&self) -> bool {
+        matches!(self.precision, Some(Precision::F64 | Precision::C64))
+    }
+
     pub(crate) fn key(&self, device: DeviceKind) -> KernelKey {
         KernelKey { kernel: self.kernel, precision: self.precision, shape: self.shape, device }
     }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::coherence::devices::Route;
 use crate::device::{
-    About, Buffer, Completion, Device, Event, Fault, Operation, Start, Ticket, Urgency,
+    About, Buffer, Completion, Device, Event, Fault, Need, Operation, Start, Ticket, Urgency,
 };
 
 pub(super) struct SimulatedGpu {
@@ -17,6 +17,10 @@ pub(super) struct SimulatedGpu {
     pub requests: Vec<Request>,
     incomplete: Vec<Ticket>,
     launched: Vec<Kernel>,
+    /// How many of those, at the end, the timeline has not seen yet.
+    unseen: usize,
+    /// When its driver will have made all the launches.
+    driver_free_at: Duration,
     running: Option<Ticket>,
     ended: Vec<(Ticket, Duration)>,
 }
@@ -34,6 +38,7 @@ struct Kernel {
     ticket: Ticket,
     after: SmallVec<[Ticket; 4]>,
     urgency: Urgency,
+    launched_at: Duration,
 }
 
 impl SimulatedGpu {
@@ -45,13 +50,21 @@ impl SimulatedGpu {
             requests: vec![],
             incomplete: vec![],
             launched: vec![],
+            unseen: 0,
+            driver_free_at: Duration::ZERO,
             running: None,
             ended: vec![],
         }
     }
 
-    /// Starts the first kernel that can run, or the first urgent one, unless one is running.
-    pub fn run_next(&mut self) -> Option<Ticket> {
+    /// Starts the first kernel that can run, or the first urgent one, unless one is running. Also
+    /// gives the time of its start, since the driver spends `launch` on each kernel in turn.
+    pub fn run_next(&mut self, now: Duration, launch: Duration) -> Option<(Ticket, Duration)> {
+        let first = self.launched.len() - std::mem::take(&mut self.unseen);
+        for kernel in &mut self.launched[first..] {
+            self.driver_free_at = self.driver_free_at.max(now) + launch;
+            kernel.launched_at = self.driver_free_at;
+        }
         if self.running.is_some() {
             return None;
         }
@@ -63,9 +76,10 @@ impl SimulatedGpu {
             .iter()
             .enumerate()
             .filter(can_run)
-            .min_by_key(|(_, kernel)| kernel.urgency)?;
-        self.running = Some(self.launched.remove(next).ticket);
-        self.running
+            .min_by_key(|(_, kernel)| (kernel.launched_at.max(now), kernel.urgency))?;
+        let Kernel { ticket, launched_at, .. } = self.launched.remove(next);
+        self.running = Some(ticket);
+        Some((ticket, launched_at.max(now)))
     }
 
     pub fn is_running(&self, ticket: Ticket) -> bool {
@@ -84,10 +98,10 @@ impl Device for SimulatedGpu {
         self.about.clone()
     }
 
-    fn allocate(&mut self, bytes: usize) -> Result<Option<Buffer>, Fault> {
+    fn allocate(&mut self, bytes: usize, _: Need) -> Result<Option<Buffer>, Fault> {
         Ok(self.free_bytes.checked_sub(bytes).map(|left| {
             self.free_bytes = left;
-            Buffer { address: 0, bytes }
+            Buffer::new(0, bytes)
         }))
     }
 
@@ -102,7 +116,9 @@ impl Device for SimulatedGpu {
             Operation::Download(from, _) => (Route::Down, None, from),
             Operation::Fetch { device, to, .. } => (Route::Peer, Some(device), to),
             Operation::Launch { after, urgency, .. } => {
-                self.launched.push(Kernel { ticket, after: SmallVec::from_slice(after), urgency });
+                let (after, launched_at) = (SmallVec::from_slice(after), Duration::ZERO);
+                self.launched.push(Kernel { ticket, after, urgency, launched_at });
+                self.unseen += 1;
                 return Ok(Start::Started);
             }
         };
@@ -110,7 +126,7 @@ impl Device for SimulatedGpu {
         Ok(Start::Started)
     }
 
-    fn poll(&mut self, report: &mut dyn FnMut(Event<'_>)) -> Result<(), Fault> {
+    fn poll(&mut self, report: &mut dyn FnMut(Event)) -> Result<(), Fault> {
         while let Some((ticket, elapsed)) = self.ended.pop() {
             report(Event::Complete(
                 ticket,

@@ -3,10 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use tilework_models::DeviceKind;
 use tilework_models::platform::{
     Basis, GpuModel, HostMemory, InstalledGpu, PlatformModel, Prediction, Setting,
 };
+use tilework_models::{DeviceKind, Precision};
 
 use super::cluster::Network;
 use crate::Description;
@@ -74,7 +74,8 @@ impl<'a> SimulatedMachine<'a> {
                 kind: DeviceKind::Gpu(first.number),
                 capacity: own.memory_bytes,
                 peers: peers.map(|peer| peer.number).collect(),
-                flops_per_second: [0.0; 2],
+                flops_per_second: [Precision::F32, Precision::F64]
+                    .map(|it| own.timings.rate(Some(it)).unwrap_or(0.0)),
             });
         }
         let spare = platform.cores.saturating_sub(devices.len()).max(1);
@@ -189,6 +190,6 @@ impl Hardware for SimulatedMachine<'_> {
     }
 
     fn copy_time(&self, place: usize, route: Route, bytes: usize) -> Duration {
-        duration(route.link(self.gpus[place].0).seconds(bytes))
+        duration(route.seconds(self.gpus[place].0, bytes, self.threads))
     }
 }

@@ -7,6 +7,7 @@ mod bound;
 mod cluster;
 #[allow(unsafe_code)]
 mod gpu;
+mod links;
 mod machine;
 mod memory;
 #[allow(unsafe_code)]
@@ -146,7 +147,7 @@ impl<'a> Simulator<'a> {
         let mut gpus: Vec<_> = machine.devices().iter().cloned().map(SimulatedGpu::new).collect();
         let timeline = Timeline::new(&queues, &mut gpus);
         let flow = Flow::new(&timeline, machine.flow(), window, self.trace.is_some());
-        let placement = Placement::new(&flow, !machine.devices().is_empty());
+        let placement = Placement::new(&flow, machine.limits());
         match self.ranks.zip(machine.network.as_ref()) {
             Some(((layout, _), network)) => {
                 let ranks = AllRanks { flow: &flow, network, replicas: Default::default() };

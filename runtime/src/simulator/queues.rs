@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::bound::Bound;
 use super::machine::SimulatedMachine;
 use crate::coherence::devices::{Client, DeviceTask};
-use crate::device::{Completion, Lines, Movable};
+use crate::device::{Completion, Direction, Lines, Movable, Piece};
 use crate::graph::{ReplicaPool, Uses, Vacant};
 use crate::policy::{Notify, PolicyChoice, PriorityQueue, Ready, WorkerId};
 use crate::sync::lock;
@@ -148,7 +148,7 @@ impl<'a> Queues<'a> {
         if is_retirement {
             if let Some(directory) = directory {
                 // SAFETY: see the module.
-                lock(directory).retire(uses[0].0, unsafe { task.is_last_write() });
+                lock(directory).retire(uses[0], unsafe { task.is_last_write() });
             }
             return Some(task);
         }
@@ -195,6 +195,10 @@ impl Client for SimulatedWorker<'_> {
         self.queues.machine.now()
     }
 
+    fn is_traced(&self) -> bool {
+        self.queues.spans.is_some()
+    }
+
     fn pop(&self) -> Option<(Ready, DeviceTask)> {
         let mut task = self.queues.pop(0, self.worker())?;
         let time_of = |task: &_| self.queues.machine.kernel_time(task, Some(self.place));
@@ -223,7 +227,7 @@ impl Client for SimulatedWorker<'_> {
         &Nothing
     }
 
-    unsafe fn scatter(&self, _: usize, _: Range<usize>, _: &[u8]) {}
+    unsafe fn stage(&self, _: Direction, _: usize, _: Piece) {}
 }
 
 /// Stands for the host's copy of any data.

@@ -11,12 +11,13 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::gpu::{Request, SimulatedGpu};
+use super::gpu::SimulatedGpu;
+use super::links::Links;
 use super::memory::Traffic;
 use super::queues::{Queues, SimulatedWorker};
 use super::running::Running;
 use crate::FlowError;
-use crate::coherence::devices::{Driver, Route};
+use crate::coherence::devices::Driver;
 use crate::device::{Name, Ticket};
 use crate::flow::{Executor, Value};
 use crate::graph::Vacant;
@@ -56,13 +57,13 @@ struct State<'a> {
     wants: u64,
     /// Whether a copy has ended since the waiting cores last looked.
     has_data_moved: bool,
-    /// When each link is free, by the places of its two ends. The host's is after the devices'.
-    links: Vec<Vec<Duration>>,
+    links: Links,
     bytes_copied: u64,
     /// The platform's overheads.
     submit: Duration,
     task: Duration,
     wake: Duration,
+    launch: Duration,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -84,7 +85,7 @@ struct Core {
 
 impl<'a> Timeline<'a> {
     pub fn new(queues: &'a Queues<'a>, gpus: &'a mut [SimulatedGpu]) -> Self {
-        let (machine, ends) = (queues.machine, gpus.len() + 1);
+        let (machine, links) = (queues.machine, Links::new(gpus.len()));
         let overheads = machine.platform.overheads;
         machine.clock.set(duration(overheads.flow + overheads.gpu * gpus.len() as f64));
         let driver = |(place, gpu)| {
@@ -109,11 +110,12 @@ impl<'a> Timeline<'a> {
             may_have_transfers: false,
             wants: 0,
             has_data_moved: false,
-            links: vec![vec![Duration::ZERO; ends]; ends],
+            links,
             bytes_copied: 0,
             submit: duration(overheads.submit),
             task: duration(overheads.task),
             wake: duration(overheads.wake),
+            launch: duration(overheads.launch),
         };
         Self(queues, state.into())
     }
@@ -123,6 +125,9 @@ impl<'a> Timeline<'a> {
         let (queues, state) = (self.0, &mut *self.1.borrow_mut());
         queues.failure.take().map_or(Ok(()), Err)?;
         queues.machine.directory().into_iter().for_each(|directory| lock(directory).retire_all());
+        // The caller now helps with the copies.
+        state.idle[0].push(CALLER);
+        state.may_have_transfers = true;
         state.react();
         while state.next_event(Duration::MAX) {}
         queues.failure.take().map_or(Ok((queues.machine.now(), state.bytes_copied)), Err)
@@ -413,39 +418,19 @@ impl State<'_> {
         let has_moved = self.drivers[place].step().expect("a simulated GPU does not fail");
         self.may_have_transfers |= has_moved;
         self.pending |= u64::from(has_moved && self.drivers[place].is_hungry()) << place;
+        let machine = self.queues.machine;
         for index in 0..self.drivers[place].device().requests.len() {
             let copy = self.drivers[place].device().requests[index];
-            self.carry(place, copy);
+            let (end, time) = self.links.carry(machine, (place, copy), self.idle[0].len());
+            self.bytes_copied = self.bytes_copied.saturating_add(copy.bytes as u64);
+            self.schedule(end, Event::Device(place, copy.ticket, time));
         }
         let gpu = self.drivers[place].device();
         gpu.requests.clear();
-        if let Some(ticket) = gpu.run_next() {
+        if let Some((ticket, start)) = gpu.run_next(machine.now(), self.launch) {
             let task = self.drivers[place].kernel(ticket).expect("its driver has launched it");
-            let time = self.queues.machine.actual_time(task, Some(place));
-            self.schedule(self.queues.machine.now() + time, Event::Device(place, ticket, time));
+            let time = machine.actual_time(task, Some(place));
+            self.schedule(start + time, Event::Device(place, ticket, time));
         }
-    }
-
-    /// Queues a copy behind those that its link already has.
-    fn carry(&mut self, place: usize, Request { ticket, route, peer, bytes }: Request) {
-        let machine = self.queues.machine;
-        let (host, bus) = (self.drivers.len(), machine.gpus[place].1);
-        let (from, to) = match route {
-            Route::Up => (host, bus),
-            Route::Down => (bus, host),
-            Route::Peer => (
-                machine
-                    .devices()
-                    .iter()
-                    .position(|device| Some(device.number) == peer)
-                    .unwrap_or(host),
-                place,
-            ),
-        };
-        let time = machine.copy_time(place, route, bytes);
-        let end = self.links[from][to].max(machine.now()) + time;
-        self.links[from][to] = end;
-        self.bytes_copied = self.bytes_copied.saturating_add(bytes as u64);
-        self.schedule(end, Event::Device(place, ticket, time));
     }
 }

@@ -6,6 +6,10 @@ use super::Classes;
 use crate::Description;
 use crate::graph::{Mode, Use};
 
+/// No task follows a result's way home, but results that are left to the end queue for the link. So
+/// one counts as having this part of the longest path that is submitted after it.
+const WRITE_BACK: f64 = 0.5;
+
 /// The whole graph of a flow, which its window hides while it runs.
 #[derive(Default)]
 pub(crate) struct GraphSummary {
@@ -56,6 +60,7 @@ impl GraphSummary {
             (vec![(0.0_f64, 0.0_f64); self.data], vec![(0, 0.0); self.tasks.len()]);
         // For each group: the longest path from the next task that writes some of it.
         let (groups, mut chains) = (self.groups(), vec![0.0_f64; self.data]);
+        let mut longest = 0.0_f64;
         for (index, &(class, _)) in self.tasks.iter().enumerate().rev() {
             let seconds = seconds_of_class[class as usize];
             let after = |(datum, writes): (usize, bool)| {
@@ -66,7 +71,13 @@ impl GraphSummary {
                 after = after.max(chains[groups[datum]] - (1.0 - in_turn) * seconds);
                 chains[groups[datum]] = after + seconds;
             }
+            // A retirement that only reads sends a result home.
+            if self.classes()[class as usize].count == 0 && self.written_by(index).next().is_none()
+            {
+                after = after.max(WRITE_BACK * longest);
+            }
             let from = after + seconds;
+            longest = longest.max(from);
             for (datum, writes) in self.accesses_of(index) {
                 ahead[datum] =
                     if writes { (from, from) } else { (ahead[datum].0, from.max(ahead[datum].1)) };

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 
 use crate::call::lock;
-use crate::model::Fault;
+use crate::model::{Counts, Fault};
 
 /// Makes the `k`-th call from now, counted from 1, fail without effect, except that a release
 /// still releases. If `sticky`, queued work is dropped and all later calls fail too. With `k` = 0,
@@ -15,7 +15,15 @@ pub extern "C" fn standin_fail_at(k: u64, sticky: bool) {
     machine.fault = Fault { at_call, sticky, struck: false };
 }
 
-/// Reads a counter. Only `live` and `device_bytes` ever go down.
+/// Starts the counts of work, of copies and of allocations afresh.
+#[unsafe(no_mangle)]
+pub extern "C" fn standin_reset() {
+    let counts = &mut lock("standin_reset").counts;
+    let Counts { calls, inits, failures, .. } = *counts;
+    *counts = Counts { calls, inits, failures, ..Counts::default() };
+}
+
+/// Reads a counter.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn standin_count(name: *const c_char) -> u64 {
     let machine = lock("standin_count");
@@ -34,6 +42,9 @@ pub unsafe extern "C" fn standin_count(name: *const c_char) -> u64 {
         "registered_copy_bytes" => counts.registered_copy_bytes,
         "kernels" => counts.kernels,
         "urgent_kernels" => counts.urgent_kernels,
+        "allocations" => counts.allocations,
+        "events" => counts.events,
+        "timed_events" => counts.timed_events,
         "waits" => counts.waits,
         "most_streams_busy" => counts.most_streams_busy,
         other => breach!("there is no counter named {other}"),

@@ -9,14 +9,14 @@ use crate::{Handle, Out, Status};
 
 pub struct Handles {
     library: Library,
-    version: [i32; 3],
+    /// How far its major version is behind CUDA's.
+    lag: i32,
     table: fn(&mut Machine) -> &mut Table<Handle>,
 }
 
-pub const BLAS: Handles =
-    Handles { library: call::BLAS, version: [13, 0, 0], table: |it| &mut it.blas_handles };
+pub const BLAS: Handles = Handles { library: call::BLAS, lag: 0, table: |it| &mut it.blas_handles };
 pub const SOLVER: Handles =
-    Handles { library: call::SOLVER, version: [12, 0, 3], table: |it| &mut it.solver_handles };
+    Handles { library: call::SOLVER, lag: 1, table: |it| &mut it.solver_handles };
 
 /// The handles that are in a call, be it one that still waits for the machine's lock.
 static IN_USE: Mutex<BTreeSet<Handle>> = Mutex::new(BTreeSet::new());
@@ -32,17 +32,18 @@ fn exclusively(name: &'static str, handle: Handle, body: impl FnOnce() -> Status
 
 impl Handles {
     pub fn property(&self, name: &'static str, property: u32, value: Out<i32>) -> Status {
-        self.library.call(name, |_| match self.version.get(property as usize) {
-            Some(&number) => put(value, number),
-            None => breach!("there is no property {property}"),
+        self.library.call(name, |machine| match property {
+            0 => put(value, machine.toolkit() - self.lag),
+            1 | 2 => put(value, 0),
+            _ => breach!("there is no property {property}"),
         })
     }
 
     pub fn create(&self, name: &'static str, out: Out<Handle>) -> Status {
         self.library.call(name, |machine| {
             let device = machine.current();
-            // Libraries of CUDA 13 do not start on an older driver.
-            if machine.settings.driver_version < 13000 {
+            // The libraries do not start on a driver older than they are.
+            if machine.settings.driver_version < 1000 * machine.toolkit() {
                 return Err(self.library.not_initialised);
             }
             put(out, (self.table)(machine).insert(device, 0))

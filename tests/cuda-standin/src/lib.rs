@@ -17,8 +17,14 @@
 //! | `SEED` | of the order in which work runs | 0 |
 //! | `PEERS` | 1 if devices can reach each other, else 0 | 1 |
 //! | `DRIVER_VERSION` | as `cuDriverGetVersion` gives it | 13000 |
+//! | `TOOLKIT` | the CUDA of the libraries, 12 or 13; a copy that is not also the driver has 13 | 13 |
+//! | `ARCHITECTURE` | of the devices | 90 |
+//! | `MISCOMPUTE` | the routine that returns wrong numbers, such as `gemm` | none |
 //! | `FAIL_AT` | the call that fails, from 1 | none |
-//! | `IGNORE_WAIT` | the `cuStreamWaitEvent` that does nothing, from 1 | none |
+//! | `IGNORE_WAIT` | the `cuStreamWaitEvent` from which on they do nothing, from 1 | none |
+//!
+//! A program's own streams, which are the default one and those of `cuStreamCreate`, may copy
+//! pageable memory. No kernel may run on the default one.
 //!
 //! Tests steer it with [`standin_fail_at`] and [`standin_count`].
 //!

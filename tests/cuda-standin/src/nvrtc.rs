@@ -30,10 +30,10 @@ unsafe fn put_bytes(out: *mut c_char, bytes: &[u8]) -> Outcome {
     Ok(())
 }
 
-/// Gives 13.0.
+/// Gives that of its CUDA.
 #[unsafe(no_mangle)]
 pub extern "C" fn nvrtcVersion(major: Out<i32>, minor: Out<i32>) -> Status {
-    NVRTC.call("nvrtcVersion", |_| put(major, 13).and(put(minor, 0)))
+    NVRTC.call("nvrtcVersion", |machine| put(major, machine.toolkit()).and(put(minor, 0)))
 }
 
 /// Demands the text of `kernels.cu`, and no headers.
@@ -55,21 +55,24 @@ pub unsafe extern "C" fn nvrtcCreateProgram(
     })
 }
 
-/// Demands the architecture of the stand-in's devices.
+/// Demands the architecture of the stand-in's devices. CUDA 13 has none below `sm_75`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn nvrtcCompileProgram(
     program: Handle,
     count: i32,
     options: *const *const c_char,
 ) -> Status {
-    const ARCHITECTURE: &CStr = c"--gpu-architecture=sm_90";
+    const INVALID_OPTION: Status = 5;
     NVRTC.call("nvrtcCompileProgram", |machine| {
         // SAFETY: the caller passes `count` C strings.
         let option = |i| unsafe { CStr::from_ptr(*options.add(i as usize)) };
-        require!(
-            (0..count).map(option).any(|it| it == ARCHITECTURE),
-            "{ARCHITECTURE:?} is missing"
-        );
+        let architecture = machine.settings.architecture;
+        let wanted = format!("--gpu-architecture=sm_{architecture}");
+        let is_given = (0..count).map(option).any(|it| it.to_bytes() == wanted.as_bytes());
+        require!(is_given, "{wanted} is missing");
+        if architecture < 75 && machine.toolkit() >= 13 {
+            return Err(INVALID_OPTION);
+        }
         *machine.programs.get(program) = true;
         Ok(())
     })

@@ -8,6 +8,9 @@ pub struct Settings {
     pub seed: u64,
     pub peers: bool,
     pub driver_version: i32,
+    pub toolkit: i32,
+    pub architecture: i32,
+    pub miscompute: Option<String>,
     pub fail_at: u64,
     pub ignore_wait: u64,
 }
@@ -20,10 +23,26 @@ impl Settings {
             seed: number("SEED", 0, u64::MAX),
             peers: number("PEERS", 1, 1) == 1,
             driver_version: number("DRIVER_VERSION", 13000, i32::MAX as u64) as i32,
+            toolkit: number("TOOLKIT", 13, 13) as i32,
+            architecture: number("ARCHITECTURE", 90, 200) as i32,
+            miscompute: miscompute(),
             fail_at: number("FAIL_AT", 0, u64::MAX),
             ignore_wait: number("IGNORE_WAIT", 0, u64::MAX),
         }
     }
+}
+
+/// The routines that can be made to return wrong numbers.
+const FALLIBLE: &str = "gemm gemmBatched syrk herk trsm trmm geam dgmm potrf getrf geqrf \
+    move_rows add_up copy_matrix column_lengths";
+
+fn miscompute() -> Option<String> {
+    let name = env::var("CUDA_STANDIN_MISCOMPUTE").ok().filter(|name| !name.is_empty())?;
+    require!(
+        FALLIBLE.split(' ').any(|known| known == name),
+        "CUDA_STANDIN_MISCOMPUTE is {name:?}, and must be one of: {FALLIBLE}"
+    );
+    Some(name)
 }
 
 fn number(name: &str, default: u64, most: u64) -> u64 {

@@ -27,7 +27,7 @@ fn does_without(why: &str) {
 #[needs(no_cuda)]
 #[test]
 fn with_no_driver() {
-    Standin::only(&[]).run_strictly(|| does_without("libcuda was not found"));
+    Standin::only(&[]).run_strictly_afresh(|| does_without("libcuda was not found"));
 }
 
 #[test]
@@ -36,32 +36,32 @@ fn with_a_driver_that_is_a_stub() {
     let unrelated = maps.split_whitespace().find(|word| word.contains("/libc.so")).unwrap();
     Standin::only(&[])
         .link("cuda", Path::new(unrelated))
-        .run_strictly(|| does_without("libcuda cannot be used: it lacks cuInit"));
+        .run_strictly_afresh(|| does_without("libcuda cannot be used: it lacks cuInit"));
 }
 
 #[needs(no_cuda)]
 #[test]
 fn with_a_driver_and_no_cublas() {
-    Standin::only(&["cuda"]).run_strictly(|| does_without("libcublas was not found"));
+    Standin::only(&["cuda"]).run_strictly_afresh(|| does_without("libcublas was not found"));
 }
 
 #[test]
 fn with_a_driver_that_is_too_old() {
     Standin::new()
         .set("DRIVER_VERSION", 11080)
-        .run_strictly(|| does_without("the driver is too old"));
+        .run_strictly_afresh(|| does_without("the driver is too old"));
 }
 
 #[test]
 fn with_libraries_newer_than_the_driver() {
     Standin::new()
         .set("DRIVER_VERSION", 12040)
-        .run_strictly(|| does_without("libcublas cannot be used: it is of CUDA 13"));
+        .run_strictly_afresh(|| does_without("libcublas cannot be used: it is of CUDA 13"));
 }
 
 #[test]
 fn with_no_device() {
-    Standin::new().set("DEVICES", 0).run_strictly(|| does_without("the driver shows 0"));
+    Standin::new().set("DEVICES", 0).run_strictly_afresh(|| does_without("the driver shows 0"));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_number_that_no_gpu_has_is_an_error() {
 
 #[test]
 fn only_a_large_problem_starts_cuda_unasked_and_a_small_one_never_does() {
-    Standin::new().run_strictly(|| {
+    Standin::new().run_strictly_afresh(|| {
         let (automatic, named) =
             (Context::builder().build().unwrap(), Context::builder().gpus([0]).build().unwrap());
         assert!(
@@ -103,5 +103,13 @@ fn only_a_large_problem_starts_cuda_unasked_and_a_small_one_never_does() {
         assert_eq!(count("calls"), 0);
         let plan = automatic.plan(Routine::Cholesky, Precision::F64, 50_000).plan;
         assert_eq!((plan.gpus.len(), plan.tile_size, &*plan.policy), (2, 2048, "slack"));
+        // That has started CUDA, so a shorter call repays a GPU.
+        let has_gpus = |n| {
+            let context = Context::builder().threads(2).build().unwrap();
+            !context.plan(Routine::Cholesky, Precision::F64, n).plan.gpus.is_empty()
+        };
+        assert_eq!([1000, 4000].map(has_gpus), [false, true]);
+        automatic.release_gpus();
+        assert!(!has_gpus(4000));
     });
 }

@@ -1,6 +1,6 @@
 //! GPUs that fail.
 
-use tilework::{Context, Error, Routine};
+use tilework::{Context, Error, Place, Routine};
 use tilework_testing::{RESIDUAL_BOUND, min_index};
 
 use super::standin::{count, fail_at};
@@ -82,6 +82,57 @@ fn the_plan_says_why_a_failed_gpu_is_left_out() {
             context.cholesky(min_index::<f64>(64)).is_ok()
                 && context.runtime().tasks_offloaded() > before
         );
+    });
+}
+
+#[test]
+fn a_gpu_that_only_a_new_process_can_use_stays_out_after_a_release() {
+    Standin::new().run_strictly(|| {
+        let (context, a) = (with_gpus(1, 0, 16).build().unwrap(), min_index::<f64>(64));
+        context.cholesky(a.clone()).unwrap();
+        fail_at(100, true);
+        assert!(matches!(context.cholesky(a.clone()), Err(Error::Gpu { number: 0, .. })));
+        context.release_gpus();
+        let notes = context.plan(Routine::Cholesky, tilework::Precision::F64, 64).notes;
+        assert!(notes.iter().any(|note| note.contains("a new process")), "{notes:?}");
+        assert_eq!(context.cholesky(a).unwrap().log_det(), 0.0);
+    });
+}
+
+#[test]
+fn a_negative_pivot_is_told_from_nan() {
+    Standin::new().run(|| {
+        let context = with_gpus(1, 0, 16).build().unwrap();
+        let failure = |changes: &[([usize; 2], f64)]| {
+            let mut a = min_index::<f64>(50);
+            changes.iter().for_each(|&([i, j], entry)| a[(i, j)] = entry);
+            match context.cholesky(a).unwrap_err() {
+                Error::NotPositiveDefinite { minor, .. } => Ok(minor),
+                Error::NotFinite { place: Place::Minor(minor), .. } => Err(minor),
+                other => panic!("{other}"),
+            }
+        };
+        assert_eq!(failure(&[([20, 20], -1.0)]), Ok(21));
+        assert_eq!(failure(&[([20, 20], -1.0), ([23, 18], f64::NAN)]), Ok(21));
+        assert_eq!(failure(&[([20, 20], -1.0), ([19, 18], f64::NAN)]), Err(20));
+        assert_eq!(failure(&[([20, 20], f64::NEG_INFINITY)]), Err(21));
+    });
+}
+
+#[test]
+fn lu_finds_nan_that_cusolver_would_drop() {
+    Standin::new().run(|| {
+        let context = with_gpus(1, 0, 16).build().unwrap();
+        for (at @ (_, j), entry) in
+            [((40, 3), f64::NAN), ((0, 0), f64::INFINITY), ((5, 49), f64::NAN)]
+        {
+            let mut a = input::<f64>(Routine::Lu, 50);
+            a[at] = entry;
+            let error = context.lu(a).unwrap_err();
+            let is_placed =
+                matches!(error, Error::NotFinite { place: Place::Column(at), .. } if at == j + 1);
+            assert!(is_placed, "{error}");
+        }
     });
 }
 

@@ -1,9 +1,9 @@
 //! What travels, and what is held.
 
-use tilework::{Matrix, Routine};
+use tilework::{Matrix, Precision, Routine, Triangle};
 use tilework_testing::{RESIDUAL_BOUND, dominant, min_index, random, solve_residual};
 
-use super::standin::count;
+use super::standin::{count, reset};
 use super::{Standin, factor, gpu_count, gpu_routines, input, is_on_hardware, with_gpus};
 use crate::policies;
 
@@ -17,8 +17,8 @@ fn cholesky_on_one_gpu_moves_each_tile_once_each_way() {
                 factor(&context, Routine::Cholesky, &dominant::<f64>(256, 1)).unwrap()
                     < RESIDUAL_BOUND
             );
-            // The triangle's 36 tiles, and the 8-byte status of each panel.
-            let (tiles, statuses) = (36 * 32 * 32 * 8, 8 * 8);
+            // The triangle's 36 tiles, and the 12-byte status of each panel.
+            let (tiles, statuses) = (36 * 32 * 32 * 8, 8 * 12);
             assert_eq!(
                 ["uploaded_bytes", "downloaded_bytes"].map(count),
                 [before[0] + tiles, before[1] + tiles + statuses],
@@ -29,15 +29,25 @@ fn cholesky_on_one_gpu_moves_each_tile_once_each_way() {
 }
 
 #[test]
-fn lu_on_one_gpu_sends_its_factors_home_once() {
+fn so_do_lu_and_qr() {
     Standin::new().run_strictly(|| {
-        let context = with_gpus(1, 0, 32).build().unwrap();
-        assert!(
-            factor(&context, Routine::Lu, &input::<f64>(Routine::Lu, 256)).unwrap()
-                < RESIDUAL_BOUND
-        );
-        // The matrix, the pivots, and the status of each panel.
-        assert_eq!(count("downloaded_bytes"), 8 * (256 * 256 + 256 + 8));
+        // With the matrix go the pivots, or the T of each panel, and its status comes back.
+        for (routine, beside) in [(Routine::Lu, 256), (Routine::Qr, 32 * 256)] {
+            for policy in policies() {
+                let context = with_gpus(1, 0, 32).policy(policy).build().unwrap();
+                reset();
+                assert!(
+                    factor(&context, routine, &input::<f64>(routine, 256)).unwrap()
+                        < RESIDUAL_BOUND
+                );
+                let (once, sums) = (
+                    8 * (256 * 256 + beside),
+                    if routine == Routine::Qr { 8 * 32 * 224 } else { 0 },
+                );
+                let moved = ["uploaded_bytes", "downloaded_bytes"].map(count);
+                assert_eq!(moved, [once + sums, once + 8 * 12], "{routine} {policy}");
+            }
+        }
     });
 }
 
@@ -52,6 +62,8 @@ fn a_factor_stays_on_the_gpu_for_its_solves_until_it_changes() {
             count("uploaded_bytes") - before - 256 * 64 * 8
         };
         let (lu, qr) = (context.lu(a.clone()).unwrap(), context.qr(a.clone()).unwrap());
+        let upper = context.cholesky_triangle(a.clone(), Triangle::Upper).unwrap();
+        assert_eq!(upload_of_solve(&a, &|| upper.solve(&b).unwrap()), 0);
         let mut cholesky = context.cholesky(a.clone()).unwrap();
         for _ in 0..2 {
             assert_eq!(upload_of_solve(&a, &|| cholesky.solve(&b).unwrap()), 0);
@@ -139,6 +151,30 @@ fn a_device_that_others_fill_later_is_shared() {
 }
 
 #[test]
+fn two_contexts_take_turns_with_one_pool() {
+    Standin::new().run_strictly(|| {
+        let a = &input::<f64>(Routine::Lu, 192);
+        let contexts = [(); 2].map(|()| with_gpus(1, 0, 32).build().unwrap());
+        assert!(factor(&contexts[0], Routine::Lu, a).unwrap() < RESIDUAL_BOUND);
+        let alone = count("peak_device_bytes");
+        std::thread::scope(|scope| {
+            for context in &contexts {
+                // A graph's tiles are not kept for later calls.
+                let in_a_graph = move |_| {
+                    let mut a = a.clone();
+                    let factored = context.overlap(Routine::Lu, Precision::F64, 192, |graph| {
+                        graph.lu(&graph.tiles_mut(a.view_mut())?).map(drop)
+                    });
+                    factored.unwrap();
+                };
+                scope.spawn(move || (0..10).for_each(in_a_graph));
+            }
+        });
+        assert_eq!(count("peak_device_bytes"), alone);
+    });
+}
+
+#[test]
 fn peers_copy_from_each_other() {
     Standin::new().run_strictly(|| {
         let context = with_gpus(2, 0, 32).policy("eager").build().unwrap();
@@ -160,6 +196,7 @@ fn the_pool_holds_what_one_problem_needs_until_it_is_released() {
         for n in [200, 210, 220, 230, 240, 250] {
             context.cholesky(Matrix::<f64>::identity(n)).unwrap();
         }
+        // The triangle of the largest, and half as much for workspaces.
         assert!((1..250 * 250 * 8).contains(&count("device_bytes")));
         context.release_gpus();
         assert_eq!(count("live"), 0);

@@ -2,9 +2,13 @@
 //! `TILEWORK_TEST_GPUS` is `hardware`, as under `tests/gpu-check`.
 
 mod absent;
+mod counts;
 mod faults;
+mod libraries;
 mod memory;
+mod resident;
 mod routines;
+mod self_test;
 mod soak;
 #[allow(unsafe_code)]
 mod standin;

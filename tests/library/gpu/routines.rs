@@ -1,6 +1,7 @@
 //! Results on any mix of cores and GPUs.
 
 use tilework::{AsMatrix, AsMatrixMut, Context, Element, Matrix, Precision, Routine, Triangle};
+use tilework_linalg::DESCRIPTIONS;
 use tilework_testing::{
     RESIDUAL_BOUND, cholesky_probe, dominant, min_index, random, solve_residual,
 };
@@ -74,6 +75,21 @@ fn gpus_alone_factor_solve_and_invert_with_no_arithmetic_on_a_core() {
 }
 
 #[test]
+fn routines_that_have_no_gpu_kernels_are_right_beside_gpus_under_every_policy() {
+    Standin::new().run(|| {
+        for (policy, cores) in policies().into_iter().zip([0, 1].into_iter().cycle()) {
+            let context = with_gpus(gpu_count(), cores, 16).policy(policy).build().unwrap();
+            for description in DESCRIPTIONS.iter().filter(|it| it.tiles.on_gpus.is_none()) {
+                let (routine, a) = (description.routine, input::<f64>(description.routine, 70));
+                let mut copy = a.clone();
+                let found = tilework::internal::decompose(&context, routine, copy.view_mut());
+                assert!(found.unwrap().residual(a.view()) < RESIDUAL_BOUND, "{routine} {policy}");
+            }
+        }
+    });
+}
+
+#[test]
 fn a_column_of_updates_is_one_task_on_a_gpu() {
     Standin::new().run(|| {
         for routine in gpu_routines() {
@@ -83,11 +99,13 @@ fn a_column_of_updates_is_one_task_on_a_gpu() {
                 assert!(residual.unwrap() < RESIDUAL_BOUND, "{routine}");
                 tasks(&context)[1]
             });
-            // In each step, every column beyond the look-ahead saves all its updates but one.
-            let saved = |k: u64, j: u64| {
-                if routine == Routine::Cholesky { 6u64.saturating_sub(j) } else { 6 - k }
+            // In each step, every column saves all its updates but one, and in QR its sums too.
+            let saved = |k: u64, j: u64| match routine {
+                Routine::Cholesky => 6u64.saturating_sub(j),
+                Routine::Lu => 6 - k,
+                _ => 2 * (6 - k),
             };
-            let saved: u64 = (0..6).flat_map(|k| (k + 2..8).map(move |j| saved(k, j))).sum();
+            let saved: u64 = (0..6).flat_map(|k| (k + 1..8).map(move |j| saved(k, j))).sum();
             assert_eq!(apart - together, saved, "{routine}");
         }
     });
@@ -125,10 +143,8 @@ fn single_precision_keeps_all_its_digits() {
 #[test]
 fn kernels_overlap_on_streams_and_follow_each_other_by_events() {
     Standin::new().run_strictly(|| {
-        let context = with_gpus(1, 0, 24).build().unwrap();
-        assert!(
-            factor(&context, Routine::Cholesky, &dominant::<f64>(240, 1)).unwrap() < RESIDUAL_BOUND
-        );
+        let context = with_gpus(1, 0, 8).batch(1).build().unwrap();
+        assert!(factor(&context, Routine::Qr, &dominant::<f64>(160, 1)).unwrap() < RESIDUAL_BOUND);
         let (streams, waits) = (count("most_streams_busy"), count("waits"));
         assert!(streams >= 2 && waits >= 10, "{streams} streams, {waits} waits");
         assert!((1..count("kernels")).contains(&count("urgent_kernels")));
@@ -140,9 +156,9 @@ fn a_missing_wait_for_an_event_fails_a_test() {
     if is_on_hardware() {
         return eprintln!("skipped: it needs the stand-in");
     } else if std::env::var_os(MODE).is_some() {
-        let context = with_gpus(1, 0, 24).build().unwrap();
+        let context = with_gpus(1, 0, 8).batch(1).build().unwrap();
         return assert!(
-            factor(&context, Routine::Cholesky, &dominant::<f64>(96, 1)).unwrap() < RESIDUAL_BOUND
+            factor(&context, Routine::Qr, &dominant::<f64>(160, 1)).unwrap() < RESIDUAL_BOUND
         );
     }
     crate::process::expect_success(&Standin::new().rerun());

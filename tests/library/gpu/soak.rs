@@ -7,11 +7,13 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use fastrand::Rng;
+use tilework::gpu::cudarc::driver::DeviceRepr;
 use tilework::{Context, Element, Error, Matrix, Precision, Routine, Triangle, c32, c64};
 use tilework_testing::{
     RESIDUAL_BOUND, Stored, cholesky_residual, lu_residual, positive_definite, qr_residual, random,
 };
 
+use super::resident::{LAYOUTS, factor_there};
 use super::{MODE, Standin, gpu_count};
 use crate::process::{end_after, expect_success, rerun};
 use crate::{kernel_sets, policies};
@@ -40,7 +42,7 @@ fn soak(seeds: Range<u64>) {
         end_after(120);
         eprintln!("seed {seed}");
         let rng = &mut Rng::with_seed(seed);
-        let (context, nb, gpus) = any_context(rng, &choices);
+        let (context, nb, gpus, is_capped) = any_context(rng, &choices);
         let caller = |mut rng: Rng| {
             for _ in 0..CALLS_EACH {
                 let routine = [Routine::Cholesky, Routine::Lu, Routine::Qr][rng.usize(..3)];
@@ -51,10 +53,13 @@ fn soak(seeds: Range<u64>) {
                     Precision::C32 => residual::<c32>,
                     _ => residual::<c64>,
                 };
-                let found = check(&context, routine, any_shape(&mut rng, nb), &mut rng);
+                let gpu = (gpus > 0 && !is_capped && rng.bool()).then(|| rng.usize(..gpus));
+                let found = check((&context, gpu), routine, any_shape(&mut rng, nb), &mut rng);
                 assert!(found < RESIDUAL_BOUND, "seed {seed}: {routine} {precision}: {found}");
                 let tally = &mut *tally.lock().unwrap();
-                let (count, worst) = tally.entry((routine.to_string(), gpus)).or_insert((0, 0.0));
+                let case =
+                    if gpu.is_some() { format!("resident {routine}") } else { routine.to_string() };
+                let (count, worst) = tally.entry((case, gpus)).or_insert((0, 0.0));
                 (*count, *worst) = (*count + 1, found.max(*worst));
             }
         };
@@ -72,11 +77,11 @@ fn soak(seeds: Range<u64>) {
     }
 }
 
-/// With its tile size, if it is given one, and its number of GPUs.
+/// With its tile size, if it is given one, its number of GPUs, and whether their memory has a cap.
 fn any_context(
     rng: &mut Rng,
     (sets, policies): &(Vec<&str>, Vec<&str>),
-) -> (Context, Option<usize>, usize) {
+) -> (Context, Option<usize>, usize, bool) {
     let gpus = if rng.usize(..4) == 0 { rng.usize(1..=gpu_count()) } else { 0 };
     let tile_sizes = [rng.usize(1..=8), rng.usize(8..=32), rng.usize(32..=80)];
     let nb = tile_sizes.get(rng.usize(..if gpus > 0 { 3 } else { 4 })).copied();
@@ -85,14 +90,15 @@ fn any_context(
         .threads(if gpus > 0 { rng.usize(..=3) } else { [1, 2, 2, 3, 4, 9][rng.usize(..6)] })
         .kernels(rng.choice(sets).unwrap())
         .policy(rng.choice(policies).unwrap())
-        .batch([1, 1, 2, 7][rng.usize(..4)]);
+        .batch([1, 128, 2, 7][rng.usize(..4)]);
+    let is_capped = nb.is_some() && rng.bool();
     if let Some(nb) = nb {
         builder = builder.tile_size(nb);
-        if rng.bool() {
+        if is_capped {
             builder = builder.gpu_memory((rng.usize(4..40) * nb * nb * 16).max(1 << 16));
         }
     }
-    (builder.build().unwrap(), nb, gpus)
+    (builder.build().unwrap(), nb, gpus, is_capped)
 }
 
 /// Up to nine tiles a side, and often within one row of a whole number of them.
@@ -106,8 +112,9 @@ fn any_shape(rng: &mut Rng, nb: Option<usize>) -> [usize; 2] {
 }
 
 /// LAPACK's scaled residual, in any layout. One Cholesky in eight must fail at a chosen minor instead.
-fn residual<T: Element>(
-    context: &Context,
+/// The matrix lives on a `gpu`, if one is given.
+fn residual<T: Element<Real: DeviceRepr>>(
+    (context, gpu): (&Context, Option<usize>),
     routine: Routine,
     [m, n]: [usize; 2],
     rng: &mut Rng,
@@ -119,6 +126,14 @@ fn residual<T: Element>(
     let fails =
         (routine == Routine::Cholesky && n > 0 && rng.usize(..8) == 0).then(|| rng.usize(..n));
     fails.into_iter().for_each(|at| a[(at, at)] = -T::one());
+    if let Some(gpu) = gpu {
+        let (triangle, layout) =
+            ([Triangle::Lower, Triangle::Upper][rng.usize(..2)], rng.usize(..LAYOUTS));
+        return match factor_there((context, gpu), (routine, triangle), &a, layout) {
+            Err(Error::NotPositiveDefinite { minor, .. }) if fails == Some(minor - 1) => 0.0,
+            outcome => outcome.unwrap(),
+        };
+    }
     let mut stored = Stored::new(a.view(), rng.usize(..9).saturating_sub(3));
     let (a, view) = (a.view(), stored.view_mut());
     let found = match routine {

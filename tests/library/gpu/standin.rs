@@ -31,7 +31,13 @@ impl Standin {
         self
     }
 
-    pub fn set(mut self, setting: &str, value: usize) -> Self {
+    /// A variable that is not the stand-in's own.
+    pub fn variable(mut self, name: &str, value: &Path) -> Self {
+        self.settings.push((name.to_owned(), value.display().to_string()));
+        self
+    }
+
+    pub fn set(mut self, setting: &str, value: impl ToString) -> Self {
         self.settings.push((format!("CUDA_STANDIN_{setting}"), value.to_string()));
         self
     }
@@ -49,6 +55,16 @@ impl Standin {
 
     /// Runs `test` on GPUs of either kind.
     pub fn run(self, test: impl FnOnce()) {
+        self.run_afresh(|| {
+            if !is_on_hardware() {
+                pass_self_tests();
+            }
+            test()
+        })
+    }
+
+    /// The same in a process that has not started CUDA.
+    pub fn run_afresh(self, test: impl FnOnce()) {
         if std::env::var_os(MODE).is_some() { test() } else { expect_success(&self.rerun()) }
     }
 
@@ -57,14 +73,30 @@ impl Standin {
         if is_on_hardware() { eprintln!("skipped: it needs the stand-in") } else { self.run(test) }
     }
 
+    /// Both of those.
+    pub fn run_strictly_afresh(self, test: impl FnOnce()) {
+        if is_on_hardware() {
+            eprintln!("skipped: it needs the stand-in")
+        } else {
+            self.run_afresh(test)
+        }
+    }
+
     /// The calling test, in a process of its own.
     pub fn rerun(&self) -> Output {
         rerun(&mut self.command())
     }
 }
 
+/// Gets the self-tests over with, so that counts and failures are those of the test's own calls.
+pub fn pass_self_tests() {
+    let context = tilework::Context::builder().build().unwrap();
+    context.plan(tilework::Routine::Lu, tilework::Precision::F64, 50_000);
+    reset();
+}
+
 /// Cargo builds it beside this program, as a development dependency.
-fn file() -> PathBuf {
+pub fn file() -> PathBuf {
     std::env::current_exe().unwrap().with_file_name("libtilework_cuda_standin.so")
 }
 
@@ -83,6 +115,12 @@ pub fn count(name: &str) -> usize {
             name.as_ptr(),
         ) as usize
     }
+}
+
+/// Starts the counts of work, of copies and of allocations afresh.
+pub fn reset() {
+    // SAFETY: this is the function's signature.
+    unsafe { library().get::<unsafe extern "C" fn()>("standin_reset").unwrap()() }
 }
 
 /// Makes the `k`-th call from now fail, and all later ones too if the fault is sticky. 0 clears it.

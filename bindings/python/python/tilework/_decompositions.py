@@ -11,6 +11,7 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _gpu
 from ._arrays import (
     Array,
     copied,
@@ -43,6 +44,8 @@ def cholesky(
 
     Only that triangle of A is used. Raises ``NotPositiveDefiniteError``.
     """
+    if _gpu.holds(a):
+        return _gpu.cholesky(a, bool(lower), overwrite_a, clears=True)
     if not overwrite_a and (c := _direct_cholesky(a, lower, clears=True)) is not None:
         return c
     return triangle(*cho_factor(a, lower, overwrite_a, check_finite))
@@ -56,6 +59,8 @@ def cho_factor(
     One triangle of ``c`` is the Cholesky factor, and the other is still that of A. Raises
     ``NotPositiveDefiniteError``.
     """
+    if _gpu.holds(a):
+        return _gpu.cholesky(a, bool(lower), overwrite_a, clears=False), bool(lower)
     if not overwrite_a and (c := _direct_cholesky(a, lower, clears=False)) is not None:
         return c, bool(lower)
     a = square("a", np.atleast_2d(numeric("a", a)))
@@ -72,6 +77,8 @@ def lu_factor(
     ``i`` in turn. A zero pivot gives a ``LinAlgWarning``, and so does pivot growth that would
     spoil a solve.
     """
+    if _gpu.holds(a):
+        return _gpu.lu_factor(a, overwrite_a)
     if not overwrite_a and (found := direct.lu_factor(context(), SCIPY, a)) is not None:
         return found
     factors = lu_in_place(_prepared(a, overwrite_a, check_finite))
@@ -219,6 +226,10 @@ def qr(
         raise ValueError(f"mode is {mode!r}, and must be 'full', 'economic', 'r' or 'raw'")
     if lwork not in (None, -1):
         raise NotImplementedError("tilework takes no lwork: it sizes its own workspace")
+    if _gpu.holds(a):
+        if pivoting:
+            raise NotImplementedError("pivoted QR runs on the host alone")
+        return _gpu.qr(a, overwrite_a, mode)
     a = _prepared(a, overwrite_a, check_finite)
     reflectors, order = pivoted_qr_in_place(a) if pivoting else (qr_in_place(a), None)
     more = () if order is None else (order,)

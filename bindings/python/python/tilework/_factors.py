@@ -19,6 +19,8 @@ class Factors(NamedTuple):
     form: str
     pivots: Array = _NONE
     scalars: Array = _NONE
+    # Only for a matrix that never changes.
+    kept: _native.Kept | None = None
 
     @property
     def pivot_columns(self) -> Array:
@@ -144,8 +146,8 @@ def pivoted_qr_in_place(a: Array) -> tuple[Factors, Array]:
 
 
 def _in_place(factors: Factors) -> Factors:
-    _native.factor(context(), factors)
-    return factors
+    kept = _native.factor(context(), factors)
+    return factors if kept is None else factors._replace(kept=kept)
 
 
 def _diagonal_shape(a: Array) -> tuple[int, ...]:

@@ -21,7 +21,7 @@ from .numpy import SlogdetResult
 
 _FORMAT = 1
 _STORED = {"_matrix": "matrix", "_pivots": "pivots", "_tau": "tau", "_subdiagonal": "subdiagonal"}
-_NOT_STORED = ("_locks", "_verdict", "_checks_pivots")
+_NOT_STORED = ("_locks", "_verdict", "_kept", "_checks_pivots")
 
 _Self = TypeVar("_Self", bound="_Factor")
 
@@ -34,6 +34,8 @@ class _Factor:
     # A weak reference to the array that was judged, and the error that it raises, or else
     # whether each of its solutions has to be checked.
     _verdict: tuple["weakref.ref[Array]", LinAlgError | bool] | None = None
+    # The same for the array that GPUs keep, and what makes them.
+    _kept: tuple["weakref.ref[Array]", _native.Kept] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -68,6 +70,13 @@ class _Factor:
 
     def _factors(self) -> Factors:
         raise NotImplementedError
+
+    def _staying(self, factors: Factors) -> Factors:
+        """The same factors, which GPUs keep for as long as they are this object's."""
+        kept = self._kept
+        if kept is None or kept[0]() is not factors.matrix:
+            self._kept = kept = weakref.ref(factors.matrix), factors.kept or _native.Kept()
+        return factors._replace(kept=kept[1])
 
     def without_pivot_check(self: _Self) -> _Self:
         """The same factors, which solve and invert unless a pivot is exactly zero.
@@ -186,10 +195,12 @@ class Cholesky(_SquareFactor):
 
     def __init__(self, a: ArrayLike, *, overwrite_a: bool = False) -> None:
         a = _arrays.square("a", _prepared(a, overwrite_a))
-        self._matrix = _arrays.triangle(cholesky_in_place(a, lower=True).matrix, lower=True)
+        self._matrix = _arrays.triangle(
+            self._staying(cholesky_in_place(a, lower=True)).matrix, True
+        )
 
     def _factors(self) -> Factors:
-        return Factors(self._matrix, "cholesky-lower")
+        return self._staying(Factors(self._matrix, "cholesky-lower"))
 
     @property
     def L(self) -> Array:
@@ -265,11 +276,11 @@ class LU(_PivotedFactor):
     __module__ = "tilework"
 
     def __init__(self, a: ArrayLike, *, overwrite_a: bool = False) -> None:
-        factors = lu_in_place(_arrays.square("a", _prepared(a, overwrite_a)))
+        factors = self._staying(lu_in_place(_arrays.square("a", _prepared(a, overwrite_a))))
         self._matrix, self._pivots = factors.matrix, factors.pivots
 
     def _factors(self) -> Factors:
-        return Factors(self._matrix, "lu", pivots=self._pivots)
+        return self._staying(Factors(self._matrix, "lu", pivots=self._pivots))
 
     @property
     def lu(self) -> Array:
@@ -302,7 +313,7 @@ class LDL(_PivotedFactor):
 
     def __init__(self, a: ArrayLike, *, hermitian: bool = True, overwrite_a: bool = False) -> None:
         a = _arrays.square("a", _prepared(a, overwrite_a))
-        self._matrix, _, self._pivots, self._subdiagonal = ldl_in_place(a, bool(hermitian))
+        self._matrix, _, self._pivots, self._subdiagonal, _ = ldl_in_place(a, bool(hermitian))
         self.hermitian = bool(hermitian)
 
     def _factors(self) -> Factors:
@@ -340,10 +351,10 @@ class QR(_Factor):
     __module__ = "tilework"
 
     def __init__(self, a: ArrayLike, *, overwrite_a: bool = False) -> None:
-        self._matrix, _, _, self._tau = qr_in_place(_prepared(a, overwrite_a))
+        self._matrix, _, _, self._tau, _ = self._staying(qr_in_place(_prepared(a, overwrite_a)))
 
     def _factors(self) -> Factors:
-        return Factors(self._matrix, "qr", scalars=self._tau)
+        return self._staying(Factors(self._matrix, "qr", scalars=self._tau))
 
     def _tall(self) -> Factors:
         m, n = self.shape

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _least_squares, _systems
+from . import _gpu, _least_squares, _systems
 from ._arrays import (
     Array,
     DType,
@@ -45,6 +45,8 @@ def cho_solve(
     c, lower = c_and_lower
     if type(lower) is not bool and np.any(lower) != np.all(lower):
         raise ValueError("lower must be the same for all the matrices of a stack")
+    if _gpu.holds(c, b):
+        return _gpu.substitute(c, cholesky_form(bool(lower)), None, b, 0, overwrite_b)
     factors = Factors(square("c", numeric("c", c)), cholesky_form(bool(np.any(lower))))
     return _solve("c", factors, b, 0, overwrite_b, check_finite)
 
@@ -61,6 +63,8 @@ def lu_solve(
     ``trans`` is 0 for A·x = b, 1 for Aᵀ·x = b and 2 for Aᴴ·x = b. As in SciPy, a zero pivot, of
     which ``lu_factor`` has warned, gives infinity or NaN.
     """
+    if _gpu.holds(lu_and_piv[0], b):
+        return _gpu.substitute(lu_and_piv[0], "lu", lu_and_piv[1], b, _trans(trans), overwrite_b)
     lu, piv = square("lu", numeric("lu", lu_and_piv[0])), numeric("piv", lu_and_piv[1])
     n = lu.shape[-1]
     if piv.shape[-1:] != (n,):
@@ -86,8 +90,10 @@ def solve_triangular(
     ``trans`` is 0 or ``"N"`` for A·x = b, 1 or ``"T"`` for Aᵀ·x = b, and 2 or ``"C"`` for
     Aᴴ·x = b. ``unit_diagonal`` takes the diagonal for ones. Raises ``SingularError``.
     """
-    a = square("a", numeric("a", a))
-    factors = Factors(a, ("unit-" if unit_diagonal else "") + ("lower" if lower else "upper"))
+    form = ("unit-" if unit_diagonal else "") + ("lower" if lower else "upper")
+    if _gpu.holds(a, b):
+        return _gpu.substitute(a, form, None, b, _trans(trans), overwrite_b)
+    factors = Factors(square("a", numeric("a", a)), form)
     return _solve("a", factors, b, trans, overwrite_b, check_finite)
 
 
@@ -106,12 +112,15 @@ def solve(
     ``assume_a`` says which entries to read: ``"general"``, ``"banded"``, ``"diagonal"``,
     ``"tridiagonal"``, ``"lower triangular"`` or ``"upper triangular"``; or, from the triangle that
     ``lower`` names, ``"symmetric"``, ``"hermitian"`` or ``"positive definite"``. Without it,
-    triangular, symmetric and positive definite matrices are recognised. A is never overwritten: if
-    its LU grows too much, it is solved by QR.
+    triangular, symmetric and positive definite matrices are recognised. On the host A is never
+    overwritten: if its LU grows too much, it is solved by QR.
 
     Raises ``SingularError`` or ``NotPositiveDefiniteError``, and gives a ``LinAlgWarning`` if the
     solution may have no correct digit.
     """
+    if _gpu.holds(a, b):
+        structure, overwrite = (assume_a, bool(lower)), (overwrite_a, overwrite_b)
+        return _gpu.solve(a, b, structure, int(bool(transposed)), overwrite)
     if not (overwrite_b or transposed) and type(assume_a) in (str, type(None)):
         found = direct.solve(context(), SCIPY, a, b, assume_a, bool(lower))
         if found is not None:
@@ -199,15 +208,19 @@ def lstsq(
     )
 
 
+def _trans(trans: object) -> int:
+    if trans not in _TRANS:
+        raise ValueError(f"trans is {trans!r}, and must be one of {tuple(_TRANS)}")
+    return _TRANS[trans]
+
+
 def _solve(
     name: str, factors: Factors, b: ArrayLike, trans: object, overwrite_b: bool, check_finite: bool
 ) -> Array:
-    if trans not in _TRANS:
-        raise ValueError(f"trans is {trans!r}, and must be one of {tuple(_TRANS)}")
-    a, b = factors.matrix, numeric("b", b)
+    op, a, b = _trans(trans), factors.matrix, numeric("b", b)
     if not overwrite_b:
         parts = a, factors.form, factors.pivots if factors.form == "lu" else None
-        found = direct.substitute(context(), SCIPY, parts, b, _TRANS[trans], bool(check_finite))
+        found = direct.substitute(context(), SCIPY, parts, b, op, bool(check_finite))
         if found is not None:
             return found
     dtype = lapack_type(a.dtype, b.dtype)
@@ -219,7 +232,7 @@ def _solve(
     factors = factors._replace(matrix=a)
     if factors.form in ("lower", "upper") and x.size > 0:
         factors.check_pivots()
-    factors.solve_in_place(x, _TRANS[trans])
+    factors.solve_in_place(x, op)
     if is_checked_later and not (is_finite(x) and np.isfinite(a.diagonal(0, -2, -1)).all()):
         readable(a, dtype, name)
     return shaped_like(b, x)

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tilework::Context;
 use tilework::gpu::Library;
-use tilework::internal::Machine;
+use tilework::internal::{Machine, Memory, verify_gpu};
 use tilework_cli::Failure;
 use tilework_cli::report::Report;
 use tilework_formats::Bytes;
@@ -16,9 +16,11 @@ pub fn run() -> Result<Report, Failure> {
     let survey = context.survey_gpus();
     let gpus = survey.gpus.iter().map(|gpu| {
         let (number, name, bytes, sm) = (gpu.number(), gpu.name(), gpu.bytes(), gpu.architecture());
+        let problem = verify_gpu(gpu, Memory::Renewed).err().map(|error| error.to_string());
         let fields = json!({"number": number, "name": name, "bytes": bytes, "architecture": sm,
-            "peers": gpu.peers()});
-        (fields, format!("{number}: {name}, {}, sm_{sm}", Bytes(bytes as u64)))
+            "peers": gpu.peers(), "problem": problem});
+        let state = problem.map_or("passed its self-test".into(), |it| format!("left out: {it}"));
+        (fields, format!("{number}: {name}, {}, sm_{sm}, {state}", Bytes(bytes as u64)))
     });
     report.records("gpus", gpus);
     let libraries = survey.libraries.iter().map(|Library { name, version, path, .. }| {

@@ -16,6 +16,13 @@ pub(crate) enum Route {
 }
 
 impl Route {
+    /// The time of a copy, if the host has so many `threads`. Half of them stage each way.
+    pub fn seconds(self, model: &GpuModel, bytes: usize, threads: usize) -> f64 {
+        let rate = model.staging.filter(|_| self != Self::Peer);
+        let staging = rate.map_or(0.0, |rate| bytes as f64 / (rate * (1 + threads / 2) as f64));
+        self.link(model).seconds(bytes).max(staging)
+    }
+
     pub fn link(self, model: &GpuModel) -> Link {
         match self {
             Self::Up => model.upload,

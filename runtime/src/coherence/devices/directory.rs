@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::memory::{Memory, TaskOrder};
 use crate::coherence::Holders;
-use crate::device::{About, Buffer, Movable, Name, Ticket, Urgency};
+use crate::device::{About, Buffer, Demand, Movable, Name, Ticket, Urgency};
 use crate::graph::{Mode, Ready, Use};
 
 type Few<T> = SmallVec<[T; 4]>;
@@ -30,6 +30,8 @@ pub(super) enum Download {
 pub(super) struct Datum {
     bytes: Option<usize>,
     is_result: bool,
+    /// Whether a device is its only place.
+    is_resident: bool,
     name: Option<Name>,
     /// A device counts from when it is told to fill or write its replica.
     pub holders: Holders,
@@ -64,6 +66,7 @@ pub(crate) struct DeviceDirectory {
     /// How many results are not valid on the host.
     results_away: usize,
     wants: u64,
+    demand: Demand,
 }
 
 fn order_of(task: &Ready) -> TaskOrder {
@@ -74,7 +77,8 @@ impl DeviceDirectory {
     pub fn new(devices: &[About]) -> Self {
         let memories = devices.iter().map(|device| Memory::new(device, devices)).collect();
         let immovable = Datum { holders: Holders::only(Some(HOST)), ..Datum::default() };
-        Self { data: Vec::new(), immovable, memories, results_away: 0, wants: 0 }
+        let demand = Demand::default();
+        Self { data: Vec::new(), immovable, memories, results_away: 0, wants: 0, demand }
     }
 
     /// Takes the replicas that a device has from earlier flows.
@@ -85,6 +89,19 @@ impl DeviceDirectory {
     pub fn register(&mut self, id: usize, value: &dyn Movable, name: Option<Name>) {
         let (bytes, is_result) = (value.lines().bytes(), value.is_result());
         let mut datum = Datum { bytes: Some(bytes), is_result, name, ..self.immovable.clone() };
+        let owner = value.resident().and_then(|(number, buffer)| {
+            Some((self.memories.iter().position(|memory| memory.number == number)?, buffer))
+        });
+        if let Some((device, buffer)) = owner {
+            // It takes none of the pool, and a reservation that never ends keeps it from eviction.
+            let holders = Holders::only(Some(device));
+            datum = Datum { bytes: Some(0), is_resident: true, holders, ..Datum::default() };
+            self.memories[device].insert(id, buffer);
+            self.memories[device].held(id).reservations = 1;
+        } else if value.is_used() {
+            self.demand.bytes += bytes;
+            self.demand.largest = bytes.max(self.demand.largest);
+        }
         if let Some(name) = &datum.name {
             for (device, memory) in self.memories.iter_mut().enumerate() {
                 if memory.adopt(id, name, bytes) {
@@ -110,6 +127,12 @@ impl DeviceDirectory {
     /// The size of data that can move.
     pub fn bytes(&self, id: usize) -> Option<usize> {
         self.datum(id).bytes
+    }
+
+    /// The device that is the only place of some of this data.
+    pub fn owner(&self, uses: &[Use]) -> Option<usize> {
+        let resident = uses.iter().map(|&(id, _)| self.datum(id)).find(|it| it.is_resident);
+        resident.map(|datum| datum.holders.as_slice()[0])
     }
 
     /// Notes that a ready task will probably run on `device`, or else on the host.
@@ -143,16 +166,19 @@ impl DeviceDirectory {
         is_ready
     }
 
-    /// Writes a result back if it `is_final`. Its replicas stay until their memory is needed.
-    pub fn retire(&mut self, id: usize, is_final: bool) {
-        self.memories.iter_mut().for_each(|memory| memory.demote(id));
+    /// Writes a result back if it `is_final`. A retirement that writes also makes its replicas the
+    /// first to go when memory is needed.
+    pub fn retire(&mut self, (id, mode): Use, is_final: bool) {
+        if mode == Mode::Write {
+            self.memories.iter_mut().for_each(|memory| memory.demote(id));
+        }
         if is_final && self.datum(id).is_result {
             self.want_on_host(id, Urgency::Normal);
         }
     }
 
     pub fn retire_all(&mut self) {
-        (0..self.data.len()).for_each(|id| self.retire(id, true));
+        (0..self.data.len()).for_each(|id| self.retire((id, Mode::Write), true));
     }
 
     /// How many downloads have been asked for.
@@ -215,6 +241,15 @@ impl DeviceDirectory {
 impl DeviceDirectory {
     pub(super) fn memory(&mut self, device: usize) -> &mut Memory {
         &mut self.memories[device]
+    }
+
+    /// What the flow would take of a device, if that has grown since it was last asked.
+    pub(super) fn new_demand(&mut self, device: usize) -> Option<Demand> {
+        let (memory, own) = (&mut self.memories[device], self.demand);
+        (std::mem::replace(&mut memory.reserved, own) != own).then(|| {
+            let inherited: usize = memory.inherited.values().map(|kept| kept.1.bytes).sum();
+            Demand { bytes: own.bytes + inherited, ..own }
+        })
     }
 
     /// The data that the most urgent task that is bound for a device lacks next.

@@ -1,21 +1,20 @@
 //! One device's moves: taking tasks, fetching their data, launching them, writing results back.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use super::directory::{DeviceDirectory, Room, Source};
 use crate::Description;
 use crate::device::{
-    Buffer, Completion, Device, DeviceKernel, Event, Fault, Movable, Operation, Start, Ticket,
-    Urgency,
+    Buffer, Completion, Device, DeviceKernel, Direction, Event, Fault, Movable, Need, Operation,
+    Piece, Start, Ticket, Urgency,
 };
 use crate::graph::{Ready, Uses};
 use crate::sync::{Mutex, MutexGuard, lock};
 
 /// Tasks that are taken and wait for data, so that one's arrives while another runs.
 const ADMITTED: usize = 2;
-/// Enough kernels in flight to fill the lanes.
-const KERNELS: usize = 6;
+/// Kernels in flight. Only short ones are ever so many, since `AHEAD` limits the others.
+const KERNELS: usize = 24;
 /// Urgent ones are counted apart, or those that follow a long panel would starve the others.
 const URGENT_KERNELS: usize = 32;
 /// With this much work besides its longest task, a device takes no more. That hides a launch, and
@@ -54,6 +53,8 @@ impl DeviceTask {
 pub(crate) trait Client {
     fn now(&self) -> Duration;
 
+    fn is_traced(&self) -> bool;
+
     fn pop(&self) -> Option<(Ready, DeviceTask)>;
 
     /// Releases the task's successors.
@@ -70,9 +71,11 @@ pub(crate) trait Client {
     /// Nothing writes the host's copy while the result is used.
     unsafe fn value(&self, datum: usize) -> &dyn Movable;
 
+    /// Has a piece filled from the host's copy, or emptied into it, without waiting for that.
+    ///
     /// # Safety
-    /// Nothing else uses the host's copy.
-    unsafe fn scatter(&self, datum: usize, lines: Range<usize>, from: &[u8]);
+    /// Until the piece is dropped, no access conflicts with that, but for other pieces of this copy.
+    unsafe fn stage(&self, direction: Direction, datum: usize, piece: Piece);
 }
 
 struct Admitted {
@@ -80,6 +83,16 @@ struct Admitted {
     taken: DeviceTask,
     /// How many of its uses have a replica reserved.
     reserved: usize,
+    search: Search,
+}
+
+/// How far the search for a task's memory has gone. Evictions may leave only scattered holes, so a
+/// task is hopeless only if it does not fit in a memory that has been emptied for it.
+#[derive(Clone, Copy, PartialEq)]
+enum Search {
+    Evicting,
+    Emptying,
+    Emptied,
 }
 
 enum InFlight {
@@ -207,17 +220,20 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
         } = self;
         device.poll(&mut |event| {
             *has_moved = true;
-            let (Event::Complete(ticket, _) | Event::Arrived(ticket, ..)) = event;
+            let (Event::Complete(ticket, _) | Event::Staging(Piece { ticket, .. })) = event;
             let index = in_flight.iter().position(|operation| operation.0 == ticket);
             let index = index.expect("a device reports what it was told to do");
             let completion = match event {
                 Event::Complete(_, completion) => completion,
-                Event::Arrived(_, lines, bytes) => {
-                    if let InFlight::Download(id) = in_flight[index].1 {
-                        // SAFETY: while data is arriving, no task or upload has the host's copy.
-                        unsafe { client.scatter(id, lines, bytes) };
-                    }
-                    return;
+                Event::Staging(piece) => {
+                    let (direction, id) = match in_flight[index].1 {
+                        InFlight::Download(id) => (Direction::Down, id),
+                        InFlight::Fill(id, _) => (Direction::Up, id),
+                        InFlight::Kernel(_) => unreachable!("only copies have pieces"),
+                    };
+                    // SAFETY: until a copy is complete, the directory keeps the host's copy from
+                    // writers, and after a download from readers too.
+                    return unsafe { client.stage(direction, id, piece) };
                 }
             };
             let mut directory = lock(directory);
@@ -283,7 +299,7 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
             let mut directory = self.directory();
             directory.taken(&task);
             directory.memory(self.place).admitted += taken.expected;
-            self.admitted.push(Admitted { task, taken, reserved: 0 });
+            self.admitted.push(Admitted { task, taken, reserved: 0, search: Search::Evicting });
             self.has_moved = true;
         }
     }
@@ -313,6 +329,10 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
                 }
                 Progress::TooLarge if index == 0 && is_last_holder => {
                     self.release(0);
+                    if self.admitted[0].search == Search::Evicting {
+                        self.admitted[0].search = Search::Emptying;
+                        continue;
+                    }
                     let Admitted { task, taken, .. } = self.admitted.remove(0);
                     self.directory().memory(self.place).admitted -= taken.expected;
                     self.client.refused(task);
@@ -336,6 +356,15 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
     }
 
     fn try_launch(&mut self, index: usize) -> Result<Progress, Fault> {
+        while self.admitted[index].search == Search::Emptying {
+            match self.evict() {
+                Some(Progress::TooLarge) => self.admitted[index].search = Search::Emptied,
+                Some(progress) => return Ok(progress),
+                None => {}
+            }
+        }
+        let is_emptied = self.admitted[index].search == Search::Emptied;
+        let need = if is_emptied { Need::Pressing } else { Need::Usual };
         let mut directory = self.directory();
         while let Some(&(id, _)) =
             self.admitted[index].taken.uses.get(self.admitted[index].reserved)
@@ -346,7 +375,7 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
                 continue;
             }
             drop(directory);
-            if !self.place_replica(id)?
+            if !self.place_replica(id, need)?
                 && let Some(progress) = self.evict()
             {
                 return Ok(progress);
@@ -382,7 +411,7 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
                 buffers: &buffers,
                 after: &after,
                 urgency: taken.kernel.urgency,
-                expected: taken.expected,
+                is_traced: self.client.is_traced(),
             };
             // SAFETY: the replicas are reserved. The graph has ordered the task after conflicting
             // ones, and the directory has named what is left of those, or waited for it.
@@ -395,6 +424,8 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
                 memory.busy_until = memory.busy_until.max(self.client.now()) + taken.expected;
                 directory.launched(self.place, &taken.uses, self.next);
                 return Ok(Progress::Launched);
+            } else if start == Start::Later {
+                return Ok(Progress::OutOfMemory);
             }
             drop(directory);
             if let Some(progress) = self.evict() {
@@ -405,14 +436,16 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
     }
 
     /// Whether the data has a replica here, valid or not, now that one has been tried for.
-    fn place_replica(&mut self, id: usize) -> Result<bool, Fault> {
+    fn place_replica(&mut self, id: usize, need: Need) -> Result<bool, Fault> {
         let mut directory = self.directory();
         if directory.memory(self.place).get(id).is_some() {
             return Ok(true);
         }
         let bytes = directory.bytes(id).expect("only movable data comes here");
+        let demand = directory.new_demand(self.place);
         drop(directory);
-        let buffer = self.device.allocate(bytes)?;
+        demand.into_iter().try_for_each(|demand| self.device.reserve(demand))?;
+        let buffer = self.device.allocate(bytes, need)?;
         Ok(buffer.map(|buffer| self.directory().memory(self.place).insert(id, buffer)).is_some())
     }
 
@@ -448,11 +481,12 @@ impl<'a, D: Device + ?Sized, C: Client> Driver<'a, D, C> {
     /// Starts one copy for a task that is bound here. It evicts nothing, which tasks that are
     /// nearer their turn might want.
     fn prefetch(&mut self) -> Result<(), Fault> {
-        if self.fills >= COPIES {
+        let is_pressed = self.admitted.first().is_some_and(|it| it.search != Search::Evicting);
+        if self.fills >= COPIES || is_pressed {
             return Ok(());
         }
         let Some(id) = self.directory().next_prefetch(self.place) else { return Ok(()) };
-        if !self.place_replica(id)? {
+        if !self.place_replica(id, Need::Usual)? {
             return Ok(());
         }
         let mut directory = self.directory();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use crate::device::{About, Buffer, Name, Ticket};
+use crate::device::{About, Buffer, Demand, Name, Ticket};
 
 pub(super) struct Replica {
     pub buffer: Buffer,
@@ -50,6 +50,8 @@ pub(super) struct Memory {
     pub downloads: [VecDeque<usize>; 2],
     /// What tasks that are bound here, and not yet taken, still lack.
     pub prefetches: BTreeMap<TaskOrder, SmallVec<[usize; 4]>>,
+    /// The demand that it was last told of.
+    pub reserved: Demand,
 }
 
 impl Memory {

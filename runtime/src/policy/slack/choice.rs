@@ -76,11 +76,13 @@ impl Choice<'_> {
         let price = |(finish, _, arrival): &(f64, _, Arrival)| finish + COPYING * arrival.copying;
         let on_a_gpu = (GPUS..queues.len()).map(bid).min_by(|a, b| price(a).total_cmp(&price(b)));
         let on_cores = (self.costs.cores > 0).then(|| bid(CORES));
+        let on_cores = on_cores.filter(|bid| self.costs.is_worth_a_core(cost, bid.2.copying));
         let best = on_a_gpu.into_iter().chain(on_cores).min_by(|a, b| a.0.total_cmp(&b.0));
         let (_, index, arrival) = best.expect("a flow has a worker");
         // What a core may well take is not sent away from the host.
         let is_open = index >= GPUS
             && self.costs.are_cores_helpers()
+            && on_cores.is_some()
             && progress.slack(cost, self.now) > cost.on(WorkerId(0))
             && self.platform.holder(task).is_none();
         (if is_open { OPEN } else { index }, arrival.end())
@@ -167,6 +169,9 @@ impl Choice<'_> {
             return None;
         }
         let arrival = self.arrival(task, thief.worker);
+        if thief.worker.0 < self.costs.cores && !self.costs.is_worth_a_core(cost, arrival.copying) {
+            return None;
+        }
         let offer = self.offer(task, index, thief, arrival);
         let score = offer.score - COPYING * arrival.copying;
         (offer.finish + STEALING * arrival.copying < there).then_some(Offer { score, ..offer })
@@ -183,8 +188,9 @@ impl Choice<'_> {
                 if cost.on(core.worker) > allowed {
                     continue;
                 }
-                let offer = self.offer(task, index, core, self.arrival(task, core.worker));
-                if offer.finish <= allowed {
+                let arrival = self.arrival(task, core.worker);
+                let offer = self.offer(task, index, core, arrival);
+                if offer.finish <= allowed && self.costs.is_worth_a_core(cost, arrival.copying) {
                     best = better(best, Offer { score: cost.work() / offer.finish, ..offer });
                 }
             }
@@ -202,7 +208,9 @@ impl Choice<'_> {
         let allowed = self.state.progress.allowance(cost, queue.owner, self.now);
         let arrival = (allowed > time).then(|| self.arrival(task, queue.owner))?;
         let lead = allowed - self.turn(queue, cost, 0.0) - arrival.end() - time;
-        (lead > 0.0 && self.costs.suits_a_core(cost, time + arrival.copying)).then_some(lead)
+        let is_worth = self.costs.is_worth_a_core(cost, arrival.copying);
+        (lead > 0.0 && is_worth && self.costs.suits_a_core(cost, time + arrival.copying))
+            .then_some(lead)
     }
 
     /// Whether a task could beat the `best` offer, and would not hold up a critical path that goes

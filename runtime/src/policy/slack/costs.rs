@@ -13,6 +13,12 @@ const IN_TURN: f64 = 0.5;
 const CORE_YIELD: f64 = 0.1;
 /// A task suits a core if the core gets this many times as much work done on it as on the average one.
 const SUITED: f64 = 2.0;
+/// A core takes no task whose data travels for more than this many times its time on a GPU.
+const TRAVEL: f64 = 10.0;
+/// Beside GPUs that are this many times as fast as all of them, cores can gain less than one late task
+/// loses. They then take only tasks, such as a narrow panel, at which they are within this factor.
+const DWARFED: f64 = 20.0;
+const COMPETITIVE: f64 = 4.0;
 
 pub(super) struct Costs {
     kinds: Kinds,
@@ -86,6 +92,18 @@ impl Costs {
     /// Whether there are cores, and all of them together are slower than the GPUs.
     pub fn are_cores_helpers(&self) -> bool {
         self.cores > 0 && self.slowdown > self.cores as f64
+    }
+
+    /// Whether a core should have a task at all, if its data takes so long to come from a GPU. It
+    /// must go back too, over a link that the GPU needs.
+    pub fn is_worth_a_core(&self, task: Cost<'_>, copying: f64) -> bool {
+        let Some(&gpu) = self.kinds.of.get(self.cores) else { return true };
+        let (on_a_gpu, round_trip) = (task.class.seconds[gpu], 2.0 * copying);
+        if self.slowdown > DWARFED * self.cores as f64 {
+            round_trip + task.on(WorkerId(0)) <= COMPETITIVE * on_a_gpu
+        } else {
+            round_trip <= TRAVEL * on_a_gpu
+        }
     }
 
     /// Whether a core that spends so many seconds on a task does much more good than on most others.

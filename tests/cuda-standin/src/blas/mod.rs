@@ -17,7 +17,7 @@ fn source(job: &mut Job, input: Span, output: View) -> View {
     if input == output.span { output } else { job.device(input, Mode::Read) }
 }
 
-/// Gives a part of the version, 13.0.0.
+/// Gives a part of the version, which is that of its CUDA.
 #[unsafe(no_mangle)]
 pub extern "C" fn cublasGetProperty(property: u32, value: Out<i32>) -> Status {
     BLAS.property("cublasGetProperty", property, value)

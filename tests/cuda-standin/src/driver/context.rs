@@ -58,6 +58,15 @@ pub extern "C" fn cuCtxSetCurrent(context: Handle) -> Status {
     })
 }
 
+/// Shows the host the end of all the current device's work.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuCtxSynchronize() -> Status {
+    call("cuCtxSynchronize", |machine| {
+        machine.timeline.finish_device(machine.current());
+        Ok(())
+    })
+}
+
 /// Lower is more urgent. Either pointer may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) -> Status {

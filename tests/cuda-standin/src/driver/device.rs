@@ -54,7 +54,18 @@ pub unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, room: i32, device: i
     })
 }
 
-/// Describes a tiny device of compute capability 9.0.
+/// A device that miscomputes is another card than one that does not.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: i32) -> Status {
+    call("cuDeviceGetUuid_v2", |machine| {
+        let mut bytes = [device_index(machine, device)? as u8; 16];
+        let flaw = machine.settings.miscompute.iter().flat_map(|name| name.bytes());
+        bytes[1..].iter_mut().zip(flaw).for_each(|(byte, letter)| *byte = letter);
+        put(uuid, bytes)
+    })
+}
+
+/// Describes a tiny device.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: i32) -> Status {
     const PITCH: u32 = 11;
@@ -63,14 +74,16 @@ pub extern "C" fn cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: 
     const CAPABILITY_MAJOR: u32 = 75;
     const CAPABILITY_MINOR: u32 = 76;
     const SINGLE_TO_DOUBLE_RATIO: u32 = 87;
+    const MEMORY_POOLS: u32 = 115;
     call("cuDeviceGetAttribute", |machine| {
         device_index(machine, device)?;
         let answer = match attribute {
             PITCH => MAX_PITCH,
             CLOCK_RATE => CLOCK_KILOHERTZ,
             MULTIPROCESSOR_COUNT => 1,
-            CAPABILITY_MAJOR => 9,
-            CAPABILITY_MINOR => 0,
+            CAPABILITY_MAJOR => machine.settings.architecture / 10,
+            CAPABILITY_MINOR => machine.settings.architecture % 10,
+            MEMORY_POOLS => 0,
             SINGLE_TO_DOUBLE_RATIO => DOUBLE_RATIO,
             _ => breach!("the stand-in does not know attribute {attribute}"),
         };

@@ -35,9 +35,11 @@ pub extern "C" fn cuEventCreate(out: Out<Handle>, flags: u32) -> Status {
 #[unsafe(no_mangle)]
 pub extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Status {
     call("cuEventRecord", |machine| {
-        let stream = machine.stream(stream);
+        let stream = machine.any_stream(stream);
         let event = machine.events.owned(event, machine.current());
         (event.mark, event.queries) = (Some(machine.timeline.mark(stream.queue)), 0);
+        machine.counts.events += 1;
+        machine.counts.timed_events += u64::from(event.timed);
         Ok(())
     })
 }

@@ -46,6 +46,7 @@ pub extern "C" fn cuMemAlloc_v2(out: Out<Address>, bytes: usize) -> Status {
         }
         let start = machine.memory.allocate(Kind::Device, device, bytes).ok_or(OUT_OF_MEMORY)?;
         machine.devices[device].bytes = used;
+        machine.counts.allocations += 1;
         machine.counts.peak_device_bytes = machine.counts.peak_device_bytes.max(used);
         put(out, start)
     })
@@ -68,6 +69,7 @@ pub extern "C" fn cuMemHostAlloc(out: Out<*mut c_void>, bytes: usize, flags: u32
         let (device, kind) = (machine.current(), Kind::Pinned { portable: flags & PORTABLE != 0 });
         not_empty(bytes)?;
         let start = machine.memory.allocate(kind, device, bytes).ok_or(OUT_OF_MEMORY)?;
+        machine.counts.allocations += 1;
         put(out, ptr::with_exposed_provenance_mut(start as usize))
     })
 }

@@ -18,8 +18,19 @@ pub extern "C" fn cuStreamCreateWithPriority(
     call("cuStreamCreateWithPriority", |machine| {
         require!(flags == NON_BLOCKING, "a stream must be non-blocking");
         let device = machine.current();
-        let stream = Stream { queue: machine.timeline.open(device), urgent: priority < 0 };
-        put(out, machine.streams.insert(device, stream))
+        let (queue, urgent) = (machine.timeline.open(device), priority < 0);
+        put(out, machine.streams.insert(device, Stream { queue, urgent, is_callers: false }))
+    })
+}
+
+/// Makes a stream for a program that has data of its own on the device.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamCreate(out: Out<Handle>, flags: u32) -> Status {
+    call("cuStreamCreate", |machine| {
+        require!(flags == NON_BLOCKING, "a stream must be non-blocking");
+        let device = machine.current();
+        let queue = machine.timeline.open(device);
+        put(out, machine.streams.insert(device, Stream { queue, urgent: false, is_callers: true }))
     })
 }
 
@@ -28,9 +39,14 @@ pub extern "C" fn cuStreamCreateWithPriority(
 pub extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Status {
     call("cuStreamWaitEvent", |machine| {
         require!(flags == 0, "the flags must be 0");
-        let (stream, mark) = (machine.stream(stream), last_record(machine, event));
+        let stream = machine.any_stream(stream);
+        // CUDA takes such an event for complete, and cudarc counts on that.
+        if stream.is_callers && machine.events.get(event).mark.is_none() {
+            return Ok(());
+        }
+        let mark = last_record(machine, event);
         machine.counts.waits += 1;
-        if machine.counts.waits != machine.settings.ignore_wait {
+        if !(1..=machine.counts.waits).contains(&machine.settings.ignore_wait) {
             machine.timeline.wait(stream.queue, &mark);
         }
         Ok(())
@@ -41,7 +57,7 @@ pub extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -
 #[unsafe(no_mangle)]
 pub extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
     call("cuStreamSynchronize", |machine| {
-        let stream = machine.stream(stream);
+        let stream = machine.any_stream(stream);
         machine.timeline.finish_queue(stream.queue);
         Ok(())
     })

@@ -18,10 +18,15 @@ pub fn queued(
     host: Span,
     device: Span,
 ) -> Outcome {
-    let job = Job::new(machine, stream);
     if host.bytes() > 0 {
-        let kind = pinning(job.machine, direction, &host)?;
+        let (kind, on) = (pinning(machine, direction, &host)?, machine.any_stream(stream));
+        if kind.is_none() && on.is_callers {
+            // SAFETY: the caller of the entry point lends these bytes for the call.
+            unsafe { pageable(machine, on, direction, host, device) };
+            return Ok(());
+        }
         require!(kind.is_some(), "the host memory at {:#x} is pageable", host.start);
+        let job = Job::new(machine, stream);
         // SAFETY: the memory is pinned, and to free, unregister or change it before the copy has
         // run is a breach.
         transfer(job, direction, unsafe { View::new(host, host.start as usize) }, kind, device);
@@ -29,9 +34,26 @@ pub fn queued(
     Ok(())
 }
 
+/// A download waits for its stream. An upload is staged, and runs late.
+///
 /// # Safety
 ///
-/// The bytes of `host` must be the caller's to lend.
+/// Here and below: the bytes of `host` must be the caller's to lend.
+unsafe fn pageable(machine: &mut Machine, on: Stream, direction: Direction, host: Span, to: Span) {
+    // SAFETY: the view is not used after this call.
+    let (host, mut job) = (unsafe { View::new(host, host.start as usize) }, Job::on(machine, on));
+    if direction == Direction::Down {
+        transfer(job, direction, host, None, to);
+        return machine.timeline.finish_queue(on.queue);
+    }
+    let staged = Vec::from_iter((0..host.span.columns).map(|j| host.column(j).to_vec()));
+    job.machine.counts.uploaded_bytes += to.bytes() as u64;
+    let mut to = job.device(to, Mode::Write);
+    job.copy(to.span.bytes(), move || {
+        staged.iter().enumerate().for_each(|(j, line)| to.column_mut(j).copy_from_slice(line));
+    });
+}
+
 pub unsafe fn blocking(
     machine: &mut Machine,
     direction: Direction,
@@ -43,7 +65,8 @@ pub unsafe fn blocking(
     let queue = machine.timeline.open(machine.current());
     // SAFETY: the copy ends before the loan does.
     let host = unsafe { View::new(host, host.start as usize) };
-    transfer(Job::on(machine, Stream { queue, urgent: false }), direction, host, kind, device);
+    let stream = Stream { queue, urgent: false, is_callers: true };
+    transfer(Job::on(machine, stream), direction, host, kind, device);
     machine.timeline.finish_queue(queue);
     machine.timeline.close(queue);
     Ok(())

@@ -9,7 +9,7 @@ use crate::model::{Job, Stamp};
 pub const SOURCE: &str = include_str!("../../../../kernels-gpu/src/kernels.cu");
 
 /// Arguments are kept in slots of eight bytes, of which a `Column` takes this many.
-const COLUMN_SLOTS: usize = 452;
+const COLUMN_SLOTS: usize = 453;
 
 type Twin = unsafe extern "C" fn(u32, u32, *const u64, *const u64);
 
@@ -41,6 +41,11 @@ kernels! {
     move_rows, twin_move_rows, [COLUMN_SLOTS, 1, 1, 1, 1];
     unit_lower, twin_unit_lower, [1; 5];
     list_tiles, twin_list_tiles, [COLUMN_SLOTS, 1, 1];
+    find_not_finite_minor, twin_find_not_finite_minor, [1; 7];
+    fill_columns, twin_fill_columns, [1; 5];
+    add_up, twin_add_up, [1; 8];
+    copy_matrix, twin_copy_matrix, [1; 11];
+    column_lengths, twin_column_lengths, [1; 10];
 }
 
 pub struct Grid {

@@ -2,12 +2,14 @@
 
 use super::{Matrix, Scalar};
 
-/// Overwrites the lower triangle with L, and gives `info`. NaN passes for positive.
+/// Overwrites the lower triangle with L, and gives `info`. NaN passes for positive, and a pivot
+/// that fails is left as NaN.
 pub fn potrf<T: Scalar>(a: &mut Matrix<T>) -> i32 {
     for j in 0..a.rows {
         (0..j).for_each(|k| a.subtract_column(j, j, k, a[(j, k)].conjugate()));
         let square = a[(j, j)].widen().re;
         if square <= 0.0 {
+            a[(j, j)] = T::real(f64::NAN);
             return j as i32 + 1;
         }
         a[(j, j)] = T::real(square.sqrt());
@@ -16,8 +18,8 @@ pub fn potrf<T: Scalar>(a: &mut Matrix<T>) -> i32 {
     0
 }
 
-/// Overwrites A with L and U, and gives the pivots, from 1, and `info`. The search skips NaN, and
-/// ends beyond the last row if there is nothing else.
+/// Overwrites A with L and U, and gives the pivots, from 1, and `info`. The search skips the NaN
+/// of an overflow, and ends beyond the last row if there is nothing else.
 pub fn getrf<T: Scalar>(a: &mut Matrix<T>, pivoting: bool) -> (Vec<i32>, i32) {
     let (mut pivots, mut info) = (Vec::new(), 0);
     for k in 0..a.rows.min(a.columns) {

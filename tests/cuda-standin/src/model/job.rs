@@ -20,6 +20,16 @@ pub struct Job<'a> {
     stream: Stream,
     accesses: Vec<Access>,
     pinned: Option<(View, Mode)>,
+    /// The operands that it writes, of which the first is the result.
+    written: Vec<View>,
+}
+
+/// Changes every entry by a few parts in a hundred or more, and leaves it finite.
+fn spoil(mut view: View) {
+    let entry = view.span.entry;
+    for j in 0..view.span.columns {
+        view.column_mut(j).chunks_exact_mut(entry).for_each(|bytes| bytes[entry - 2] ^= 0x08);
+    }
 }
 
 impl<'a> Job<'a> {
@@ -29,7 +39,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn on(machine: &'a mut Machine, stream: Stream) -> Self {
-        Self { machine, stream, accesses: Vec::new(), pinned: None }
+        Self { machine, stream, accesses: Vec::new(), pinned: None, written: Vec::new() }
     }
 
     /// Declares an operand in device memory.
@@ -51,7 +61,9 @@ impl<'a> Job<'a> {
         }
         // SAFETY: the span is empty or within a region, and to free that before the work has run
         // is a breach. Work runs under the lock, one step at a time.
-        unsafe { View::new(span, place) }
+        let view = unsafe { View::new(span, place) };
+        self.written.extend((mode == Mode::Write).then_some(view));
+        view
     }
 
     /// Declares an operand that the host must leave alone until it has seen the job's end.
@@ -81,6 +93,13 @@ impl<'a> Job<'a> {
     ) -> Stamp {
         let device = self.machine.current();
         let cold = self.machine.devices[device].warm.insert(name);
+        let is_wrong =
+            self.machine.settings.miscompute.as_ref().is_some_and(|it| name.contains(it));
+        let spoilt = self.written.first().copied().filter(|_| is_wrong);
+        let run = move || {
+            run();
+            spoilt.into_iter().for_each(spoil);
+        };
         let step = Step { is_kernel: true, run: Some(Box::new(run)), ..Step::default() };
         let stamp = self.push(step, flops / FLOPS + if cold { LOADING_SECONDS } else { 0.0 });
         let Machine { counts, timeline, .. } = self.machine;

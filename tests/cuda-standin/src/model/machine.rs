@@ -23,12 +23,15 @@ pub struct Device {
     pub peers: BTreeSet<usize>,
     /// The routines that have been loaded.
     pub warm: BTreeSet<&'static str>,
+    default_stream: Option<QueueId>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Stream {
     pub queue: QueueId,
     pub urgent: bool,
+    /// Whether it is a program's own, and not the back end's.
+    pub is_callers: bool,
 }
 
 pub struct Event {
@@ -61,6 +64,11 @@ pub struct Counts {
     pub registered_copy_bytes: u64,
     pub kernels: u64,
     pub urgent_kernels: u64,
+    /// Of device memory and of pinned memory.
+    pub allocations: u64,
+    /// Their records.
+    pub events: u64,
+    pub timed_events: u64,
     pub waits: u64,
     pub most_streams_busy: u64,
 }
@@ -123,6 +131,21 @@ impl Machine {
         require!(handle > 2, "the default stream is used");
         let current = self.current();
         *self.streams.owned(handle, current)
+    }
+
+    /// The same, for what a program may also do on its default stream.
+    pub fn any_stream(&mut self, handle: Handle) -> Stream {
+        if handle > 2 {
+            return self.stream(handle);
+        }
+        let (device, Self { devices, timeline, .. }) = (self.current(), self);
+        let queue = *devices[device].default_stream.get_or_insert_with(|| timeline.open(device));
+        Stream { queue, urgent: false, is_callers: true }
+    }
+
+    /// The major version of CUDA that the libraries are of.
+    pub fn toolkit(&self) -> i32 {
+        if self.counts.inits > 0 { self.settings.toolkit } else { 13 }
     }
 
     pub fn free(&mut self, start: u64) {

@@ -11,7 +11,7 @@ mod watch;
 
 pub use access::{Mode, View};
 pub use job::{CLOCK_KILOHERTZ, DOUBLE_RATIO, Job};
-pub use machine::{CURRENT, Event, Fault, Machine, Module, Stream};
+pub use machine::{CURRENT, Counts, Event, Fault, Machine, Module, Stream};
 pub use memory::{Kind, is_device_address};
 pub use span::{Shape, Span};
 pub use table::Table;

@@ -79,6 +79,8 @@ pub fn getrf<T: Scalar>(
     let pivots = (pivots != 0).then(|| job.device(Span::vector(pivots, 4, count), Write));
     let work = move || {
         let mut factors = view.load::<T>();
+        let is_finite = |j| factors.column(j).iter().all(|x| x.widen().is_finite());
+        require!((0..a.columns).all(is_finite), "getrf may drop NaN or infinity, or hang on it");
         let (chosen, info) = math::getrf(&mut factors, pivots.is_some());
         view.store(factors);
         if let Some(mut pivots) = pivots {

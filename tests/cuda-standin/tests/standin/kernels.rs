@@ -62,8 +62,8 @@ fn find_not_finite_gives_the_first_column() {
 fn pivots_become_swaps_of_rows_across_tiles() {
     let (gpu, swaps, moves, buffer) = (Gpu::open(0), alloc(24), alloc(96), alloc(48));
     let tiles = [upload(&[0f32, 1.0, 10.0, 11.0]), upload(&[2f32, 12.0])];
-    let mut column = [0xdead; 452];
-    column[..6].copy_from_slice(&[3, 2, 2, 1, tiles[0], tiles[1]]);
+    let mut column = [0xdead; 453];
+    column[..7].copy_from_slice(&[3, 2, 0, 2, 1, tiles[0], tiles[1]]);
     launch(&gpu, c"adopt_pivots", &[], &[upload(&[3, 3, 4]), 3, 3, 100, swaps]);
     launch(&gpu, c"trace_swaps", &[], &[swaps, 3, 0, 100, moves]);
     launch(&gpu, c"move_rows", &column, &[moves, 6, buffer, 1]);

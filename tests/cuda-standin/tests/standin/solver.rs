@@ -30,7 +30,8 @@ fn potrf_factors_either_triangle() {
 
 #[test]
 fn potrf_reports_a_negative_minor_but_not_nan() {
-    assert_eq!(potrf(0, [1.0, 2.0, 2.0, 1.0].map(Complex64::from)).1, 2);
+    let (left, info) = potrf(0, [1.0, 2.0, 2.0, 1.0].map(Complex64::from));
+    assert!(info == 2 && left[3].is_nan());
     assert_eq!(potrf(0, [1.0, f64::NAN, 0.0, 1.0].map(Complex64::from)).1, 0);
 }
 
@@ -40,10 +41,10 @@ fn getrf_pivots_and_reports_from_one() {
     assert_eq!(getrf([2.0, 1.0, 4.0, 2.0]), (vec![2.0, 0.5, 4.0, 0.0], vec![1, 2], 2));
 }
 
-#[test]
-fn getrf_skips_nan() {
-    let (_, pivots, info) = getrf([f64::NAN, 1.0, 1.0, 1.0]);
-    assert_eq!((pivots, info), (vec![2, 3], 0));
+isolated! {
+    fn getrf_of_nan() breaches "may drop NaN" {
+        getrf([f64::NAN, 1.0, 1.0, 1.0]);
+    }
 }
 
 #[test]
