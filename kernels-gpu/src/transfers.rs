@@ -135,7 +135,7 @@ impl Ring {
                 return Ok(None);
             }
             let len = SLOTS * bytes.max(self.expected).next_power_of_two();
-            self.memory = Some(Pinned::new(context, len)?);
+            (self.memory, self.since) = (Some(Pinned::new(context, len)?), Instant::now());
         }
         Ok(self.free.pop().and_then(|slot| Some((slot, self.queued.pop_front()?))))
     }

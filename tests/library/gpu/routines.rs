@@ -1,6 +1,8 @@
 //! Results on any mix of cores and GPUs.
 
-use tilework::{AsMatrix, AsMatrixMut, Context, Element, Matrix, Precision, Routine, Triangle};
+use tilework::{
+    AsMatrix, AsMatrixMut, Context, ContextBuilder, Element, Matrix, Precision, Routine, Triangle,
+};
 use tilework_linalg::DESCRIPTIONS;
 use tilework_testing::{
     RESIDUAL_BOUND, cholesky_probe, dominant, min_index, random, solve_residual,
@@ -16,18 +18,22 @@ fn tasks(context: &Context) -> [u64; 2] {
     [context.runtime().tasks_run() - on_gpus, on_gpus]
 }
 
-/// Who gets a task depends on timing, so this factors until both kinds of device have had some.
-fn shared_out<T: Element>(context: &Context, nb: usize, case: &str) {
+/// Who gets a task depends on timing, so this factors until both kinds of device have had some. Each
+/// try has a new context, since a policy that has once found the GPUs slow may never use them again.
+fn shared_out<T: Element>(builder: &ContextBuilder, nb: usize, case: &str) {
     for routine in gpu_routines() {
-        let (a, before) = (input::<T>(routine, 6 * nb + 7), tasks(context));
+        let (a, mut so_far) = (input::<T>(routine, 6 * nb + 7), [0; 2]);
         let is_shared = |_| {
-            let residual = factor(context, routine, &a).unwrap();
+            let context = builder.clone().build().unwrap();
+            let residual = factor(&context, routine, &a).unwrap();
             assert!(residual < RESIDUAL_BOUND, "{routine} {} {case}: {residual}", T::PRECISION);
-            tasks(context).into_iter().zip(before).all(|(now, before)| now > before)
+            so_far.iter_mut().zip(tasks(&context)).for_each(|(sum, more)| *sum += more);
+            so_far.iter().all(|&count| count > 0)
         };
         // A real GPU is rightly given everything by a policy that knows its speed.
         assert!(
-            (0..if is_on_hardware() { 3 } else { 1000 }).any(is_shared) || is_on_hardware(),
+            (0..if is_on_hardware() { 3 } else { 1000 }).any(is_shared)
+                || is_on_hardware() && so_far[1] > 0,
             "{routine} {} {case}",
             T::PRECISION
         );
@@ -39,15 +45,12 @@ fn every_routine_precision_and_policy_holds_on_one_two_and_four_gpus() {
     Standin::new().set("DEVICES", 4).run(|| {
         for gpus in [1, 2, 4].into_iter().filter(|&gpus| gpus <= gpu_count()) {
             for policy in policies() {
-                let (context, case) = (
-                    with_gpus(gpus, 1, 40).policy(policy).build().unwrap(),
-                    format!("{policy} on {gpus}"),
-                );
-                shared_out::<f32>(&context, 40, &case);
-                shared_out::<f64>(&context, 40, &case);
-                shared_out::<tilework::c32>(&context, 40, &case);
-                shared_out::<tilework::c64>(&context, 40, &case);
-                assert!(tasks(&context)[1] > 0, "{case}");
+                let (builder, case) =
+                    (with_gpus(gpus, 1, 40).policy(policy), format!("{policy} on {gpus}"));
+                shared_out::<f32>(&builder, 40, &case);
+                shared_out::<f64>(&builder, 40, &case);
+                shared_out::<tilework::c32>(&builder, 40, &case);
+                shared_out::<tilework::c64>(&builder, 40, &case);
             }
         }
     });
