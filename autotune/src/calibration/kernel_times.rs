@@ -51,10 +51,6 @@ impl KernelTimes {
         }
     }
 
-    pub fn has(&self, kernel: &str) -> bool {
-        self.bins.keys().any(|bin| bin.0 == kernel)
-    }
-
     /// Adds the help that the tasks of a run on so many cores got.
     pub fn add_help(&mut self, trace: &Trace, cores: usize) {
         let tasks = Vec::from_iter(trace.tasks());

@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use tilework_linalg::Engine;
 use tilework_models::platform::{GpuModel, PlatformModel, Specification};
-use tilework_models::{Dimensions, Plan, Routine};
+use tilework_models::{Dimensions, Plan};
 use tilework_runtime::Trace;
 
 use self::kernel_times::KernelTimes;
@@ -34,7 +34,6 @@ const ROUNDS: f64 = 3.3;
 const MOST_ROUNDS: usize = 7;
 /// A calibration of fewer seconds spends them all on the kernels.
 const LEAST_FOR_MEMORY: f64 = 2.0;
-const GEMM: &str = "gemm";
 
 struct Calibration<'a> {
     host: &'a Host,
@@ -190,21 +189,8 @@ impl<'a> Calibration<'a> {
             level.times.add_help(&trace, space.cores);
             self.overheads.add(&trace);
         }
-        if order == FIRST_ORDER && !level.times.has(GEMM) {
-            self.add_products(level)?;
-        }
         level.cost = self.budget.spent() - start;
         Ok(Some(least))
-    }
-
-    /// Every model needs the rate of `gemm`, which a routine may not call at so small an order.
-    fn add_products(&mut self, level: &mut Level) -> Result<(), Stop> {
-        const NB: usize = 48;
-        self.workload = Some(<dyn Workload>::new(Routine::Cholesky, self.search.precision)?);
-        let trace = self.run(level.order, &self.search.space.on(&[], NB));
-        self.workload = None;
-        level.times.add(NB, trace?.tasks().filter(|task| task.description.kernel == GEMM));
-        Ok(())
     }
 
     fn run(&mut self, n: usize, plan: &Plan) -> Result<Trace, Stop> {
@@ -215,7 +201,11 @@ impl<'a> Calibration<'a> {
             kept.lock().unwrap_or_else(PoisonError::into_inner).clone_from(trace);
             Ok(())
         };
-        let engine = self.host.engine_with(plan, |it| it.recorder = Some(Arc::new(keep)))?;
+        let engine = self.host.engine_with(plan, |it| {
+            it.recorder = Some(Arc::new(keep));
+            // A routine may skip the runtime beyond one tile, which would leave no kernel to time.
+            it.always_tiled = n > plan.tile_size;
+        })?;
         self.time(n, &engine)?;
         self.budget.charge(start.elapsed().as_secs_f64());
         Ok(std::mem::take(&mut trace.lock().unwrap_or_else(PoisonError::into_inner)))

@@ -235,7 +235,8 @@ fn real_calls_of_every_routine_are_timed_and_calibrated_in_every_precision() {
         // A routine of several stages has the kernels of each.
         let has_stages = [Routine::QrPivoted, Routine::Eigh, Routine::Svd].contains(&table.routine);
         let expected = if has_stages { 5..=20 } else { 4..=4 };
-        assert!(expected.contains(&own.count()), "{} {}", table.routine, table.precision);
+        let kernels: Vec<_> = own.map(|curve| &curve.kernel).collect();
+        assert!(expected.contains(&kernels.len()), "{} {kernels:?}", table.routine);
     }
 }
 
