@@ -48,7 +48,7 @@ pub enum GpuError {
         status: String,
     },
     /// It has failed its self-test.
-    #[error("its {kernel} gave wrong numbers in the self-test; `tilework devices` repeats that")]
+    #[error("its {kernel} gave wrong numbers in the self-test")]
     #[non_exhaustive]
     Miscomputes {
         /// The first kernel that did, and its precision.

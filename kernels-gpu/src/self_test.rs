@@ -1,4 +1,4 @@
-//! Remembering whether a GPU computes right: for the process, and in a file for later ones.
+//! Remembering whether a GPU computes right: for the process, and in a file for later ones if it does.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,8 +9,7 @@ use crate::cuda::custom::SOURCE;
 use crate::cuda::devices::Properties;
 use crate::{Gpu, GpuError, Library};
 
-const PASSED: &str = "passed\n";
-const FAILED: &str = "failed: ";
+const PASSED: &[u8] = b"passed\n";
 
 /// Whether an outcome that is known is taken.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,9 +20,11 @@ pub enum Memory {
     Renewed,
 }
 
-/// The file in `folder` for this card, with these very libraries and these kernels of ours.
-pub(crate) fn record(folder: &Path, card: &Properties, libraries: &[Library]) -> PathBuf {
+/// The file in `folder` for this card, with these very libraries and these kernels of ours. The
+/// `warnings` name the variables that change its arithmetic.
+pub(crate) fn record(folder: &Path, card: &Properties, libraries: &[Library], warnings: &[String]) -> PathBuf {
     let mut hasher = DefaultHasher::new();
+    warnings.hash(&mut hasher);
     (env!("CARGO_PKG_VERSION"), SOURCE, card.uuid, &card.name, card.architecture).hash(&mut hasher);
     for Library { version, path, .. } in libraries {
         let file = path.as_ref().and_then(|path| fs::metadata(path).ok());
@@ -42,19 +43,18 @@ pub fn verify(
     let known = gpu.shared.state().outcome.clone();
     let known = match known {
         Some(Err(unfit @ GpuError::Unfit { .. })) => return Err(unfit),
-        known => known.or_else(|| read(gpu.record.as_ref()?)).filter(|_| memory == Memory::Trusted),
+        known => known.or_else(|| has_passed(gpu).then_some(Ok(()))),
     };
-    let outcome = match known {
+    let outcome = match known.filter(|_| memory == Memory::Trusted) {
         Some(outcome) => outcome,
         None => {
             let outcome = test(gpu.under_test().into());
-            let text = match &outcome {
-                Ok(()) => PASSED.to_owned(),
-                Err(GpuError::Miscomputes { kernel }) => format!("{FAILED}{kernel}\n"),
+            // Without the file, the next process only tests again.
+            _ = match &outcome {
+                Ok(()) => gpu.record.as_deref().map(note_pass),
+                Err(GpuError::Miscomputes { .. }) => gpu.record.as_ref().map(fs::remove_file),
                 Err(_) => return outcome,
             };
-            // Without the file, the next process only tests again.
-            _ = gpu.record.as_ref().map(|file| write(file, &text));
             outcome
         }
     };
@@ -62,17 +62,13 @@ pub fn verify(
     outcome
 }
 
-fn read(file: &Path) -> Option<Result<(), GpuError>> {
-    let text = fs::read_to_string(file).ok()?;
-    let kernel = || Some(text.strip_prefix(FAILED)?.strip_suffix('\n')?.to_owned());
-    (text == PASSED)
-        .then_some(Ok(()))
-        .or_else(|| Some(Err(GpuError::Miscomputes { kernel: kernel()? })))
+fn has_passed(gpu: &Gpu) -> bool {
+    gpu.record.as_ref().is_some_and(|file| fs::read(file).is_ok_and(|text| text == PASSED))
 }
 
-fn write(file: &Path, text: &str) -> std::io::Result<()> {
+fn note_pass(file: &Path) -> std::io::Result<()> {
     file.parent().into_iter().try_for_each(fs::create_dir_all)?;
-    fs::write(file, text)
+    fs::write(file, PASSED)
 }
 
 /// The error of a self-test in which this kernel was wrong.

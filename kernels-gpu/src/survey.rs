@@ -85,13 +85,14 @@ impl Gpus {
         survey.folders = folders.concat();
         let (toolkits, has_old_card) =
             (Toolkit::all(&folders), devices.iter().any(|it| it.architecture < OLDEST_OF_13));
-        let older = has_old_card.then(|| load_toolkit(&toolkits, newest.min(12)).ok()).flatten();
-        survey.libraries.extend(older.map_or_else(|| load_toolkit(&toolkits, newest), Ok)?);
+        let mut load = |newest| load_toolkit(&toolkits, newest, &mut survey.warnings);
+        let older = has_old_card.then(|| load(newest.min(12)).ok()).flatten();
+        survey.libraries.extend(older.map_or_else(|| load(newest), Ok)?);
 
         let is_of_13 = survey.libraries[1..].iter().any(|library| library.version[0] >= 13);
         let gpu = |number: usize| {
             let (card, records) = (&devices[number], self.search.records.as_ref());
-            let record = records.map(|folder| self_test::record(folder, card, &survey.libraries));
+            let record = records.map(|folder| self_test::record(folder, card, &survey.libraries, &self.search.warnings));
             let gpu = Gpu::new(driver, (&devices, number), self.most_bytes, record)?;
             if is_of_13 && card.architecture < OLDEST_OF_13 {
                 let cause = format!(

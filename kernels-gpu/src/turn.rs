@@ -127,8 +127,17 @@ impl Turn {
         state.is_lent = true;
         let mut turn = Self { gpu: Arc::clone(gpu), session: state.session.take(), fault: None };
         drop(state);
-        turn.start().inspect_err(|error| turn.fault = Some(error.clone()))?;
-        Ok(Some(turn))
+        match turn.start() {
+            Ok(()) => Ok(Some(turn)),
+            // Another library may hold the memory only for now.
+            Err(GpuError::Call { status, .. })
+                if turn.session.is_none()
+                    && (status.ends_with("OUT_OF_MEMORY") || status.ends_with("ALLOC_FAILED")) =>
+            {
+                Err(GpuError::Full)
+            }
+            Err(error) => Err(turn.fault.insert(error).clone()),
+        }
     }
 
     pub fn about(&self, peers: Vec<usize>) -> About {

@@ -1,7 +1,7 @@
 //! Which plan a call gets and why, and the tuning of your own tasks.
 
 mod grains;
-mod tuner;
+pub(crate) mod tuner;
 
 pub use grains::{grain, tune};
 pub use tilework_autotune::{Options, Outcome, Progress, Stop, Strategy, TuneError, Tuner};

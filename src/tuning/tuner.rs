@@ -13,7 +13,12 @@ use crate::settings::Settings;
 /// For this machine, the cores, GPUs, policy and kernel set that `options` leaves open come from the
 /// environment, so that what is tuned is what calls will run. Its tables then serve only under the
 /// same variables.
-pub fn tuner(mut options: Options) -> Result<Tuner, TuneError> {
+pub fn tuner(options: Options) -> Result<Tuner, TuneError> {
+    tuner_with_notes(options, &mut Vec::new())
+}
+
+/// The same, which adds to `notes` why any GPU is left out.
+pub fn tuner_with_notes(mut options: Options, notes: &mut Vec<String>) -> Result<Tuner, TuneError> {
     let machine = Machine::detect();
     if options.platform.is_some() {
         return Setup { options, ..Setup::default() }.into_tuner(&machine);
@@ -34,7 +39,7 @@ pub fn tuner(mut options: Options) -> Result<Tuner, TuneError> {
     let inventory = Inventory::new(&settings);
     let working = match options.gpus.clone().or(settings.gpus).as_deref() {
         Some([]) => Vec::new(),
-        named => inventory.working(named, &mut Vec::new())?,
+        named => inventory.working(named, notes)?,
     };
     let gpus =
         working.iter().filter_map(|gpu| inventory.cuda.survey().gpu(gpu.1).ok().cloned()).collect();

@@ -1,6 +1,9 @@
 """Tests that need the stand-in for CUDA. test_gpu.py runs them in a process that has it."""
 
+import contextlib
 import gc
+import sys
+import types
 
 import gpu_arrays
 import numpy as np
@@ -115,6 +118,47 @@ def test_failures_are_those_of_the_host():
     wilkinson[:, -1] = 1
     x = random((N,))
     assert same(tilework.solve(put(wilkinson), put(wilkinson @ x)), x)
+    for faulty, cause in ((wilkinson, "growth"), (np.zeros((5, 3)), "Singular")):
+        with pytest.warns(tilework.LinAlgWarning, match=cause):
+            tilework.lu_factor(put(faulty))
+
+    infinite, b = put(np.array([[np.inf, 1], [0, 1]])), put(np.ones(2))
+    with pytest.raises(ValueError, match="row 1, column 1"):
+        tilework.solve_triangular(infinite, b)
+    assert same(tilework.solve_triangular(infinite, b, unit_diagonal=True), np.array([0.0, 1]))
+    with pytest.raises(TypeError, match="is on a GPU"):
+        tilework.inv(infinite)
+
+
+def test_a_release_gives_the_pool_back():
+    tilework.release_gpus()
+    a, before = put(definite()), count("device_bytes")
+    tilework.solve(a, a)
+    assert count("device_bytes") > before + 8 * N * N
+    tilework.release_gpus()
+    assert count("device_bytes") <= before + 8 * N * N
+
+
+def test_a_tensor_is_borrowed_while_its_device_is_current(monkeypatch):
+    current, lend = [0], gpu_arrays.Array.__dlpack__
+
+    @contextlib.contextmanager
+    def device(number):
+        current.append(number)
+        yield
+        current.pop()
+
+    def strict(self, **options):
+        assert self.gpu == current[-1]
+        return lend(self, **options)
+
+    torch = types.SimpleNamespace(
+        Tensor=gpu_arrays.Array, cuda=types.SimpleNamespace(device=device)
+    )
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    monkeypatch.setattr(gpu_arrays.Array, "device", property(lambda it: it.gpu), raising=False)
+    monkeypatch.setattr(gpu_arrays.Array, "__dlpack__", strict)
+    assert same(tilework.cholesky(put(4 * np.eye(3), gpu=1)), 2 * np.eye(3))
 
 
 @pytest.mark.parametrize(

@@ -24,8 +24,9 @@ pub struct Library {
 }
 
 /// Loads the first of the toolkits that is whole, and whose CUDA is at most the major version
-/// `newest`. The process then keeps that one. Of those that fail, the first that is there says why.
-pub fn load_toolkit(toolkits: &[Toolkit], newest: i32) -> Result<Vec<Library>> {
+/// `newest`. The process then keeps that one. Of those that fail, the first that is there says why,
+/// in the `warnings` if a later one serves.
+pub fn load_toolkit(toolkits: &[Toolkit], newest: i32, warnings: &mut Vec<String>) -> Result<Vec<Library>> {
     static CHOSEN: Mutex<Vec<Library>> = Mutex::new(Vec::new());
     let (chosen, mut errors) =
         (&mut *CHOSEN.lock().unwrap_or_else(PoisonError::into_inner), vec![]);
@@ -36,14 +37,18 @@ pub fn load_toolkit(toolkits: &[Toolkit], newest: i32) -> Result<Vec<Library>> {
     }
     let is_absent =
         |error: &GpuError| matches!(error, GpuError::Missing { library: "libcublas", .. });
-    let error = errors.into_iter().min_by_key(is_absent).filter(|_| chosen.is_empty());
-    error.map_or_else(|| Ok(chosen.clone()), Err)
+    match errors.into_iter().min_by_key(is_absent) {
+        Some(error) if chosen.is_empty() => return Err(error),
+        Some(error) if !is_absent(&error) => warnings.push(format!("passed over: {error}")),
+        _ => {}
+    }
+    Ok(chosen.clone())
 }
 
 fn load(Toolkit { needed, files, .. }: &Toolkit, newest: i32) -> Result<Vec<Library>> {
     // The loader takes a library that is open for any of its name. One that does not load is
     // reported through what needs it.
-    let needed = Vec::from_iter(needed.iter().filter_map(|file| dlopen(file)));
+    let needed = Vec::from_iter(needed.iter().filter_map(|file| dlopen(file).ok()));
     let all = [&api::BLAS, &api::SOLVER, &api::NVRTC];
     let opened = all.into_iter().zip(files).map(|(symbols, file)| open(symbols, file));
     let (loaded, found): (Vec<_>, Vec<_>) = opened.collect::<Result<_>>()?;
@@ -77,14 +82,21 @@ fn keep(symbols: &Symbols, loaded: libloading::Library) {
     symbols.loaded.get_or_init(|| Box::leak(Box::new(loaded)));
 }
 
-fn dlopen(file: &Path) -> Option<libloading::Library> {
+fn dlopen(file: &Path) -> std::result::Result<libloading::Library, libloading::Error> {
     // SAFETY: it is one of NVIDIA's libraries, whose initialisers are trusted.
-    unsafe { libloading::Library::new(file) }.ok()
+    unsafe { libloading::Library::new(file) }
 }
 
 fn open(symbols: &Symbols, file: &Path) -> Result<(libloading::Library, Library)> {
     let name = symbols.library;
-    let loaded = dlopen(file).ok_or(GpuError::Missing { library: name, cure: PIP })?;
+    let loaded = match dlopen(file) {
+        Ok(loaded) => loaded,
+        Err(error) if file.is_absolute() => {
+            let cause = std::error::Error::source(&error).unwrap_or(&error);
+            return unfit(name, format!("it does not load: {cause}"));
+        }
+        Err(_) => return Err(GpuError::Missing { library: name, cure: PIP }),
+    };
     let path = check(symbols, &loaded)?;
     let path = if file.is_absolute() { Some(file.to_owned()) } else { path };
     let at = |function| api::address_in(&loaded, function).expect("it has been checked");

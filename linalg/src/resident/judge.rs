@@ -13,7 +13,8 @@ use crate::{Element, Error, Operators, Refusal, Trust};
 const STRIP: usize = 256;
 
 impl<T: Element> ResidentFactor<'_, T> {
-    pub(super) fn judge(&self) -> Result<Trust, Error> {
+    /// Fails if the factors cannot be solved with.
+    pub fn judge(&self, refusal: Refusal) -> Result<Trust, Error> {
         self.ask(|evidence| {
             let (n, can_grow) =
                 (evidence.pivots.len(), self.form.errors == ErrorModel::Elimination);
@@ -21,7 +22,7 @@ impl<T: Element> ResidentFactor<'_, T> {
                 self.gpu(),
                 self.upper().block(0..n.min(3), 0..if can_grow { n } else { 0 }),
             )?;
-            evidence.judge(&growth::suspects(top.view(), evidence.lengths), Refusal::Rounding)
+            evidence.judge(&growth::suspects(top.view(), evidence.lengths), refusal)
         })
     }
 

@@ -7,7 +7,7 @@ mod judge;
 
 use std::sync::Arc;
 
-use tilework_dense::{Layout, Matrix, MatrixRef, Op, Triangle};
+use tilework_dense::{Diagonal, Layout, Matrix, MatrixRef, Op, Triangle};
 use tilework_kernels_gpu::matrix::{allocate, part, view};
 use tilework_kernels_gpu::{Gpu, GpuError, GpuMatrix, GpuView, passes};
 use tilework_models::Routine;
@@ -15,13 +15,14 @@ use tilework_runtime::Placement;
 
 use crate::checks::{self, NonFinite};
 use crate::error::not_finite;
+use crate::operators::Operator;
 use crate::panel::Target;
 use crate::simulation::Stage;
 use crate::tiles::{Graph, Launch};
 use crate::verdict::Verdict;
 use crate::{
     Call, Description, Determinant, Element, Engine, Error, Factors, Form, Operators, Place,
-    TiledFactor, Trust, gpu_error,
+    Refusal, TiledFactor, Trust, gpu_error,
 };
 
 /// The factors of a matrix A on a GPU, in the memory that held A.
@@ -107,6 +108,14 @@ impl<'a, T: Element> ResidentFactor<'a, T> {
             let cause =
                 format!("each must be its own row or a later one under {n}, counted from 0");
             return Err(Error::Setting { name: "pivots", cause });
+        }
+        // Infinity anywhere else shows in a solution, where a pivot would make it zero.
+        let has_pivots =
+            |(_, it)| matches!(it, Operator::Triangle(it) if it.diagonal == Diagonal::Stored);
+        if form.product.iter().any(has_pivots) {
+            let diagonal = download(matrix.gpu(), view(&matrix).diagonal())?;
+            let check = |i| checks::finite_at("the matrix", diagonal.view().block(i..i + 1, 0..1), [i; 2]);
+            (0..n).try_for_each(check)?;
         }
         Self::lent(engine.for_factor(), form, matrix, swaps)
     }
@@ -252,7 +261,7 @@ impl<'a, T: Element> ResidentFactor<'a, T> {
             );
             return Err(Error::Setting { name: "right-hand side", cause });
         }
-        let trust = factor.verdict.check(|| factor.judge())?;
+        let trust = factor.verdict.check(|| factor.judge(Refusal::Rounding))?;
         finite("the right-hand side", b, 0)?;
         // The transpose and the conjugate are taken through the conjugate of B.
         let conjugate = |b: &mut GpuMatrix<'_, T>| {

@@ -52,7 +52,7 @@ fn a_gpu_that_miscomputes_is_left_out_and_its_kernel_is_named() {
 }
 
 #[test]
-fn the_outcome_is_remembered_for_that_card_alone() {
+fn a_pass_is_remembered_for_that_card_alone() {
     if is_on_hardware() {
         return eprintln!("skipped: it needs the stand-in");
     } else if std::env::var_os(MODE).is_some() {
@@ -67,12 +67,14 @@ fn the_outcome_is_remembered_for_that_card_alone() {
     };
     expect(cache.path(), "", "2 GPUs, tested: true");
     expect(cache.path(), "", "2 GPUs, tested: false");
-    expect(cache.path(), "trsm", "0 GPUs, tested: true");
-    expect(cache.path(), "trsm", "0 GPUs, tested: false");
+    (0..2).for_each(|_| expect(cache.path(), "trsm", "0 GPUs, tested: true"));
+    let in_tf32 = Standin::new().variable("XDG_CACHE_HOME", cache.path());
+    let output = in_tf32.set("MISCOMPUTE", "").variable("NVIDIA_TF32_OVERRIDE", "1").rerun().stdout;
+    assert!(String::from_utf8(output).unwrap().contains("tested: true"));
     // A record that is damaged, or cannot be written, costs only another test.
     for record in cache.path().join("tilework/gpu-self-tests").read_dir().unwrap() {
         std::fs::write(record.unwrap().path(), "pas").unwrap();
     }
-    expect(cache.path(), "trsm", "0 GPUs, tested: true");
+    expect(cache.path(), "", "2 GPUs, tested: true");
     expect(Path::new("/dev/null"), "", "2 GPUs, tested: true");
 }

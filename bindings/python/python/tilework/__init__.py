@@ -17,6 +17,7 @@ from . import numpy as numpy
 from ._decompositions import cho_factor, cholesky, ldl, lu, lu_factor, qr
 from ._eigenvalues import eigh, eigvalsh
 from ._errors import LinAlgWarning, NotPositiveDefiniteError, PivotGrowthError, SingularError
+from ._gpu import release_gpus
 from ._least_squares import LeastSquares, least_squares
 from ._native import VERSION as _VERSION
 from ._objects import LDL, LU, QR, Cholesky, Inertia
@@ -60,6 +61,7 @@ __all__ = [
     "pinv",
     "pinvh",
     "qr",
+    "release_gpus",
     "solve",
     "solve_triangular",
     "svd",

@@ -33,6 +33,8 @@ def numeric(name: str, given: ArrayLike) -> Array:
             return inferred
         if inferred.dtype.kind == "O":
             return a.astype(np.float64)
+    if hasattr(given, "__dlpack_device__") and given.__dlpack_device__()[0] != 1:
+        raise TypeError(f"{name} is on a GPU, and this function works on the host")
     kind = a.dtype if a.ndim > 0 else type(given).__name__
     raise TypeError(f"{name} must be a dense array of numbers, not of {kind}")
 

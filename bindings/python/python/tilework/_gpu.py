@@ -4,13 +4,14 @@ Any library's arrays will do that have DLPack. A result is of the same library, 
 """
 
 import sys
+from contextlib import nullcontext
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from ._arrays import Array
 from ._context import context
-from ._errors import PivotGrowthError
+from ._errors import PivotGrowthError, SingularError, warn
 from ._factors import cholesky_form
 from ._native import gpu
 
@@ -24,6 +25,12 @@ _DEFAULT_STREAM = 1
 _FORMS = {"lower triangular": "lower", "upper triangular": "upper"}
 _GENERAL = (None, "general", "gen")
 _DEFINITE = ("positive definite", "pos")
+
+
+def release_gpus() -> None:
+    """Gives the GPUs' memory back, but for the arrays that were results. A GPU whose call has
+    failed gets another try."""
+    gpu.release(context())
 
 
 def holds(a: object, b: object = None) -> bool:
@@ -70,10 +77,14 @@ class _Argument(NamedTuple):
 def _borrowed(name: str, given: Foreign) -> _Argument:
     if not _is_there(given):
         raise TypeError(f"{name} is on the host, and another argument is on a GPU")
-    try:
-        capsule = given.__dlpack__(stream=_DEFAULT_STREAM, max_version=(1, 0))
-    except TypeError:
-        capsule = given.__dlpack__(stream=_DEFAULT_STREAM)
+    # PyTorch lends only the tensors of its current device.
+    torch = sys.modules.get("torch")
+    is_tensor = torch is not None and isinstance(given, torch.Tensor)
+    with torch.cuda.device(given.device) if torch and is_tensor else nullcontext():
+        try:
+            capsule = given.__dlpack__(stream=_DEFAULT_STREAM, max_version=(1, 0))
+        except TypeError:
+            capsule = given.__dlpack__(stream=_DEFAULT_STREAM)
     return _Argument(given, gpu.borrow(context(), capsule))
 
 
@@ -110,6 +121,10 @@ def lu_factor(given: Foreign, overwrite: bool) -> tuple[Array, Array]:
     a = _matrix("a", given)
     lu = a.writable(overwrite)
     pivots, _ = gpu.factor(context(), lu, "lu", None, None)
+    try:
+        gpu.judge(context(), lu)
+    except (SingularError, PivotGrowthError) as error:
+        warn(str(error), 3)
     return a.result(lu), a.result(pivots)
 
 

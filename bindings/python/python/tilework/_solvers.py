@@ -61,7 +61,7 @@ def lu_solve(
     """Solves from what ``lu_factor`` gives, as ``scipy.linalg.lu_solve``.
 
     ``trans`` is 0 for A·x = b, 1 for Aᵀ·x = b and 2 for Aᴴ·x = b. As in SciPy, a zero pivot, of
-    which ``lu_factor`` has warned, gives infinity or NaN.
+    which ``lu_factor`` has warned, gives infinity or NaN; on a GPU it raises ``SingularError``.
     """
     if _gpu.holds(lu_and_piv[0], b):
         return _gpu.substitute(lu_and_piv[0], "lu", lu_and_piv[1], b, _trans(trans), overwrite_b)

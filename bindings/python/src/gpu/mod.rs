@@ -10,9 +10,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use tilework::gpu::{Gpu, GpuMatrix};
 use tilework::{Element, Error, Layout, MatrixRef, Op, c32, c64, internal};
-use tilework_kernels_gpu::matrix::{allocate, from_raw_parts, view, wait_for_default_stream};
+use tilework_kernels_gpu::matrix::{allocate, from_raw_parts, part, view, wait_for_default_stream};
 use tilework_kernels_gpu::passes;
-use tilework_linalg::Form;
+use tilework_linalg::{Form, Refusal};
 use tilework_linalg::resident::{ResidentFactor, by_columns, download, on};
 
 use self::dlpack::Description;
@@ -252,6 +252,28 @@ pub fn factor(
             Ok((vector, q.transpose()?.map(|q| Array::owning(q, a.about.kind, 2, false))))
         })
     })
+}
+
+/// Raises if the leading square of LU's factors has a zero pivot or growth, as on the host.
+#[pyfunction]
+pub fn judge(py: Python<'_>, context: &Context, lu: &Array) -> PyResult<()> {
+    let form = form_named("lu")?;
+    run(py, || {
+        typed!(lu, {
+            let mut matrix = lu.matrix::<T>()?;
+            let n = matrix.rows().min(matrix.cols());
+            let square = part(&mut matrix, |all| all.block(0..n, 0..n));
+            let engine = internal::resident_engine(&context.0, form.routine, &square)?;
+            let factor = ResidentFactor::from_parts(engine, form, square, (0..n).collect())?;
+            factor.judge(Refusal::like_lapack(n)).map(drop)
+        })
+    })
+}
+
+/// Frees what GPUs hold, and gives those that have failed another try.
+#[pyfunction]
+pub fn release(py: Python<'_>, context: &Context) -> PyResult<()> {
+    detached(py, || context.0.release_gpus())
 }
 
 /// B ← op(A)⁻¹·B, from a triangle, or from factors of Cholesky or LU with their pivots.

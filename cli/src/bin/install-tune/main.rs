@@ -16,6 +16,7 @@ use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use tilework::internal::{
+    tuner_with_notes,
     Fingerprint, Machine, TuningFile, check_tuning, dropped, installed_files, tuned_conditions,
     tuned_machine, warm_start, was_busy,
 };
@@ -42,7 +43,9 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
             arguments.json,
         );
     }
-    let mut tuner = tuning::tuner(options.clone()).map_err(refusal)?;
+    let mut notes = Vec::new();
+    let mut tuner = tuner_with_notes(options.clone(), &mut notes).map_err(refusal)?;
+    notes.into_iter().for_each(warn);
     let mut destinations = destinations(arguments, &options)?;
     let machine = tuned_machine(&tuner).clone();
     let (mut stored, stored_grains) =
