@@ -23,10 +23,10 @@ pub use tilework_runtime::{MIXED_POLICY, Machine, available_memory};
 use crate::cluster::Distribution;
 use crate::context::Rank;
 pub use crate::gpu::resident::refused as refused_on_gpu;
-pub use crate::tuning::tuner::tuner_with_notes;
 use crate::gpu::{Gpu, GpuMatrix};
 pub use crate::planning::places::{FILE_NAME as TUNING_FILE_NAME, installed_files, tuning_files};
 use crate::planning::{Choice, Source};
+pub use crate::tuning::tuner::tuner_with_notes;
 use crate::{AsMatrixMut, Context, ContextBuilder, Element, Error, MatrixMut, Precision, Routine};
 
 /// The engine that a routine has for a matrix of this shape.

@@ -10,8 +10,10 @@ mod scaling;
 mod stages;
 #[path = "../support/mod.rs"]
 mod support;
+mod workers;
 
 use std::error::Error;
+use std::path::PathBuf;
 
 use support::arguments::Arguments;
 use support::calls::factorisations;
@@ -33,6 +35,9 @@ struct Own {
     /// Their tile size [default: the plan's]
     #[arg(long)]
     nb: Option<usize>,
+    /// For `nodes` and `workers`: a file from `tilework calibrate`, in place of a calibration
+    #[arg(long)]
+    platform: Option<PathBuf>,
     /// The seed of the first random machine. Those below 100 are for reports: fit a policy on others
     #[arg(long, default_value_t = 0)]
     first_seed: u32,
@@ -61,6 +66,8 @@ enum Part {
     Stages,
     /// Its kernels on up to 64 nodes of 16 cores
     Nodes,
+    /// The real executor on up to 192 workers, whose kernels only wait for those times
+    Workers,
 }
 
 fn main() -> Outcome {
@@ -90,7 +97,10 @@ fn main() -> Outcome {
         stages::run(&mut report)?;
     }
     if is_asked(Part::Nodes) {
-        scaling::nodes(&mut report)?;
+        scaling::nodes(arguments.own.platform.as_deref(), &mut report)?;
+    }
+    if is_asked(Part::Workers) {
+        workers::run(arguments.own.platform.as_deref(), arguments.rounds_or(3), &mut report)?;
     }
     report.write_json(arguments.json.as_deref());
     Ok(())

@@ -2,6 +2,7 @@
 //! tuner chooses.
 
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::Duration;
 
 use tilework::internal::{Machine, Setup, tune_distribution};
@@ -28,6 +29,11 @@ pub fn calibrated(routine: Routine, seconds: u64) -> Outcome<(Options, PlatformM
         .into_tuner(&Machine::detect())?
         .calibrate(|_| ControlFlow::Continue(()));
     Ok((options, found.platform.ok_or("calibration failed")?))
+}
+
+/// Those of a platform file, or else of a calibration.
+pub fn kernel_times(routine: Routine, file: Option<&Path>) -> Outcome<PlatformModel> {
+    file.map_or_else(|| Ok(calibrated(routine, 8)?.1), |file| Ok(PlatformModel::read(file)?))
 }
 
 /// Each core has 5 GB/s of the memory and 4 MiB of the last cache, as in a server.
@@ -73,14 +79,14 @@ pub fn cores(report: &mut Report) -> Outcome {
 }
 
 /// Weak scaling: every node has as much of the matrix as one node has of order `N`.
-pub fn nodes(report: &mut Report) -> Outcome {
+pub fn nodes(file: Option<&Path>, report: &mut Report) -> Outcome {
     let heading = ["simulated", "distribution", "GF/s", "a node, of one alone"];
     let mut lines = vec![heading.map(str::to_owned).to_vec()];
     for &routine in Routine::ALL {
         if Description::of(routine).check_distributed().is_err() {
             continue;
         }
-        let ((_, here), mut alone) = (calibrated(routine, 8)?, None);
+        let (here, mut alone) = (kernel_times(routine, file)?, None);
         for nodes in NODES {
             let (mut larger, n) = (larger(&here, CORES[0]), N * nodes.isqrt());
             larger.cluster = Some(Cluster::new(nodes, NETWORK));

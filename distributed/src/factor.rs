@@ -32,7 +32,9 @@ pub fn cholesky<'a, T: Element>(
     factor(Routine::Cholesky, a)
 }
 
-/// Replaces A = P·L·U with L and U, as `pdgetrf` does. A singular A is no failure until a solve.
+/// Replaces A = P·L·U with L and U, in the layout of `pdgetrf`. A singular A is no failure until a solve.
+///
+/// On a grid of several rows, a tournament among them chooses the pivots, so entries of L may exceed 1.
 pub fn lu<'a, T: Element>(a: &'a mut DistributedMatrix<'_, T>) -> Result<Factor<'a, T>, Error> {
     factor(Routine::Lu, a)
 }
@@ -54,8 +56,12 @@ pub fn factor<'a, T: Element>(
     if form.kind.part.is_some() {
         distributed::check_square(shape)?;
     }
+    let uses_tree = form.errors == ErrorModel::Reflection && frame.distribution.grid.rows() > 1;
+    let add_up = |values: &mut [f64]| world.team.add_up(values);
+    let is_uneven =
+        uses_tree && distributed::has_uneven_rows((a.local(), shape), frame.share(), &add_up)?;
     let mut pivots = frame.run::<T, _>((routine.name(), routine), |rank| {
-        rank.factor(form, Share { shape, local: a.local_mut() })
+        rank.factor(form, Share { shape, local: a.local_mut() }, is_uneven)
     })?;
     world.team.merge(&mut pivots.swaps)?;
     world.team.merge(&mut pivots.scalars)?;
@@ -213,7 +219,16 @@ impl<T: Element> Factor<'_, T> {
             if self.verdict.get().is_none() {
                 let can_grow = self.form.errors == ErrorModel::Elimination;
                 let suspects = Vec::from_iter(0..if can_grow { shape[1] } else { 0 });
-                _ = self.verdict.set(match self.ask(|it| it.judge(&suspects, Refusal::Rounding)) {
+                let judge = |evidence: &Evidence<'_, T, Error>| {
+                    let trust = evidence.judge(&suspects, Refusal::Rounding)?;
+                    if can_grow && distribution.grid.rows() > 1 {
+                        let (share, add_up) =
+                            (self.frame.share(), |it: &mut [f64]| world.team.add_up(it));
+                        distributed::check_multipliers((self.local, shape[1]), share, &add_up)?;
+                    }
+                    Ok(trust)
+                };
+                _ = self.verdict.set(match self.ask(judge) {
                     Err(Error::Routine(fault)) => Err(fault),
                     outcome => Ok(outcome?),
                 });

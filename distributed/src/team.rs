@@ -21,7 +21,7 @@ use tilework::runtime::FlowError;
 use tilework_linalg::distributed::{code_of, error_of};
 
 use crate::Error;
-use crate::transport::MpiTransport;
+use crate::transport::{MpiTransport, may_call_mpi};
 
 /// In place of the hash of a call.
 const LEAVING: u64 = 0;
@@ -70,16 +70,21 @@ impl RankError {
 
 impl Team {
     /// All the ranks of the job. It starts MPI if nothing has.
-    pub fn of_job() -> Self {
-        let started = mpi::initialize_with_threading(Threading::Funneled);
+    pub fn of_job() -> Result<Self, Error> {
+        let started = mpi::initialize_with_threading(Threading::Serialized);
         let universe = started.map(|(universe, _)| Rc::new(universe));
         universe.iter().for_each(|universe| STARTED.set(Rc::downgrade(universe)));
         Self::on(&SimpleCommunicator::world())
     }
 
-    pub fn on(communicator: &impl Communicator) -> Self {
+    pub fn on(communicator: &impl Communicator) -> Result<Self, Error> {
+        if !may_call_mpi() {
+            let cause =
+                "below MPI_THREAD_SERIALIZED, only the thread that started MPI can make one";
+            return Err(Error::Argument { name: "world", cause: cause.into() });
+        }
         let universe = STARTED.with_borrow(Weak::upgrade);
-        Self { communicator: Some(communicator.duplicate()), _universe: universe }
+        Ok(Self { communicator: Some(communicator.duplicate()), _universe: universe })
     }
 
     fn communicator(&self) -> &SimpleCommunicator {

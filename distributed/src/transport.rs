@@ -6,6 +6,8 @@
 use std::collections::HashMap;
 use std::ptr::NonNull;
 
+use mpi::Threading;
+use mpi::environment::threading_support;
 use mpi::point_to_point::Message;
 use mpi::request::{Request, StaticScope};
 use mpi::topology::SimpleCommunicator;
@@ -14,6 +16,14 @@ use tilework_runtime::distributed::{BufferPool, MessageId, Payload, Progress, TA
 
 /// The tag of the empty message by which a rank says that it has failed.
 const FAILURE: u16 = TAGS;
+
+/// Whether the thread level that MPI has granted lets this thread call it.
+pub(crate) fn may_call_mpi() -> bool {
+    let mut is_main = 0;
+    // SAFETY: any thread may ask this, at any level.
+    unsafe { mpi::ffi::MPI_Is_thread_main(&mut is_main) };
+    is_main != 0 || threading_support() >= Threading::Serialized
+}
 
 /// A sender and a tag.
 type Address = (usize, u16);
@@ -105,7 +115,14 @@ impl<'a> MpiTransport<'a> {
     }
 }
 
+// SAFETY: the runtime uses it on another thread only if MPI allows that, and on one at a time.
+unsafe impl Send for MpiTransport<'_> {}
+
 impl Transport for MpiTransport<'_> {
+    fn allows_threads(&self) -> bool {
+        threading_support() >= Threading::Serialized
+    }
+
     fn rank(&self) -> usize {
         self.communicator.rank() as usize
     }

@@ -6,7 +6,8 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Read};
 use std::path::Path;
 
-use mpi::environment::is_finalized;
+use mpi::Threading;
+use mpi::environment::{is_finalized, threading_support};
 use mpi::traits::Communicator;
 use tilework::cluster::{Distribution, Grid};
 use tilework::internal::{self, Machine};
@@ -20,7 +21,9 @@ use crate::team::{RankError, Team};
 
 /// The ranks that share matrices, and this rank's [`Context`].
 ///
-/// Only the thread that makes it calls MPI. Dropping it is collective too: a rank that returns early
+/// It calls MPI only during your calls to it: on their thread, and on one more if MPI's thread level allows.
+///
+/// Dropping it is collective too: a rank that returns early
 /// or panics waits there, and the others get [`Error::Left`] from their next call. After
 /// a panic it waits ten seconds at most, and then ends the process.
 pub struct World {
@@ -42,18 +45,20 @@ impl World {
             let cause = "MPI has ended, and cannot start again".into();
             return Err(Error::Argument { name: "world", cause });
         }
-        Self::new(Team::of_job(), options)
+        Self::new(Team::of_job()?, options)
     }
 
     /// The ranks of a communicator of yours, which it copies.
     pub fn on(communicator: &impl Communicator, options: ContextBuilder) -> Result<Self, Error> {
-        Self::new(Team::on(communicator), options)
+        Self::new(Team::on(communicator)?, options)
     }
 
     fn new(team: Team, options: ContextBuilder) -> Result<Self, Error> {
         let (on_node, gpu_share) = team.on_node(internal::gpu_settings(options.clone()));
-        let options =
-            internal::for_rank(options, team.rank(), (Machine::detect().cores() / on_node).max(1));
+        // At that level the program has promised MPI to have one thread.
+        let is_single = threading_support() == Threading::Single;
+        let cores = if is_single { 1 } else { (Machine::detect().cores() / on_node).max(1) };
+        let options = internal::for_rank(options, team.rank(), cores);
         let options = internal::sharing_gpus(options, gpu_share);
         let context = team.each("the start", || options.build().map_err(RankError::other))?;
         Ok(Self { context, on_node, team })

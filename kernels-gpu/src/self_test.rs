@@ -22,7 +22,12 @@ pub enum Memory {
 
 /// The file in `folder` for this card, with these very libraries and these kernels of ours. The
 /// `warnings` name the variables that change its arithmetic.
-pub(crate) fn record(folder: &Path, card: &Properties, libraries: &[Library], warnings: &[String]) -> PathBuf {
+pub(crate) fn record(
+    folder: &Path,
+    card: &Properties,
+    libraries: &[Library],
+    warnings: &[String],
+) -> PathBuf {
     let mut hasher = DefaultHasher::new();
     warnings.hash(&mut hasher);
     (env!("CARGO_PKG_VERSION"), SOURCE, card.uuid, &card.name, card.architecture).hash(&mut hasher);

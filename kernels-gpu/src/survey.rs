@@ -92,7 +92,9 @@ impl Gpus {
         let is_of_13 = survey.libraries[1..].iter().any(|library| library.version[0] >= 13);
         let gpu = |number: usize| {
             let (card, records) = (&devices[number], self.search.records.as_ref());
-            let record = records.map(|folder| self_test::record(folder, card, &survey.libraries, &self.search.warnings));
+            let record = records.map(|folder| {
+                self_test::record(folder, card, &survey.libraries, &self.search.warnings)
+            });
             let gpu = Gpu::new(driver, (&devices, number), self.most_bytes, record)?;
             if is_of_13 && card.architecture < OLDEST_OF_13 {
                 let cause = format!(

@@ -6,7 +6,9 @@ use tilework_dense::{c32, c64};
 use tilework_models::platform::{PlatformModel, Setting};
 use tilework_models::{Blocking, Distribution, Precision, Routine, square_order};
 use tilework_runtime::distributed::Layout;
-use tilework_runtime::{Placement, PolicyChoice, Simulation, Simulator, Task, Trace, append_trace};
+use tilework_runtime::{
+    Placement, PolicyChoice, Simulation, Simulator, Task, Trace, Waited, append_trace,
+};
 
 use crate::factors::TiledFactor;
 use crate::tiles::{Graph, Owners, Terms};
@@ -99,6 +101,16 @@ impl Call {
         plan: &SimulatedPlan<'_>,
     ) -> Result<Simulation, Error> {
         self.run(plan, (self.setting(), Some(actual)), None).map(total)
+    }
+
+    /// Runs a factorisation on the real executor, with kernels that only wait for their modelled times.
+    pub fn run_waiting(self, plan: &SimulatedPlan<'_>) -> Result<Waited, Error> {
+        let &SimulatedPlan { platform, tile_size, batch, blocking, cores, ref policy, .. } = plan;
+        self.tiles(tile_size, Self::MAX_TILES_A_SIDE)?;
+        let simulator = Simulator::new(platform).setting(self.setting()).cores(cores);
+        let stage = self.stages(tile_size, cores).swap_remove(0);
+        let submit = |placement: Placement<'_, 'static>| stage.submit(placement, batch, blocking);
+        Ok(simulator.policy(policy.clone()).run_waiting(&submit)?)
     }
 
     fn run(

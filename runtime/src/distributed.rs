@@ -58,8 +58,11 @@ pub type MessageId = u64;
 /// Tags are below this, which is the largest that every MPI has.
 pub const TAGS: u16 = i16::MAX as u16;
 
-/// Messages that never block. Only the thread that started the flow uses them.
-pub trait Transport {
+/// Messages that never block. One thread uses them at a time.
+pub trait Transport: Send {
+    /// Whether that may be another than the one that started the flow.
+    fn allows_threads(&self) -> bool;
+
     /// The number of this rank.
     fn rank(&self) -> usize;
 

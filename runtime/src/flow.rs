@@ -48,6 +48,11 @@ pub(crate) unsafe trait Executor {
         0
     }
 
+    /// Itself, if other threads than the caller may give it tasks.
+    fn shared(&self) -> Option<&(dyn Executor + Sync)> {
+        None
+    }
+
     /// Moves the slots of finished tasks to `into`.
     fn collect(&self, into: &mut Vec<Vacant>);
 
@@ -73,7 +78,25 @@ pub struct Flow<'flow, 'env: 'flow> {
 
 /// Holds a task back until something outside the flow has happened, such as a message's arrival.
 #[must_use = "its task never runs unless it is opened"]
-pub(crate) struct Gate<'flow>(Latch, Brand<'flow>);
+pub(crate) struct Gate<'flow>(Latch, SharedBrand<'flow>);
+
+/// A brand that other threads can hold.
+type SharedBrand<'flow> = PhantomData<fn(&'flow ()) -> &'flow ()>;
+
+/// What any thread may do to a flow while its body runs.
+pub(crate) struct Remote<'flow>(&'flow (dyn Executor + Sync), SharedBrand<'flow>);
+
+impl<'flow> Remote<'flow> {
+    pub fn open(&self, gate: Gate<'flow>) {
+        // SAFETY: the gate has this flow's brand, which ends with its graph. A gated task is no
+        // retirement, so it only goes to the policy, which any thread may call.
+        unsafe { self.0.submit(gate.0.lift()) };
+    }
+
+    pub fn cancel(&self) {
+        self.0.fail(FlowError::Cancelled);
+    }
+}
 
 /// For a caller that has more to watch than its tasks. It must never leave the waiting to the flow,
 /// by filling the window or by returning, while a gate is shut.
@@ -88,9 +111,8 @@ impl<'flow> Flow<'flow, '_> {
         latch.map(|latch| Gate(latch, PhantomData)).map_err(|error| self.executor.fail(error)).ok()
     }
 
-    pub(crate) fn open(&self, gate: Gate<'flow>) {
-        // SAFETY: the gate has this flow's brand.
-        self.schedule(Ok(unsafe { self.state.borrow().arena.lift(gate.0) }));
+    pub(crate) fn remote(&self) -> Remote<'flow> {
+        Remote(self.executor.shared().expect("a flow that has gates runs on threads"), PhantomData)
     }
 
     /// Runs one task, and tells whether there was one.

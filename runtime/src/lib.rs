@@ -40,7 +40,8 @@ pub use machine::{Machine, available_memory, last_cache_bytes};
 pub use placement::{DryRun, Placement};
 pub use policy::PolicyChoice;
 pub use runtime::{FlowBuilder, Resources, Runtime};
-pub use simulator::{Simulation, Simulator};
+pub use simulator::{Simulation, Simulator, Waited};
+pub use sync::Counts;
 pub use tilework_models::platform::PlatformModel;
 pub use trace::{Lane, TRACE_BEGINNINGS, Trace, TracedTask, append_trace};
 

@@ -68,6 +68,12 @@ impl<'f, 'env> Placement<'f, 'env> {
         self.ranks.as_ref().map(|ranks| ranks.grid)
     }
 
+    /// The number of this rank, if the flow is distributed and is no simulation.
+    #[inline]
+    pub fn rank(&self) -> Option<usize> {
+        self.ranks.as_ref()?.own
+    }
+
     /// Whether data of this owner is in this process when the flow starts.
     pub fn is_local(&self, owner: Owner) -> bool {
         self.ranks.as_ref().is_none_or(|ranks| ranks.own.is_some() && ranks.own == owner.rank())

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tilework_models::platform::{PlatformModel, Setting};
 
-use crate::coherence::ranks::Rank;
+use crate::coherence::ranks::{Mailbox, Rank};
 use crate::device::{Device, Limits};
 use crate::distributed::{Layout, Transport};
-use crate::executor::{Devices, Execution, Host, Pool, Pools};
+use crate::executor::{Devices, Execution, Host, Pool, Pools, Waits};
 use crate::flow::default_window;
 use crate::policy::WorkerId;
 use crate::view::Hardware;
@@ -38,6 +38,7 @@ pub struct FlowBuilder<'a> {
     workers: usize,
     window: usize,
     trace: Option<&'a mut Trace>,
+    pub(crate) waits: Option<Arc<Waits>>,
 }
 
 /// What a flow may have besides its cores.
@@ -108,6 +109,7 @@ impl Runtime {
             workers: self.workers(),
             window: default_window(self.workers()),
             trace: None,
+            waits: None,
         }
     }
 
@@ -175,14 +177,16 @@ impl<'env> Resources<'env> {
     ) -> Result<R, FlowError> {
         let abouts = Vec::from_iter(self.devices.iter().map(|device| device.about()));
         let devices = Limits::of(&abouts, self.cores_beside_devices.min(options.workers));
-        let ranks = self.ranks.take();
+        let (ranks, workers) = (self.ranks.take(), options.workers);
         // A rank keeps a window of its own, since it must watch its messages while it waits.
         let options = if ranks.is_some() { options.window(usize::MAX) } else { options };
         self.run_flow(options, |flow| {
             let placement = Placement::new(flow, devices);
             let Some((layout, transport)) = ranks else { return body(placement) };
-            let own = Some(transport.rank());
-            placement.distributed((layout.grid, own), Rank::new(flow, transport, layout), body)
+            let mailbox = Arc::new(Mailbox::new(flow.remote(), transport));
+            let rank = Rank::new(flow, &mailbox, layout);
+            let place = (layout.grid, Some(rank.number));
+            mailbox.with_progress(workers, || placement.distributed(place, rank, body))
         })
     }
 
@@ -196,7 +200,8 @@ impl<'env> Resources<'env> {
         let (is_traced, cores) =
             (options.trace.is_some(), cores_beside_devices.min(options.workers));
         let shared = (!devices.is_empty()).then(|| Devices::new(&mut devices, cores));
-        let host = Host::new(options.runtime.pool(), options.workers, shared, models);
+        let mut host = Host::new(options.runtime.pool(), options.workers, shared, models);
+        host.waits = options.waits;
         let execution =
             Execution::start(host, (&options.policy, dry_run), replica_bytes, is_traced);
         let drivers = execution.start_drivers(devices);

@@ -56,7 +56,9 @@ mod _native {
     #[pymodule]
     mod gpu {
         #[pymodule_export]
-        use crate::gpu::{Array, borrow, clear_outside, copy, factor, integers, judge, release, solve};
+        use crate::gpu::{
+            Array, borrow, clear_outside, copy, factor, integers, judge, release, solve,
+        };
     }
 
     /// Whole calls, for the common case.

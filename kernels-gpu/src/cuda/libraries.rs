@@ -26,7 +26,11 @@ pub struct Library {
 /// Loads the first of the toolkits that is whole, and whose CUDA is at most the major version
 /// `newest`. The process then keeps that one. Of those that fail, the first that is there says why,
 /// in the `warnings` if a later one serves.
-pub fn load_toolkit(toolkits: &[Toolkit], newest: i32, warnings: &mut Vec<String>) -> Result<Vec<Library>> {
+pub fn load_toolkit(
+    toolkits: &[Toolkit],
+    newest: i32,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Library>> {
     static CHOSEN: Mutex<Vec<Library>> = Mutex::new(Vec::new());
     let (chosen, mut errors) =
         (&mut *CHOSEN.lock().unwrap_or_else(PoisonError::into_inner), vec![]);

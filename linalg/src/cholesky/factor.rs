@@ -26,7 +26,9 @@ pub(super) fn factor<'f, T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) 
         for j in k + 1..n {
             let row = a.read(j, k);
             step.submit(herk(row, a.write(j, j)));
-            step.submit_all((j + 1..n).map(|i| gemm(a.read(i, k), row.adjoint(), a.write(i, j))));
+            step.submit_all(
+                step.rows(j + 1..n, j).map(|i| gemm(a.read(i, k), row.adjoint(), a.write(i, j))),
+            );
             flow.done(row);
         }
     }

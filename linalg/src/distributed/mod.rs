@@ -2,8 +2,10 @@
 //! agree. The algorithms are those of a single process: only their graph has ranks.
 
 mod failures;
+mod sizes;
 
 pub use failures::{check_finite, check_size, check_square, code_of, error_of, singular};
+pub use sizes::{check_multipliers, has_uneven_rows};
 use tilework_dense::{Cyclic, Matrix, MatrixMut, MatrixRef};
 use tilework_models::{Distribution, tile_owner};
 use tilework_runtime::distributed::{Layout, Transport};
@@ -38,11 +40,13 @@ pub struct Pivots<T> {
 const BLOCKS: Terms<'static> = Terms { part: None, owners: Owners::Diagonal, residence: None };
 
 impl Rank<'_> {
-    /// Factors `a` in place, by a routine that runs on ranks. Its shape suits `form`.
+    /// Factors `a` in place, by a routine that runs on ranks. Its shape suits `form`. QR gathers each panel
+    /// on one rank if the matrix [has uneven rows](has_uneven_rows).
     pub fn factor<T: Element>(
         self,
         form: &'static Form,
         a: Share<MatrixMut<'_, T>>,
+        has_uneven_rows: bool,
     ) -> Result<Pivots<T>, Error> {
         let (Distribution { grid, tile_size, .. }, rank) =
             (self.distribution, self.transport.rank());
@@ -55,6 +59,7 @@ impl Rank<'_> {
         self.run::<T>(a.shape, |flow| {
             let blocks = shape.map(|shape| flow.lend_mut(Share { shape, local }, BLOCKS));
             let (blocks, a) = (blocks.transpose()?, flow.lend_mut(a, form.terms())?);
+            let a = a.with_uneven_rows(has_uneven_rows);
             TiledFactor::submit(flow, form, &a, blocks)?.copy_swaps(flow, into);
             Ok(())
         })?;

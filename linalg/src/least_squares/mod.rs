@@ -18,7 +18,7 @@ mod wide;
 
 pub(crate) use reduced::{Problem, Reduced, reduce};
 use rows::has_heavy_rows;
-pub(crate) use rows::has_uneven_rows;
+pub(crate) use rows::{has_uneven_rows, is_uneven};
 pub use solution::{LeastSquares, log_abs_det, unscaled_rcond};
 use tilework_dense::{AsMatrix, Matrix, MatrixRef};
 

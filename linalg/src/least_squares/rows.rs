@@ -69,13 +69,21 @@ impl Sizes {
         scale_rows(a, |i| if self.rows[i] == 0.0 { otherwise } else { self.rows[i].recip() });
     }
 
-    /// How much heavier the heaviest row is than the light ones. Among many rows for each column, a few are far
-    /// lighter than the rest by chance, and the rest have all that they would tell.
     fn spread(&self) -> f64 {
-        let Some([least, median, most]) = quantiles(&self.rows) else { return 1.0 };
-        let rows_per_column = (self.rows.len() / self.units.len()).max(1) as f64;
-        most / median.min(least * rows_per_column)
+        spread(&self.rows, self.units.len())
     }
+}
+
+/// How much heavier the heaviest row is than the light ones. Among many rows for each column, a few are far
+/// lighter than the rest by chance, and the rest have all that they would tell.
+fn spread(rows: &[f64], cols: usize) -> f64 {
+    let Some([least, median, most]) = quantiles(rows) else { return 1.0 };
+    most / median.min(least * (rows.len() / cols).max(1) as f64)
+}
+
+/// Whether some rows of these sizes are light enough to drown, in a matrix of so many columns.
+pub(crate) fn is_uneven<T: Element>(rows: &[f64], cols: usize) -> bool {
+    spread(rows, cols) > harmful_ratio::<T>()
 }
 
 /// Whether a sample shows A to have no heavy rows: its own are even, and account for the `lengths` of

@@ -1,6 +1,7 @@
 //! A = P·L·U, with partial pivoting.
 
 mod factor;
+mod tournament;
 
 use tilework_dense::{Diagonal, MatrixRef, Op, Triangular};
 use tilework_models::Routine;
@@ -53,8 +54,7 @@ struct Lu;
 
 impl<T: Element> Algorithm<T> for Lu {
     fn submit<'f>(&self, flow: &Graph<'f, '_>, parts: TiledParts<'_, 'f, T>) -> Result<(), Error> {
-        factor::factor(flow, parts.matrix, parts.swaps);
-        Ok(())
+        factor::factor(flow, parts.matrix, parts.swaps)
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 use tilework_dense::Op;
 
 use super::reflect::Reflectors;
+use super::tree;
 use crate::tasks::{check_last_row, geqrf};
 use crate::tiles::{Graph, Sweep, TilesMut};
 use crate::{Element, Error};
@@ -17,7 +18,11 @@ pub(super) fn factor<'f, T: Element>(
     for step in flow.steps(Sweep::Columns, t.tile_cols()) {
         let k = step.k;
         // A[k.., k] = Qₖ · R[k, k], where Qₖ = I − V·T·Vᴴ
-        step.submit(geqrf(flow, a.write_column(k, k), t.write(0, k)));
+        if a.is_on_several_ranks(k) && !a.has_uneven_rows {
+            tree::factor(step, a, t.write(0, k))?;
+        } else {
+            step.submit(geqrf(flow, a.write_column(k, k), t.write(0, k)));
+        }
         (k..a.tile_rows()).for_each(|i| flow.finished(a.read(i, k)));
 
         // A[k.., k+1..] ← Qₖᴴ · A[k.., k+1..]

@@ -3,6 +3,7 @@
 mod factor;
 pub mod pivoted;
 mod reflect;
+mod tree;
 
 use crate::panel::Target;
 pub(crate) use reflect::{Reflectors, multiply};

@@ -65,14 +65,14 @@ impl<'a, 'f, T: Element> Reflectors<'a, 'f, T> {
         columns: Range<usize>,
     ) {
         let (Self { v, t, projection }, Step { flow, k, .. }) = (self, step);
-        let (w, is_reused) = (&projection.w, columns.len() > 1);
+        let (w, count, is_reused) = (&projection.w, columns.len(), columns.len() > 1);
         for j in columns {
             // W = V[k+1..]ᴴ · C[k+1.., j]
-            let sum = projection.submit(step, (v, is_reused), (c, j));
+            let sum = projection.submit(step, (v, count), (c, j));
             // W ← op(T) · (W + V[k]ᴴ · C[k, j]), and C[k, j] ← C[k, j] − V[k] · W
             step.submit(larfb(v.read(k, k), (op, t.read(0, k)), c.write(k, j), w.write(0, j), sum));
             // C[k+1.., j] ← C[k+1.., j] − V[k+1..] · W
-            step.submit_all(v.ranges_from(k + 1).map(|rows| {
+            step.submit_all(step.ranges_below(v, j).map(|rows| {
                 let below = v.read_range(rows.clone(), k).reused(is_reused);
                 gemm_range(below, w.read(0, j), c.write_range(rows, j))
             }));

@@ -114,7 +114,8 @@ impl<'a, T: Element> ResidentFactor<'a, T> {
             |(_, it)| matches!(it, Operator::Triangle(it) if it.diagonal == Diagonal::Stored);
         if form.product.iter().any(has_pivots) {
             let diagonal = download(matrix.gpu(), view(&matrix).diagonal())?;
-            let check = |i| checks::finite_at("the matrix", diagonal.view().block(i..i + 1, 0..1), [i; 2]);
+            let check =
+                |i| checks::finite_at("the matrix", diagonal.view().block(i..i + 1, 0..1), [i; 2]);
             (0..n).try_for_each(check)?;
         }
         Self::lent(engine.for_factor(), form, matrix, swaps)

@@ -116,11 +116,11 @@ pub(crate) fn project<'f, T: Element>(
     })
 }
 
-/// Adds the corners of `parts` to W, in their order.
+/// Adds the corners of `parts` to W, in their order. Among ranks it runs where W is.
 pub(crate) fn add<'f, T: Element>(parts: &[In<'f, T>], Out(w): Out<'f, T>) -> TileTask<'f> {
     let shape = [w.shape[0], w.shape[1], parts.len()];
     let parts: Vec<_> = parts.iter().map(|part| part.data.read()).collect();
-    let task = Task::new("add", (parts, w.data.write()), move |(parts, mut w)| {
+    let task = Task::new("add", (w.data.write(), parts), move |(mut w, parts)| {
         let mut w = w.view_mut();
         for (j, part) in (0..shape[1]).flat_map(|j| parts.iter().map(move |part| (j, part))) {
             let (sums, terms) = w.column_mut(j).zip(part.view().column(j)).expect("a workspace");

@@ -24,13 +24,17 @@ pub(crate) fn laswp<'f, T: Element>(
 ) {
     let ranks = a.ranges.period;
     if ranks == 1 {
-        return step.submit_movement(within(swaps, order, a.write_column(k, j)));
+        // One tile says where another rank's task runs.
+        let column =
+            if step.is_foreign([k, j]) { a.write_range(k..k + 1, j) } else { a.write_column(k, j) };
+        return step.submit_movement(within(swaps, order, column));
     }
     // A panel's top tile visits each rank below it, and its own last.
     for panel in order.indices(swaps.len()) {
         let (top, stops) = (k + panel, order.indices(ranks).map(|stop| stop + 1));
         for stop in stops.filter(|&stop| stop == ranks || top + stop < a.tile_rows()) {
-            let task = across(swaps[panel], order, a, [top, j], [stop, ranks]);
+            let tiles = if step.is_foreign([top + stop, j]) { 1 } else { usize::MAX };
+            let task = across(swaps[panel], order, a, [top, j], [stop, ranks, tiles]);
             step.submit_movement(TileTask::new(task, [k, j]));
         }
     }
@@ -63,16 +67,18 @@ fn within<'f, T: Element>(
     )
 }
 
-/// Exchanges rows of the top tile with those of every `ranks`-th tile from `offset` below it.
+/// Exchanges rows of the top tile with those of every `ranks`-th tile from `offset` below it, of
+/// which it names at most `tiles`.
 fn across<'f, T: Element>(
     swaps: Swaps<'f>,
     order: Order,
     a: &TilesMut<'f, T>,
     [top, j]: [usize; 2],
-    [offset, ranks]: [usize; 2],
+    [offset, ranks, tiles]: [usize; 3],
 ) -> Task<'f> {
     let (nb, start, [height, cols]) = (a.start(1), a.start(top), a.read(top, j).shape);
-    let below = (top + offset..a.tile_rows()).step_by(ranks).map(|i| a.read(i, j).data.write());
+    let below =
+        (top + offset..a.tile_rows()).step_by(ranks).take(tiles).map(|i| a.read(i, j).data.write());
     let accesses = (swaps.data.read(), Vec::from_iter(below), a.read(top, j).data.write());
     let task = Task::new("laswp", accesses, move |(list, mut below, mut top)| {
         let (exchanges, sources) = untangled(list.0.iter().map(|row| row - start), height);

@@ -199,6 +199,21 @@ impl<'f, 'env> Graph<'f, 'env> {
         self.cut(shape, [self.tile_size, width], terms, zeros).map(TilesMut)
     }
 
+    /// A workspace of one tile.
+    pub(crate) fn scratch<T: Element>(&self, shape: [usize; 2]) -> Result<In<'f, T>, Error> {
+        Ok(self.workspace(shape, shape[1])?.read(0, 0))
+    }
+
+    /// The rows and the columns of its grid of ranks.
+    #[inline]
+    pub(crate) fn grid_shape(&self) -> [usize; 2] {
+        self.placement.grid().map_or([1; 2], |grid| [grid.rows(), grid.cols()])
+    }
+
+    pub(crate) fn is_distributed(&self) -> bool {
+        self.placement.grid().is_some()
+    }
+
     pub(crate) fn kernels<T: Element>(&self) -> &'static dyn Kernels<T> {
         self.kernels.kernels()
     }
@@ -288,7 +303,7 @@ impl<'f, 'env> Graph<'f, 'env> {
             let tile = Tile { entries, part: part.filter(|_| i == j), is_outside };
             self.placement.own(tile, owner, name)
         };
-        let grid_rows = self.placement.grid().map_or(1, |grid| grid.rows());
+        let [grid_rows, _] = self.grid_shape();
         let ranges =
             Ranges::new(self.tile_size, self.blocking.task_rows, self.is_in_place(), grid_rows);
         let tiles = (0..count).map(tile).collect();

@@ -9,6 +9,9 @@ use tilework_runtime::Data;
 
 use super::{In, Out, Tile};
 
+/// The most children of a node, in a tree that reduces a panel across ranks.
+pub(crate) const ARITY: usize = 8;
+
 /// A matrix that the routines of a [`Graph`](super::Graph) may read.
 ///
 /// It is cut into square tiles, the last row and column of which may be smaller.
@@ -25,6 +28,8 @@ pub struct Tiles<'f, T: 'static> {
     pub(super) kernels: &'static dyn Kernels<T>,
     /// Whether only a GPU has them.
     pub(crate) is_resident: bool,
+    /// Whether its rows are known to differ greatly in size.
+    pub(crate) has_uneven_rows: bool,
 }
 
 /// [`Tiles`] that may be written too.
@@ -67,8 +72,18 @@ impl<'f, T: Copy> Tiles<'f, T> {
         kernels: &'static dyn Kernels<T>,
     ) -> Self {
         let stored_tiles = [0, 1].map(|axis| stored_shape[axis].div_ceil(tile_shape[axis]));
-        let (op, is_resident) = (Op::NONE, false);
-        Self { tiles, stored_shape, stored_tiles, tile_shape, op, ranges, kernels, is_resident }
+        let (op, is_resident, has_uneven_rows) = (Op::NONE, false, false);
+        Self {
+            tiles,
+            stored_shape,
+            stored_tiles,
+            tile_shape,
+            op,
+            ranges,
+            kernels,
+            is_resident,
+            has_uneven_rows,
+        }
     }
 
     /// Its rows and columns.
@@ -120,18 +135,43 @@ impl<'f, T: Copy> Tiles<'f, T> {
         (first..self.tile_cols()).flat_map(column)
     }
 
-    /// The tile rows from `first` on, in ranges that end at the same rows whatever `first` is. Each
-    /// rank's come together, and last those of the rank that has the row above `first`.
-    pub(crate) fn ranges_from(&self, first: usize) -> impl Iterator<Item = Range<usize>> + use<T> {
-        let (Ranges { len, period }, count) = (self.ranges, self.tile_rows());
-        let ranges = (0..period)
-            .flat_map(move |rank| (first / len + rank..count.div_ceil(len)).step_by(period))
-            .map(move |range| first.max(range * len)..count.min((range + 1) * len));
-        ranges.filter(|range| !range.is_empty())
+    /// Whether the tile rows from `first` on belong to more than one rank.
+    pub(crate) fn is_on_several_ranks(&self, first: usize) -> bool {
+        self.ranges.period > 1 && first + 1 < self.tile_rows()
+    }
+
+    /// Each rank's tiles of column `k` from the diagonal down, and first those of the diagonal's rank.
+    pub(crate) fn shares(&self, k: usize) -> impl Iterator<Item = Vec<In<'f, T>>> {
+        let (period, end) = (self.ranges.period, self.tile_rows());
+        let share = move |top| (top..end).step_by(period).map(|i| self.read(i, k)).collect();
+        (k..end.min(k + period)).map(share)
+    }
+
+    /// The numbers of the ranges that have the tile rows from `first` on. They end at the same rows
+    /// whatever `first` is.
+    #[inline]
+    pub(super) fn range_numbers(&self, first: usize) -> Range<usize> {
+        let (len, count) = (self.ranges.len, self.tile_rows());
+        first / len..if first < count { count.div_ceil(len) } else { 0 }
+    }
+
+    /// The tile rows of one of those.
+    #[inline]
+    pub(super) fn range(&self, first: usize, number: usize) -> Range<usize> {
+        first.max(number * self.ranges.len)..self.tile_rows().min((number + 1) * self.ranges.len)
+    }
+
+    /// Those of them all.
+    pub(crate) fn ranges_from(&self, first: usize) -> impl Iterator<Item = Range<usize>> {
+        self.range_numbers(first).map(move |number| self.range(first, number))
     }
 }
 
 impl<'f, T: Copy> TilesMut<'f, T> {
+    pub(crate) fn with_uneven_rows(self, has_uneven_rows: bool) -> Self {
+        Self(Tiles { has_uneven_rows, ..self.0 })
+    }
+
     pub(crate) fn transposed(&self) -> Self {
         Self(self.with(Op::TRANSPOSE))
     }

@@ -14,6 +14,7 @@ mod task;
 pub(crate) use access::{Entries, In, Out, Tile};
 pub use graph::{Graph, Share};
 pub(crate) use graph::{Owners, Terms};
+pub(crate) use grid::ARITY;
 pub use grid::{Tiles, TilesMut};
 pub(crate) use launch::Launch;
 pub(crate) use movable::{SwapList, Swaps, copy_columns};

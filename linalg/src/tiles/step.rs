@@ -3,12 +3,14 @@
 //! A task's priority, urgency, home and batch all come from its step and from the tile that it
 //! works for. They change when and where it runs, and never what it computes.
 
+use std::ops::Range;
+
 use tilework_kernels_gpu::Kernel;
-use tilework_models::Precision;
+use tilework_models::{Precision, tile_owner};
 use tilework_runtime::device::Urgency;
 use tilework_runtime::{Task, with_kernel};
 
-use super::{ForDevice, Graph, TileTask};
+use super::{ForDevice, Graph, TileTask, Tiles};
 use crate::panel::Order;
 
 /// How an algorithm goes through a matrix.
@@ -76,6 +78,45 @@ impl<'f, 'env> Graph<'f, 'env> {
     }
 }
 
+/// What a rank may skip. In a factorisation, every tile is at home and has no replica until its step. So a
+/// task for another rank's tile matters here only if it is the first to bring something there.
+impl Step<'_, '_, '_> {
+    /// Whether the tile is another rank's, in such a sweep.
+    #[inline]
+    pub fn is_foreign(&self, tile: [usize; 2]) -> bool {
+        let placement = &self.flow.placement;
+        let other = placement.grid().zip(placement.rank());
+        other.is_some_and(|(grid, rank)| tile_owner(grid, tile) != rank)
+            && matches!(self.sweep, Sweep::Columns | Sweep::Triangle)
+    }
+
+    /// How many to submit of some updates on one rank, of which the first is that of `tile`. That one brings
+    /// the operand that they share. The panel goes to a rank for the first of its columns.
+    #[inline]
+    pub fn updates_to_submit(&self, tile @ [_, j]: [usize; 2]) -> usize {
+        let has_panel = j > self.k + self.flow.grid_shape()[1];
+        if has_panel && self.is_foreign(tile) { 1 } else { usize::MAX }
+    }
+
+    /// Those of some `rows` whose updates in column `j` must be submitted, rank by rank.
+    #[inline]
+    pub fn rows(self, rows: Range<usize>, j: usize) -> impl Iterator<Item = usize> {
+        let ([period, _], end) = (self.flow.grid_shape(), rows.end);
+        let of_rank = move |top| (top..end).step_by(period).take(self.updates_to_submit([top, j]));
+        rows.take(period).flat_map(of_rank)
+    }
+
+    /// The same for the ranges of `a` below the step's row.
+    #[inline]
+    pub fn ranges_below<T: Copy>(
+        self,
+        a: &Tiles<'_, T>,
+        j: usize,
+    ) -> impl Iterator<Item = Range<usize>> {
+        self.rows(a.range_numbers(self.k + 1), j).map(move |number| a.range(self.k + 1, number))
+    }
+}
+
 impl<'f> Step<'_, 'f, '_> {
     #[inline]
     pub fn submit(&self, task: TileTask<'f, impl ForDevice>) {
@@ -105,8 +146,7 @@ impl<'f> Step<'_, 'f, '_> {
         }
     }
 
-    /// Submits the terms of one sum. Beside GPUs they are in batches too, unless the sum goes from
-    /// rank to rank.
+    /// Submits the terms of one sum. Beside GPUs they are in batches too, except on ranks.
     pub fn submit_sum<K: ForDevice>(&self, terms: impl Iterator<Item = TileTask<'f, K>>) {
         let Graph { placement, batch, .. } = self.flow;
         if *batch > 1 && placement.has_devices() && placement.grid().is_none() {

@@ -335,7 +335,12 @@ impl Execution {
         }
         let start = (self.spans.is_some() || self.host.wants_times()).then(|| self.host.now());
         // SAFETY: `pop` has checked that the task is this flow's; see the module.
-        let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { task.run(&self.replicas) }));
+        let outcome = catch_unwind(AssertUnwindSafe(|| unsafe {
+            let Some(waits) = &self.host.waits else { return task.run(&self.replicas) };
+            task.pretend(&self.replicas);
+            waits.wait(&task.description(), worker);
+            Ok(())
+        }));
         // SAFETY: as above.
         let description = || unsafe { task.description() };
         if let Some(start) = start {
@@ -453,6 +458,10 @@ unsafe impl Executor for Execution {
 
     fn finished(&self) -> u64 {
         self.finished()
+    }
+
+    fn shared(&self) -> Option<&(dyn Executor + Sync)> {
+        Some(self)
     }
 
     fn collect(&self, into: &mut Vec<Vacant>) {

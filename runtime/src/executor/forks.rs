@@ -141,7 +141,9 @@ impl Forks {
             return None;
         }
         let victims = self.workers[thief.0 + 1..].iter().chain(&self.workers[..thief.0]);
-        let mut victims = victims.filter(|worker| worker.occupied.load(Ordering::Relaxed));
+        let mut victims = victims
+            .inspect(|_| crate::sync::count(crate::sync::Event::Probe))
+            .filter(|worker| worker.occupied.load(Ordering::Relaxed));
         victims.find_map(|worker| {
             Some(Stolen(worker.change(VecDeque::pop_front)?, &worker.sleep_state))
         })

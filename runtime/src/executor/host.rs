@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use tilework_models::DeviceKind;
 use tilework_models::platform::{GpuModel, Link, PlatformModel, Setting};
 
-use super::Pool;
 use super::devices::Devices;
+use super::{Pool, Waits};
 use crate::Description;
 use crate::coherence::devices::{DeviceDirectory, Route};
 use crate::device::About;
@@ -33,6 +33,8 @@ pub(crate) struct Host {
     /// The caller and the pool's threads. Each device has a worker after those.
     pub(super) cpu_workers: usize,
     pub(super) devices: Option<Devices>,
+    /// What takes the place of the kernels, if the flow only pretends to run them.
+    pub waits: Option<Arc<Waits>>,
     models: Option<Models>,
     /// What the models have said: for a core, then for each device.
     predictions: Mutex<Classes<Vec<Duration>>>,
@@ -53,6 +55,7 @@ impl Host {
             pool,
             cpu_workers,
             devices,
+            waits: None,
             models,
             predictions: Mutex::default(),
             start: Instant::now(),

@@ -26,9 +26,11 @@ mod offload;
 mod pinning;
 mod pool;
 mod sleep;
+mod waits;
 
 pub(crate) use devices::Devices;
 pub(crate) use execution::Execution;
 pub use forks::{has_company, is_work_wanted, join};
 pub(crate) use host::Host;
 pub(crate) use pool::{Pool, Pools};
+pub(crate) use waits::Waits;

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 
 use super::cell::{Cell, Links, Mode, Turn, Uses};
-use super::{Body, Data, ReplicaPool};
+use super::{Body, Data, PackedAs, ReplicaPool};
 use crate::device::DeviceKernel;
 use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::{Description, FlowError, Task, TaskError};
@@ -50,7 +50,16 @@ pub struct Ready {
 }
 
 /// The last thing that a gated task waits for, besides its accesses.
-pub(crate) struct Latch(NonNull<Slot>);
+pub(crate) struct Latch(NonNull<Slot>, FlowId);
+
+impl Latch {
+    /// # Safety
+    /// The task's graph is alive.
+    pub unsafe fn lift(self) -> Option<Ready> {
+        // SAFETY: the task is waiting for this grant, and a latch is used once.
+        unsafe { grant(self.0, 1, self.1) }
+    }
+}
 
 /// A slot whose task has finished.
 pub(crate) struct Vacant(NonNull<Slot>);
@@ -61,6 +70,8 @@ unsafe impl Send for Ready {}
 unsafe impl Sync for Ready {}
 // SAFETY: as for `Ready`.
 unsafe impl Send for Vacant {}
+// SAFETY: it is the right to make one atomic count.
+unsafe impl Send for Latch {}
 
 impl Ready {
     /// The task's priority; higher is more urgent.
@@ -122,6 +133,25 @@ impl Ready {
     pub(crate) unsafe fn skip(&mut self, pool: &ReplicaPool) {
         // SAFETY: the caller's promise.
         drop(unsafe { self.take_body(pool) });
+    }
+
+    /// The same, and asks for a packed form of the first data that the task reads, as a product would.
+    ///
+    /// # Safety
+    /// As for `run`.
+    pub(crate) unsafe fn pretend(&mut self, pool: &ReplicaPool) {
+        // SAFETY: the caller's promise, and the packed form is not used.
+        unsafe {
+            self.skip(pool);
+            if let Some(read) = self.slot.as_ref().links.0.iter().find(|it| it.mode == Mode::Read) {
+                read.cell().replicas.get_or_fill(
+                    pool,
+                    (PackedAs(0), 1),
+                    std::iter::empty(),
+                    |_| (),
+                );
+            }
+        }
     }
 
     /// Also frees the replicas of what the task writes.
@@ -323,14 +353,7 @@ impl Arena {
         // SAFETY: these grants are counted here only. That of the linking is kept for `lift`, so
         // they are not the last.
         unsafe { grant(slot, grants, self.flow) };
-        Ok(Latch(slot))
-    }
-
-    /// # Safety
-    /// The latch is this graph's.
-    pub unsafe fn lift(&self, Latch(slot): Latch) -> Option<Ready> {
-        // SAFETY: the task is waiting for this grant, and a latch is used once.
-        unsafe { grant(slot, 1, self.flow) }
+        Ok(Latch(slot, self.flow))
     }
 
     /// Links a write with no body, which frees the replicas of `data`.

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::Ready;
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use crate::sync::{Mutex, lock};
+use crate::sync::{Event, Mutex, count, lock};
 
 /// Gives the highest priority first and, among equals, the task submitted first.
 #[derive(Default)]
@@ -23,6 +23,7 @@ impl PriorityQueue {
     }
 
     pub fn pop(&self) -> Option<Ready> {
+        count(Event::Probe);
         if !self.occupied.load(Relaxed) {
             return None;
         }

@@ -16,7 +16,8 @@ mod running;
 #[allow(unsafe_code)]
 mod timeline;
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tilework_models::platform::{Basis, Link, PlatformModel, Setting, Specification};
 
@@ -26,9 +27,11 @@ use self::machine::SimulatedMachine;
 use self::queues::Queues;
 use self::timeline::Timeline;
 use crate::distributed::Layout;
+use crate::executor::Waits;
 use crate::flow::default_window;
+use crate::sync::{Counts, take_counts};
 use crate::view::Hardware;
-use crate::{DryRun, Flow, FlowError, Placement, PolicyChoice, Trace};
+use crate::{DryRun, Flow, FlowError, Placement, PolicyChoice, Resources, Runtime, Trace};
 
 /// Runs a flow on a [`PlatformModel`], and tells how long it would take there.
 ///
@@ -67,6 +70,19 @@ pub struct Simulation {
     pub estimated: Vec<&'static str>,
     /// The other kernels that have shapes outside those that were measured.
     pub extrapolated: Vec<&'static str>,
+}
+
+/// How a flow ran on real threads, with kernels that only waited.
+#[derive(Clone, Copy, Debug)]
+pub struct Waited {
+    /// From its start to its end.
+    pub time: Duration,
+    /// The modelled time of all its kernels.
+    pub work: Duration,
+    /// How many tasks it had.
+    pub tasks: u64,
+    /// Those of the whole flow, with the feature `counts`.
+    pub counts: Option<Counts>,
 }
 
 impl Simulation {
@@ -126,6 +142,25 @@ impl<'a> Simulator<'a> {
     /// Says which of a kernel's times apply.
     pub fn setting(self, setting: Setting) -> Self {
         Self { setting: Some(setting), ..self }
+    }
+
+    /// Runs the tasks that `body` submits on the real executor, with a thread for each core. Their
+    /// kernels sleep for their modelled times, so the threads need few real cores.
+    ///
+    /// # Errors
+    /// As for [`Simulator::run`].
+    pub fn run_waiting(self, body: &DryRun<'_>) -> Result<Waited, FlowError> {
+        let runtime = Runtime::new(self.cores.unwrap_or(self.platform.cores));
+        let waits = Arc::new(Waits::new(self.platform.clone(), self.setting, runtime.workers()));
+        // This starts the threads, which then go to sleep.
+        runtime.flow(|_| ())?;
+        std::thread::sleep(Duration::from_millis(100));
+        let mut options = runtime.flow_builder().policy(self.policy);
+        options.waits = Some(Arc::clone(&waits));
+        let (_, start) = (take_counts(), Instant::now());
+        Resources { replica_bytes: 1 << 20, ..Resources::default() }.run(options, body)?;
+        let (time, counts) = (start.elapsed(), take_counts());
+        Ok(Waited { time, work: waits.total(), tasks: runtime.tasks_run(), counts })
     }
 
     /// Simulates the tasks that `body` submits. A policy that looks ahead has it called twice.

@@ -59,8 +59,8 @@ struct State<'a> {
     has_data_moved: bool,
     links: Links,
     bytes_copied: u64,
-    /// The platform's overheads.
-    submit: Duration,
+    /// The platform's overheads. Those of submitting are a node's, for any task and for a message.
+    submit: [Duration; 2],
     task: Duration,
     wake: Duration,
     launch: Duration,
@@ -112,7 +112,7 @@ impl<'a> Timeline<'a> {
             has_data_moved: false,
             links,
             bytes_copied: 0,
-            submit: duration(overheads.submit),
+            submit: [machine.nodes, 1].map(|nodes| duration(overheads.submit / nodes as f64)),
             task: duration(overheads.task),
             wake: duration(overheads.wake),
             launch: duration(overheads.launch),
@@ -138,10 +138,10 @@ impl<'a> Timeline<'a> {
 unsafe impl Executor for Timeline<'_> {
     unsafe fn submit(&self, ready: Option<Ready>) {
         let state = &mut *self.1.borrow_mut();
-        // Every rank goes through all the tasks, but through few of the messages.
-        let is_message = self.0.machine.network.as_ref().is_some_and(|it| it.is_posting.get());
-        let submitted =
-            self.0.machine.now() + if is_message { Duration::ZERO } else { state.submit };
+        // A rank goes through its own tasks, and through all those that move data.
+        let machine = self.0.machine;
+        let is_message = machine.network.as_ref().is_some_and(|it| it.is_posting.get());
+        let submitted = machine.now() + state.submit[usize::from(is_message)];
         while state.next_event(submitted) {}
         self.0.machine.clock.set(submitted);
         if let Some(task) = ready {

@@ -12,8 +12,8 @@ use tilework::gpu::{Gpu, GpuMatrix};
 use tilework::{Element, Error, Layout, MatrixRef, Op, c32, c64, internal};
 use tilework_kernels_gpu::matrix::{allocate, from_raw_parts, part, view, wait_for_default_stream};
 use tilework_kernels_gpu::passes;
-use tilework_linalg::{Form, Refusal};
 use tilework_linalg::resident::{ResidentFactor, by_columns, download, on};
+use tilework_linalg::{Form, Refusal};
 
 use self::dlpack::Description;
 use crate::call::Context;

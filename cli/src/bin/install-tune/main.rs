@@ -16,9 +16,8 @@ use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use tilework::internal::{
-    tuner_with_notes,
     Fingerprint, Machine, TuningFile, check_tuning, dropped, installed_files, tuned_conditions,
-    tuned_machine, warm_start, was_busy,
+    tuned_machine, tuner_with_notes, warm_start, was_busy,
 };
 use tilework::tuning::{self, Options, Outcome, Stop, Table};
 use tilework_cli::progress::ProgressLine;

@@ -2,12 +2,15 @@
 //!
 //! Every rank submits the same tasks. A directory, alike on all of them, says where each task
 //! runs and which data must travel first. A rank keeps its own tasks and its own end of each
-//! message, and drops the rest. Nothing here knows MPI: a [`Transport`] carries the messages.
+//! message, and drops the rest. It may skip another's task that moves no data, since that leaves
+//! the directory as it is. Nothing here knows MPI: a [`Transport`] carries the messages.
 
 mod directory;
+mod mailbox;
 mod rank;
 
 pub(crate) use directory::Transfer;
+pub(crate) use mailbox::Mailbox;
 pub(crate) use rank::Rank;
 
 use self::directory::RankDirectory;

@@ -6,13 +6,13 @@
 //! submitting only to wait for something earlier in that order. So the earliest unfinished task or
 //! message has been submitted wherever it belongs, and waits for nothing.
 
-use std::collections::VecDeque;
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::Arc;
+use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use super::{Participant, Transfer, Travelling};
-use crate::distributed::{Layout, MessageId, Payload, Progress, TAGS, Transport};
-use crate::flow::Gate;
+use super::mailbox::Message;
+use super::{Mailbox, Participant, Transfer, Travelling};
+use crate::distributed::{BufferPool, Layout, MessageId, TAGS};
 use crate::{Flow, Task};
 
 /// So many tasks are placed between two looks at the transport.
@@ -25,38 +25,25 @@ const PRIORITY: i64 = i64::MAX;
 
 pub(crate) struct Rank<'f, 'env> {
     flow: &'f Flow<'f, 'env>,
-    transport: &'f mut dyn Transport,
-    number: usize,
-    /// From the oldest that has not ended, whose number is `oldest`.
-    messages: VecDeque<Message<'f>>,
-    oldest: MessageId,
+    mailbox: Arc<Mailbox<'f>>,
+    buffers: BufferPool,
+    pub number: usize,
     /// For each rank, the tags of the next messages to it and from it.
     tags: Vec<[u16; 2]>,
-    outbox: (Sender<Outgoing>, Receiver<Outgoing>),
     most_tasks: u64,
     most_messages: usize,
     placed: u32,
 }
 
-enum Message<'f> {
-    Leaving,
-    Awaited(Gate<'f>, Sender<Payload>),
-    Ended,
-}
-
-type Outgoing = (MessageId, usize, u16, Payload);
-
 impl<'f, 'env> Rank<'f, 'env> {
-    pub fn new(flow: &'f Flow<'f, 'env>, transport: &'f mut dyn Transport, layout: Layout) -> Self {
-        let [rows, cols] = layout.tiles;
+    pub fn new(flow: &'f Flow<'f, 'env>, mailbox: &Arc<Mailbox<'f>>, layout: Layout) -> Self {
+        let ([rows, cols], messages) = (layout.tiles, mailbox.lock());
         Self {
             flow,
-            number: transport.rank(),
-            transport,
-            messages: VecDeque::new(),
-            oldest: 0,
+            mailbox: Arc::clone(mailbox),
+            buffers: messages.transport.buffers().clone(),
+            number: messages.transport.rank(),
             tags: vec![[0; 2]; layout.grid.ranks()],
-            outbox: channel(),
             most_tasks: layout.window() as u64,
             // Within this span no tag comes twice.
             most_messages: (8 * (rows + cols) + 64).min(usize::from(TAGS) / 2),
@@ -64,29 +51,12 @@ impl<'f, 'env> Rank<'f, 'env> {
         }
     }
 
-    fn poll(&mut self) {
-        let Self { flow, transport, messages, oldest, outbox, .. } = self;
-        for (id, to, tag, payload) in outbox.1.try_iter() {
-            transport.send(id, to, tag, payload);
-        }
-        transport.poll(&mut |progress| {
-            let (id, payload) = match progress {
-                Progress::Sent(id) => (id, None),
-                Progress::Arrived(id, payload) => (id, Some(payload)),
-                Progress::Abandoned => return flow.cancel(),
-            };
-            let message = &mut messages[(id - *oldest) as usize];
-            if let Message::Awaited(gate, inbox) = std::mem::replace(message, Message::Ended)
-                && let Some(payload) = payload
-            {
-                _ = inbox.send(payload);
-                flow.open(gate);
-            }
-        });
-        while let Some(Message::Ended) = messages.front() {
-            messages.pop_front();
-            *oldest += 1;
-        }
+    fn poll(&self) {
+        self.mailbox.lock().poll();
+    }
+
+    fn open_messages(&self) -> usize {
+        self.mailbox.lock().open.len()
     }
 
     fn work_while(&mut self, condition: impl Fn(&Self) -> bool) {
@@ -104,16 +74,17 @@ impl<'f, 'env> Rank<'f, 'env> {
 
     /// The number and the tag of a new message, once there is room for it.
     fn begin(&mut self, peer: usize, direction: usize) -> (MessageId, u16) {
-        self.work_while(|rank| rank.messages.len() >= rank.most_messages);
+        self.work_while(|rank| rank.open_messages() >= rank.most_messages);
         let next = &mut self.tags[peer][direction];
         let tag = std::mem::replace(next, (*next + 1) % TAGS);
-        (self.oldest + self.messages.len() as MessageId, tag)
+        let messages = self.mailbox.lock();
+        (messages.oldest + messages.open.len() as MessageId, tag)
     }
 
     fn send(&mut self, to: usize, (data, bytes): Travelling<'f>) {
         let (id, tag) = self.begin(to, 0);
-        let (outbox, buffers) = (self.outbox.0.clone(), self.transport.buffers().clone());
-        self.messages.push_back(Message::Leaving);
+        let (outbox, buffers) = (self.mailbox.outbox.clone(), self.buffers.clone());
+        self.mailbox.lock().open.push_back(Message::Leaving);
         let task = Task::new("send", data.read(), move |value| {
             let mut payload = buffers.payload(bytes.div_ceil(size_of::<u64>()));
             let into = &mut bytemuck::cast_slice_mut(&mut payload)[..bytes];
@@ -129,8 +100,9 @@ impl<'f, 'env> Rank<'f, 'env> {
             value.arrive(payload.try_recv().expect("its gate opens once it is here"));
         });
         if let Some(gate) = self.flow.submit_gated(task.priority(PRIORITY)) {
-            self.messages.push_back(Message::Awaited(gate, inbox));
-            self.transport.expect(id, from, tag);
+            let mut messages = self.mailbox.lock();
+            messages.open.push_back(Message::Awaited(gate, inbox));
+            messages.transport.expect(id, from, tag);
         }
     }
 }
@@ -165,6 +137,6 @@ impl<'f> Participant<'f> for Rank<'f, '_> {
     }
 
     fn finish(&mut self) {
-        self.work_while(|rank| rank.flow.unfinished() > 0 || !rank.messages.is_empty());
+        self.work_while(|rank| rank.flow.unfinished() > 0 || rank.open_messages() > 0);
     }
 }

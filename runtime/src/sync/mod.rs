@@ -1,23 +1,64 @@
 //! Locking, spinning and time. The runtime takes its primitives from here, so that `--cfg loom` can
 //! give it the model checker's.
 
+#[cfg(all(feature = "counts", not(loom)))]
+mod counted;
+
 use std::sync::PoisonError;
+#[cfg(not(any(feature = "counts", loom)))]
+pub(crate) use std::sync::atomic;
 use std::time::{Duration, Instant};
 #[cfg(not(loom))]
 pub(crate) use std::{
-    sync::{Condvar, Mutex, MutexGuard, atomic},
+    sync::{Condvar, Mutex, MutexGuard},
     thread,
 };
 
+#[cfg(all(feature = "counts", not(loom)))]
+pub(crate) use counted::{atomic, count, take_counts};
 #[cfg(loom)]
 pub(crate) use loom::{
     sync::{Condvar, Mutex, MutexGuard, atomic},
     thread,
 };
 
+/// What workers have done to each other, by the feature `counts`.
+#[derive(Clone, Copy, Debug)]
+pub struct Counts {
+    /// Locks taken.
+    pub locks: u64,
+    /// Looks at a queue of tasks or of forks.
+    pub probes: u64,
+    /// Writes to a cache line that another thread had.
+    pub lines_written: u64,
+    /// Reads of one that another thread had changed.
+    pub lines_read: u64,
+}
+
+#[cfg_attr(not(feature = "counts"), allow(dead_code))]
+pub(crate) enum Event {
+    Lock,
+    Probe,
+    LineWritten,
+    LineRead,
+}
+
+#[cfg(any(not(feature = "counts"), loom))]
+#[inline(always)]
+pub(crate) fn count(_: Event) {}
+
+/// Those since the last call.
+#[cfg(any(not(feature = "counts"), loom))]
+pub(crate) fn take_counts() -> Option<Counts> {
+    None
+}
+
 /// Locks past poison: a panic cancels its flow, and what outlives a flow is valid at every step.
 #[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    count(Event::Lock);
+    #[cfg(all(feature = "counts", not(loom)))]
+    counted::touch(mutex, true);
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -1,0 +1,271 @@
+//! LU of a panel that lies on several ranks, with pivots from a tournament (Grigori, Demmel and Xiang, 2011).
+//!
+//! Each rank factors a copy of its rows, and proposes those that it took as pivots. Proposals are stacked and
+//! factored in the same way, up a tree. The winners are swapped to the top, and their U divides the other rows.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use num_traits::Float;
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangular, memory};
+use tilework_kernels_cpu::{Operand, with_matrix};
+use tilework_runtime::Task;
+
+use crate::panel::{self, Order, PanelKernels};
+use crate::tasks::{finite_panel, laswp, trsm};
+use crate::tiles::{ARITY, Graph, In, Out, Step, Swaps, TileTask, TilesMut, described, volume};
+use crate::{Element, Error};
+
+/// The lists of rows that the ranks propose. Every panel uses them.
+pub(super) struct Tournament<'f>(Vec<Swaps<'f>>);
+
+/// Rows of the panel as they were before it, and their numbers.
+#[derive(Clone, Copy)]
+struct Candidates<'f, T: 'static> {
+    entries: In<'f, T>,
+    rows: Swaps<'f>,
+}
+
+impl<'f> Tournament<'f> {
+    pub fn new<T: Element>(flow: &Graph<'f, '_>, a: &TilesMut<'f, T>) -> Self {
+        let lists = (0..a.ranges.period).filter(|_| a.is_on_several_ranks(0));
+        Self(lists.map(|_| flow.swaps(vec![0; flow.tile_size].into())).collect())
+    }
+
+    /// A[k.., k] = Pₖ · L[k.., k] · U[k, k], for the k of `step`.
+    pub fn factor<T: Element>(
+        &self,
+        step: Step<'_, 'f, '_>,
+        a: &TilesMut<'f, T>,
+        swaps: Swaps<'f>,
+    ) -> Result<(), Error> {
+        let (Step { flow, k, .. }, width) = (step, swaps.count);
+        let propose = |(share, &rows): (Vec<In<'f, T>>, _)| {
+            let count = width.min(share.iter().map(|tile| tile.shape[0]).sum());
+            let candidates = Candidates { entries: flow.scratch([count, width])?, rows };
+            step.submit(propose(flow, &share, candidates));
+            Ok(candidates)
+        };
+        let all: Vec<_> = a.shares(k).zip(&self.0).map(propose).collect::<Result<_, Error>>()?;
+        let mut left = all.clone();
+        while left.len() > ARITY {
+            left.chunks(ARITY).filter(|it| it.len() > 1).for_each(|it| step.submit(play(flow, it)));
+            left = left.into_iter().step_by(ARITY).collect();
+        }
+        let (factors, divisor) = (all[0].entries, flow.scratch([width; 2])?);
+        step.submit(decide(flow, &left, (swaps, a.start(k)), Out(divisor)));
+
+        laswp(step, &[swaps], Order::Forwards, a, [k, k]);
+        step.submit(install(factors, divisor, a.write(k, k)));
+        // L[k+1.., k] = A[k+1.., k] · U[k, k]⁻¹
+        for i in k + 1..a.tile_rows() {
+            step.submit(trsm(Side::Right, Triangular::upper(divisor), a.write(i, k)));
+        }
+        flow.done(divisor);
+        all.iter().for_each(|candidates| flow.done(candidates.entries));
+        Ok(())
+    }
+}
+
+/// Rows of several matrices, each with its number in the whole matrix.
+struct Stack<'a, T> {
+    parts: Vec<MatrixRef<'a, T>>,
+    /// The part, the row there, and the number.
+    rows: Vec<[usize; 3]>,
+}
+
+impl<'a, T: Element> Stack<'a, T> {
+    fn new<I>(parts: impl Iterator<Item = (MatrixRef<'a, T>, I)>) -> Self
+    where
+        I: Iterator<Item = usize>,
+    {
+        let mut stack = Self { parts: Vec::new(), rows: Vec::new() };
+        for (index, (part, numbers)) in parts.enumerate() {
+            stack.rows.extend((0..part.rows()).zip(numbers).map(|(i, number)| [index, i, number]));
+            stack.parts.push(part);
+        }
+        stack
+    }
+
+    /// Keeps only the rows that partial pivoting takes, in its order, and shows `then` their factors.
+    fn select(&mut self, kernels: PanelKernels<'_, T>, then: impl FnOnce(MatrixRef<'_, T>)) {
+        let (m, n) = (self.rows.len(), self.parts[0].cols());
+        let mut swaps = vec![0; m.min(n)];
+        with_matrix(m, n, |mut copy| {
+            self.parts.iter().fold(0, |top, &part| {
+                kernels.copy(part, copy.view_mut().block(top..top + part.rows(), 0..n));
+                top + part.rows()
+            });
+            panel::getrf(kernels, copy.view_mut(), &mut swaps);
+            then(copy.view().block(0..swaps.len(), 0..n));
+        });
+        swaps.iter().enumerate().for_each(|(i, &row)| self.rows.swap(i, row));
+        self.rows.truncate(swaps.len());
+    }
+
+    fn entries(&self) -> Matrix<T> {
+        let mut all = Matrix::try_zeros(self.rows.len(), self.parts[0].cols())
+            .unwrap_or_else(memory::give_up);
+        all.view_mut().update(|i, j, _| self.parts[self.rows[i][0]][(self.rows[i][1], j)]);
+        all
+    }
+
+    fn numbers(&self) -> Vec<usize> {
+        self.rows.iter().map(|row| row[2]).collect()
+    }
+
+    /// The factors of the winners, where partial pivoting meets a column of zeros.
+    ///
+    /// A zero pivot eliminates nothing, so its row must be one that no other depends on. Partial pivoting takes
+    /// whichever is there, and mends that with later pivots from all the rows, which a tournament does not have.
+    fn select_spanning(&mut self) -> Matrix<T> {
+        let mut a = self.entries();
+        let (mut free, mut pivots) = (Vec::from_iter(0..a.rows()), Vec::new());
+        for j in 0..a.cols() {
+            let size = |place: &usize| a[(free[*place], j)].modulus().widen();
+            let places = (0..free.len()).rev().filter(|place| size(place) > 0.0);
+            let pivot = places.max_by(|x, y| size(x).total_cmp(&size(y))).map(|it| free.remove(it));
+            pivot.into_iter().for_each(|pivot| eliminate(&mut a, [pivot, j], &free));
+            pivots.push(pivot);
+        }
+        let order = pivots.into_iter().map(|pivot| pivot.unwrap_or_else(|| free.remove(0)));
+        self.rows = order.map(|row| self.rows[row]).collect();
+        let mut factors = self.entries();
+        for j in 0..factors.cols() {
+            if !factors[(j, j)].is_zero() {
+                eliminate(&mut factors, [j, j], &Vec::from_iter(j + 1..self.rows.len()));
+            }
+        }
+        factors
+    }
+}
+
+/// One step of elimination in some `rows`, which get their multipliers.
+fn eliminate<T: Scalar>(a: &mut Matrix<T>, [pivot, j]: [usize; 2], rows: &[usize]) {
+    rows.iter().for_each(|&i| a[(i, j)] = a[(i, j)].divided(a[(pivot, j)]));
+    for later in j + 1..a.cols() {
+        let u = a[(pivot, later)];
+        rows.iter().for_each(|&i| a[(i, later)] = a[(i, later)] - a[(i, j)] * u);
+    }
+}
+
+/// A task that factors so many rows.
+fn factoring<'f, T: Element>(task: Task<'f>, rows: usize, like: In<'f, T>) -> TileTask<'f> {
+    let shape = [rows, like.shape[1], like.shape[1]];
+    TileTask::new(described::<T>(task, shape, volume(shape) / 2.0), like.at)
+}
+
+/// Chooses among the rows of one rank.
+fn propose<'f, T: Element>(
+    flow: &Graph<'f, '_>,
+    share: &[In<'f, T>],
+    into: Candidates<'f, T>,
+) -> TileTask<'f> {
+    let (kernels, grains) = (into.entries.kernels, Arc::clone(&flow.grains));
+    let (reads, starts): (Vec<_>, Vec<_>) =
+        share.iter().map(|tile| (tile.data.read(), tile.corner[0])).unzip();
+    let accesses = (reads, into.entries.data.write(), into.rows.data.write());
+    let task = Task::new("getrf", accesses, move |(tiles, mut entries, mut rows)| {
+        let mut stack = Stack::new(tiles.iter().zip(starts).map(|(tile, at)| (tile.view(), at..)));
+        stack.select(PanelKernels { kernels, grains: &grains }, |_| ());
+        entries.view_mut().copy_from(stack.entries().view());
+        rows.0[..stack.rows.len()].copy_from_slice(&stack.numbers());
+    });
+    factoring(task, share.iter().map(|tile| tile.shape[0]).sum(), share[0])
+}
+
+/// Replaces the first candidates with the best of them all.
+fn play<'f, T: Element>(flow: &Graph<'f, '_>, all: &[Candidates<'f, T>]) -> TileTask<'f> {
+    let (first, grains) = (all[0], Arc::clone(&flow.grains));
+    let others = all[1..].iter().map(|it| (it.entries.data.read(), it.rows.data.read()));
+    let accesses = (first.entries.data.write(), first.rows.data.write(), Vec::from_iter(others));
+    let kernels = first.entries.kernels;
+    let task = Task::new("getrf", accesses, move |(mut entries, mut rows, others)| {
+        let parts =
+            [(&*entries, &*rows)].into_iter().chain(others.iter().map(|it| (&*it.0, &*it.1)));
+        let mut stack = Stack::new(parts.map(|(tile, rows)| (tile.view(), rows.0.iter().copied())));
+        stack.select(PanelKernels { kernels, grains: &grains }, |_| ());
+        let (best, numbers) = (stack.entries(), stack.numbers());
+        entries.view_mut().copy_from(best.view());
+        rows.0[..numbers.len()].copy_from_slice(&numbers);
+    });
+    factoring(task, all.iter().map(|it| it.entries.shape[0]).sum(), first.entries)
+}
+
+/// The last round. It replaces the first candidates with the factors of the winners, and sets the swaps that
+/// bring those to row `start`. The `divisor` is U, except that a zero pivot gives multipliers of zero.
+fn decide<'f, T: Element>(
+    flow: &Graph<'f, '_>,
+    all: &[Candidates<'f, T>],
+    (swaps, start): (Swaps<'f>, usize),
+    Out(divisor): Out<'f, T>,
+) -> TileTask<'f> {
+    let (first, grains, non_finite) = (all[0], Arc::clone(&flow.grains), flow.non_finite);
+    let others = all[1..].iter().map(|it| (it.entries.data.read(), it.rows.data.read()));
+    let candidates = (first.entries.data.write(), first.rows.data.read(), Vec::from_iter(others));
+    let (accesses, kernels) =
+        ((candidates, swaps.data.write(), divisor.data.write()), divisor.kernels);
+    let task =
+        Task::fallible("getrf", accesses, move |((mut top, rows, others), mut swaps, mut u)| {
+            let stacked = || {
+                let parts =
+                    [(&*top, &*rows)].into_iter().chain(others.iter().map(|it| (&*it.0, &*it.1)));
+                Stack::new(parts.map(|(tile, rows)| (tile.view(), rows.0.iter().copied())))
+            };
+            let (mut stack, mut u) = (stacked(), u.view_mut());
+            stack.select(PanelKernels { kernels, grains: &grains }, |factors| u.copy_from(factors));
+            finite_panel(u.view(), start, non_finite)?;
+            if (0..u.cols()).any(|j| u[(j, j)].is_zero()) {
+                stack = stacked();
+                u.copy_from(stack.select_spanning().view());
+            }
+            set_swaps(&stack.numbers(), start, &mut swaps.0);
+            top.view_mut().copy_from(u.view());
+            skip_zero_pivots(u);
+            Ok(())
+        });
+    factoring(task, all.iter().map(|it| it.entries.shape[0]).sum(), first.entries)
+}
+
+/// Sets the swaps that bring the `winners` to the rows from `start` on.
+fn set_swaps(winners: &[usize], start: usize, swaps: &mut [usize]) {
+    // Only rows of the top are ever displaced.
+    let (mut top, mut places) = (Vec::from_iter(start..start + winners.len()), BTreeMap::new());
+    for (i, winner) in winners.iter().enumerate() {
+        let (place, displaced) = (*places.get(winner).unwrap_or(winner), top[i]);
+        swaps[i] = place;
+        places.insert(displaced, place);
+        top.get_mut(place - start).into_iter().for_each(|row| *row = displaced);
+    }
+}
+
+/// What is divided by a zero pivot is rounding error at most. A huge pivot alone in its row drops that.
+fn skip_zero_pivots<T: Scalar>(mut u: MatrixMut<'_, T>) {
+    for i in 0..u.rows() {
+        if u[(i, i)].is_zero() {
+            (i..u.cols()).for_each(|j| u[(i, j)] = T::zero());
+            u[(i, i)] = T::from_f64(T::Real::max_value().widen() / 4.0);
+        }
+    }
+}
+
+/// Puts the factors of the winners in the top tile, and divides any rows that it has below them.
+fn install<'f, T: Element>(
+    factors: In<'f, T>,
+    divisor: In<'f, T>,
+    Out(a): Out<'f, T>,
+) -> TileTask<'f> {
+    let (kernels, [m, n]) = (a.kernels, a.shape);
+    let accesses = (factors.data.read(), divisor.data.read(), a.data.write());
+    let task = Task::new("copy", accesses, move |(factors, u, mut a)| {
+        let (mut top, rest) = a.view_mut().split_rows(n);
+        top.copy_from(factors.view());
+        if m > n {
+            kernels.trsm(Triangular::lower(Operand::of(Op::TRANSPOSE, u.view())), rest, None);
+        }
+    });
+    TileTask::new(
+        described::<T>(task, [m, n, 1], volume([m - n, n, n]) / 2.0 + 20.0 * volume([n, n, 1])),
+        a.at,
+    )
+}
