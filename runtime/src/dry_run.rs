@@ -11,7 +11,7 @@ use crate::{DryRun, FlowError, Placement};
 /// The summary of what `body` submits, unless that is too large or refused.
 pub(crate) fn summarise(body: &DryRun<'_>, devices: Option<Limits>) -> Option<GraphSummary> {
     let (summary, vacant, is_closed) = Default::default();
-    let pass = Pass { summary, vacant, is_closed, pool: ReplicaPool::new(0, Default::default()) };
+    let pass = Pass { summary, vacant, is_closed, pool: ReplicaPool::empty() };
     let flow = Flow::new(&pass, FlowId::fresh(), 1, false);
     body(Placement::new(&flow, devices));
     (!pass.is_closed()).then(|| pass.summary.take())

@@ -202,8 +202,12 @@ impl<'env> Resources<'env> {
         let shared = (!devices.is_empty()).then(|| Devices::new(&mut devices, cores));
         let mut host = Host::new(options.runtime.pool(), options.workers, shared, models);
         host.waits = options.waits;
-        let execution =
-            Execution::start(host, (&options.policy, dry_run), replica_bytes, is_traced);
+        let execution = Execution::start(
+            host,
+            (&options.policy, dry_run),
+            (replica_bytes, options.window),
+            is_traced,
+        );
         let drivers = execution.start_drivers(devices);
         let flow = Flow::new(&*execution, execution.host.flow(), options.window, is_traced);
         let (submitted, outcome) = execution.as_worker(WorkerId(0), || {

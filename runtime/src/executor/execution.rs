@@ -29,6 +29,14 @@ use crate::{DryRun, FlowError};
 
 const CALLER: WorkerId = WorkerId(0);
 
+/// A thread reports its finished tasks so many at a time, or when it finds no more.
+const MOST_UNREPORTED: usize = 16;
+/// The slots of those.
+type Unreported = SmallVec<[Vacant; MOST_UNREPORTED]>;
+
+/// One arrival or departure, in a count whose lower part is the number of attached threads.
+const MOVE: u64 = 1 << 16;
+
 /// What a worker finds to do. Tasks come first, since the owner of a fork can run it too.
 enum Work<'a> {
     Task(Ready),
@@ -40,6 +48,10 @@ pub(crate) struct Execution {
     scheduler: Scheduler,
     workers: Vec<CachePadded<Worker>>,
     caller: CachePadded<SleepState>,
+    moves: CachePadded<AtomicU64>,
+    reported: CachePadded<Reported>,
+    /// A small window cannot spare the slots of unreported tasks.
+    most_unreported: usize,
     /// The caller's, in which pool threads compute too.
     float_mode: FloatMode,
     /// That of the caller's call, if it can be interrupted.
@@ -59,12 +71,17 @@ pub(crate) struct Execution {
 /// Only the worker's own thread writes its counters.
 #[derive(Default)]
 struct Worker {
-    /// Counts arrivals and departures, so it is odd while a thread is attached.
-    moves: AtomicU64,
+    is_attached: AtomicBool,
     finished: AtomicU64,
     /// How many of those were retirements.
     retired: AtomicU64,
-    /// The slots of the tasks that finished here, until the caller collects them.
+}
+
+#[derive(Default)]
+struct Reported {
+    /// It changes only under the lock.
+    finished: AtomicU64,
+    /// The slots of finished tasks, until the caller collects them.
     vacant: Mutex<Vec<Vacant>>,
 }
 
@@ -72,7 +89,7 @@ impl Execution {
     pub fn start(
         host: Host,
         (policy, dry_run): (&PolicyChoice, Option<&DryRun<'_>>),
-        replica_bytes: usize,
+        (replica_bytes, window): (usize, usize),
         traced: bool,
     ) -> Arc<Self> {
         let workers = 0..host.workers();
@@ -80,13 +97,20 @@ impl Execution {
             scheduler: Scheduler::new(policy, &host, dry_run),
             workers: workers.clone().map(|_| CachePadded::default()).collect(),
             caller: CachePadded::default(),
+            moves: CachePadded::default(),
+            reported: CachePadded::default(),
+            most_unreported: MOST_UNREPORTED.min(window / 16 / host.workers()),
             float_mode: FloatMode::current(),
             interrupt: Flag::current(),
             closed: AtomicBool::new(false),
             failure: Mutex::default(),
             binds: AtomicBool::new(false),
             spans: traced.then(|| workers.map(|_| Mutex::default()).collect()),
-            replicas: ReplicaPool::new(replica_bytes, Arc::clone(&host.pool.spare_region)),
+            replicas: ReplicaPool::new(
+                replica_bytes,
+                host.pool.pinning.domains(),
+                Arc::clone(&host.pool.spare_region),
+            ),
             // Each device has two copiers, which fork too.
             forks: Forks::new(host.workers() + 2 * host.devices().len()),
             host,
@@ -128,7 +152,7 @@ impl Execution {
 
     /// How many tasks have finished.
     pub fn finished(&self) -> u64 {
-        self.workers.iter().map(|worker| worker.finished.load(Ordering::Acquire)).sum()
+        self.reported.finished.load(Ordering::Acquire)
     }
 
     /// How many tasks ran, retirements apart, and how many of those on devices.
@@ -159,27 +183,34 @@ impl Execution {
                 }
                 self.caller.announce();
                 let before = self.moves();
-                work = self.find(CALLER, true);
+                work = self.find(CALLER, self.must_stand_in(before));
                 // Whoever emptied a queue that was just looked at is now seen to have attached.
                 fence(Ordering::SeqCst);
                 if work.is_none() && !done() && self.moves() == before {
-                    self.rest(&before);
+                    self.rest(before);
                 }
                 self.caller.stay_awake();
             }
             if let Some(work) = work {
-                self.perform(work, CALLER);
+                self.perform_as_caller(work);
             }
             spin = Spin::default();
         }
     }
 
+    /// Whether a task may be waiting for a worker that has no thread, with nobody left to tell the caller.
+    fn must_stand_in(&self, moves: u64) -> bool {
+        moves.is_multiple_of(MOVE)
+            || self.host.devices.is_some()
+            || self.binds.load(Ordering::Relaxed)
+    }
+
     /// Sleeps, when nothing has moved since `moves` and the policy has nothing for the caller.
-    fn rest(&self, moves: &[u64]) {
-        if moves.iter().any(|count| count % 2 == 1) {
-            self.caller.sleep();
-        } else {
+    fn rest(&self, moves: u64) {
+        if moves.is_multiple_of(MOVE) {
             self.fail(Scheduler::stalled());
+        } else {
+            self.caller.sleep();
         }
     }
 
@@ -191,7 +222,7 @@ impl Execution {
         }
         while self.finished() < submitted {
             self.caller.announce();
-            if self.moves().iter().all(|count| count % 2 == 0) {
+            if self.moves().is_multiple_of(MOVE) {
                 break;
             }
             self.caller.sleep();
@@ -206,38 +237,44 @@ impl Execution {
 
     /// Runs tasks on a pool thread while the flow has any for it, calling `on_task` before each.
     /// Tells whether there was one.
-    pub(super) fn visit(&self, worker: WorkerId, on_task: impl Fn()) -> bool {
+    pub(super) fn visit(&self, worker: WorkerId, on_task: &dyn Fn()) -> bool {
         if worker.0 >= self.host.cpu_workers {
             return false;
         }
         self.attach(worker);
-        let mut worked = false;
+        let (mut worked, mut unreported) = (false, Unreported::new());
         while let Some(work) = self.find(worker, false) {
             on_task();
             if !std::mem::replace(&mut worked, true) {
                 self.float_mode.adopt();
             }
-            let perform = || self.as_worker(worker, || self.perform(work, worker));
+            let perform = || self.as_worker(worker, || self.perform(work, worker, &mut unreported));
             match &self.interrupt {
                 Some(flag) => flag.within(perform),
                 None => perform(),
             }
-            self.wake_caller();
+            if unreported.len() >= self.most_unreported {
+                self.report(&mut unreported);
+                self.wake_caller();
+            }
         }
+        self.report(&mut unreported);
         self.detach(worker);
         worked
     }
 
     #[inline]
     pub(super) fn attach(&self, worker: WorkerId) {
-        self.workers[worker.0].moves.fetch_add(1, Ordering::SeqCst);
+        self.workers[worker.0].is_attached.store(true, Ordering::Relaxed);
+        self.moves.fetch_add(MOVE + 1, Ordering::SeqCst);
         // It pairs with the caller's, in `work` and in `close`.
         fence(Ordering::SeqCst);
     }
 
     #[inline]
     pub(super) fn detach(&self, worker: WorkerId) {
-        self.workers[worker.0].moves.fetch_add(1, Ordering::SeqCst);
+        self.workers[worker.0].is_attached.store(false, Ordering::Relaxed);
+        self.moves.fetch_add(MOVE - 1, Ordering::SeqCst);
         self.wake_caller();
     }
 
@@ -256,19 +293,26 @@ impl Execution {
     }
 
     #[inline]
-    fn perform(&self, work: Work<'_>, worker: WorkerId) {
+    fn perform_as_caller(&self, work: Work<'_>) {
+        let mut unreported = Unreported::new();
+        self.perform(work, CALLER, &mut unreported);
+        self.report(&mut unreported);
+    }
+
+    #[inline]
+    fn perform(&self, work: Work<'_>, worker: WorkerId, unreported: &mut Unreported) {
         match work {
-            Work::Task(task) => self.run(task, worker),
+            Work::Task(task) => self.run(task, worker, unreported),
             Work::Fork(fork) => {
                 self.forks.help(fork, worker, self.spans.as_ref().map(|_| || self.host.now()));
             }
         }
     }
 
-    /// Tells the caller and one pool thread, if they sleep, of a fork.
-    pub(super) fn wake_anyone(&self) {
+    /// Tells the caller and one pool thread, if they sleep, of work that any worker can take.
+    pub(super) fn wake_anyone(&self, by: WorkerId) {
         self.wake_caller();
-        self.host.pool.wake(Notify::Any, self.host.cpu_workers);
+        self.host.pool.idle.wake(Notify::Any, by, self.host.cpu_workers);
     }
 
     #[inline]
@@ -277,13 +321,13 @@ impl Execution {
         self.caller.wake();
     }
 
-    fn moves(&self) -> Vec<u64> {
-        self.workers.iter().map(|worker| worker.moves.load(Ordering::SeqCst)).collect()
+    fn moves(&self) -> u64 {
+        self.moves.load(Ordering::SeqCst)
     }
 
     fn pop_for_detached(&self) -> Option<Ready> {
         let is_detached =
-            |&worker: &usize| self.workers[worker].moves.load(Ordering::SeqCst).is_multiple_of(2);
+            |&worker: &usize| !self.workers[worker].is_attached.load(Ordering::Relaxed);
         (1..self.host.computing_cores())
             .filter(is_detached)
             .find_map(|worker| self.pop(WorkerId(worker)))
@@ -307,7 +351,7 @@ impl Execution {
             // SAFETY: the task has just been made ready by this flow; see the module.
             if !unsafe { task.has_kernel() && lock(&devices.directory).can_hold(&task.uses()) } {
                 devices.host_only.push(task);
-                return self.wake_anyone();
+                return self.wake_anyone(worker);
             }
         }
         // SAFETY: as above.
@@ -317,17 +361,19 @@ impl Execution {
                 Ok(whom) => whom,
                 Err(error) => return self.fail(error),
             };
-        if whom != Notify::Any && !self.binds.load(Ordering::Relaxed) {
+        if matches!(whom, Notify::Worker(_)) && !self.binds.load(Ordering::Relaxed) {
             self.binds.store(true, Ordering::Relaxed);
         }
         fence(Ordering::SeqCst);
-        self.host.pool.wake(whom, self.host.computing_cores());
+        if !self.host.pool.idle.wake(whom, worker, self.host.computing_cores()) {
+            self.caller.wake();
+        }
         self.host.devices.iter().for_each(Devices::wake_drivers);
     }
 
     /// Runs a task that `pop` gave.
     #[inline]
-    fn run(&self, mut task: Ready, worker: WorkerId) {
+    fn run(&self, mut task: Ready, worker: WorkerId, unreported: &mut Unreported) {
         // SAFETY: the task is this flow's; see the module.
         let is_away = |devices| !unsafe { self.fetch_to_host(devices, &task, worker) };
         if self.host.devices.as_ref().is_some_and(is_away) {
@@ -363,7 +409,7 @@ impl Execution {
         }
         match outcome {
             // SAFETY: as above, and the task has run.
-            Ok(Ok(())) => unsafe { self.finish(task, worker) },
+            Ok(Ok(())) => unsafe { self.release(task, worker, unreported) },
             Ok(Err(source)) => {
                 self.fail_task(task.serial(), task_failure(description().kernel, source))
             }
@@ -395,11 +441,19 @@ impl Execution {
         }
     }
 
-    /// Releases what waited for a task. Retirements among those run here, unseen by the policy.
+    /// Releases what waited for a task, and reports it at once.
     ///
     /// # Safety
-    /// The task is this flow's, and `worker` has run it.
+    /// Here and in the next: the task is this flow's, and `worker` has run it.
     pub(super) unsafe fn finish(&self, task: Ready, worker: WorkerId) {
+        let mut unreported = Unreported::new();
+        // SAFETY: the caller's promise.
+        unsafe { self.release(task, worker, &mut unreported) };
+        self.report(&mut unreported);
+    }
+
+    /// Retirements among those that waited run here, unseen by the policy.
+    unsafe fn release(&self, task: Ready, worker: WorkerId, unreported: &mut Unreported) {
         let (state, mut retired) = (&self.workers[worker.0], SmallVec::<[Ready; 4]>::new());
         let mut next = Some(task);
         while let Some(task) = next {
@@ -414,10 +468,20 @@ impl Execution {
                     }
                 })
             };
-            lock(&state.vacant).push(slot);
-            // Once the last task is counted the graph may be gone.
+            unreported.push(slot);
             state.finished.store(state.finished.load(Ordering::Relaxed) + 1, Ordering::Release);
             next = retired.pop();
+        }
+    }
+
+    /// Once the last task is reported the graph may be gone.
+    #[inline]
+    fn report(&self, unreported: &mut Unreported) {
+        if !unreported.is_empty() {
+            let (Reported { finished, vacant }, count) = (&*self.reported, unreported.len() as u64);
+            let mut vacant = lock(vacant);
+            vacant.extend(unreported.drain(..));
+            finished.store(finished.load(Ordering::Relaxed) + count, Ordering::Release);
         }
     }
 }
@@ -452,8 +516,11 @@ unsafe impl Executor for Execution {
     }
 
     unsafe fn help(&self) -> bool {
-        let work = self.find(CALLER, false).or_else(|| self.find(CALLER, true));
-        work.map(|work| self.perform(work, CALLER)).is_some()
+        let stand_in = || self.must_stand_in(self.moves()).then(|| self.find(CALLER, true))?;
+        self.find(CALLER, false)
+            .or_else(stand_in)
+            .map(|work| self.perform_as_caller(work))
+            .is_some()
     }
 
     fn finished(&self) -> u64 {
@@ -465,7 +532,7 @@ unsafe impl Executor for Execution {
     }
 
     fn collect(&self, into: &mut Vec<Vacant>) {
-        self.workers.iter().for_each(|worker| into.append(&mut lock(&worker.vacant)));
+        into.append(&mut lock(&self.reported.vacant));
     }
 
     unsafe fn work_until(&self, count: u64) {

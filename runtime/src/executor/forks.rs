@@ -15,7 +15,7 @@ use super::Execution;
 use super::sleep::SleepState;
 use crate::policy::WorkerId;
 use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence};
-use crate::sync::{Mutex, Spin, lock};
+use crate::sync::{Event, Mutex, Spin, WorkerSet, count, lock};
 
 /// The innermost flow that a thread is attached to, and as which worker.
 type Current = Option<(NonNull<Execution>, WorkerId)>;
@@ -98,10 +98,10 @@ unsafe impl Send for Offer {}
 /// The offers of one flow.
 pub(super) struct Forks {
     workers: Vec<CachePadded<Offers>>,
-    /// Spares the idle workers of most flows the search.
-    any: AtomicBool,
-    /// How many threads sleep in a `join`.
-    sleepers: AtomicUsize,
+    /// Those that have offers.
+    offering: WorkerSet,
+    /// Those that sleep in a `join`.
+    sleeping: WorkerSet,
 }
 
 #[derive(Default)]
@@ -116,36 +116,37 @@ struct Offers {
     sleep_state: SleepState,
 }
 
-impl Offers {
-    fn change<R>(&self, change: impl FnOnce(&mut VecDeque<Offer>) -> R) -> R {
-        let mut deque = lock(&self.deque);
-        let result = change(&mut deque);
-        self.occupied.store(!deque.is_empty(), Ordering::Relaxed);
-        result
-    }
-}
-
 /// An offer that a thief has taken, and must run.
 pub(super) struct Stolen<'a>(Offer, &'a SleepState);
 
 impl Forks {
     pub fn new(workers: usize) -> Self {
-        let workers = (0..workers).map(|_| CachePadded::default()).collect();
-        Self { workers, any: false.into(), sleepers: 0.into() }
+        let (offering, sleeping) = (WorkerSet::of_hints(workers), WorkerSet::new(workers));
+        Self { workers: (0..workers).map(|_| CachePadded::default()).collect(), offering, sleeping }
+    }
+
+    fn change<R>(&self, worker: usize, change: impl FnOnce(&mut VecDeque<Offer>) -> R) -> R {
+        let Offers { deque, occupied, .. } = &*self.workers[worker];
+        let mut deque = lock(deque);
+        let (was_empty, result) = (deque.is_empty(), change(&mut deque));
+        if was_empty != deque.is_empty() {
+            occupied.store(was_empty, Ordering::Relaxed);
+            if was_empty { self.offering.insert(worker) } else { _ = self.offering.remove(worker) }
+        }
+        result
     }
 
     /// The oldest offer, which is the largest, of the next worker that has any.
     #[inline]
     pub fn steal(&self, thief: WorkerId) -> Option<Stolen<'_>> {
-        if !self.any.load(Ordering::Relaxed) {
-            return None;
-        }
-        let victims = self.workers[thief.0 + 1..].iter().chain(&self.workers[..thief.0]);
-        let mut victims = victims
-            .inspect(|_| crate::sync::count(crate::sync::Event::Probe))
-            .filter(|worker| worker.occupied.load(Ordering::Relaxed));
-        victims.find_map(|worker| {
-            Some(Stolen(worker.change(VecDeque::pop_front)?, &worker.sleep_state))
+        self.offering.find(thief.0 + 1, None, |victim| {
+            let offers = &self.workers[victim];
+            (victim != thief.0).then(|| count(Event::Probe))?;
+            let offer = offers
+                .occupied
+                .load(Ordering::Relaxed)
+                .then(|| self.change(victim, VecDeque::pop_front));
+            Some(Stolen(offer??, &offers.sleep_state))
         })
     }
 
@@ -175,13 +176,13 @@ impl Forks {
             } else if spin.wait() {
                 continue;
             } else {
-                self.sleepers.fetch_add(1, Ordering::SeqCst);
+                self.sleeping.insert(worker.0);
                 sleep_state.announce();
                 if !job.is_done.load(Ordering::SeqCst) {
                     sleep_state.sleep();
                 }
                 sleep_state.stay_awake();
-                self.sleepers.fetch_sub(1, Ordering::Relaxed);
+                self.sleeping.remove(worker.0);
             }
             spin = Spin::default();
         }
@@ -226,17 +227,16 @@ impl Execution {
         let job = Job { work: Mutex::new((second, Ok(()))), is_done: false.into() };
         let root = offers.helps.load(Ordering::Relaxed).checked_sub(1).map_or(worker, WorkerId);
         // Nothing unwinds from here until the offer is back or the job is done.
-        offers.change(|deque| deque.push_back(Offer { job: NonNull::from(&job).cast(), root }));
-        if !forks.any.load(Ordering::Relaxed) {
-            forks.any.store(true, Ordering::Relaxed);
-        }
-        self.wake_anyone();
-        if forks.sleepers.load(Ordering::Relaxed) > 0 {
-            _ = forks.workers.iter().any(|worker| worker.sleep_state.wake());
-        }
+        forks.change(worker.0, |deque| {
+            deque.push_back(Offer { job: NonNull::from(&job).cast(), root })
+        });
+        self.wake_anyone(worker);
+        forks
+            .sleeping
+            .find(worker.0, None, |other| forks.workers[other].sleep_state.wake().then_some(()));
         let first = catch_unwind(AssertUnwindSafe(first));
         // Joins nest, and thieves take the oldest offer, so the last one is ours if any is left.
-        let is_ours = offers.change(VecDeque::pop_back).is_some();
+        let is_ours = forks.change(worker.0, VecDeque::pop_back).is_some();
         if !is_ours {
             forks.wait(worker, &job);
         }

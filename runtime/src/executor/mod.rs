@@ -5,12 +5,13 @@
 //!
 //! # Why a flow always finishes
 //!
-//! Only the caller is needed. When idle it asks the policy for work in the name of every detached
-//! worker, so it can finish alone, and a lost wake-up of a pool thread costs time and nothing else.
-//! The caller sleeps only after it has announced that it will, and then found some thread attached
-//! and no task for itself. A pool thread wakes it after each task, and as it detaches. Both sides
-//! write, fence, then read what the other wrote, so at least one sees the other: either the caller
-//! finds the change and stays up, or the thread finds the announcement and wakes it.
+//! Only the caller is needed. When idle, with no thread attached, it asks the policy for work in the
+//! name of every worker. So it can finish alone, and a lost wake-up of a pool thread costs time and
+//! nothing else. The caller sleeps only after it has announced that it will, and then found some thread
+//! attached and no task for itself. A pool thread wakes it as it detaches, as it reports finished tasks,
+//! and when no other thread can be woken for a task. Both sides write, fence, then read what the other
+//! wrote, so at least one sees the other: either the caller finds the change and stays up, or the thread
+//! finds the announcement and wakes it.
 
 #[allow(unsafe_code)]
 mod copiers;
@@ -21,6 +22,7 @@ mod execution;
 #[allow(unsafe_code)]
 mod forks;
 mod host;
+mod idle;
 #[allow(unsafe_code)]
 mod offload;
 mod pinning;

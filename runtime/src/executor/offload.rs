@@ -198,7 +198,7 @@ impl Client for DeviceWorker<'_> {
 
     fn refused(&self, task: Ready) {
         self.devices.host_only.push(task);
-        self.flow.wake_anyone();
+        self.flow.wake_anyone(self.worker);
     }
 
     fn completed(

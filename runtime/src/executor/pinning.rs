@@ -47,6 +47,15 @@ impl Pinning {
         cpus
     }
 
+    /// How many domains workers are tied to.
+    pub fn domains(&self) -> usize {
+        self.homes.last().map_or(1, |last| last + 1)
+    }
+
+    pub fn domain(&self, worker: usize) -> usize {
+        self.homes.get(worker).copied().unwrap_or(0)
+    }
+
     /// 0 within a cache domain, 1 within a NUMA node, else 2.
     pub fn distance(&self, from: usize, to: usize) -> usize {
         let (Some(&from), Some(&to)) = (self.homes.get(from), self.homes.get(to)) else { return 0 };

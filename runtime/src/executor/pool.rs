@@ -8,15 +8,15 @@ use tilework_dense::memory;
 use tilework_models::History;
 
 use super::Execution;
+use super::idle::Idle;
 use super::pinning::Pinning;
-use super::sleep::SleepState;
 use crate::Machine;
-use crate::graph::Region;
+use crate::graph::{Region, set_domain};
 use crate::machine::{affinity, signals};
-use crate::policy::{Notify, WorkerId};
-use crate::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering, fence};
+use crate::policy::WorkerId;
+use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
 use crate::sync::thread::{self, JoinHandle};
-use crate::sync::{Mutex, Spin, lock};
+use crate::sync::{FEW_WORKERS, Mutex, Spin, lock};
 
 /// As much as a main thread usually has, since a user's recursion may continue on any worker.
 const STACK_BYTES: usize = 8 << 20;
@@ -59,10 +59,7 @@ impl Drop for Generation {
 }
 
 pub(crate) struct Pool {
-    /// By worker. The first is unused, since worker 0 is each flow's caller.
-    sleep_states: Vec<CachePadded<SleepState>>,
-    /// At least the number of sleeping threads; spares a push the search when it is 0.
-    sleepers: CachePadded<AtomicUsize>,
+    pub(super) idle: Idle,
     flows: Mutex<Vec<Arc<Execution>>>,
     /// Changes with `flows`, so that threads can keep a copy.
     flows_version: CachePadded<AtomicU64>,
@@ -84,8 +81,7 @@ struct Threads {
 impl Pool {
     fn new(workers: usize) -> Self {
         Self {
-            sleep_states: (0..workers).map(|_| CachePadded::default()).collect(),
-            sleepers: CachePadded::default(),
+            idle: Idle::new(workers),
             flows: Mutex::default(),
             flows_version: CachePadded::default(),
             threads: Mutex::default(),
@@ -115,36 +111,17 @@ impl Pool {
         self.flows_version.fetch_add(1, Ordering::SeqCst);
     }
 
-    /// Wakes a thread that can take the task just pushed, in a flow of `workers` workers. The
-    /// caller has issued a `SeqCst` fence since the push.
-    #[inline]
-    pub(super) fn wake(&self, whom: Notify, workers: usize) {
-        if self.sleepers.load(Ordering::Relaxed) == 0 {
-            return;
-        }
-        let sleep_states = &self.sleep_states[..workers];
-        let woken = match whom {
-            Notify::Any => sleep_states.iter().any(|sleep_state| sleep_state.wake()),
-            Notify::Worker(worker) => {
-                sleep_states.get(worker.0).is_some_and(|sleep_state| sleep_state.wake())
-            }
-        };
-        if woken {
-            self.sleepers.fetch_sub(1, Ordering::Relaxed);
-        }
-    }
-
     /// Starts the threads that are missing, as far as they can be had, and tells whether there were
     /// any. Callers do the work of the others.
     fn start_threads(self: &Arc<Self>, handles: &mut Vec<JoinHandle<()>>) -> bool {
         let before = handles.len();
-        if before + 1 == self.sleep_states.len() {
+        if before + 1 == self.idle.workers() {
             return false;
         }
         // A thread that finds no memory once it has started would abort the process. The first
         // share is left for the work.
         let shares =
-            (before..self.sleep_states.len()).map_while(|_| memory::reserve(THREAD_BYTES).ok());
+            (before..self.idle.workers()).map_while(|_| memory::reserve(THREAD_BYTES).ok());
         let end = before + shares.collect::<Vec<_>>().len();
         handles.extend((before + 1..end).map_while(|worker| {
             let builder = thread::Builder::new().name(format!("tilework-{worker}"));
@@ -174,38 +151,30 @@ impl Pool {
     fn stop(&self) {
         self.stopped.store(true, Ordering::SeqCst);
         fence(Ordering::SeqCst);
-        self.sleep_states.iter().for_each(|sleep_state| _ = sleep_state.wake());
+        self.idle.wake_all();
     }
 
     fn work(&self, worker: WorkerId) {
-        let sleep_state = &self.sleep_states[worker.0];
-        let stay_awake = || {
-            if sleep_state.stay_awake() {
-                self.sleepers.fetch_sub(1, Ordering::Relaxed);
-            }
-        };
+        set_domain(self.pinning.domain(worker.0));
         let mut known = (0, Vec::new());
-        let mut visit_flows = || {
+        let mut visit_flows = |on_task: &dyn Fn()| {
             let version = self.flows_version.load(Ordering::SeqCst);
             if version != known.0 {
                 let flows = lock(&self.flows).clone();
                 known = (version, flows);
             }
-            known.1.iter().any(|flow| flow.visit(worker, stay_awake))
+            known.1.iter().any(|flow| flow.visit(worker, on_task))
         };
-        let mut spin = Spin::default();
-        while !self.stopped.load(Ordering::SeqCst) {
-            if !visit_flows() {
-                if spin.wait() {
-                    continue;
-                }
-                self.sleepers.fetch_add(1, Ordering::SeqCst);
-                sleep_state.announce();
-                if !visit_flows() && !self.stopped.load(Ordering::SeqCst) {
-                    sleep_state.sleep();
-                }
+        // A few threads see work sooner by polling for it than by being told.
+        let (polls, mut spin) = (self.idle.workers() <= FEW_WORKERS, Spin::default());
+        let is_stopped = || self.stopped.load(Ordering::SeqCst);
+        while !is_stopped() {
+            if visit_flows(&|| ()) {
+                spin = Spin::default();
+            } else if !(polls && spin.wait()) {
+                let finds_work = |on_task: &dyn Fn()| visit_flows(on_task) || is_stopped();
+                self.idle.rest(worker, std::mem::take(&mut spin), finds_work);
             }
-            spin = Spin::default();
         }
     }
 }

@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 
 use super::cell::{Cell, Links, Mode};
-use super::replica::{PackedAs, ReplicaPool};
+use super::{PackedAs, ReplicaPool};
 use crate::device::Movable;
 
 /// Ties a value to one flow: the lifetime is invariant, and each flow has its own.

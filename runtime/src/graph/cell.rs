@@ -11,7 +11,8 @@ use std::ptr::NonNull;
 
 use smallvec::SmallVec;
 
-use super::replica::{ReplicaPool, Replicas};
+use super::ReplicaPool;
+use super::replica::Replicas;
 use super::slot::Slot;
 use crate::sync::{Mutex, lock};
 

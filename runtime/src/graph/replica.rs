@@ -1,118 +1,14 @@
-//! Copies of data in another form, and the bounded memory that holds them.
+//! Copies of data in another form.
 
-use std::ptr::NonNull;
-use std::sync::Arc;
-
-use memmap2::{MmapMut, MmapRaw};
 use smallvec::SmallVec;
-use tilework_dense::memory;
 
+use super::pool::{Block, ReplicaPool};
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::sync::{Mutex, lock};
 
 /// Tells the replicas of one piece of data apart. Its meaning is the kernels' own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PackedAs(pub u64);
-
-/// Address space for replicas, in huge pages where the system has them. Pages cost memory only
-/// once they are used.
-pub(crate) struct Region {
-    map: MmapRaw,
-    /// How far into the region blocks have ever reached.
-    touched: usize,
-}
-
-impl Region {
-    const HUGE_PAGE: usize = 2 << 20;
-    /// The most that stays mapped between flows, to spare the next one its page faults.
-    const KEPT: usize = 32 << 20;
-
-    fn new(bytes: usize) -> Option<Self> {
-        let map = MmapMut::map_anon(bytes.max(Self::KEPT).checked_add(Self::HUGE_PAGE)?).ok()?;
-        // Tasks can do without replicas, but not without their own working space.
-        memory::check_room(Self::KEPT).ok()?;
-        #[cfg(target_os = "linux")]
-        let _ = map.advise(memmap2::Advice::HugePage);
-        Some(Self { map: map.into(), touched: 0 })
-    }
-
-    fn len(&self) -> usize {
-        self.map.len() - Self::HUGE_PAGE
-    }
-
-    fn at(&self, offset: usize) -> Option<NonNull<u8>> {
-        let start = self.map.as_mut_ptr();
-        let padding = start.addr().next_multiple_of(Self::HUGE_PAGE) - start.addr();
-        NonNull::new(start.wrapping_add(padding + offset))
-    }
-}
-
-/// A part of a region that has one owner.
-#[derive(Clone, Copy)]
-struct Block {
-    start: NonNull<u8>,
-    len: usize,
-}
-
-// SAFETY: a block is plain memory, and `Replicas` orders its uses.
-unsafe impl Send for Block {}
-
-/// One flow's memory for replicas.
-pub struct ReplicaPool {
-    capacity: usize,
-    /// Where a region waits between flows.
-    spare: Arc<Mutex<Option<Region>>>,
-    blocks: Mutex<Blocks>,
-}
-
-#[derive(Default)]
-struct Blocks {
-    region: Option<Region>,
-    used: usize,
-    free: Vec<Block>,
-}
-
-impl ReplicaPool {
-    const ALIGNMENT: usize = 128;
-
-    pub(crate) fn new(capacity: usize, spare: Arc<Mutex<Option<Region>>>) -> Self {
-        Self { capacity, spare, blocks: Mutex::default() }
-    }
-
-    fn take(&self, bytes: usize) -> Option<Block> {
-        let len = bytes.checked_next_multiple_of(Self::ALIGNMENT)?;
-        let Blocks { region, used, free } = &mut *lock(&self.blocks);
-        // The block freed last is the likeliest to be in cache.
-        let is_full = len > self.capacity - *used;
-        let suits = |block: &Block| block.len >= len && (is_full || block.len / 2 <= len);
-        if let Some(index) = free.iter().rposition(suits) {
-            return Some(free.remove(index));
-        }
-        if is_full {
-            return None;
-        }
-        if region.is_none() {
-            let spare = lock(&self.spare).take_if(|region| region.len() >= self.capacity);
-            *region = spare.or_else(|| Region::new(self.capacity));
-        }
-        let region = region.as_mut()?;
-        let start = region.at(*used)?;
-        *used += len;
-        region.touched = region.touched.max(*used);
-        Some(Block { start, len })
-    }
-
-    /// Hands the region on to the next flow, or back to the system.
-    ///
-    /// # Safety
-    /// No task of the flow runs, or will.
-    pub(super) unsafe fn release(&self) {
-        let Blocks { region, .. } = std::mem::take(&mut *lock(&self.blocks));
-        if let Some(region) = region.filter(|region| region.touched <= Region::KEPT) {
-            *lock(&self.spare) = Some(region);
-        }
-    }
-}
 
 /// The replicas that start with one piece of data.
 ///
@@ -190,9 +86,7 @@ impl Replicas {
             self.is_source.store(false, Relaxed);
             self.version.store(self.version.load(Relaxed) + 1, Relaxed);
             let replicas = std::mem::take(&mut *lock(&self.list));
-            if !replicas.is_empty() {
-                lock(&pool.blocks).free.extend(replicas.iter().map(|replica| replica.block));
-            }
+            replicas.iter().for_each(|replica| pool.give_back(replica.block));
         }
     }
 }

@@ -38,6 +38,8 @@ pub struct WorkerId(pub usize);
 pub enum Notify {
     /// Any idle worker could get it.
     Any,
+    /// The same, but this one should if it is idle.
+    Near(WorkerId),
     /// Only this worker can get it.
     Worker(WorkerId),
 }

@@ -17,20 +17,38 @@ pub(crate) struct PriorityQueue {
 
 impl PriorityQueue {
     pub fn push(&self, task: Ready) {
-        let mut heap = lock(&self.heap);
-        heap.push(Ranked(task));
-        self.occupied.store(true, Relaxed);
+        self.push_then(task, || ());
     }
 
     pub fn pop(&self) -> Option<Ready> {
+        self.pop_then(|| ())
+    }
+
+    /// Calls `if_first` under the lock, if the queue was empty.
+    #[inline]
+    pub fn push_then(&self, task: Ready, if_first: impl FnOnce()) {
+        let mut heap = lock(&self.heap);
+        heap.push(Ranked(task));
+        if heap.len() == 1 {
+            self.occupied.store(true, Relaxed);
+            if_first();
+        }
+    }
+
+    /// Calls `if_last` likewise, if that leaves it empty.
+    #[inline]
+    pub fn pop_then(&self, if_last: impl FnOnce()) -> Option<Ready> {
         count(Event::Probe);
         if !self.occupied.load(Relaxed) {
             return None;
         }
         let mut heap = lock(&self.heap);
-        let first = heap.pop();
-        self.occupied.store(!heap.is_empty(), Relaxed);
-        first.map(|ranked| ranked.0)
+        let first = heap.pop()?;
+        if heap.is_empty() {
+            self.occupied.store(false, Relaxed);
+            if_last();
+        }
+        Some(first.0)
     }
 }
 

@@ -59,7 +59,7 @@ impl<'a> Queues<'a> {
             bound: RefCell::default(),
             counts: Default::default(),
             spans: is_traced.then(RefCell::default),
-            pool: ReplicaPool::new(0, Default::default()),
+            pool: ReplicaPool::empty(),
         }
     }
 

@@ -332,14 +332,25 @@ impl State<'_> {
             self.mark_pending(|driver| driver.is_hungry());
         }
         while let Some((node, whom)) = { self.queues.notifications.borrow_mut().pop() } {
-            let index = match whom {
-                Notify::Any if drained != Some(node) => self.readiest_core(node),
-                Notify::Worker(worker) => {
-                    self.idle[node].iter().position(|&idle| self.locate(idle).1 == worker.0)
-                }
-                _ => None,
+            let place = |worker: WorkerId| {
+                self.idle[node]
+                    .iter()
+                    .position(|&idle| idle == node * self.queues.machine.threads + worker.0)
             };
-            if index.is_some_and(|index| !self.wake_idle(node, index)) && whom == Notify::Any {
+            let is_spinning = |&index: &usize| {
+                self.cores[self.idle[node][index]].awake_until >= self.queues.machine.now()
+            };
+            let index = match whom {
+                Notify::Worker(worker) => place(worker),
+                _ if drained == Some(node) => None,
+                Notify::Near(worker) => {
+                    place(worker).filter(is_spinning).or_else(|| self.readiest_core(node))
+                }
+                Notify::Any => self.readiest_core(node),
+            };
+            if index.is_some_and(|index| !self.wake_idle(node, index))
+                && !matches!(whom, Notify::Worker(_))
+            {
                 drained = Some(node);
             }
         }

@@ -3,6 +3,7 @@
 
 #[cfg(all(feature = "counts", not(loom)))]
 mod counted;
+mod worker_set;
 
 use std::sync::PoisonError;
 #[cfg(not(any(feature = "counts", loom)))]
@@ -21,6 +22,8 @@ pub(crate) use loom::{
     sync::{Condvar, Mutex, MutexGuard, atomic},
     thread,
 };
+
+pub(crate) use worker_set::{FEW_WORKERS, Mask, WorkerSet, mask};
 
 /// What workers have done to each other, by the feature `counts`.
 #[derive(Clone, Copy, Debug)]
