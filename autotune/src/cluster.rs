@@ -11,7 +11,7 @@ use crate::confirm::prediction;
 use crate::{TuneError, default_tile_size};
 
 const TILE_SIZES: [usize; 10] = [96, 144, 192, 240, 336, 480, 672, 960, 1344, 1920];
-/// A search is tens of simulations, whose time grows with the cube of this.
+/// A search is tens of simulations, whose time grows with the cube of this. Only the default may have more.
 const MOST_TILES: usize = 200;
 
 /// The distribution that serves until a search has run.
@@ -25,12 +25,11 @@ pub fn default_distribution(
     let rule = &Description::of(routine).tiles;
     let (per_root, least) = rule.on_ranks.unwrap_or((rule.per_root, *rule.usual.start()));
     let widest = (per_root * (n as f64 / ranks.saturating_sub(1) as f64).sqrt()) as usize;
-    // Every rank goes through all the tasks, which should take a twentieth of the time.
-    let few_tasks = ((62.0 * (cores as f64).cbrt()) as usize).min(n / 8 / grid.cols().max(1));
-    // Tiles from another rank do not join into ranges, so narrow ones make short tasks.
-    let narrowest = if n < 4000 { 96 } else { n.div_ceil(1024).next_multiple_of(48).max(least) };
+    // Tiles from another rank do not join into ranges, so narrow ones make short tasks and many messages.
+    let few_tiles = n.div_ceil(Call::MAX_TILES_A_SIDE_ON_RANKS).min(768).max(n.div_ceil(1024));
+    let narrowest = if n < 4000 { 96 } else { few_tiles.next_multiple_of(48).max(least) };
     let alone = default_tile_size(routine, precision, n, cores);
-    let tile_size = alone.min(widest / 48 * 48).max(few_tasks / 48 * 48).max(narrowest);
+    let tile_size = alone.min(widest / 48 * 48).max(narrowest);
     Distribution::new(grid, tile_size.min(Distribution::MAX_TILE_SIZE))
 }
 
@@ -48,7 +47,8 @@ pub fn tune_distribution(
         (Call::square(routine, precision, n), default_distribution(problem, nodes, cores));
     let mut sizes = tile_sizes.to_vec();
     if sizes.is_empty() {
-        let least = n.div_ceil(MOST_TILES).next_multiple_of(48).max(TILE_SIZES[0]);
+        let least =
+            n.div_ceil(MOST_TILES).next_multiple_of(48).min(usual.tile_size).max(TILE_SIZES[0]);
         sizes.extend([usual.tile_size].iter().chain(&TILE_SIZES).map(|&nb| nb.max(least)));
     }
     let usable = n.div_ceil(Call::MAX_TILES_A_SIDE_ON_RANKS).max(1)..=Distribution::MAX_TILE_SIZE;

@@ -8,7 +8,8 @@ use std::time::Duration;
 use tilework::internal::{Machine, Setup, tune_distribution};
 use tilework::tuning::{Options, Strategy};
 use tilework::{PlatformModel, Precision, Routine};
-use tilework_linalg::Description;
+use tilework_autotune::default_distribution;
+use tilework_linalg::{Call, Description};
 use tilework_models::platform::{Cluster, HostMemory, Link, Specification};
 
 use crate::Outcome;
@@ -78,7 +79,7 @@ pub fn cores(report: &mut Report) -> Outcome {
     Ok(())
 }
 
-/// Weak scaling: every node has as much of the matrix as one node has of order `N`.
+/// Weak scaling: every node has as much of the matrix as one node has of order `N`. Only that one is tuned.
 pub fn nodes(file: Option<&Path>, report: &mut Report) -> Outcome {
     let heading = ["simulated", "distribution", "GF/s", "a node, of one alone"];
     let mut lines = vec![heading.map(str::to_owned).to_vec()];
@@ -90,12 +91,18 @@ pub fn nodes(file: Option<&Path>, report: &mut Report) -> Outcome {
         for nodes in NODES {
             let (mut larger, n) = (larger(&here, CORES[0]), N * nodes.isqrt());
             larger.cluster = Some(Cluster::new(nodes, NETWORK));
-            let problem = (routine, Precision::F64, n);
-            let tuned = tune_distribution(&larger.validated()?, problem, (CORES[0], &[]), false)?;
-            let (case, rate) = (format!("{routine} {n} on {nodes} nodes"), tuned.gflops);
+            let (problem, platform) = ((routine, Precision::F64, n), larger.validated()?);
+            let distribution = match nodes {
+                1 => tune_distribution(&platform, problem, (CORES[0], &[]), false)?.distribution,
+                _ => default_distribution(problem, nodes, CORES[0]),
+            };
+            let call = Call::square(routine, Precision::F64, n);
+            let time = call.simulate_cluster((&platform, CORES[0]), distribution)?.time;
+            let rate = routine.flops(Precision::F64, n) / time.as_secs_f64() / 1e9;
+            let case = format!("{routine} {n} on {nodes} nodes");
             lines.push(vec![
                 case.clone(),
-                tuned.distribution.to_string(),
+                distribution.to_string(),
                 format!("{rate:.0}"),
                 format!("{:.1}%", 100.0 * rate / nodes as f64 / *alone.get_or_insert(rate)),
             ]);

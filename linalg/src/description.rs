@@ -81,6 +81,11 @@ impl Description {
             .ok_or_else(|| Error::Setting { name: "routine", cause: cause() })
     }
 
+    /// Whether it is one factorisation, each of whose steps starts with a task on a whole column of tiles.
+    pub fn has_tall_panels(&self) -> bool {
+        self.forms.first().is_some_and(|form| form.kind.part.is_none())
+    }
+
     /// Entry (i, j) of its test matrix of order `n`, on which it pivots as on a random one.
     pub fn test_entry<T: Scalar>(&self, n: usize, i: usize, j: usize) -> T {
         let random = tilework_testing::entry::<T>;

@@ -12,7 +12,7 @@ mod overheads;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use tilework_linalg::Engine;
+use tilework_linalg::{Description, Engine};
 use tilework_models::platform::{GpuModel, PlatformModel, Specification};
 use tilework_models::{Dimensions, Plan};
 use tilework_runtime::Trace;
@@ -29,6 +29,12 @@ use crate::{Stop, TuneError};
 const FIRST_ORDER: usize = 250;
 /// Matrices that are timed as one tile.
 const WHOLE: [usize; 6] = [8, 20, 45, 90, 180, FIRST_ORDER];
+/// The panels of a matrix of this order are timed apart, since idle cores share far more of them than of
+/// any that a whole run has time for.
+const TALL: usize = 20_000;
+const TALL_PANELS: [[usize; 2]; 3] = [[TALL, 96], [TALL, 240], [TALL / 4, 240]];
+/// That is done in a calibration of so many seconds, for sizes that reach this order.
+const LEAST_FOR_TALL: (f64, usize) = (1.5, 4000);
 /// The runs of one round should leave time for this many.
 const ROUNDS: f64 = 3.3;
 const MOST_ROUNDS: usize = 7;
@@ -108,6 +114,12 @@ impl<'a> Calibration<'a> {
         let (start, grid) = (self.budget.spent(), &self.search.grid);
         // The first call starts the workers.
         self.run(FIRST_ORDER, &self.search.space.on(&[], grid.calibrated[0]))?;
+        let is_wanted = self.left >= LEAST_FOR_TALL.0 && grid.largest_size() >= LEAST_FOR_TALL.1;
+        if is_wanted && Description::of(self.search.routine).has_tall_panels() {
+            let mut level = Level { order: TALL, times: KernelTimes::default(), cost: 0.0 };
+            self.round(&mut level)?;
+            self.levels.push(level);
+        }
         let mut order = FIRST_ORDER;
         loop {
             let mut level = Level { order, times: KernelTimes::default(), cost: 0.0 };
@@ -151,18 +163,26 @@ impl<'a> Calibration<'a> {
         Step { subject: Some(self.search.subject()), ..Step::new(Activity::Calibrating, n, nb) }
     }
 
-    fn time(&mut self, n: usize, engine: &Engine) -> Result<f64, TuneError> {
+    fn time(&mut self, shape: [usize; 2], engine: &Engine) -> Result<f64, TuneError> {
         let (routine, precision) = self.search.subject();
         let workload =
             self.workload.take().map_or_else(|| <dyn Workload>::new(routine, precision), Ok)?;
-        self.workload.insert(workload).time(Dimensions::square(n), engine)
+        self.workload.insert(workload).time(Dimensions::of(shape), engine)
     }
 
     /// Runs each tile size that suits the order, and gives the least cost of one, or none if the
     /// budget ends first.
     fn round(&mut self, level: &mut Level) -> Result<Option<f64>, Stop> {
         let (start, order, space) = (self.budget.spent(), level.order, &self.search.space);
-        if order == FIRST_ORDER {
+        if order == TALL {
+            for shape @ [_, nb] in TALL_PANELS {
+                let trace = self.run_on(shape, &space.on(&[], nb))?;
+                level.times.add(nb, trace.tasks());
+                level.times.add_help(&trace, space.cores);
+            }
+            level.cost = self.budget.spent() - start;
+            return Ok(None);
+        } else if order == FIRST_ORDER {
             for n in WHOLE {
                 let plan = space.on(&[], n);
                 self.run(n, &plan)?;
@@ -194,6 +214,10 @@ impl<'a> Calibration<'a> {
     }
 
     fn run(&mut self, n: usize, plan: &Plan) -> Result<Trace, Stop> {
+        self.run_on([n; 2], plan)
+    }
+
+    fn run_on(&mut self, shape @ [n, _]: [usize; 2], plan: &Plan) -> Result<Trace, Stop> {
         self.budget.report(self.step(n, plan.tile_size))?;
         let (start, trace) = (Instant::now(), Arc::new(Mutex::new(Trace::default())));
         let kept = Arc::clone(&trace);
@@ -206,7 +230,7 @@ impl<'a> Calibration<'a> {
             // A routine may skip the runtime beyond one tile, which would leave no kernel to time.
             it.always_tiled = n > plan.tile_size;
         })?;
-        self.time(n, &engine)?;
+        self.time(shape, &engine)?;
         self.budget.charge(start.elapsed().as_secs_f64());
         Ok(std::mem::take(&mut trace.lock().unwrap_or_else(PoisonError::into_inner)))
     }
@@ -214,6 +238,6 @@ impl<'a> Calibration<'a> {
     /// The seconds of a flow whose one task has nothing to do.
     fn empty_call(&mut self, plan: &Plan) -> Result<f64, TuneError> {
         let engine = self.host.engine_with(plan, |it| it.always_tiled = true)?;
-        self.time(1, &engine).and_then(|_| self.time(1, &engine))
+        self.time([1; 2], &engine).and_then(|_| self.time([1; 2], &engine))
     }
 }

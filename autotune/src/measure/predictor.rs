@@ -90,7 +90,8 @@ impl<'a> Predictor<'a> {
             return Ok(self.simulate(n, n, plan)?.time.as_secs_f64());
         }
         let (coarse, fine) = (2 * self.most_tiles / 3, self.most_tiles);
-        let mut orders = self.platform.timings.0.iter().map(|curve| curve.order);
+        let products = self.platform.timings.0.iter().filter(|curve| curve.kernel == "gemm");
+        let mut orders = products.map(|curve| curve.order);
         let depends_on_n =
             !self.fits(plan, n) || orders.any(|it| it > Some(coarse * plan.tile_size));
         let mut small_run = |tiles: usize| {

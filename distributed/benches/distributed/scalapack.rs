@@ -23,11 +23,11 @@ type Geqrf = unsafe extern "C" fn(
 
 /// The seconds that it takes, without making its grid and its workspace.
 pub fn factor(routine: Routine, triangle: u8, a: &mut DistributedMatrix<'_, f64>) -> Result<f64> {
-    let (grid, nb, order) = (a.distribution().grid, a.distribution().tile_size, a.rows());
+    let (grid, nb, rows) = (a.distribution().grid, a.distribution().tile_size, a.rows());
     let (mut swaps, mut tau, mut work) =
-        (vec![0; order + nb], vec![0.0; order], vec![0.0; nb * (2 * order + 3 * nb)]);
-    let [n, nb, leading, len] =
-        [order, nb, a.local().rows().max(1), work.len()].map(|size| size as c_int);
+        (vec![0; rows + nb], vec![0.0; rows], vec![0.0; nb * (2 * rows + 3 * nb)]);
+    let [m, n, nb, leading, len] =
+        [rows, a.cols(), nb, a.local().rows().max(1), work.len()].map(|size| size as c_int);
     let (entries, mut context, mut info) = (a.local_mut().as_mut_ptr(), 0, 0);
     // SAFETY: these are the routines' signatures. The descriptor is that of the local array, whose
     // columns have no gaps, and the other arrays are longer than the routines ask for.
@@ -40,7 +40,7 @@ pub fn factor(routine: Routine, triangle: u8, a: &mut DistributedMatrix<'_, f64>
             grid.rows() as _,
             grid.cols() as _,
         );
-        let descriptor = &[1, context, n, n, nb, nb, 0, 0, leading];
+        let descriptor = &[1, context, m, n, nb, nb, 0, 0, leading];
         let (potrf, getrf, geqrf): (Potrf, Getrf, Geqrf) =
             (*library.get("pdpotrf_")?, *library.get("pdgetrf_")?, *library.get("pdgeqrf_")?);
         SimpleCommunicator::world().barrier();
@@ -48,10 +48,10 @@ pub fn factor(routine: Routine, triangle: u8, a: &mut DistributedMatrix<'_, f64>
         match routine {
             Routine::Cholesky => potrf(&triangle, &n, entries, &1, &1, descriptor, &mut info, 1),
             Routine::Lu => {
-                getrf(&n, &n, entries, &1, &1, descriptor, swaps.as_mut_ptr(), &mut info)
+                getrf(&m, &n, entries, &1, &1, descriptor, swaps.as_mut_ptr(), &mut info)
             }
             Routine::Qr => geqrf(
-                &n,
+                &m,
                 &n,
                 entries,
                 &1,

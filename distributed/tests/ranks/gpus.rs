@@ -1,8 +1,10 @@
 //! Ranks that share a node's GPUs, on the stand-in for CUDA.
 
-use tilework::{Context, Precision, Routine};
-use tilework_distributed::World;
+use tilework::{Context, Precision, Routine, c64};
+use tilework_distributed::{Distribution, Grid, World};
+use tilework_testing::random;
 
+use crate::hard::check_factors;
 use crate::on_ranks;
 
 #[test]
@@ -27,5 +29,11 @@ fn ranks_divide_the_gpus_that_they_have_in_common() {
         // Ranks that name different ones keep all of theirs.
         let named = Context::builder().gpus([[0, 1], [1, 2]][world.rank()]);
         assert_eq!(gpus(&World::start_with(named).unwrap()), 2);
+
+        let world =
+            World::start_with(Context::builder().threads(0).gpus([0, 1]).tile_size(16)).unwrap();
+        let (distribution, a) = (Distribution::new(Grid::new(2, 1), 16), random::<c64>(100, 70, 1));
+        check_factors(&world, distribution, &a, "a matrix on GPUs");
+        assert!(world.context().runtime().tasks_offloaded() > 0);
     });
 }

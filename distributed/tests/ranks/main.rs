@@ -2,7 +2,9 @@
 
 mod failures;
 mod gpus;
+mod hard;
 mod program;
+mod progress;
 mod routines;
 
 use std::process::{Command, Output};

@@ -71,9 +71,10 @@ impl Case<'_> {
         }
         let factors = distributed.gather().unwrap();
         self.check("LU", lu_residual(a.view(), factors.view(), &permutation));
-        // Pivots come from whole columns, by |re| + |im|.
+        // A pivot is the largest of its whole column by |re| + |im|, or after a tournament nearly.
+        let most = if self.distribution.grid.rows() == 1 { 1.42 } else { 4.0 };
         let is_small =
-            |(i, j): (usize, usize)| tilework::Real::widen(factors[(i, j)].modulus()) < 1.42;
+            |(i, j): (usize, usize)| tilework::Real::widen(factors[(i, j)].modulus()) < most;
         assert!((0..n).flat_map(|j| (j + 1..m).map(move |i| (i, j))).all(is_small));
     }
 

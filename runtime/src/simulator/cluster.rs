@@ -77,6 +77,10 @@ impl<'f> Participant<'f> for AllRanks<'f, '_> {
         }
     }
 
+    fn has_own_data(&self) -> bool {
+        true
+    }
+
     fn assign(&mut self, rank: usize, task: Task<'f>) -> Option<Task<'f>> {
         let mut on_rank = Task::new("", (), |()| ());
         on_rank.description = task.description;

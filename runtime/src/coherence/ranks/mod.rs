@@ -30,6 +30,11 @@ pub(crate) trait Participant<'f> {
     /// Is told of a task after its transfers, and gives it back if it is to be submitted.
     fn assign(&mut self, rank: usize, task: Task<'f>) -> Option<Task<'f>>;
 
+    /// Whether it adds data to the flow, which the tasks that it is given do not use.
+    fn has_own_data(&self) -> bool {
+        false
+    }
+
     /// Works until its tasks and messages have ended, or the flow is cancelled.
     fn finish(&mut self) {}
 }
@@ -47,11 +52,14 @@ impl<'f> Ranks<'f> {
         Self { directory: RankDirectory::default(), data: Vec::new(), participant }
     }
 
-    /// Every piece of the flow's data comes here, in the order in which it is made.
+    /// Every piece of data that tasks use comes here, in the order in which it is made.
     pub fn register(&mut self, data: Travelling<'f>, owner: Owner) {
-        assert_eq!(data.0.number(), self.data.len(), "some data cannot travel");
+        let others = data.0.number() - self.data.len();
+        assert!(others == 0 || self.participant.has_own_data(), "some data cannot travel");
+        // Nothing ever holds those.
+        (0..others).for_each(|_| self.directory.register(Owner::Any));
         self.directory.register(owner);
-        self.data.push(data);
+        self.data.resize(data.0.number() + 1, data);
     }
 
     /// Brings a task's data to the rank that runs it, and gives the task back if that is this one.

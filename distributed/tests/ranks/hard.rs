@@ -1,0 +1,132 @@
+//! Matrices on which the trees that factor a panel across ranks could go wrong.
+
+use std::path::Path;
+
+use tilework::{Element, Matrix, Triangle, c64};
+use tilework_distributed::{DistributedMatrix, Distribution, Error, Grid, World, cholesky, lu, qr};
+use tilework_test_needs::needs;
+use tilework_testing::{RESIDUAL_BOUND, cholesky_residual, lu_residual, qr_residual, random};
+
+use crate::{distribute, on_ranks};
+
+/// All ranks factor, and the first judges.
+pub fn check_factors<T: Element>(
+    world: &World,
+    distribution: Distribution,
+    a: &Matrix<T>,
+    name: &str,
+) {
+    let [mut by_lu, mut by_qr] = [(); 2].map(|()| distribute(world, distribution, a.view()));
+    let mut rows = Vec::from_iter(0..a.rows());
+    lu(&mut by_lu).unwrap().swaps().iter().enumerate().for_each(|(i, &row)| rows.swap(i, row));
+    let tau = qr(&mut by_qr).unwrap().tau().to_vec();
+    let [by_lu, by_qr] = [by_lu, by_qr].map(|factors| factors.gather().unwrap());
+    if world.rank() == 0 {
+        let ratios =
+            [lu_residual(a.view(), by_lu.view(), &rows), qr_residual(a.view(), by_qr.view(), &tau)];
+        assert!(
+            ratios.iter().all(|&it| it < RESIDUAL_BOUND),
+            "{name} in {distribution}: {ratios:?}"
+        );
+    }
+}
+
+#[test]
+fn singular_and_sparse_panels_are_factored_in_trees_of_any_height() {
+    on_ranks(&[3, 10], &[], || {
+        let (world, mut rng) = (World::start().unwrap(), fastrand::Rng::with_seed(2));
+        let grid = Grid::new(world.ranks(), 1);
+        for case in 0..300 / world.ranks().pow(2) {
+            let (shape, one_in) = ([rng.usize(30..70), rng.usize(4..20)], rng.usize(2..30));
+            let mut a = Matrix::from_fn(shape[0], shape[1], |_, _| 0.0);
+            a.view_mut().update(|_, j, _| match j % 3 == case % 4 || rng.usize(..one_in) > 0 {
+                true => 0.0,
+                false => f64::from(rng.i32(1..5)),
+            });
+            check_factors(
+                &world,
+                Distribution::new(grid, rng.usize(3..7)),
+                &a,
+                &format!("case {case}"),
+            );
+        }
+        let dense = random::<c64>(83, 21, 1);
+        check_factors(&world, Distribution::new(grid, 4), &dense, "a dense matrix");
+    });
+}
+
+/// Partial pivoting alone would spend row 1 on the zero pivot of column 1, and then have none for column 2.
+#[test]
+fn a_zero_pivot_takes_a_row_that_no_other_depends_on() {
+    on_ranks(&[2], &[], || {
+        let (world, mut a) = (World::start().unwrap(), Matrix::<f64>::zeros(9, 3));
+        (a[(0, 2)], a[(3, 0)], a[(6, 2)]) = (2.0, 1.0, 1.0);
+        for turn in 0..9 {
+            let turned = Matrix::from_fn(9, 3, |i, j| a[((i + turn) % 9, j)]);
+            check_factors(&world, Distribution::new(Grid::new(2, 1), 3), &turned, "three entries");
+        }
+    });
+}
+
+#[test]
+fn a_heavy_row_that_starts_late_leaves_the_others_their_digits() {
+    on_ranks(&[2], &[], || {
+        let (world, mut a) = (World::start().unwrap(), random::<f64>(40, 12, 1));
+        (0..12).for_each(|j| a[(4, j)] *= if j < 4 { 0.0 } else { 1e13 });
+        let (distribution, b) =
+            (Distribution::new(Grid::new(2, 1), 4), |i| (0..12).map(|j| a[(i, j)]).sum());
+        let mut x = DistributedMatrix::from_fn(&world, distribution, 40, 1, |i, _| b(i)).unwrap();
+        qr(&mut distribute(&world, distribution, a.view()))
+            .unwrap()
+            .solve_in_place(&mut x)
+            .unwrap();
+        let x: Matrix<f64> = x.gather().unwrap();
+        assert!((0..12).all(|i| (x[(i, 0)] - 1.0).abs() < 1e-12), "{x:?}");
+    });
+}
+
+fn check_file<T: Element>(
+    world: &World,
+    grid: Grid,
+    path: &Path,
+    is_definite: bool,
+) -> Result<(), Error> {
+    let a = DistributedMatrix::<T>::read(world, Distribution::new(grid, 64), path)?.gather()?;
+    let (distribution, name) =
+        (Distribution::new(grid, (a.cols() / 9).clamp(4, 96)), path.display());
+    check_factors(world, distribution, &a, &name.to_string());
+    if is_definite {
+        let mut l = distribute(world, distribution, a.view());
+        cholesky(&mut l)?;
+        let l = l.gather()?;
+        assert!(
+            world.rank() > 0
+                || cholesky_residual(a.view(), l.view(), Triangle::Lower) < RESIDUAL_BOUND,
+            "{name}"
+        );
+    }
+    Ok(())
+}
+
+#[needs(shared)]
+#[test]
+fn real_matrices_are_factored_on_each_grid() {
+    on_ranks(&[2, 4, 6], &[], || {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/matrices/real");
+        let (world, index) =
+            (World::start().unwrap(), std::fs::read_to_string(folder.join("index.tsv")).unwrap());
+        let most_rows =
+            if std::env::var_os("TILEWORK_TEST_LARGE").is_some() { usize::MAX } else { 500 };
+        let grids = [[1, 2], [2, 1], [2, 2], [3, 2]].map(Grid::from);
+        for grid in grids.into_iter().filter(|grid| grid.ranks() == world.ranks()) {
+            for fields in index.lines().skip(1).map(|line| Vec::from_iter(line.split('\t'))) {
+                let check =
+                    if fields[2] == "complex" { check_file::<c64> } else { check_file::<f64> };
+                if fields[3].parse::<usize>().unwrap() <= most_rows {
+                    check(&world, grid, &folder.join(fields[0]), fields[1].ends_with("pd"))
+                        .unwrap();
+                }
+            }
+        }
+    });
+}
