@@ -34,7 +34,8 @@ pub fn cholesky<'a, T: Element>(
 
 /// Replaces A = P·L·U with L and U, in the layout of `pdgetrf`. A singular A is no failure until a solve.
 ///
-/// On a grid of several rows, a tournament among them chooses the pivots, so entries of L may exceed 1.
+/// On a grid of several rows, a tournament among them chooses the pivots, so entries of L may exceed 1. If that
+/// goes wrong, this call or a solve gives [`tilework::Error::PivotGrowth`].
 pub fn lu<'a, T: Element>(a: &'a mut DistributedMatrix<'_, T>) -> Result<Factor<'a, T>, Error> {
     factor(Routine::Lu, a)
 }
@@ -66,11 +67,18 @@ pub fn factor<'a, T: Element>(
     world.team.merge(&mut pivots.swaps)?;
     world.team.merge(&mut pivots.scalars)?;
     let (local, diagonal) = (a.local(), a.diagonal()?);
+    if frame.has_tournament(form) {
+        distributed::check_zero_pivots((local, &diagonal), frame.share(), &add_up)?;
+    }
     let verdict = OnceCell::new();
     Ok(Factor { frame, form, local, pivots, diagonal, verdict, checks_pivots: true })
 }
 
 impl Frame<'_> {
+    fn has_tournament(self, form: &Form) -> bool {
+        form.errors == ErrorModel::Elimination && self.distribution.grid.rows() > 1
+    }
+
     /// Runs a flow on every rank, by its plan for `routine`.
     fn run<T: Element, V>(
         self,
@@ -220,13 +228,15 @@ impl<T: Element> Factor<'_, T> {
                 let can_grow = self.form.errors == ErrorModel::Elimination;
                 let suspects = Vec::from_iter(0..if can_grow { shape[1] } else { 0 });
                 let judge = |evidence: &Evidence<'_, T, Error>| {
-                    let trust = evidence.judge(&suspects, Refusal::Rounding)?;
-                    if can_grow && distribution.grid.rows() > 1 {
-                        let (share, add_up) =
-                            (self.frame.share(), |it: &mut [f64]| world.team.add_up(it));
-                        distributed::check_multipliers((self.local, shape[1]), share, &add_up)?;
+                    if self.frame.has_tournament(self.form) {
+                        let add_up = |values: &mut [f64]| world.team.add_up(values);
+                        distributed::check_multipliers(
+                            (self.local, &self.diagonal),
+                            self.frame.share(),
+                            &add_up,
+                        )?;
                     }
-                    Ok(trust)
+                    evidence.judge(&suspects, Refusal::Rounding)
                 };
                 _ = self.verdict.set(match self.ask(judge) {
                     Err(Error::Routine(fault)) => Err(fault),

@@ -55,6 +55,7 @@ pub enum Error {
         /// The column.
         column: usize,
         /// About its largest entry in U over its largest in the matrix; infinite after an overflow.
+        /// Over MPI it may be its largest in L.
         growth: f64,
     },
     /// LU or QR has added entries to a row that are so much larger than its own that the solution is

@@ -68,6 +68,50 @@ fn a_zero_pivot_takes_a_row_that_no_other_depends_on() {
     });
 }
 
+/// The first rank proposes Wilkinson's triangle, and drops a row that is a huge combination of its rows.
+#[test]
+fn a_tournament_that_goes_wrong_is_never_taken_for_a_singular_matrix() {
+    const NB: usize = 64;
+    on_ranks(&[2], &[], || {
+        let (world, mut rng) = (World::start().unwrap(), fastrand::Rng::with_seed(3));
+        let (distribution, n) = (Distribution::new(Grid::new(2, 1), NB), 2 * NB + 12);
+        let triangle = |i: usize, j: usize| if i > j { -1.0 } else { f64::from(i == j) };
+        let mut refusals = [0; 2];
+        for seed in 0..60 {
+            let (mut a, weights) =
+                (random::<f64>(n, n, seed), [(); NB].map(|()| f64::from(rng.i32(-2..3))));
+            a.view_mut().split_cols(NB).0.update(|i, j, _| match i {
+                ..NB => triangle(i, j),
+                NB => (0..NB).map(|k| weights[k] * triangle(k, j)).sum(),
+                _ => 0.5 * f64::from([i, j] == [2 * NB, NB - 1]),
+            });
+            let (mut factors, sum) =
+                (distribute(&world, distribution, a.view()), |i| (0..n).map(|j| a[(i, j)]).sum());
+            let mut x =
+                DistributedMatrix::from_fn(&world, distribution, n, 1, |i, _| sum(i)).unwrap();
+            let outcome = lu(&mut factors).map_err(|error| (0, error));
+            match outcome.and_then(|lu| lu.solve_in_place(&mut x).map_err(|error| (1, error))) {
+                Ok(()) => assert!(
+                    x.gather().unwrap().as_slice().iter().all(|x: &f64| (x - 1.0).abs() < 1e-6)
+                ),
+                Err((stage, Error::Routine(tilework::Error::PivotGrowth { .. }))) => {
+                    refusals[stage] += 1
+                }
+                Err((_, other)) => panic!("seed {seed}: {other}"),
+            }
+        }
+        assert!(refusals[1] > 0, "{refusals:?}");
+    });
+}
+
+#[test]
+fn a_long_share_is_taken_in_heats_and_ranges() {
+    on_ranks(&[2], &[], || {
+        let (world, a) = (World::start().unwrap(), random::<c64>(9001, 45, 1));
+        check_factors(&world, Distribution::new(Grid::new(2, 1), 20), &a, "a tall matrix");
+    });
+}
+
 #[test]
 fn a_heavy_row_that_starts_late_leaves_the_others_their_digits() {
     on_ranks(&[2], &[], || {

@@ -5,7 +5,7 @@ mod failures;
 mod sizes;
 
 pub use failures::{check_finite, check_size, check_square, code_of, error_of, singular};
-pub use sizes::{check_multipliers, has_uneven_rows};
+pub use sizes::{check_multipliers, check_zero_pivots, has_uneven_rows};
 use tilework_dense::{Cyclic, Matrix, MatrixMut, MatrixRef};
 use tilework_models::{Distribution, tile_owner};
 use tilework_runtime::distributed::{Layout, Transport};

@@ -1,5 +1,6 @@
 //! The sizes of entries across ranks, which tell where the trees that factor panels would lose digits.
 
+use num_traits::Float;
 use tilework_dense::{Cyclic, MatrixRef, Real};
 
 use crate::least_squares::is_uneven;
@@ -61,18 +62,39 @@ pub fn has_uneven_rows<T: Element, E>(
     Ok(most.is_infinite() || most > 4.0 * least && is_uneven_in(&mut units, false)?)
 }
 
-/// Fails if LU's factors of order `n` have a multiplier as large as growth that is refused. Partial
-/// pivoting keeps them under 1, and a tournament only near it.
+/// Fails if LU's factors have a multiplier as large as growth that is refused. Partial pivoting keeps them
+/// under 1, and a tournament only near it.
 pub fn check_multipliers<T: Element, E: From<Error>>(
-    (local, n): (MatrixRef<'_, T>, usize),
-    [rows, cols]: [Cyclic; 2],
+    (local, diagonal): (MatrixRef<'_, T>, &[T]),
+    share: [Cyclic; 2],
     add_up: AddUp<'_, E>,
 ) -> Result<(), E> {
-    let (mut excess, limit) = (vec![0.0; n], growth::limit::<T>(n));
-    for (j, column) in (0..local.cols()).map(|j| (j, cols.global(j))) {
+    check_columns(local, share, &vec![Some(1.0); diagonal.len()], add_up)
+}
+
+/// Fails if more than rounding error was left below a zero pivot, so that they are no factors of A.
+pub fn check_zero_pivots<T: Element, E: From<Error>>(
+    (local, diagonal): (MatrixRef<'_, T>, &[T]),
+    share: [Cyclic; 2],
+    add_up: AddUp<'_, E>,
+) -> Result<(), E> {
+    let unit = |pivot: &T| pivot.is_zero().then(|| T::Real::epsilon().widen());
+    check_columns(local, share, &Vec::from_iter(diagonal.iter().map(unit)), add_up)
+}
+
+/// Looks at each column of L that has a unit, for growth beyond it.
+fn check_columns<T: Element, E: From<Error>>(
+    local: MatrixRef<'_, T>,
+    [rows, cols]: [Cyclic; 2],
+    units: &[Option<f64>],
+    add_up: AddUp<'_, E>,
+) -> Result<(), E> {
+    let (mut excess, limit) = (vec![0.0; units.len()], growth::limit::<T>(units.len()));
+    for (j, column) in (0..cols.count(units.len())).map(|j| (j, cols.global(j))) {
+        let Some(unit) = units[column] else { continue };
         for_sizes(local, [rows.count(column + 1), j], |_, size| {
-            if size > limit {
-                excess[column] = size.max(excess[column]);
+            if size > limit * unit {
+                excess[column] = f64::max(size / unit, excess[column]);
             }
         });
     }

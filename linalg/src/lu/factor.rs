@@ -38,7 +38,7 @@ pub(super) fn factor<'f, T: Element>(
 
             // A[k+1.., j] ← A[k+1.., j] − L[k+1.., k] · U[k, j]
             step.submit_all(step.ranges_below(a, j).map(|rows| {
-                gemm_range(a.read_range(rows.clone(), k), a.read(k, j), a.write_range(rows, j))
+                gemm_range(a.read_range(rows, k), a.read(k, j), a.write_range(rows, j))
             }));
             flow.done(a.read(k, j));
         }

@@ -6,14 +6,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use num_traits::Float;
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangular, memory};
 use tilework_kernels_cpu::{Operand, with_matrix};
-use tilework_runtime::Task;
+use tilework_runtime::{Ref, Task, join};
 
 use crate::panel::{self, Order, PanelKernels};
 use crate::tasks::{finite_panel, laswp, trsm};
-use crate::tiles::{ARITY, Graph, In, Out, Step, Swaps, TileTask, TilesMut, described, volume};
+use crate::tiles::{
+    ARITY, Graph, In, Out, RangeOut, Step, Swaps, Tile, TileTask, TilesMut, described, joined_mut,
+    volume,
+};
 use crate::{Element, Error};
 
 /// The lists of rows that the ranks propose. Every panel uses them.
@@ -58,8 +60,13 @@ impl<'f> Tournament<'f> {
         laswp(step, &[swaps], Order::Forwards, a, [k, k]);
         step.submit(install(factors, divisor, a.write(k, k)));
         // L[k+1.., k] = A[k+1.., k] · U[k, k]⁻¹
-        for i in k + 1..a.tile_rows() {
-            step.submit(trsm(Side::Right, Triangular::upper(divisor), a.write(i, k)));
+        let tops = (k + 1..a.tile_rows()).take(a.ranges.period);
+        for rows in tops.flat_map(|top| step.own_ranges(top..a.tile_rows())) {
+            if step.joined_tiles() > 1 {
+                step.submit(divide(a.write_range(rows, k), divisor));
+            } else {
+                step.submit(trsm(Side::Right, Triangular::upper(divisor), a.write(rows.first, k)));
+            }
         }
         flow.done(divisor);
         all.iter().for_each(|candidates| flow.done(candidates.entries));
@@ -140,6 +147,39 @@ impl<'a, T: Element> Stack<'a, T> {
     }
 }
 
+/// Rows of the panel, and their numbers.
+type Part<'a, T> = (MatrixRef<'a, T>, &'a [usize]);
+
+/// The winners of each group of `parts`. A group fits the cache unless it would then be hardly more than its winners.
+fn heats<T: Element>(
+    kernels: PanelKernels<'_, T>,
+    parts: &[Part<'_, T>],
+) -> Vec<(Matrix<T>, Vec<usize>)> {
+    const CACHED_BYTES: usize = 1 << 20;
+    let (m, n) = (parts.iter().map(|part| part.0.rows()).sum::<usize>(), parts[0].0.cols());
+    if parts.len() > 2 * ARITY && m * n * size_of::<T>() > CACHED_BYTES {
+        let (upper, lower) = parts.split_at(parts.len() / 2);
+        let (upper, lower) = join(|| heats(kernels, upper), || heats(kernels, lower));
+        return upper.into_iter().chain(lower).collect();
+    }
+    let mut stack =
+        Stack::new(parts.iter().map(|&(part, numbers)| (part, numbers.iter().copied())));
+    stack.select(kernels, |_| ());
+    vec![(stack.entries(), stack.numbers())]
+}
+
+/// The winners of them all.
+fn winners<T: Element>(
+    kernels: PanelKernels<'_, T>,
+    parts: &[Part<'_, T>],
+) -> (Matrix<T>, Vec<usize>) {
+    let mut best = heats(kernels, parts);
+    while best.len() > 1 {
+        best = heats(kernels, &Vec::from_iter(best.iter().map(|it| (it.0.view(), &it.1[..]))));
+    }
+    best.remove(0)
+}
+
 /// One step of elimination in some `rows`, which get their multipliers.
 fn eliminate<T: Scalar>(a: &mut Matrix<T>, [pivot, j]: [usize; 2], rows: &[usize]) {
     rows.iter().for_each(|&i| a[(i, j)] = a[(i, j)].divided(a[(pivot, j)]));
@@ -166,10 +206,14 @@ fn propose<'f, T: Element>(
         share.iter().map(|tile| (tile.data.read(), tile.corner[0])).unzip();
     let accesses = (reads, into.entries.data.write(), into.rows.data.write());
     let task = Task::new("getrf", accesses, move |(tiles, mut entries, mut rows)| {
-        let mut stack = Stack::new(tiles.iter().zip(starts).map(|(tile, at)| (tile.view(), at..)));
-        stack.select(PanelKernels { kernels, grains: &grains }, |_| ());
-        entries.view_mut().copy_from(stack.entries().view());
-        rows.0[..stack.rows.len()].copy_from_slice(&stack.numbers());
+        let numbers =
+            |(tile, at): (&Ref<'_, Tile<'_, T>>, usize)| Vec::from_iter(at..at + tile.shape()[0]);
+        let numbers = Vec::from_iter(tiles.iter().zip(starts).map(numbers));
+        let parts =
+            Vec::from_iter(tiles.iter().zip(&numbers).map(|(tile, it)| (tile.view(), &it[..])));
+        let (best, numbers) = winners(PanelKernels { kernels, grains: &grains }, &parts);
+        entries.view_mut().copy_from(best.view());
+        rows.0[..numbers.len()].copy_from_slice(&numbers);
     });
     factoring(task, share.iter().map(|tile| tile.shape[0]).sum(), share[0])
 }
@@ -183,9 +227,8 @@ fn play<'f, T: Element>(flow: &Graph<'f, '_>, all: &[Candidates<'f, T>]) -> Tile
     let task = Task::new("getrf", accesses, move |(mut entries, mut rows, others)| {
         let parts =
             [(&*entries, &*rows)].into_iter().chain(others.iter().map(|it| (&*it.0, &*it.1)));
-        let mut stack = Stack::new(parts.map(|(tile, rows)| (tile.view(), rows.0.iter().copied())));
-        stack.select(PanelKernels { kernels, grains: &grains }, |_| ());
-        let (best, numbers) = (stack.entries(), stack.numbers());
+        let parts = Vec::from_iter(parts.map(|(tile, rows)| (tile.view(), &rows.0[..])));
+        let (best, numbers) = winners(PanelKernels { kernels, grains: &grains }, &parts);
         entries.view_mut().copy_from(best.view());
         rows.0[..numbers.len()].copy_from_slice(&numbers);
     });
@@ -193,7 +236,7 @@ fn play<'f, T: Element>(flow: &Graph<'f, '_>, all: &[Candidates<'f, T>]) -> Tile
 }
 
 /// The last round. It replaces the first candidates with the factors of the winners, and sets the swaps that
-/// bring those to row `start`. The `divisor` is U, except that a zero pivot gives multipliers of zero.
+/// bring those to row `start`. The `divisor` is U, but for its zero pivots.
 fn decide<'f, T: Element>(
     flow: &Graph<'f, '_>,
     all: &[Candidates<'f, T>],
@@ -220,8 +263,9 @@ fn decide<'f, T: Element>(
                 u.copy_from(stack.select_spanning().view());
             }
             set_swaps(&stack.numbers(), start, &mut swaps.0);
-            top.view_mut().copy_from(u.view());
-            skip_zero_pivots(u);
+            let factors = Matrix::try_from_view(u.view())?;
+            replace_zero_pivots(u, &stack.parts);
+            top.view_mut().copy_from(factors.view());
             Ok(())
         });
     factoring(task, all.iter().map(|it| it.entries.shape[0]).sum(), first.entries)
@@ -239,14 +283,30 @@ fn set_swaps(winners: &[usize], start: usize, swaps: &mut [usize]) {
     }
 }
 
-/// What is divided by a zero pivot is rounding error at most. A huge pivot alone in its row drops that.
-fn skip_zero_pivots<T: Scalar>(mut u: MatrixMut<'_, T>) {
-    for i in 0..u.rows() {
-        if u[(i, i)].is_zero() {
-            (i..u.cols()).for_each(|j| u[(i, j)] = T::zero());
-            u[(i, i)] = T::from_f64(T::Real::max_value().widen() / 4.0);
+/// Gives each zero pivot the size of its column in `parts`, and a row to itself. Its multipliers are then what is
+/// left of the column, beside that size: rounding error, unless the tournament has dropped a row that it needed.
+fn replace_zero_pivots<T: Scalar>(mut u: MatrixMut<'_, T>, parts: &[MatrixRef<'_, T>]) {
+    for j in 0..u.cols() {
+        if u[(j, j)].is_zero() {
+            let column = parts.iter().flat_map(|part| (0..part.rows()).map(move |i| part[(i, j)]));
+            let size = column.map(|x| x.modulus().widen()).fold(0.0, f64::max);
+            (j..u.cols()).for_each(|later| u[(j, later)] = T::zero());
+            u[(j, j)] = T::from_f64(if size > 0.0 { size } else { 1.0 });
         }
     }
+}
+
+/// A ← A·U⁻¹.
+fn divide<'f, T: Element>(a: RangeOut<'f, T>, u: In<'f, T>) -> TileTask<'f> {
+    let (kernels, [m, n]) = (a.kernels, a.shape);
+    let task = Task::new("trsm", (u.data.read(), a.accesses), move |(u, mut a)| {
+        kernels.trsm(
+            Triangular::lower(Operand::of(Op::TRANSPOSE, u.view())),
+            joined_mut(&mut a),
+            None,
+        );
+    });
+    TileTask::new(described::<T>(task, [m, n, n], volume([m, n, n]) / 2.0), a.at)
 }
 
 /// Puts the factors of the winners in the top tile, and divides any rows that it has below them.

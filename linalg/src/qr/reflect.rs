@@ -73,7 +73,7 @@ impl<'a, 'f, T: Element> Reflectors<'a, 'f, T> {
             step.submit(larfb(v.read(k, k), (op, t.read(0, k)), c.write(k, j), w.write(0, j), sum));
             // C[k+1.., j] ← C[k+1.., j] − V[k+1..] · W
             step.submit_all(step.ranges_below(v, j).map(|rows| {
-                let below = v.read_range(rows.clone(), k).reused(is_reused);
+                let below = v.read_range(rows, k).reused(is_reused);
                 gemm_range(below, w.read(0, j), c.write_range(rows, j))
             }));
             flow.done(w.read(0, j));

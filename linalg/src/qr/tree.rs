@@ -13,9 +13,9 @@ use tilework_kernels_cpu::{Kernels, Operand, Product, with_matrix};
 use tilework_runtime::Task;
 
 use crate::panel::{self, PanelKernels};
-use crate::tasks::{finite_panel, trmm, trsm};
+use crate::tasks::{finite_panel, trsm};
 use crate::tiles::{
-    ARITY, Graph, In, Out, Step, TileTask, TilesMut, described, volume, with_joined,
+    ARITY, Graph, In, Out, Step, TileTask, TilesMut, described, joined_mut, volume, with_joined,
 };
 use crate::{Element, Error};
 
@@ -25,7 +25,7 @@ struct Node<'f, T: 'static> {
     tiles: Vec<In<'f, T>>,
     /// Its R on the way up. On the way down, the triangle X by which its Q is multiplied.
     triangle: In<'f, T>,
-    /// Its T on the way up. On the way down, the triangle M for which Q·X = X + V·M.
+    /// Its T on the way up. On the way down, the M for which Q·X = X + V·M.
     t: In<'f, T>,
     children: Vec<Self>,
 }
@@ -105,14 +105,30 @@ impl<'f, T: Element> Node<'f, T> {
 
     /// V ← V·M, below the top tile.
     fn multiply_lower_tiles(&self, step: Step<'_, 'f, '_>) {
-        let m = Triangular::lower(self.t.with(Op::TRANSPOSE));
-        self.tiles[1..].iter().for_each(|v| step.submit(trmm(m, Out(v.with(Op::TRANSPOSE)))));
+        // Only a leaf's lie side by side.
+        let len = if self.children.is_empty() { step.joined_tiles() } else { 1 };
+        self.tiles[1..].chunks(len).for_each(|v| step.submit(multiply(v, self.t)));
     }
 
     fn done(&self, flow: &Graph<'f, '_>) {
         [self.triangle, self.t].into_iter().for_each(|tile| flow.done(tile));
         self.children.iter().for_each(|child| child.done(flow));
     }
+}
+
+/// V ← V·M.
+fn multiply<'f, T: Element>(v: &[In<'f, T>], m: In<'f, T>) -> TileTask<'f> {
+    let (kernels, n) = (m.kernels, m.shape[1]);
+    let shape @ [rows, ..] = [v.iter().map(|tile| tile.shape[0]).sum(), n, n];
+    let accesses = (m.data.read(), Vec::from_iter(v.iter().map(|tile| tile.data.write())));
+    let task = Task::new("gemm", accesses, move |(m, mut v)| {
+        let v = joined_mut(&mut v);
+        with_matrix(rows, n, |mut before| {
+            kernels.copy(v.view(), before.view_mut());
+            panel::multiply(kernels, T::one(), (Op::NONE, before.view()), m.view(), v);
+        });
+    });
+    TileTask::new(described::<T>(task, shape, volume(shape)), v[0].at)
 }
 
 /// Replaces the top tile of a node's V with those rows of Q·X, and its T with M.

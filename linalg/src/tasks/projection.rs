@@ -109,16 +109,16 @@ impl<'f, T: Element> Projection<'f, T> {
         for top in (k + 1..end).take(period).rev() {
             let count = (end - top).div_ceil(period);
             let len = count.div_ceil(wanted.clamp(1, MOST_CHAINS)).max(SHORTEST_CHAIN);
+            let len = len.next_multiple_of(step.joined_tiles());
             let chain = |chain: usize| {
                 let is_root = totals.is_empty() && chain == 0;
                 let apart = || self.groups.read(top % period * MOST_CHAINS + chain, j);
                 let (sum, first) =
                     (if is_root { self.w.read(0, j) } else { apart() }, top + chain * len * period);
-                let rows =
-                    (first..end).step_by(period).take(len.min(step.updates_to_submit([first, j])));
-                step.submit_sum(rows.map(|i| {
-                    let (v, c) = (v.read_range(i..i + 1, k), c.read_range(i..i + 1, j));
-                    let term = if i == first { Sum::Starts } else { Sum::Continues };
+                let ranges = step.own_ranges(first..end.min(first + len * period));
+                step.submit_sum(ranges.take(step.updates_to_submit([first, j])).map(|rows| {
+                    let (v, c) = (v.read_range(rows, k), c.read_range(rows, j));
+                    let term = if rows.first == first { Sum::Starts } else { Sum::Continues };
                     project(v.reused(columns > 1), c, Out(sum), term)
                 }));
                 sum

@@ -48,7 +48,7 @@ pub(crate) struct Ranges {
 impl Ranges {
     /// By default a range has this many rows, or one tile if that is more. Narrow tiles then make tasks
     /// that are worth their cost.
-    const ROWS: usize = 1152;
+    pub const ROWS: usize = 1152;
 
     /// Only tiles that stay in the caller's matrix can be seen as one.
     pub(super) fn new(
@@ -147,23 +147,12 @@ impl<'f, T: Copy> Tiles<'f, T> {
         (k..end.min(k + period)).map(share)
     }
 
-    /// The numbers of the ranges that have the tile rows from `first` on. They end at the same rows
-    /// whatever `first` is.
+    /// The tile rows from `first` on, in ranges that end at the same rows whatever `first` is.
     #[inline]
-    pub(super) fn range_numbers(&self, first: usize) -> Range<usize> {
+    pub(crate) fn ranges_from(&self, first: usize) -> impl Iterator<Item = Range<usize>> + use<T> {
         let (len, count) = (self.ranges.len, self.tile_rows());
-        first / len..if first < count { count.div_ceil(len) } else { 0 }
-    }
-
-    /// The tile rows of one of those.
-    #[inline]
-    pub(super) fn range(&self, first: usize, number: usize) -> Range<usize> {
-        first.max(number * self.ranges.len)..self.tile_rows().min((number + 1) * self.ranges.len)
-    }
-
-    /// Those of them all.
-    pub(crate) fn ranges_from(&self, first: usize) -> impl Iterator<Item = Range<usize>> {
-        self.range_numbers(first).map(move |number| self.range(first, number))
+        let numbers = first / len..if first < count { count.div_ceil(len) } else { 0 };
+        numbers.map(move |number| first.max(number * len)..count.min((number + 1) * len))
     }
 }
 

@@ -18,6 +18,8 @@ pub(crate) use grid::ARITY;
 pub use grid::{Tiles, TilesMut};
 pub(crate) use launch::Launch;
 pub(crate) use movable::{SwapList, Swaps, copy_columns};
-pub(crate) use range::{RangeIn, RangeOut, joined, joined_mut, whole, whole_mut, with_joined};
+pub(crate) use range::{
+    RangeIn, RangeOut, Rows, joined, joined_mut, whole, whole_mut, with_joined,
+};
 pub(crate) use step::{Step, Sweep};
 pub(crate) use task::{ForDevice, TileTask, described, volume};

@@ -9,6 +9,27 @@ use tilework_runtime::{Mut, Read, Ref, Write};
 
 use super::{Entries, Tile, Tiles, TilesMut};
 
+/// The tile rows of a range. On a rank they lie a period apart, and side by side in its memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows {
+    pub first: usize,
+    pub count: usize,
+    pub period: usize,
+}
+
+impl Rows {
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..self.count).map(move |index| self.first + index * self.period)
+    }
+}
+
+impl From<Range<usize>> for Rows {
+    #[inline]
+    fn from(rows: Range<usize>) -> Self {
+        Self { first: rows.start, count: rows.len(), period: 1 }
+    }
+}
+
 /// A range that a task will read.
 pub(crate) struct RangeIn<'f, T: 'static> {
     pub accesses: Vec<Read<'f, Tile<'f, T>>>,
@@ -47,25 +68,27 @@ impl<T> RangeOut<'_, T> {
 }
 
 impl<'f, T: Copy> Tiles<'f, T> {
-    pub(crate) fn read_range(&self, rows: Range<usize>, j: usize) -> RangeIn<'f, T> {
-        let (shape, at) = (self.range_shape(&rows, j), [rows.start / self.ranges.len, j]);
-        let accesses = rows.map(|i| self.read(i, j).data.read()).collect();
+    pub(crate) fn read_range(&self, rows: impl Into<Rows>, j: usize) -> RangeIn<'f, T> {
+        let rows = rows.into();
+        let (shape, at) = (self.range_shape(rows, j), [rows.first / self.ranges.len, j]);
+        let accesses = rows.iter().map(|i| self.read(i, j).data.read()).collect();
         RangeIn { accesses, shape, at, is_reused: true }
     }
 
-    fn range_shape(&self, rows: &Range<usize>, j: usize) -> [usize; 2] {
-        let [height, width] = self.read(rows.end - 1, j).shape;
-        [self.start(rows.len() - 1) + height, width]
+    fn range_shape(&self, Rows { first, count, period }: Rows, j: usize) -> [usize; 2] {
+        let [height, width] = self.read(first + (count - 1) * period, j).shape;
+        [self.start(count - 1) + height, width]
     }
 }
 
 impl<'f, T: Copy> TilesMut<'f, T> {
-    pub(crate) fn write_range(&self, rows: Range<usize>, j: usize) -> RangeOut<'f, T> {
+    pub(crate) fn write_range(&self, rows: impl Into<Rows>, j: usize) -> RangeOut<'f, T> {
+        let rows = rows.into();
         RangeOut {
-            shape: self.range_shape(&rows, j),
-            at: [rows.start / self.ranges.len, j],
-            start: self.start(rows.start),
-            accesses: rows.map(|i| self.read(i, j).data.write()).collect(),
+            shape: self.range_shape(rows, j),
+            at: [rows.first / self.ranges.len, j],
+            start: self.start(rows.first),
+            accesses: rows.iter().map(|i| self.read(i, j).data.write()).collect(),
             kernels: self.kernels,
             is_among_single_tiles: self.ranges.len == 1,
             tile_size: self.start(1),

@@ -10,7 +10,8 @@ use tilework_models::{Precision, tile_owner};
 use tilework_runtime::device::Urgency;
 use tilework_runtime::{Task, with_kernel};
 
-use super::{ForDevice, Graph, TileTask, Tiles};
+use super::grid::Ranges;
+use super::{ForDevice, Graph, Rows, TileTask, Tiles};
 use crate::panel::Order;
 
 /// How an algorithm goes through a matrix.
@@ -106,14 +107,32 @@ impl Step<'_, '_, '_> {
         rows.take(period).flat_map(of_rank)
     }
 
-    /// The same for the ranges of `a` below the step's row.
+    /// How many of a rank's own tiles are one range. They can be joined where no panel comes from another.
     #[inline]
-    pub fn ranges_below<T: Copy>(
-        self,
-        a: &Tiles<'_, T>,
-        j: usize,
-    ) -> impl Iterator<Item = Range<usize>> {
-        self.rows(a.range_numbers(self.k + 1), j).map(move |number| a.range(self.k + 1, number))
+    pub fn joined_tiles(&self) -> usize {
+        let flow = self.flow;
+        let is_local = flow.is_distributed() && flow.grid_shape()[1] == 1 && !flow.has_gpus();
+        let joins = is_local && matches!(self.sweep, Sweep::Columns);
+        if joins { (Ranges::ROWS / flow.tile_size).max(1) } else { 1 }
+    }
+
+    /// The ranges of one rank's tiles among `rows`, which starts with one of them.
+    #[inline]
+    pub fn own_ranges(self, Range { start, end }: Range<usize>) -> impl Iterator<Item = Rows> {
+        let ([period, _], len) = (self.flow.grid_shape(), self.joined_tiles());
+        let range =
+            move |first| Rows { first, count: len.min((end - first).div_ceil(period)), period };
+        (start..end).step_by(period * len).map(range)
+    }
+
+    /// The ranges of `a` below the step's row whose updates in column `j` must be submitted.
+    #[inline]
+    pub fn ranges_below<T: Copy>(self, a: &Tiles<'_, T>, j: usize) -> impl Iterator<Item = Rows> {
+        let (first, end) = (self.k + 1, a.tile_rows());
+        let ranks = if self.flow.is_distributed() { a.ranges.period } else { 0 };
+        let of_rank = move |top| self.own_ranges(top..end).take(self.updates_to_submit([top, j]));
+        let in_process = a.ranges_from(if ranks == 0 { first } else { end }).map(Rows::from);
+        in_process.chain((first..end).take(ranks).flat_map(of_rank))
     }
 }
 

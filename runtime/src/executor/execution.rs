@@ -2,7 +2,8 @@
 //!
 //! Tasks point into the caller's graph. The caller keeps it alive until [`Execution::close`]
 //! returns, and by then either every task has finished, or the flow is cancelled and no thread is
-//! attached. So an attached thread that holds one of the flow's tasks may follow it.
+//! attached. So an attached thread that holds one of the flow's tasks may follow it. So may a rank's
+//! progress thread, which ends within the flow's body.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;

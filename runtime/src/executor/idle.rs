@@ -3,6 +3,8 @@
 //! An idle thread watches only its own sleep state: it spins on that for a while, and then sleeps. So a new task
 //! costs one thread a wake-up, where a crowd that polled the queues would all fetch them and race for it.
 
+use std::cell::Cell;
+
 use crossbeam_utils::CachePadded;
 
 use super::sleep::SleepState;
@@ -61,7 +63,17 @@ impl Idle {
         state.announce();
         self.spinning.insert(worker);
         fence(Ordering::SeqCst);
-        if finds_work(&|| _ = state.stay_awake() && self.spinning.remove(worker)) {
+        let is_first = Cell::new(true);
+        let on_task = || {
+            if is_first.take() {
+                self.spinning.remove(worker);
+                // Whoever has woken it meanwhile may have had other work in mind.
+                if !state.stay_awake() {
+                    self.wake(Notify::Any, WorkerId(worker), self.workers());
+                }
+            }
+        };
+        if finds_work(&on_task) {
             return;
         }
         while state.is_announced() {

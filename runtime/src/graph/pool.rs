@@ -1,7 +1,7 @@
 //! The bounded memory that holds a flow's packed replicas.
 //!
-//! Each cache domain has pages and a list of free blocks of its own. So a tile is packed into memory of the node
-//! that packs it, which that domain's cache has held before, and domains share no lock.
+//! Each cache domain has runs of pages and a list of free blocks of its own. So a tile is mostly packed into memory
+//! of the node that packs it, which that domain's cache has held before, and domains seldom share a lock.
 
 use std::cell::Cell;
 use std::ptr::NonNull;
@@ -71,21 +71,13 @@ pub struct ReplicaPool {
     spare: Arc<Mutex<Option<Region>>>,
     /// The region, and how much of it the domains have taken.
     region: Mutex<(Option<Region>, usize)>,
-    domains: Vec<CachePadded<Mutex<Blocks>>>,
+    /// The free blocks of each domain.
+    domains: Vec<CachePadded<Mutex<Vec<Block>>>>,
 }
 
-#[derive(Default)]
-struct Blocks {
-    free: Vec<Block>,
-    /// What is left of the domain's last pages.
-    rest: Option<Block>,
-}
-
-impl Blocks {
-    /// The block freed last is the likeliest to be in cache.
-    fn reuse(&mut self, suits: impl Fn(&Block) -> bool) -> Option<Block> {
-        Some(self.free.remove(self.free.iter().rposition(suits)?))
-    }
+/// The block freed last is the likeliest to be in cache.
+fn reuse(free: &mut Vec<Block>, suits: impl Fn(&Block) -> bool) -> Option<Block> {
+    Some(free.remove(free.iter().rposition(suits)?))
 }
 
 impl ReplicaPool {
@@ -106,37 +98,37 @@ impl ReplicaPool {
         let len = bytes.checked_next_multiple_of(Self::ALIGNMENT)?;
         let domain = DOMAIN.get().checked_rem(self.domains.len())?;
         let mut own = lock(&self.domains[domain]);
-        let snug = own.reuse(|block| block.len >= len && block.len / 2 <= len);
-        snug.or_else(|| self.cut(&mut own.rest, len, domain)).or_else(|| {
+        let snug = reuse(&mut own, |block| block.len >= len && block.len / 2 <= len);
+        snug.or_else(|| self.cut(&mut own, len, domain)).or_else(|| {
             drop(own);
             let mut all = self.domains[domain..].iter().chain(&self.domains[..domain]);
-            all.find_map(|blocks| lock(blocks).reuse(|block| block.len >= len))
+            all.find_map(|blocks| reuse(&mut lock(blocks), |block| block.len >= len))
         })
     }
 
-    /// A new block, from the `rest` of a domain's pages or from new ones.
-    fn cut(&self, rest: &mut Option<Block>, len: usize, domain: usize) -> Option<Block> {
-        let pages = rest.filter(|rest| rest.len >= len).or_else(|| {
-            let (region, used) = &mut *lock(&self.region);
-            let room = Some(self.capacity - *used).filter(|&room| room >= len)?;
-            if region.is_none() {
-                let spare = lock(&self.spare).take_if(|region| region.len() >= self.capacity);
-                *region = spare.or_else(|| Region::new(self.capacity));
-            }
-            let page = if self.domains.len() > 1 { Region::HUGE_PAGE } else { Self::ALIGNMENT };
-            let (region, len) = (region.as_mut()?, len.next_multiple_of(page).min(room));
-            let start = region.at(*used)?;
-            *used += len;
-            region.touched = region.touched.max(*used);
-            Some(Block { start, len, domain })
-        })?;
-        let start = pages.start.map_addr(|address| address.saturating_add(len));
-        *rest = Some(Block { start, len: pages.len - len, domain });
-        Some(Block { len, ..pages })
+    /// A new block. One of several domains also adds to its `free` ones the next few, which share their pages.
+    fn cut(&self, free: &mut Vec<Block>, len: usize, domain: usize) -> Option<Block> {
+        const MOST_AT_ONCE: usize = 16;
+        let (region, used) = &mut *lock(&self.region);
+        let fitting = Some((self.capacity - *used) / len.max(1)).filter(|&count| count > 0)?;
+        if region.is_none() {
+            let spare = lock(&self.spare).take_if(|region| region.len() >= self.capacity);
+            *region = spare.or_else(|| Region::new(self.capacity));
+        }
+        let wanted =
+            if self.domains.len() > 1 { (2 * Region::HUGE_PAGE).div_ceil(len.max(1)) } else { 1 };
+        let (region, count) = (region.as_mut()?, wanted.min(MOST_AT_ONCE).min(fitting));
+        let block =
+            |index: usize| Some(Block { start: region.at(*used + index * len)?, len, domain });
+        free.extend((1..count).rev().filter_map(block));
+        let first = block(0);
+        *used += count * len;
+        region.touched = region.touched.max(*used);
+        first
     }
 
     pub(super) fn give_back(&self, block: Block) {
-        lock(&self.domains[block.domain]).free.push(block);
+        lock(&self.domains[block.domain]).push(block);
     }
 
     /// Hands the region on to the next flow, or back to the system.
@@ -156,16 +148,16 @@ mod tests {
 
     #[test]
     fn domains_keep_their_pages_apart_until_the_pool_is_full() {
-        let pool = ReplicaPool::new(2 * Region::HUGE_PAGE, 2, Arc::default());
+        const PAGE: usize = Region::HUGE_PAGE;
+        let pool = ReplicaPool::new(4 * PAGE, 2, Arc::default());
         let take = |domain| {
             set_domain(domain);
-            pool.take(Region::HUGE_PAGE / 2)
+            pool.take(PAGE)
         };
-        let page = |block: Block| block.start.addr().get() / Region::HUGE_PAGE;
-        let [first, other] = [0, 1].map(|domain| take(domain).unwrap());
-        assert_ne!(page(first), page(other));
+        let first = take(0).unwrap();
+        let page = |block: Block| (block.start.addr().get() - first.start.addr().get()) / PAGE;
         pool.give_back(first);
-        assert_eq!([1, 1].map(|domain| page(take(domain).unwrap())), [page(other), page(first)]);
-        assert_eq!([0, 0].map(|domain| take(domain).map(page)), [Some(page(first)), None]);
+        let pages = [1, 0, 1, 1, 0].map(|domain| take(domain).map(page));
+        assert_eq!(pages, [Some(2), Some(0), Some(3), Some(1), None]);
     }
 }

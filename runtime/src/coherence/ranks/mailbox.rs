@@ -1,12 +1,14 @@
 //! A rank's messages that are under way, and the thread that keeps them moving.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::distributed::{MessageId, Payload, Progress, Transport};
 use crate::flow::{Gate, Remote};
+use crate::machine::signals;
 
 /// A packed message with its number, its destination and its tag.
 pub(super) type Outgoing = (MessageId, usize, u16, Payload);
@@ -59,15 +61,19 @@ impl<'f> Mailbox<'f> {
             let poll = move || {
                 while ended.recv_timeout(nap) == Err(RecvTimeoutError::Timeout) {
                     if let Ok(mut messages) = self.state.try_lock() {
-                        (!messages.is_fresh).then(|| messages.poll());
+                        let poll = || _ = (!messages.is_fresh).then(|| messages.poll());
+                        // The scope passes a panic on, once the caller has stopped waiting.
+                        if let Err(panic) = catch_unwind(AssertUnwindSafe(poll)) {
+                            messages.flow.cancel();
+                            resume_unwind(panic);
+                        }
                         messages.is_fresh = false;
                     }
                 }
             };
             // The caller can do without it.
-            _ = std::thread::Builder::new()
-                .name("tilework-progress".into())
-                .spawn_scoped(scope, poll);
+            let thread = std::thread::Builder::new().name("tilework-progress".into());
+            _ = signals::deaf(|| thread.spawn_scoped(scope, poll));
             body()
         })
     }
