@@ -89,6 +89,27 @@ impl World {
     ) -> Result<Distribution, Error> {
         self.choice((routine, precision, n)).map(|(distribution, _)| distribution)
     }
+
+    /// The same for a matrix of any shape. A tall one gets a grid of one column, so that every rank
+    /// works on every panel.
+    pub fn distribution_for_shape(
+        &self,
+        routine: Routine,
+        precision: Precision,
+        [rows, cols]: [usize; 2],
+    ) -> Result<Distribution, Error> {
+        /// Smaller squares have narrow tiles to share their columns evenly, which one column of ranks need not.
+        const LEAST_ORDER: usize = 4000;
+        self.team.enter(format_args!("the distribution of {rows} × {cols}"))?;
+        if rows / self.ranks() / 4 < cols {
+            return self.distribution(routine, precision, rows.min(cols));
+        }
+        let square = self.distribution(routine, precision, cols.max(LEAST_ORDER))?;
+        // A panel's time grows with the square of its width, so they are of one width.
+        let even =
+            cols.div_ceil(cols.div_ceil(square.tile_size).max(1)).max(96).next_multiple_of(24);
+        Ok(Distribution::new(Grid::new(self.ranks(), 1), even.min(square.tile_size)))
+    }
 }
 
 /// What `tilework-mpi` needs. It is no part of the public surface.

@@ -176,7 +176,7 @@ fn take(turn: &Value) -> Result<()> {
     }
     let world = World::start_with(Context::builder().threads(1))?;
     for [m, n] in [shape.map(|len| len / 8), shape] {
-        let usual = world.distribution(routine, Precision::F64, n)?;
+        let usual = world.distribution_for_shape(routine, Precision::F64, [m, n])?;
         let grid = serde_json::from_value(contender["grid"].clone()).unwrap_or(usual.grid);
         let tile_size = contender["nb"].as_u64().map_or(usual.tile_size, |nb| nb as usize);
         let distribution = Distribution::new(grid, tile_size);

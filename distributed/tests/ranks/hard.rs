@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tilework::{Element, Matrix, Triangle, c64};
+use tilework::{Element, Matrix, Precision, Routine, Triangle, c64};
 use tilework_distributed::{DistributedMatrix, Distribution, Error, Grid, World, cholesky, lu, qr};
 use tilework_test_needs::needs;
 use tilework_testing::{RESIDUAL_BOUND, cholesky_residual, lu_residual, qr_residual, random};
@@ -109,6 +109,9 @@ fn a_long_share_is_taken_in_heats_and_ranges() {
     on_ranks(&[2], &[], || {
         let (world, a) = (World::start().unwrap(), random::<c64>(9001, 45, 1));
         check_factors(&world, Distribution::new(Grid::new(2, 1), 20), &a, "a tall matrix");
+        let grid =
+            |shape| world.distribution_for_shape(Routine::Qr, Precision::C64, shape).unwrap().grid;
+        assert_eq!([[9001, 45], [90, 45]].map(grid), [Grid::new(2, 1), Grid::new(1, 2)]);
     });
 }
 
