@@ -40,7 +40,7 @@ macro_rules! routines {
 }
 routines!(sgemm_ strsm_, dgemm_ dtrsm_, cgemm_ ctrsm_, zgemm_ ztrsm_);
 
-/// The routine for `T`, of four in LAPACK's order.
+/// The routine for `T`, of four in LAPACK's order. Before Rust 1.95, their array must have a `let` of its own.
 fn routine<T: Scalar, F: Copy>(routines: [F; 4]) -> F {
     if openblas_get_num_threads() != 1 {
         openblas_set_num_threads(1);
@@ -114,7 +114,8 @@ impl<T: Scalar, K: Kernels<T>> Kernels<T> for OpenBlas<K> {
                 None => in_copy(c, Band::ALL, |c| self.gemm(product, c)),
             };
         };
-        let gemm = routine::<T, _>([sgemm_, dgemm_, cgemm_, zgemm_]);
+        let routines = [sgemm_, dgemm_, cgemm_, zgemm_];
+        let gemm = routine::<T, _>(routines);
         let (alpha, beta) = (product.alpha, if product.overwrites { T::zero() } else { T::one() });
         let (alpha, beta) = ((&raw const alpha).cast(), (&raw const beta).cast());
         let (m, n, k, c) = (&int(m), &int(n), &int(k), c.as_mut_ptr().cast());
@@ -145,7 +146,8 @@ impl<T: Scalar, K: Kernels<T>> Kernels<T> for OpenBlas<K> {
             (_, Some(ldx)) => (&b'L', Op::NONE, [x.cols(), x.rows()], ldx),
             _ => return in_copy(x, Band::ALL, |x| self.trsm(l, x, None)),
         };
-        let (trsm, one) = (routine::<T, _>([strsm_, dtrsm_, ctrsm_, ztrsm_]), T::one());
+        let routines = [strsm_, dtrsm_, ctrsm_, ztrsm_];
+        let (trsm, one) = (routine::<T, _>(routines), T::one());
         let (m, n, one, x) = (&int(m), &int(n), (&raw const one).cast(), x.as_mut_ptr().cast());
         let diagonal = if l.diagonal == Diagonal::Unit { &b'U' } else { &b'N' };
         Passed::lend(l.square, Band::of(Some(l.triangle)), |a| {
