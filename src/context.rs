@@ -289,7 +289,7 @@ impl ContextBuilder {
         Self { policy: None, own_policy: Some(policy), ..self }
     }
 
-    /// The kernel set: `avx512`, `avx2`, `portable` or `openblas` (`TILEWORK_KERNELS`).
+    /// The kernel set: `avx512`, `avx2`, `neon`, `portable` or `openblas` (`TILEWORK_KERNELS`).
     pub fn kernels(self, name: &str) -> Self {
         Self { kernels: Some(name.to_owned()), ..self }
     }

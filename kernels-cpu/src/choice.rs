@@ -13,6 +13,7 @@ use crate::parameters::Parameters;
 use crate::secular::SecularKernels;
 use crate::streaming::Stores;
 use crate::vector::set::Vectorised;
+use crate::vector::simd::Simd;
 use crate::vector::simd::portable::Portable;
 
 /// A set's kernels in each precision.
@@ -45,28 +46,31 @@ impl Set {
 /// A set's name, what it needs, and the set if that is here.
 type Entry = (&'static str, &'static str, fn(Parameters) -> Option<Set>);
 
-/// Opens the set of one of x86-64's instruction sets.
-macro_rules! x86 {
-    ($module:ident::$simd:ident) => {
+/// Opens the set of an instruction set, which only one architecture has.
+macro_rules! simd {
+    ($architecture:literal, $module:ident::$simd:ident) => {
         |_parameters| {
-            #[cfg(target_arch = "x86_64")]
+            #[cfg(target_arch = $architecture)]
             {
                 use crate::vector::simd::$module::$simd;
                 let (single, double) = ($simd::<f32>::detect()?, $simd::<f64>::detect()?);
                 Set::new(
-                    Vectorised(single, _parameters),
-                    Vectorised(double, _parameters),
-                    Vectorised(double, _parameters),
+                    Vectorised::new(single, _parameters),
+                    Vectorised::new(double, _parameters),
+                    Vectorised::new(double, _parameters),
                 )
             }
-            #[cfg(not(target_arch = "x86_64"))]
+            #[cfg(not(target_arch = $architecture))]
             None
         }
     };
 }
 
-fn portable<R>(parameters: Parameters) -> Vectorised<Portable<R>> {
-    Vectorised(Portable::NEW, Parameters { stores: Stores::Cached, ..parameters })
+fn portable<R>(parameters: Parameters) -> Vectorised<Portable<R>>
+where
+    Portable<R>: Simd,
+{
+    Vectorised::new(Portable::NEW, Parameters { stores: Stores::Cached, ..parameters })
 }
 
 fn portable_set(it: Parameters) -> Option<Set> {
@@ -94,10 +98,11 @@ fn made(&(name, _, make): &Entry, parameters: Parameters) -> Option<Set> {
     }
 }
 
-/// The fastest first. The third runs everywhere, so the last is used only by name.
-const SETS: [Entry; 4] = [
-    ("avx512", "a processor with AVX-512", x86!(avx512::Avx512)),
-    ("avx2", "a processor with AVX2 and FMA", x86!(avx2::Avx2)),
+/// The fastest first. `portable` runs everywhere, so what follows it is used only by name.
+const SETS: &[Entry] = &[
+    ("avx512", "a processor with AVX-512", simd!("x86_64", avx512::Avx512)),
+    ("avx2", "a processor with AVX2 and FMA", simd!("x86_64", avx2::Avx2)),
+    ("neon", "a 64-bit Arm processor", simd!("aarch64", neon::Neon)),
     ("portable", "nothing", portable_set),
     ("openblas", "a build with the feature `openblas`", |_it| {
         #[cfg(feature = "openblas")]
@@ -114,7 +119,7 @@ const SETS: [Entry; 4] = [
 /// Further names, which are taken but not listed.
 const ALIASES: [Entry; 1] = [("faer", "nothing", portable_set)];
 
-/// A kernel set that can run here: `avx512`, `avx2`, `portable` or `openblas`. Parse one from its name.
+/// A kernel set that can run here: `avx512`, `avx2`, `neon`, `portable` or `openblas`. Parse one from its name.
 #[derive(Clone, Copy)]
 pub struct KernelChoice {
     name: &'static str,
@@ -126,7 +131,7 @@ pub struct KernelChoice {
 #[non_exhaustive]
 pub enum KernelChoiceError {
     /// There is no such set.
-    #[error("unknown kernel set `{0}`; the choices are {names}", names = SETS.map(|set| set.0).join(", "))]
+    #[error("unknown kernel set `{0}`; the choices are {names}", names = Vec::from_iter(SETS.iter().map(|set| set.0)).join(", "))]
     Unknown(String),
     /// The set cannot run here.
     #[error("the kernel set `{name}` needs {needs}")]

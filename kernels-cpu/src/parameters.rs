@@ -18,12 +18,14 @@ pub struct Parameters {
 impl Parameters {
     /// For one core of this processor, whose L2 cache has this size if that is known.
     pub fn for_cache(bytes: Option<usize>) -> Self {
+        // On Skylake, reading the right operand where it lies costs a third more than packing it. On
+        // models of Neoverse cores, the loop that does so takes a seventh to a third longer.
+        let packs_early = cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) && !is_amd();
         Self {
             depth: None,
             // A larger one is shared by several cores.
             cache_bytes: bytes.unwrap_or(512 << 10).clamp(256 << 10, 2 << 20),
-            // On Skylake, reading it where it lies costs a third more than packing it.
-            unpacked_rows: if cfg!(target_arch = "x86_64") && !is_amd() { 96 } else { 384 },
+            unpacked_rows: if packs_early { 96 } else { 384 },
             stores: Stores::Cached,
         }
     }

@@ -41,7 +41,7 @@ use tilework::{Context, ContextBuilder, Scalar, c64};
 
 /// The kernel sets that this build and this processor have.
 fn kernel_sets() -> Vec<&'static str> {
-    let names = ["avx512", "avx2", "portable", "openblas"].into_iter();
+    let names = ["avx512", "avx2", "neon", "portable", "openblas"].into_iter();
     names.filter(|name| Context::builder().kernels(name).build().is_ok()).collect()
 }
 

@@ -133,6 +133,7 @@ impl<S: SimdOf<T>, T: Scalar> DotProducts<S, T> {
         s: S,
         mut x: [S::Vector; MOST_LANES],
     ) -> [T; MOST_LANES] {
+        const { assert!(N * M <= MOST_LANES) };
         let mut totals = [T::zero(); MOST_LANES];
         unrolled!(group < (N * M).div_ceil(S::ENTRIES) => {
             let first = group * S::ENTRIES;
@@ -146,7 +147,7 @@ impl<S: SimdOf<T>, T: Scalar> DotProducts<S, T> {
                 });
             });
             s.copy_to(&mut totals[first..], x[first]);
-        });
+        }, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
         totals
     }
 }

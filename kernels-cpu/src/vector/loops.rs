@@ -11,7 +11,8 @@ macro_rules! run {
 }
 
 /// Repeats a block for each index below a constant of at most 8. Arrays stay in registers only if
-/// every index is a constant, which the compiler's own unrolling does not promise.
+/// every index is a constant, which the compiler's own unrolling does not promise. A list of indices
+/// after the block sets another limit. A constant past the limit does not compile.
 macro_rules! unrolled {
     // The height of a micro-tile is at most 3, and every copy takes time to compile.
     ($index:ident < H => $body:block) => {
@@ -27,6 +28,7 @@ macro_rules! unrolled {
         unrolled!($index < $count => $body, 0 1 2 3 4 5 6 7)
     };
     ($index:ident < $count:expr => $body:block, $($value:literal)+) => {{
+        const { assert!($count as usize <= [$($value),+].len(), "the loop has too few copies") };
         $(if const { $count > $value } {
             let $index: usize = $value;
             $body

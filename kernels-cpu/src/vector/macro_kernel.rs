@@ -121,6 +121,7 @@ impl<S: SimdOf<T>, T: Scalar> MacroKernel<S, T> {
                     let top =
                         rows.start.max(band.rows(left, rows.end).start / S::ENTRIES * S::ENTRIES);
                     let bottom = band.rows(right - 1, rows.end).end;
+                    const { assert!(HEIGHT == 3, "each height needs its arm") };
                     match bottom.saturating_sub(top).div_ceil(S::ENTRIES) {
                         0 => {}
                         1 => self.edge::<1, IN_PLACE>(top..bottom, left..right, upcoming),

@@ -5,10 +5,10 @@ use tilework_dense::{Real, Scalar};
 use super::blocking::HEIGHT;
 use super::simd::{MOST_COLUMNS, Simd, SimdOf};
 use crate::kernels::Conjugation;
-use crate::prefetch::{claim_line, prefetch, prefetch_far};
+use crate::prefetch::{claim_line, prefetch_ahead, prefetch_far};
 
-/// How far ahead of the loop, in bytes, each micro-panel is fetched.
-const AHEAD: usize = 384;
+/// How far ahead of the loop, in cache lines, each micro-panel is fetched.
+const AHEAD: usize = 6;
 
 /// The columns in one round of the loop: four cache lines of each micro-panel, or two of the smallest.
 pub const fn round_len<S: Simd>() -> usize {
@@ -60,7 +60,7 @@ pub unsafe fn micro_kernel<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLA
             if IN_PLACE && p.is_multiple_of(every) {
                 let row = (round * round_len::<S>() + p) / every % S::WIDTH;
                 let entry = at.b[0].wrapping_offset(row as isize * b.stride);
-                prefetch(entry.wrapping_byte_add(128));
+                prefetch_ahead(entry, 2);
                 prefetch_far(entry.wrapping_offset(S::WIDTH as isize * b.stride));
             }
             // SAFETY: the caller's promise.
@@ -118,23 +118,31 @@ impl<S: SimdOf<T>, T: Scalar, const H: usize, const IN_PLACE: bool> Cursor<S, T,
     #[inline(always)]
     unsafe fn step(&self, tile: &mut MicroTile<S, H>, p: usize) {
         let (s, size) = (self.s, size_of::<S::Vector>());
-        let starts_line = (p * size).is_multiple_of(64);
+        let (starts_line, ahead) = ((p * size).is_multiple_of(64), p * size / 64 + AHEAD);
         let mut column = tile[0];
         unrolled!(v < H => {
             let from = self.a[v].wrapping_add(p * S::ENTRIES);
-            if starts_line {
-                prefetch(from.wrapping_byte_add(AHEAD));
+            if !S::STRIP_STAYS_IN_L1 && starts_line {
+                prefetch_ahead(self.a[v], ahead);
             }
             // SAFETY: the promise made to `micro_kernel`.
             column[v] = unsafe { s.load(from.cast()) };
         });
         if !IN_PLACE && starts_line {
-            prefetch(self.b[0].wrapping_add(p * Self::B_ALONG).wrapping_byte_add(AHEAD));
+            prefetch_ahead(self.b[0], ahead);
         }
+        let packed = if IN_PLACE {
+            None
+        } else {
+            // SAFETY: the promise made to `micro_kernel`. A packed B has a micro-tile's rows side by side.
+            Some(unsafe { s.splats(self.b[0].add(p * Self::B_ALONG).cast()) })
+        };
         unrolled!(j < S::COLUMNS => {
-            let (row, part) = if IN_PLACE { (j / S::PARTS, j % S::PARTS) } else { (0, j) };
-            // SAFETY: the promise made to `micro_kernel`.
-            let entry = s.splat(unsafe { *self.b[row].add(p * Self::B_ALONG).cast::<S::Real>().add(part) });
+            let entry = match &packed {
+                Some(splat) => splat(j),
+                // SAFETY: the promise made to `micro_kernel`.
+                None => s.splat(unsafe { *self.b[j / S::PARTS].add(p).cast::<S::Real>().add(j % S::PARTS) }),
+            };
             unrolled!(v < H => { tile[j][v] = s.in_register(s.add_product(tile[j][v], column[v], entry)) });
         });
     }

@@ -118,6 +118,7 @@ fn solve<S: Simd<Real = f64>>(
     (Poles { d, are_squared }, weights): (Poles<'_>, &[f64]),
     [first, count]: [usize; 2],
 ) -> Option<[S::Vector; 2]> {
+    const { assert!(PADDING.is_multiple_of(S::LANES), "the lists must be whole vectors") };
     let (zero, one, half) = (s.zero(), s.splat(1.0), s.splat(0.5));
     // The last root is no further from its pole than the sum of the weights. A pole of no weight goes beyond.
     let reach = if first + S::LANES < count { 0.0 } else { 2.000001 * weights.iter().sum::<f64>() };

@@ -5,7 +5,7 @@ use tilework_dense::{Diagonal, MatrixMut, MatrixRef, Op, Scalar, Triangle, Trian
 use super::gemv::Start;
 use super::packing::{Packing, pack};
 use super::passes::{self, Vectors, pass};
-use super::simd::SimdOf;
+use super::simd::{self, Simd, SimdOf};
 use super::{dots, gemm, gemv, interleaved, level1, lines, narrow, packing, reflectors};
 use super::{small, substitution, sweeps, thin, triangular, unpacked};
 use crate::bunch_kaufman::{Step, Storage};
@@ -19,7 +19,15 @@ use crate::small::SmallKernels;
 use crate::strides::{has_contiguous_columns, has_contiguous_rows, has_lines};
 use crate::summation::pairwise;
 
-pub struct Vectorised<S>(pub S, pub Parameters);
+pub struct Vectorised<S>(pub(super) S, Parameters);
+
+impl<S: Simd> Vectorised<S> {
+    /// Does not compile for an instruction set that the kernels cannot work with.
+    pub fn new(s: S, parameters: Parameters) -> Self {
+        const { simd::check::<S>() };
+        Self(s, parameters)
+    }
+}
 
 impl<S: SimdOf<T>, T: Scalar> Kernels<T> for Vectorised<S> {
     fn gemm(&self, product: Product<'_, T>, c: MatrixMut<'_, T>) {

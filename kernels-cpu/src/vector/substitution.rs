@@ -107,6 +107,7 @@ impl<S: SimdOf<T>, T: Scalar> Strip<S, T> {
         height: usize,
         left: usize,
     ) -> Result<(), Breakdown> {
+        const { assert!(HEIGHT == 3, "each height needs its arm") };
         // SAFETY: the caller's promise.
         unsafe {
             match height {
@@ -250,6 +251,7 @@ unsafe fn factor_diagonal<S: SimdOf<T>, T: Scalar>(
     first: *mut T,
     reciprocals: *mut T,
 ) -> bool {
+    const { assert!(S::WIDTH <= scalar::ORDER) };
     let entry = move |i: usize, j: usize| first.wrapping_add(j * S::ENTRIES + i);
     // SAFETY: the caller's promise.
     run!(s, move || unsafe {

@@ -38,6 +38,7 @@ pub fn suits<S: SimdOf<T>, T: Scalar>(product: &Product<'_, T>, c: &MatrixMut<'_
 
 /// For a product that [suits].
 pub fn product<S: SimdOf<T>, T: Scalar>(s: S, product: Product<'_, T>, mut c: MatrixMut<'_, T>) {
+    const { assert!(ROWS.is_multiple_of(S::WIDTH), "a part must have whole micro-tiles") };
     assert!(suits::<S, T>(&product, &c));
     let ([m, n, depth], height, b) = (product.shape(&c), HEIGHT * S::ENTRIES, product.b.view);
     with_matrix(height, m / height * depth, |mut strips: MatrixMut<'_, T>| {

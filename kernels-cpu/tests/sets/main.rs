@@ -424,8 +424,19 @@ fn the_sets_offered_are_those_that_the_processor_and_the_build_have() {
         [has("avx512"), has("avx2")],
         [is_x86_feature_detected!("avx512f"), is_x86_feature_detected!("avx2")]
     );
+    assert_eq!(has("neon"), cfg!(target_arch = "aarch64"));
     assert_eq!([has("portable"), has("openblas")], [true, cfg!(feature = "openblas")]);
     assert!("sve".parse::<KernelChoice>().unwrap_err().to_string().contains("avx512, avx2"));
+}
+
+#[test]
+fn neon_is_the_default_on_arm_and_is_refused_elsewhere() {
+    let named = "neon".parse::<KernelChoice>().map(|set| set.name()).map_err(|e| e.to_string());
+    if cfg!(target_arch = "aarch64") {
+        assert_eq!((named, KernelChoice::best().name()), (Ok("neon"), "neon"));
+    } else {
+        assert_eq!(named.unwrap_err(), "the kernel set `neon` needs a 64-bit Arm processor");
+    }
 }
 
 /// Stored tuning files compare the name, so it is kept as it was given.

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use crate::kernels::Join;
 use crate::vector::columns::Columns;
+use crate::vector::simd::MOST_LANES;
 
 /// A part starts on a vector of any kernel set.
 const STEP: usize = 64;
+const _: () = assert!(STEP.is_multiple_of(MOST_LANES));
 
 /// The passes over the columns of one matrix. They are cut at the same rows every time, so that each core
 /// keeps its part in cache, and the sums do not depend on who takes which.

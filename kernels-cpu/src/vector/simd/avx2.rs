@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 use std::marker::PhantomData;
 
 use super::Simd;
-use super::x86::{instructions, shared_methods};
+use super::x86::shared_methods;
 
 #[derive(Clone, Copy)]
 pub struct Avx2<R>(PhantomData<R>);
@@ -49,7 +49,7 @@ macro_rules! avx2 {
             type Vector = $vector;
             const COLUMNS: usize = 4;
             const DEPTH: usize = 256;
-            const MASK_TAKES_VECTOR: bool = true;
+            const MASK_SLOWS_PRODUCT: bool = true;
 
             shared_methods!("avx2,fma", $vector, $swap, $splat $($shared)+);
             instructions! {

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 use std::marker::PhantomData;
 
 use super::Simd;
-use super::x86::{instructions, shared_methods};
+use super::x86::shared_methods;
 
 #[derive(Clone, Copy)]
 pub struct Avx512<R>(PhantomData<R>);

@@ -1,37 +1,60 @@
 //! The vector instructions that the kernels are written in, and one file for each processor.
 
+/// Writes methods of `Simd` that are an instruction or two each.
+#[allow(unused_macros, reason = "some processors have only the portable set")]
+macro_rules! instructions {
+    ($([$($keyword:tt)+] $name:ident($this:ident $(, $argument:ident: $kind:ty)+) $(-> $result:ty)? = $value:expr;)+) => {$(
+        #[inline(always)]
+        $($keyword)+ $name($this $(, $argument: $kind)+) $(-> $result)? {
+            // SAFETY: `self` proves that the processor has the instructions, and the caller of an
+            // unsafe method answers for its addresses.
+            unsafe { $value }
+        }
+    )+};
+}
+
 #[cfg(target_arch = "x86_64")]
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod avx512;
+#[cfg(target_arch = "aarch64")]
+pub mod neon;
 pub mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use std::ops::Range;
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 use tilework_dense::{Real, Scalar};
+
+use super::blocking::HEIGHT;
+use crate::scratch::LINE;
 
 /// One instruction set on one real type. A value proves that the processor has the instructions.
 ///
 /// The methods compile to single instructions only inside [`Simd::run`], so whatever calls them is
-/// `#[inline(always)]`.
+/// `#[inline(always)]`. [`check`] says which constants the kernels can work with.
 pub trait Simd: Copy + Send + Sync + 'static {
     type Real: Real;
-    type Vector: Copy;
-    /// The real numbers in a vector; at most [`MOST_LANES`].
+    /// One register or several.
+    type Vector: Pod;
+    /// The real numbers in a vector.
     const LANES: usize = size_of::<Self::Vector>() / size_of::<Self::Real>();
-    /// The real columns of a micro-tile; at most [`MOST_COLUMNS`], and a divisor of `LANES`.
+    /// The real columns of a micro-tile, which is [`HEIGHT`] vectors high.
     const COLUMNS: usize;
     /// The most terms that are summed in registers before they are added to memory.
     const DEPTH: usize;
     /// Whether a product is added with one rounding. If not, `mul_add` would call a library.
     const HAS_FMA: bool = true;
-    /// Whether some lanes are loaded as fast as all.
+    /// Whether loading or storing some lanes is cheap enough for an inner loop.
     const HAS_MASKS: bool = true;
-    /// Whether a mask takes a vector register, of which a micro-tile has none to spare.
-    const MASK_TAKES_VECTOR: bool = false;
+    /// Whether a mask slows a micro-tile's loop, by taking a vector register or by branching. Whole
+    /// vectors then get a loop of their own.
+    const MASK_SLOWS_PRODUCT: bool = false;
+    /// Whether a strip of the left operand stays in the L1 cache from one micro-tile to the next. The
+    /// micro-kernel then prefetches only the right one.
+    const STRIP_STAYS_IN_L1: bool = false;
 
     /// Calls `kernel`, compiled for this instruction set.
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R;
@@ -131,6 +154,17 @@ pub trait Simd: Copy + Send + Sync + 'static {
         unsafe { to.cast::<Self::Vector>().write_unaligned(value) }
     }
 
+    /// Gives any of the `COLUMNS` numbers at an address, in every lane. A set that can multiply by a
+    /// lane of a register loads them together.
+    ///
+    /// # Safety
+    /// They can be read for as long as the result is used, and it is asked for no others.
+    #[inline(always)]
+    unsafe fn splats(self, from: *const Self::Real) -> impl Fn(usize) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        inlined!(move |j: usize| self.splat(unsafe { *from.add(j) }))
+    }
+
     /// A store past the caches.
     ///
     /// # Safety
@@ -151,10 +185,43 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// # Safety
     /// These lanes can be written.
     unsafe fn store_lanes(self, to: *mut Self::Real, lanes: u32, value: Self::Vector);
+
+    /// As [`Simd::load_lanes`], but it may touch the other lanes, which spares a set without masks its
+    /// branches.
+    ///
+    /// # Safety
+    /// Every lane can be read.
+    #[inline(always)]
+    unsafe fn load_and_keep(self, from: *const Self::Real, lanes: u32) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        unsafe { self.load_lanes(from, lanes) }
+    }
 }
 
 pub const MOST_LANES: usize = 16;
 pub const MOST_COLUMNS: usize = 8;
+
+/// What all the kernels assume of an instruction set. It is evaluated when a kernel set is compiled. A
+/// kernel that assumes more asserts that itself, as does every unrolled loop.
+pub const fn check<S: Simd>() {
+    let bytes = size_of::<S::Vector>();
+    assert!(S::LANES * size_of::<S::Real>() == bytes, "a vector must be its lanes and no more");
+    assert!(S::LANES.is_power_of_two(), "LANES must be a power of two: shuffles halve them");
+    assert!(S::LANES >= 2, "a vector must hold a complex number");
+    assert!(S::LANES <= MOST_LANES, "LANES must be at most MOST_LANES, the length of arrays");
+    assert!(HEIGHT * S::LANES < 64, "a micro-tile's column must have a bit for each lane in a u64");
+    assert!(bytes <= LINE, "a vector must fit a cache line, to which packed forms are aligned");
+    assert!(S::COLUMNS >= 2, "a micro-tile must have a column for each part of a complex number");
+    assert!(
+        S::COLUMNS <= MOST_COLUMNS,
+        "COLUMNS must be at most MOST_COLUMNS, the length of arrays"
+    );
+    assert!(
+        S::LANES.is_multiple_of(S::COLUMNS),
+        "COLUMNS must divide LANES: a micro-tile's rows of B lie in one micro-panel"
+    );
+    assert!(S::DEPTH >= 64, "DEPTH must be at least 64: unpacked products never cut so few terms");
+}
 
 /// Which entries of a vector are read or written.
 #[derive(Clone, Copy)]

@@ -1,18 +1,5 @@
 //! What AVX2 and AVX-512 have in common.
 
-/// Writes methods of `Simd` that are an instruction or two each.
-macro_rules! instructions {
-    ($([$($keyword:tt)+] $name:ident($this:ident $(, $argument:ident: $kind:ty)+) $(-> $result:ty)? = $value:expr;)+) => {$(
-        #[inline(always)]
-        $($keyword)+ $name($this $(, $argument: $kind)+) $(-> $result)? {
-            // SAFETY: `self` proves that the processor has the instructions, and the caller of an
-            // unsafe method answers for its addresses.
-            unsafe { $value }
-        }
-    )+};
-}
-pub(super) use instructions;
-
 /// Writes the methods that differ only in the names of their instructions.
 macro_rules! shared_methods {
     ($features:literal, $vector:ty, $swap:expr,

@@ -47,7 +47,7 @@ impl<S: SimdOf<T>, T: Scalar> Block<S, T> {
     #[inline(always)]
     pub unsafe fn get_lanes(self, v: usize, j: usize, lanes: u32) -> S::Vector {
         // SAFETY: the caller's promise.
-        unsafe { self.s.load_lanes(self.at(v * S::ENTRIES, j).cast(), lanes) }
+        unsafe { self.s.load_and_keep(self.at(v * S::ENTRIES, j).cast(), lanes) }
     }
 
     #[inline(always)]

@@ -28,6 +28,7 @@ pub fn lu<S: SimdOf<T>, T: Scalar>(s: S, mut a: MatrixMut<T>, swaps: &mut [usize
         run!(s, move || unsafe {
             let (block, mut pivoting) = (Block::new(s, room, m), Pivoting::new::<S, T>(m));
             block.load(a, n);
+            const { assert!(matches!(S::WIDTH, 1 | 2 | 4 | 8), "each rank needs its `catch_up`") };
             let rank = (S::WIDTH / 2).max(1);
             for (first, swaps) in (0..).step_by(rank).zip(swaps.chunks_mut(rank)) {
                 // Long columns take several steps in one pass, since storing a vector costs more than using it.

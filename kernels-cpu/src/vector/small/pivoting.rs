@@ -79,6 +79,7 @@ impl Pivoting {
         (block, j): (Block<S, T>, usize),
         size: impl Fn(S::Vector) -> S::Vector,
     ) -> Option<(usize, T::Real)> {
+        const { assert!(S::LANES <= 16, "`first_parts` has 16 bits") };
         let s = block.s;
         // SAFETY: the caller's promise.
         let sizes = inlined!(|v: usize| size(unsafe { block.get_lanes(v, j, self.open(v)) }));

@@ -145,7 +145,7 @@ impl<S: SimdOf<T>, T: Scalar> Reflector<S, T> {
     unsafe fn unit(self) -> S::Vector {
         let (ones, lane) = ([S::Real::one(); MOST_LANES], self.j % S::ENTRIES * S::PARTS);
         // SAFETY: no vector is longer than the array.
-        unsafe { self.block.s.load_lanes(ones.as_ptr(), 1 << lane) }
+        unsafe { self.block.s.load_and_keep(ones.as_ptr(), 1 << lane) }
     }
 
     /// Sets the weights of these columns to its adjoint times them.

@@ -6,7 +6,8 @@
 
 /// Calls a method for a micro-tile of so many rows and columns, with the constants of its [`Tile`].
 macro_rules! with_tile {
-    ($rows:expr, $cols:expr, $this:ident.$method:ident $arguments:tt) => {
+    ($rows:expr, $cols:expr, $this:ident.$method:ident $arguments:tt) => {{
+        const { assert!(crate::vector::blocking::HEIGHT == 3, "each height needs its arms") };
         match ($rows.div_ceil(S::ENTRIES), 2 * $cols <= S::WIDTH) {
             (1, true) => $this.$method::<1, true> $arguments,
             (1, false) => $this.$method::<1, false> $arguments,
@@ -15,7 +16,7 @@ macro_rules! with_tile {
             (_, true) => $this.$method::<3, true> $arguments,
             (_, false) => $this.$method::<3, false> $arguments,
         }
-    };
+    }};
 }
 
 pub mod product;
@@ -147,7 +148,7 @@ impl<S: SimdOf<T>, T: Scalar, const H: usize, const IS_NARROW: bool> Tile<S, T, 
                 }
             };
         }
-        if const { S::MASK_TAKES_VECTOR } && self.last == S::ENTRIES {
+        if const { S::MASK_SLOWS_PRODUCT } && self.last == S::ENTRIES {
             add_terms!(v => s.read(from.wrapping_add(v * S::ENTRIES), Mask::All));
         } else {
             add_terms!(v => self.read(from, v));
