@@ -30,7 +30,10 @@ impl Fenced {
                 libc::mmap(std::ptr::null_mut(), len + 2 * PAGE, libc::PROT_NONE, flags, -1, 0);
             assert_ne!(map, libc::MAP_FAILED);
             let start = map.byte_add(PAGE);
-            assert_eq!(libc::mprotect(start, len, libc::PROT_READ | libc::PROT_WRITE), 0);
+            // QEMU refuses a length of zero.
+            if len > 0 {
+                assert_eq!(libc::mprotect(start, len, libc::PROT_READ | libc::PROT_WRITE), 0);
+            }
             Self { start: NonNull::new(start.cast()).unwrap(), len }
         }
     }
