@@ -51,9 +51,10 @@ fn wait_until(is_over: impl Fn() -> bool) {
 }
 
 /// The loader runs this, so the handlers are in place before any thread can need them.
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", target_os = "macos"))]
 #[used]
-#[unsafe(link_section = ".init_array")]
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+#[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
 static REGISTER: extern "C" fn() = {
     extern "C" fn before() {
         FORKING.fetch_add(1, SeqCst);

@@ -9,7 +9,7 @@ use hwlocality::object::types::ObjectType;
 
 use super::{Domain, Machine};
 
-/// Splits the machine's one domain. If hwloc does not know its CPUs, it stays as it is.
+/// Groups the machine's CPUs anew. If hwloc does not know them, the domains stay as they are.
 pub(super) fn refine(machine: Machine) -> Machine {
     // A forked child may have inherited hwloc's locks from a thread that held them.
     static USED_BY: AtomicU32 = AtomicU32::new(0);
@@ -24,9 +24,9 @@ pub(super) fn refine(machine: Machine) -> Machine {
 }
 
 pub(super) fn described(machine: &Machine, topology: &Topology) -> Option<Machine> {
-    let allowed = &machine.domains[0].cpus;
+    let allowed = BTreeSet::from_iter(machine.domains.iter().flat_map(|domain| &domain.cpus));
     let mut groups = BTreeMap::<_, (Vec<usize>, BTreeSet<usize>)>::new();
-    for &cpu in allowed {
+    for &&cpu in &allowed {
         let unit = topology.pu_with_os_index(cpu)?;
         let above = |kind| unit.first_ancestor_with_type(kind).map(|found| found.logical_index());
         let node = usize::from(unit.nodeset()?.first_set()?);
@@ -34,7 +34,7 @@ pub(super) fn described(machine: &Machine, topology: &Topology) -> Option<Machin
         cpus.push(cpu);
         cores.insert(above(ObjectType::Core).unwrap_or(cpu));
     }
-    let first = topology.pu_with_os_index(allowed[0])?;
+    let first = topology.pu_with_os_index(**allowed.first()?)?;
     let cache_bytes = |kind| match first.first_ancestor_with_type(kind)?.attributes()? {
         ObjectAttributes::Cache(cache) => usize::try_from(cache.size()?.get()).ok(),
         _ => None,

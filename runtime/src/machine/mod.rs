@@ -1,24 +1,29 @@
 //! What the machine has, and how much of it this process may use.
 //!
-//! The readers take the root of the file system, so that tests can hand them a mock tree.
+//! Each system has a module that asks it. What macOS's and Windows' answers mean is tested on all.
 
 #[allow(unsafe_code)]
 pub(crate) mod affinity;
-mod cgroup;
-mod files;
 #[allow(unsafe_code)]
 mod float_mode;
 #[cfg(feature = "hwloc")]
 mod hwloc;
-mod processor;
+#[cfg(not(any(target_os = "macos", windows)))]
+mod linux;
+#[cfg(any(target_os = "macos", test))]
+mod macos;
 #[allow(unsafe_code)]
 pub(crate) mod signals;
-#[cfg(test)]
-mod tests;
-
-use std::path::Path;
+#[cfg(any(windows, test))]
+mod windows;
 
 pub(crate) use float_mode::FloatMode;
+#[cfg(not(any(target_os = "macos", windows)))]
+use linux as system;
+#[cfg(target_os = "macos")]
+use macos as system;
+#[cfg(windows)]
+use windows as system;
 
 /// The processor, and this process's share of it.
 ///
@@ -47,34 +52,18 @@ pub(crate) struct Domain {
 }
 
 impl Machine {
-    /// Examines the machine. This reads a file for each core, so keep the result.
+    /// Examines the machine. On Linux this reads a file for each core, so keep the result.
     ///
-    /// The affinity mask is the process's (its first thread's), whichever thread asks. Outside
-    /// Linux, each hardware thread that the process may use counts as a core.
+    /// The affinity mask is the process's (its first thread's), whichever thread asks.
     pub fn detect() -> Self {
-        let machine = Self::read(Path::new("/"));
+        let machine = system::machine();
         #[cfg(feature = "hwloc")]
         let machine = hwloc::refine(machine);
         machine
     }
 
-    fn read(root: &Path) -> Self {
-        let online = processor::online_cpus(root);
-        let allowed = processor::allowed_cpus(root, &online);
-        let cores = processor::cores(root, &online);
-        let is_allowed = |cpu: &usize| allowed.binary_search(cpu).is_ok();
-        let allowed_cores = cores.iter().filter(|core| core.iter().any(is_allowed)).count();
-        Self {
-            cpu: processor::name(root),
-            cores: cores.len(),
-            usable_cores: allowed_cores.min(cgroup::cpu_quota(root).unwrap_or(usize::MAX)),
-            l2_bytes: processor::cache_bytes(root, allowed[0], 2),
-            domains: vec![Domain { cpus: allowed, cores: allowed_cores, node: 0 }],
-        }
-    }
-
-    /// The processor's model name. Where that is generic, as on many virtual machines, the family
-    /// and model numbers follow it.
+    /// The processor's model name. Where Linux has a generic one, as on many virtual machines, the
+    /// family and model numbers follow it.
     pub fn cpu(&self) -> &str {
         &self.cpu
     }
@@ -84,7 +73,8 @@ impl Machine {
         self.cores
     }
 
-    /// The physical cores that the affinity mask and the cgroup's quota allow; at least one.
+    /// The physical cores that the affinity mask and the cgroup's quota allow; at least one. On
+    /// macOS, all but the efficiency cores.
     pub fn usable_cores(&self) -> usize {
         self.usable_cores
     }
@@ -94,28 +84,36 @@ impl Machine {
         self.l2_bytes
     }
 
-    /// At least one domain, with those of a node next to each other. Without the feature `hwloc`
-    /// there is exactly one.
+    /// At least one domain, with those of a node next to each other. Outside Linux, where threads
+    /// are not bound, there is exactly one unless the feature `hwloc` finds more.
     pub(crate) fn domains(&self) -> &[Domain] {
         &self.domains
     }
 }
 
-/// The size of all the last-level caches that this process's CPUs have. `None` outside Linux.
+/// The size of all the last-level caches that this process's CPUs have, if the system tells it.
 pub fn last_cache_bytes() -> Option<usize> {
-    let root = Path::new("/");
-    processor::last_cache_bytes(root, &processor::allowed_cpus(root, &processor::online_cpus(root)))
+    system::last_cache_bytes()
 }
 
 /// The bytes of memory that this process can have now without swapping, within the limits of its
-/// cgroups. Cached files count as free. `None` outside Linux.
+/// cgroups, if the system tells it. Cached files count as free, and so does what macOS can compress.
 pub fn available_memory() -> Option<u64> {
-    read_available_memory(Path::new("/"))
+    system::available_memory()
 }
 
-fn read_available_memory(root: &Path) -> Option<u64> {
-    let system = files::text(&root.join("proc/meminfo"))
-        .and_then(|text| files::field(&text, "MemAvailable:")?.parse::<u64>().ok())
-        .map(|kibibytes| kibibytes * 1024);
-    system.into_iter().chain(cgroup::memory_room(root)).min()
+/// A processor's name without its padding, or else that of its architecture.
+#[cfg(any(target_os = "macos", windows, test))]
+fn tidy_name(name: &str) -> String {
+    let words = Vec::from_iter(name.split_whitespace());
+    if words.is_empty() { std::env::consts::ARCH.to_owned() } else { words.join(" ") }
+}
+
+#[cfg(all(test, any(target_os = "linux", target_os = "macos", windows)))]
+#[test]
+fn this_system_tells_its_memory_and_its_cores() {
+    let machine = Machine::detect();
+    assert!(available_memory().is_some_and(|bytes| bytes > 1 << 20));
+    let in_domains = machine.domains().iter().map(|domain| domain.cores).sum();
+    assert!((machine.usable_cores()..=machine.cores()).contains(&in_domains), "{machine:?}");
 }

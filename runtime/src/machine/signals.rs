@@ -2,7 +2,7 @@
 //! otherwise be killed by its delivery to a worker.
 
 /// Runs `start`, whose new threads inherit a mask of all signals but those of faults and profilers.
-#[cfg(all(target_os = "linux", not(loom)))]
+#[cfg(all(unix, not(loom)))]
 pub(crate) fn deaf<R>(start: impl FnOnce() -> R) -> R {
     use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGSYS, SIGTRAP};
 
@@ -28,7 +28,7 @@ pub(crate) fn deaf<R>(start: impl FnOnce() -> R) -> R {
     start()
 }
 
-#[cfg(any(not(target_os = "linux"), loom))]
+#[cfg(any(not(unix), loom))]
 pub(crate) fn deaf<R>(start: impl FnOnce() -> R) -> R {
     start()
 }

@@ -1,6 +1,7 @@
 use std::fs;
 
 use super::*;
+use crate::machine::Domain;
 
 const MIB: u64 = 1 << 20;
 
@@ -34,6 +35,29 @@ impl Tree {
         self.write("proc/self/status", format!("Cpus_allowed:\tff\nCpus_allowed_list:\t{cpus}"))
     }
 
+    /// Each CPU shares a cache of this level with its list, and has its own of the level before.
+    fn with_caches(&self, level: u32, lists: &[&str]) -> &Self {
+        for list in lists {
+            for cpu in files::cpu_list(list).unwrap() {
+                let caches = [(level - 1, cpu.to_string()), (level, list.to_string())];
+                for (index, (level, sharers)) in caches.into_iter().enumerate() {
+                    let cache = format!("sys/devices/system/cpu/cpu{cpu}/cache/index{index}");
+                    self.write(&format!("{cache}/level"), level);
+                    self.write(&format!("{cache}/shared_cpu_list"), sharers);
+                }
+            }
+        }
+        self
+    }
+
+    fn with_nodes(&self, nodes: &[(usize, &str)]) -> &Self {
+        for (node, cpus) in nodes {
+            self.write(&format!("sys/devices/system/node/node{node}/cpulist"), cpus);
+        }
+        let numbers = Vec::from_iter(nodes.iter().map(|(node, _)| node.to_string()));
+        self.write("sys/devices/system/node/online", numbers.join(","))
+    }
+
     /// The process is in the version 2 group `/job/step`, mounted on `/cg`.
     fn in_version_2(&self) -> &Self {
         self.write("proc/self/cgroup", "0::/job/step")
@@ -55,7 +79,7 @@ impl Tree {
     }
 
     fn machine(&self) -> Machine {
-        Machine::read(self.0.path())
+        read_machine(self.0.path())
     }
 
     fn usable(&self) -> usize {
@@ -65,6 +89,56 @@ impl Tree {
     fn mebibytes(&self) -> u64 {
         read_available_memory(self.0.path()).unwrap() / MIB
     }
+}
+
+fn domain(cpus: &[usize], cores: usize, node: usize) -> Domain {
+    Domain { cpus: cpus.to_vec(), cores, node }
+}
+
+#[test]
+fn each_chiplet_is_a_domain_of_its_allowed_cpus() {
+    let tree = Tree::new(6, 2);
+    tree.with_caches(3, &["0-1,6-7", "2-3,8-9", "4-5,10-11"]).with_nodes(&[(0, "0-11")]);
+    let whole = [[0, 1, 6, 7], [2, 3, 8, 9], [4, 5, 10, 11]].map(|cpus| domain(&cpus, 2, 0));
+    assert_eq!(tree.machine().domains(), whole);
+    let machine = tree.allow("1,6-7,11").machine();
+    assert_eq!(machine.domains(), [domain(&[1, 6, 7], 2, 0), domain(&[11], 1, 0)]);
+    assert_eq!((machine.cores(), machine.usable_cores()), (6, 3));
+}
+
+#[test]
+fn the_domains_of_a_node_are_next_to_each_other() {
+    let tree = Tree::new(8, 1);
+    // The sockets take the numbers in turn, and node 1 has only memory.
+    tree.with_caches(3, &["0,2", "1,3", "4,6", "5,7"]);
+    tree.with_nodes(&[(0, "0,2,4,6"), (1, ""), (8, "1,3,5,7")]);
+    assert_eq!(
+        tree.machine().domains(),
+        [([0, 2], 0), ([4, 6], 0), ([1, 3], 8), ([5, 7], 8)].map(|it| domain(&it.0, 2, it.1))
+    );
+}
+
+#[test]
+fn nodes_split_a_cache_that_spans_them() {
+    let tree = Tree::new(4, 1);
+    tree.with_caches(3, &["0-3"]).with_nodes(&[(0, "0-1"), (1, "2-3")]);
+    assert_eq!(tree.machine().domains(), [domain(&[0, 1], 2, 0), domain(&[2, 3], 2, 1)]);
+}
+
+#[test]
+fn without_an_l3_cache_only_nodes_make_domains() {
+    let tree = Tree::new(4, 1);
+    tree.with_caches(2, &["0", "1", "2", "3"]);
+    assert_eq!(tree.machine().domains(), [domain(&[0, 1, 2, 3], 4, 0)]);
+    tree.with_nodes(&[(0, "0-2"), (1, "3")]);
+    assert_eq!(tree.machine().domains(), [domain(&[0, 1, 2], 3, 0), domain(&[3], 1, 1)]);
+}
+
+#[test]
+fn a_core_whose_threads_seem_to_lie_apart_is_in_one_domain() {
+    let tree = Tree::new(2, 2);
+    let machine = tree.with_caches(3, &["0-1", "2-3"]).machine();
+    assert_eq!(machine.domains(), [domain(&[0, 1, 2, 3], 2, 0)]);
 }
 
 #[test]
@@ -180,7 +254,7 @@ fn cache_sizes_are_those_of_an_allowed_cpu() {
 #[test]
 fn a_system_without_these_files_gets_the_standard_librarys_count() {
     let empty = tempfile::tempdir().unwrap();
-    let machine = Machine::read(empty.path());
+    let machine = read_machine(empty.path());
     let threads = std::thread::available_parallelism().unwrap().get();
     assert_eq!((machine.cores(), machine.usable_cores()), (threads, threads));
     assert_eq!(machine.cpu(), std::env::consts::ARCH);
@@ -198,9 +272,9 @@ fn a_bound_thread_runs_on_its_cpu_and_still_sees_the_whole_mask() {
             started.recv().unwrap();
             assert_eq!(std::thread::available_parallelism().unwrap().get(), 1);
             assert_eq!(Machine::detect().domains(), domains);
-            assert_eq!(affinity::current_cpu(), Some(cpu));
+            assert_eq!(crate::machine::affinity::current_cpu(), Some(cpu));
         });
-        affinity::bind_thread(&thread, |_| vec![cpu]);
+        crate::machine::affinity::bind_thread(&thread, |_| vec![cpu]);
         start.send(()).unwrap();
         thread.join().unwrap();
     }
@@ -211,9 +285,9 @@ fn a_bound_thread_runs_on_its_cpu_and_still_sees_the_whole_mask() {
 fn hwloc_groups_the_allowed_cpus_by_cache_and_node() {
     let shape = "pack:2 [numa] l3:2(size=33554432) l2:2(size=1048576) core:1 pu:2";
     let topology = hwlocality::Topology::builder().from_synthetic(shape).unwrap().build().unwrap();
-    let machine = Tree::new(16, 1).allow("0-5,13-14").machine();
-    let machine = hwloc::described(&machine, &topology).unwrap();
-    let domain = |cpus: &[usize], cores, node| Domain { cpus: cpus.to_vec(), cores, node };
+    let machine =
+        Tree::new(16, 1).with_nodes(&[(0, "0-3"), (1, "4-15")]).allow("0-5,13-14").machine();
+    let machine = crate::machine::hwloc::described(&machine, &topology).unwrap();
     assert_eq!(
         machine.domains(),
         [domain(&[0, 1, 2, 3], 2, 0), domain(&[4, 5], 1, 0), domain(&[13, 14], 2, 1)]

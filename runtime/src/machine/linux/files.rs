@@ -13,6 +13,11 @@ pub(super) fn value<T: FromStr>(path: &Path) -> Option<T> {
     text(path)?.trim().parse().ok()
 }
 
+/// The one [list](cpu_list) that a file holds.
+pub(super) fn list(path: &Path) -> Option<Vec<usize>> {
+    cpu_list(&text(path)?)
+}
+
 /// The second word of the line whose first word is `key`.
 pub(super) fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     text.lines().find_map(|line| {

@@ -11,12 +11,9 @@ const CPUS: &str = "sys/devices/system/cpu";
 
 /// The logical CPUs of the whole machine: at least one, ascending.
 pub(super) fn online_cpus(root: &Path) -> Vec<usize> {
-    files::text(&root.join(CPUS).join("online"))
-        .and_then(|list| files::cpu_list(&list))
-        .or_else(|| process_mask(root))
-        .unwrap_or_else(|| {
-            (0..std::thread::available_parallelism().map_or(1, usize::from)).collect()
-        })
+    files::list(&root.join(CPUS).join("online")).or_else(|| process_mask(root)).unwrap_or_else(
+        || (0..std::thread::available_parallelism().map_or(1, usize::from)).collect(),
+    )
 }
 
 /// Those of `online` that the process may run on: at least one, ascending.
@@ -38,8 +35,7 @@ pub(super) fn cores(root: &Path, online: &[usize]) -> Vec<Vec<usize>> {
     let mut cores = Vec::new();
     while let Some(cpu) = unplaced.pop_first() {
         let path = root.join(format!("{CPUS}/cpu{cpu}/topology/thread_siblings_list"));
-        let mut core =
-            files::text(&path).and_then(|list| files::cpu_list(&list)).unwrap_or_default();
+        let mut core = files::list(&path).unwrap_or_default();
         core.retain(|sibling| unplaced.remove(sibling));
         core.push(cpu);
         cores.push(core);
@@ -50,6 +46,11 @@ pub(super) fn cores(root: &Path, online: &[usize]) -> Vec<Vec<usize>> {
 /// The size of the cache at `level`, 2 or more, that serves `cpu`.
 pub(super) fn cache_bytes(root: &Path, cpu: usize, level: u32) -> Option<usize> {
     size_of_cache(&caches(root, cpu).find(|cache| cache.1 == level)?.0)
+}
+
+/// The CPUs that share that cache: at least one, ascending.
+pub(super) fn cache_sharers(root: &Path, cpu: usize, level: u32) -> Option<Vec<usize>> {
+    files::list(&caches(root, cpu).find(|cache| cache.1 == level)?.0.join("shared_cpu_list"))
 }
 
 /// The size of all the last-level caches that serve these CPUs.
