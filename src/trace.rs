@@ -1,6 +1,5 @@
 //! The file that a context writes its traces to.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -36,14 +35,11 @@ pub(crate) fn write(trace: &Trace, path: &Path) -> Result<(), Error> {
     let is_graph = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("dot"));
     let made = if is_graph { trace.write_dot(&mut text) } else { trace.write_perfetto(&mut text) };
     let write = || {
-        // Calls that end together would mix their traces.
-        let turn = File::options().append(true).create(true).open(path)?;
-        turn.lock()?;
         // The program may have put a file of its own there since the context was built.
         let allowed = TRACE.check(path, &[]).map_err(io::Error::other);
-        allowed.and_then(|()| output::open(path)?.write_all(&text)).and(turn.unlock())
+        allowed.and_then(|()| output::open(path)?.write_all(&text))
     };
-    // A forked child would share the lock.
-    made.and_then(|()| fork::postponed(write))
+    // Calls that end together would mix their traces. A forked child would share the lock.
+    made.and_then(|()| fork::postponed(|| output::exclusively(path, write)))
         .map_err(|error| Error::Trace { path: path.to_owned(), source: error.into() })
 }

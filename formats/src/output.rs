@@ -86,6 +86,7 @@ impl Destination {
     fn open(path: &Path) -> io::Result<Self> {
         let old = match fs::metadata(path) {
             Ok(old) if old.is_dir() => return Err(ErrorKind::IsADirectory.into()),
+            _ if output::is_windows_device(path) => return Ok(Self::Stream(path.to_owned())),
             Ok(_) if output::is_stream(path) => return Ok(Self::Stream(path.to_owned())),
             // A rename would replace even a file that its owner has protected.
             Ok(_) => Some(File::options().append(true).open(path)?),
@@ -104,7 +105,7 @@ impl Destination {
                 temporary::sweep(&target);
                 content(draft.as_file())?;
                 draft.as_file().sync_all()?;
-                Ok(draft.persist(target).map(drop)?)
+                temporary::replace(draft, &target)
             }
         }
     }

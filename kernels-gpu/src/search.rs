@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 /// The places that the environment suggests. Making one touches no file.
 #[derive(Clone, Debug, Default)]
 pub struct Search {
-    /// Folders that may have `lib/python3.*/site-packages`.
+    /// Folders that may have a Python's `site-packages` below them.
     prefixes: Vec<PathBuf>,
     packages: Vec<PathBuf>,
     toolkits: Vec<PathBuf>,
@@ -27,6 +27,40 @@ pub(crate) struct Toolkit {
     /// What those need, each after what it needs itself.
     pub needed: Vec<PathBuf>,
 }
+
+/// Where a system keeps things, each below some other folder.
+struct Layout {
+    /// The libraries of a wheel.
+    wheel: &'static str,
+    /// Those of the folder that all wheels of CUDA 13 share.
+    shared_wheel: &'static str,
+    toolkit: &'static [&'static str],
+    conda: &'static str,
+    /// The packages of a Python, where its version is no part of their path.
+    sites: &'static [&'static str],
+    /// The variable that the user's cache folder is below, and that folder.
+    cache: (&'static str, &'static str),
+}
+
+const LAYOUT: Layout = if cfg!(windows) {
+    Layout {
+        wheel: "bin",
+        shared_wheel: r"bin\x86_64",
+        toolkit: &[r"bin\x64", "bin"],
+        conda: r"Library\bin",
+        sites: &[r"Lib\site-packages"],
+        cache: ("LOCALAPPDATA", ""),
+    }
+} else {
+    Layout {
+        wheel: "lib",
+        shared_wheel: "lib",
+        toolkit: &["lib64"],
+        conda: "lib",
+        sites: &[],
+        cache: ("HOME", ".cache"),
+    }
+};
 
 static PYTHON_PATH: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
@@ -51,8 +85,9 @@ impl Search {
         prefixes.extend(paths("PATH").iter().filter_map(|bin| bin.parent()).map(Path::to_owned));
         let toolkits =
             [paths("CUDA_HOME"), paths("CUDA_PATH"), vec!["/usr/local/cuda".into()]].concat();
-        let toolkits = toolkits.iter().map(|home| home.join("lib64"));
-        let conda = paths("CONDA_PREFIX").into_iter().map(|prefix| prefix.join("lib"));
+        let toolkits =
+            toolkits.iter().flat_map(|home| LAYOUT.toolkit.iter().map(|it| home.join(it)));
+        let conda = paths("CONDA_PREFIX").into_iter().map(|prefix| prefix.join(LAYOUT.conda));
         let overrides = [
             "NVIDIA_TF32_OVERRIDE",
             "CUBLAS_EMULATE_SINGLE_PRECISION",
@@ -63,7 +98,7 @@ impl Search {
         let warnings = set
             .map(|name| format!("{name}=1 changes cuBLAS's arithmetic, and may cost digits"))
             .collect();
-        let home = paths("HOME").into_iter().map(|home| home.join(".cache"));
+        let home = paths(LAYOUT.cache.0).into_iter().map(|home| home.join(LAYOUT.cache.1));
         let cache = paths("XDG_CACHE_HOME").into_iter().chain(home).next();
         Self {
             records: cache.map(|cache| cache.join("tilework").join("gpu-self-tests")),
@@ -81,7 +116,9 @@ impl Search {
             let pythons = libs.flat_map(|lib| named(&lib, "python3"));
             let sites =
                 pythons.flat_map(|it| ["site-packages", "dist-packages"].map(|site| it.join(site)));
-            self.packages.iter().cloned().chain(sites).collect()
+            let plain =
+                self.prefixes.iter().flat_map(|it| LAYOUT.sites.iter().map(|site| it.join(site)));
+            self.packages.iter().cloned().chain(sites).chain(plain).collect()
         });
         let wheels = sites.iter().map(|site| site.join("nvidia")).collect();
         [wheels, self.toolkits.clone()].map(|all: Vec<PathBuf>| {
@@ -109,10 +146,12 @@ impl Toolkit {
     }
 
     pub fn of_the_system() -> impl Iterator<Item = Self> {
-        [None, Some(13), Some(12)].into_iter().map(|major| {
-            let file = |(name, lag): (&str, i32)| {
-                let version = major.map_or(String::new(), |major| format!(".{}", major - lag));
-                libloading::library_filename(name).to_string_lossy().into_owned() + &version
+        // On Windows every name has a version.
+        let majors = [None, Some(13), Some(12)].into_iter();
+        majors.filter(|major| major.is_some() || !cfg!(windows)).map(|major| {
+            let file = |(name, lag): (&str, i32)| match major {
+                Some(major) => file_name(name, major - lag),
+                None => format!("lib{name}.so"),
             };
             let files = [("cublas", 0), ("cusolver", 1), ("nvrtc", 0)].map(file).map(PathBuf::from);
             Self { major, files, needed: Vec::new() }
@@ -123,11 +162,11 @@ impl Toolkit {
     fn within(folder: &Path, major: i32, others: &[PathBuf]) -> Option<Self> {
         let find = |folder: &Path, (package, name, version): (&str, &str, i32)| {
             let places = [
-                folder.join(format!("cu{major}/lib")),
-                folder.join(package).join("lib"),
+                folder.join(format!("cu{major}")).join(LAYOUT.shared_wheel),
+                folder.join(package).join(LAYOUT.wheel),
                 folder.to_owned(),
             ];
-            let name = format!("lib{name}.so.{version}");
+            let name = file_name(name, version);
             places.iter().find_map(|place| named(place, &name).into_iter().next())
         };
         let anywhere = |library| {
@@ -153,6 +192,17 @@ impl Toolkit {
     }
 }
 
+/// The name of a library's file, or its start if a minor version follows.
+fn file_name(library: &str, version: i32) -> String {
+    match library {
+        _ if !cfg!(windows) => format!("lib{library}.so.{version}"),
+        "nvrtc" => format!("nvrtc64_{version}0_0.dll"),
+        "nvrtc-builtins" => format!("nvrtc-builtins64_{version}"),
+        "nvJitLink" => format!("nvJitLink_{version}0_0.dll"),
+        _ => format!("{library}64_{version}.dll"),
+    }
+}
+
 /// The entries of a folder whose names start so, in order.
 fn named(folder: &Path, start: &str) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
@@ -164,10 +214,48 @@ fn named(folder: &Path, start: &str) -> Vec<PathBuf> {
     found
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests {
     use super::*;
 
+    #[cfg(windows)]
+    #[test]
+    fn dlls_are_found_in_the_wheels_of_both_versions_and_in_a_toolkit() {
+        let home = tempfile::tempdir().unwrap();
+        let make = |folder: &str, name: &str| {
+            let folder = home.path().join(folder);
+            std::fs::create_dir_all(&folder).unwrap();
+            std::fs::write(folder.join(name), "").unwrap();
+            folder.join(name)
+        };
+        let wheel = |folder, name| make(&format!("Lib/site-packages/nvidia/{folder}"), name);
+        let new = |name| wheel("cu13/bin/x86_64", name);
+        let files = ["cublas64_13.dll", "cusolver64_12.dll", "nvrtc64_130_0.dll"].map(new);
+        let needed = [
+            "nvJitLink_130_0.dll",
+            "cublasLt64_13.dll",
+            "cusparse64_12.dll",
+            "nvrtc-builtins64_135.dll",
+        ];
+        let needed = needed.map(new).to_vec();
+        let old = [
+            wheel("cublas/bin", "cublas64_12.dll"),
+            "cusolver64_11.dll".into(),
+            wheel("cuda_nvrtc/bin", "nvrtc64_120_0.dll"),
+        ];
+        wheel("cuda_nvrtc/bin", "nvrtc64_120_0.alt.dll");
+        let installed = make("bin/x64", "cublas64_13.dll");
+        let is_set = |name: &str| ["VIRTUAL_ENV", "CUDA_PATH", "LOCALAPPDATA"].contains(&name);
+        let search = Search::new(|name| is_set(name).then(|| home.path().into()));
+        let all = Toolkit::all(&search.folders());
+        assert_eq!(all[0], Toolkit { major: Some(13), files, needed });
+        assert_eq!(all[1].files, old);
+        assert_eq!(all[2..4], Vec::from_iter(Toolkit::of_the_system()));
+        assert_eq!(all[4].files[0], installed);
+        assert_eq!(search.records, Some(home.path().join("tilework/gpu-self-tests")));
+    }
+
+    #[cfg(not(windows))]
     #[test]
     fn wheels_come_before_the_systems_libraries_and_the_newest_first() {
         let home = tempfile::tempdir().unwrap();

@@ -14,6 +14,7 @@ pub mod output;
 mod plan;
 pub mod platform;
 pub mod record;
+mod sharing;
 mod store;
 pub mod temporary;
 pub mod tuning;

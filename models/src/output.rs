@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{self, Component, Path, PathBuf, Prefix};
 
 use crate::temporary::{folder, link_target};
 
@@ -55,13 +55,33 @@ pub fn is_stream(path: &Path) -> bool {
         folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"))
     });
     is_descriptor
+        || is_windows_device(path)
         || ["/dev/stdout", "/dev/stderr"].map(Path::new).contains(&path)
         || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
+/// Whether `path` is such as `NUL`, `CON` or `\\.\pipe\name`, of which Windows has no metadata.
+pub fn is_windows_device(path: &Path) -> bool {
+    cfg!(windows)
+        && path::absolute(path).is_ok_and(|path| {
+            let Some(Component::Prefix(start)) = path.components().next() else { return false };
+            matches!(start.kind(), Prefix::DeviceNS(name) if !name.to_string_lossy().ends_with(':'))
+        })
+}
+
 /// Opens a stream at its end, or a file in place of its content.
 pub fn open(path: &Path) -> io::Result<File> {
-    if is_stream(path) { File::options().append(true).open(path) } else { File::create(path) }
+    match is_stream(path) {
+        // These have no end to append at.
+        true if is_windows_device(path) => File::options().write(true).open(path),
+        true => File::options().append(true).open(path),
+        false => File::create(path),
+    }
+}
+
+/// Runs `write`, which writes `path` in place, while no other caller of this does so.
+pub fn exclusively(path: &Path, write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    crate::sharing::exclusively(path, write)
 }
 
 /// Whether a file has one of these beginnings. Another writer may just have emptied it.

@@ -1,13 +1,12 @@
 //! Reading a tuning or platform file, and rewriting it so that no reader or other writer is harmed.
 //!
-//! A writer renames a finished file over the old one, so readers need no lock. Writers lock the
-//! file itself, which works on network file systems and leaves no lock file behind.
+//! A writer renames a finished file over the old one, so readers need no lock. Writers take turns,
+//! by a lock that leaves no file behind.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{self, Path, PathBuf};
 
-use same_file::Handle;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -15,6 +14,7 @@ use tilework_dense::fork;
 
 use crate::layout::laid_out;
 use crate::message::printable;
+use crate::sharing::{self, WriterLock};
 use crate::temporary::{self, link_target};
 
 /// The size of the largest tuning or platform file that is read or written.
@@ -93,11 +93,11 @@ impl FileProblem {
 }
 
 pub(crate) fn read<D: Document>(path: &Path) -> Result<D, FileError> {
-    let read = open(path, File::options().read(true)).and_then(|file| content(&file));
+    let read = read_text(path, D::KIND).and_then(|text| parse(&text));
     read.map_err(|problem| FileError { path: path.to_owned(), problem })
 }
 
-/// The text of a file that is no document, under the same limits.
+/// The text of a file, under the same limits. It is closed by the time that it is parsed.
 pub(crate) fn read_text(path: &Path, kind: &'static str) -> Result<String, FileProblem> {
     text(&open(path, File::options().read(true))?, kind)
 }
@@ -126,8 +126,8 @@ pub(crate) fn parse<D: Document>(text: &str) -> Result<D, FileProblem> {
 pub(crate) fn check_writable<D: Document>(path: &Path) -> Result<(), FileError> {
     writing(path, || {
         let target = link_target(path);
-        if let Some(file) = lock(&target)? {
-            content_to_keep::<D>(file.as_file())?;
+        if let (_lock, Some(file)) = lock(&target)? {
+            content_to_keep::<D>(&file)?;
         }
         temporary::create(&target, None)?;
         Ok(())
@@ -145,29 +145,32 @@ pub(crate) fn rewrite<D: Document>(
     writing(path, || {
         let target = link_target(path);
         loop {
-            let locked = lock(&target)?;
-            let old = locked.as_ref().map(Handle::as_file);
-            let json = change(old.map_or(Ok(None), content_to_keep)?).map_err(unfit)?;
+            let (_lock, old) = lock(&target)?;
+            let json = change(old.as_ref().map_or(Ok(None), content_to_keep)?).map_err(unfit)?;
             let text = laid_out(&json);
             check_size(text.len() as u64)?;
             // Text that cannot be read back, as that of a NaN cannot, would cost all else in the file.
             let content = D::parse(&text).map_err(unfit)?;
             temporary::sweep(&target);
-            let mut new = temporary::create(&target, old)?;
+            let mut new = temporary::create(&target, old.as_ref())?;
             new.as_file_mut().write_all(text.as_bytes())?;
             new.as_file().sync_all()?;
             let path_of_draft = new.path().to_owned();
             let renamed = match old {
-                Some(_) => new.persist(&target),
-                None => new.persist_noclobber(&target),
+                Some(old) => {
+                    // On Windows it would be in the way.
+                    drop(old);
+                    temporary::replace(new, &target)
+                }
+                None => new.persist_noclobber(&target).map(drop).map_err(io::Error::from),
             };
-            match renamed.map_err(io::Error::from) {
+            match renamed {
                 // Another writer has created the file meanwhile: add to theirs.
                 Err(error) if error.kind() == ErrorKind::AlreadyExists && target.exists() => {}
                 // Another writer has swept the draft away, in the moment before it was locked.
                 Err(error) if error.kind() == ErrorKind::NotFound && !path_of_draft.exists() => {}
                 Err(error) => return Err(error.into()),
-                Ok(_) => return Ok(content),
+                Ok(()) => return Ok(content),
             }
         }
     })
@@ -191,11 +194,7 @@ fn open(path: &Path, options: &fs::OpenOptions) -> Result<File, FileProblem> {
     if path.to_string_lossy().ends_with(path::is_separator) || !fs::metadata(path)?.is_file() {
         return Err(FileProblem::NotAFile);
     }
-    Ok(options.open(path)?)
-}
-
-fn content<D: Document>(file: &File) -> Result<D, FileProblem> {
-    parse(&text(file, D::KIND)?)
+    Ok(sharing::open(path, options)?)
 }
 
 fn text(file: &File, kind: &'static str) -> Result<String, FileProblem> {
@@ -208,26 +207,16 @@ fn text(file: &File, kind: &'static str) -> Result<String, FileProblem> {
 
 /// An empty file, as `mktemp` makes, has nothing to lose.
 fn content_to_keep<D: Document>(file: &File) -> Result<Option<D>, FileProblem> {
-    match content(file) {
+    match parse(&text(file, D::KIND)?) {
         Err(FileProblem::Empty) => Ok(None),
         content => content.map(Some),
     }
 }
 
-/// The file now at `path`, locked until it is dropped, or nothing if there is none.
-fn lock(path: &Path) -> Result<Option<Handle>, FileProblem> {
-    loop {
-        let file = match open(path, File::options().read(true).write(true)) {
-            Err(problem) if problem.is_absence() => return Ok(None),
-            file => file?,
-        };
-        file.lock()?;
-        // While this waited, the file may have been replaced or removed.
-        let locked = Handle::from_file(file)?;
-        match Handle::from_path(path) {
-            Ok(current) if current == locked => return Ok(Some(locked)),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
-            _ => {}
-        }
-    }
+/// Waits for other writers, and gives the file now at `path`, if there is one.
+fn lock(path: &Path) -> Result<(WriterLock, Option<File>), FileProblem> {
+    sharing::lock(path, || match open(path, File::options().read(true).write(true)) {
+        Err(problem) if problem.is_absence() => Ok(None),
+        file => file.map(Some),
+    })
 }

@@ -1,11 +1,13 @@
-//! The temporary file that becomes the new one. Its writer holds a lock on it, which ends with the
-//! process, so a draft that can be locked was left by a writer that was killed.
+//! The temporary file that becomes the new one. Its writer holds it, until the process ends at the
+//! latest, so a draft that no one holds was left by a writer that was killed.
 
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+
+use crate::sharing;
 
 const PREFIX: &str = ".tilework-draft-";
 
@@ -26,12 +28,18 @@ pub fn create(target: &Path, old: Option<&File>) -> io::Result<NamedTempFile> {
     // `create_new` gives it the permissions of any new file, not a temporary's private ones.
     let create = |path: &Path| File::create_new(path);
     let draft = tempfile::Builder::new().prefix(PREFIX).make_in(folder(target), create)?;
-    // Where there are no locks, no other writer can take it for abandoned either.
-    _ = draft.as_file().lock();
+    sharing::hold(draft.as_file());
     if let Some(old) = old {
         inherit(draft.as_file(), &old.metadata()?)?;
     }
     Ok(draft)
+}
+
+/// Puts a draft in the place of `target`, in one step. The caller must have closed the old file.
+pub fn replace(mut draft: NamedTempFile, target: &Path) -> io::Result<()> {
+    sharing::rename(draft.path(), target)?;
+    draft.disable_cleanup(true);
+    Ok(())
 }
 
 /// Removes the abandoned drafts beside `target`, as far as it may.
@@ -39,9 +47,8 @@ pub fn sweep(target: &Path) {
     let entries = fs::read_dir(folder(target)).into_iter().flatten().flatten();
     for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
         // Opening a pipe would block.
-        let is_file = entry.file_type().is_ok_and(|kind| kind.is_file());
-        if is_file && File::open(entry.path()).is_ok_and(|draft| draft.try_lock_shared().is_ok()) {
-            _ = fs::remove_file(entry.path());
+        if entry.file_type().is_ok_and(|kind| kind.is_file()) {
+            sharing::remove_unless_held(&entry.path());
         }
     }
 }

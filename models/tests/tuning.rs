@@ -264,8 +264,9 @@ fn a_rewrite_removes_abandoned_drafts_and_no_other_file() {
     let (folder, path) = scratch();
     let others = [".tilework-draft-killed", ".tilework-draft-in-use", ".tilework-matrix"];
     let others = others.map(|name| folder.path().join(name));
-    let files = others.each_ref().map(|path| fs::File::create(path).unwrap());
-    files[1].lock().unwrap();
+    let [killed, in_use, _] = others.each_ref().map(|path| fs::File::create(path).unwrap());
+    drop(killed);
+    in_use.lock().unwrap();
     save(&path, table(8, &[(10, 8)]));
     assert_eq!(others.map(|path| path.exists()), [false, true, true]);
 }
@@ -312,6 +313,36 @@ fn a_rewrite_follows_a_link_and_keeps_owner_and_permissions() {
     symlink("cycle", &cycle).unwrap();
     assert!(TuningFile::save(&cycle, &machine(), &[], &[], None).is_err());
     assert!(TuningFile::save(folder.path(), &machine(), &[], &[], None).is_err());
+}
+
+#[test]
+fn a_file_that_another_has_open_for_a_moment_is_replaced() {
+    let (folder, path) = scratch();
+    save(&path, table(8, &[(10, 8)]));
+    let reader = fs::File::open(&path).unwrap();
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| save(&path, table(4, &[(10, 8)])));
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        drop(reader);
+        assert_eq!(writer.join().unwrap().len(), 2);
+    });
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[cfg(windows)]
+#[test]
+fn a_file_that_another_keeps_from_being_replaced_is_an_error_and_stays() {
+    use std::os::windows::fs::OpenOptionsExt;
+    const READING_AND_WRITING: u32 = 3;
+    let (folder, path) = scratch();
+    let stored = save(&path, table(8, &[(10, 8)]));
+    let _editor =
+        fs::File::options().read(true).share_mode(READING_AND_WRITING).open(&path).unwrap();
+    let error =
+        TuningFile::save(&path, &machine(), &[table(4, &[(10, 8)])], &[], None).unwrap_err();
+    assert!(matches!(error.problem, FileProblem::Io(_)), "{error}");
+    assert_eq!(TuningFile::read(&path).unwrap().tables(&machine()), stored);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
 
 /// Runs itself as each of the writers, which it tells apart by a variable.

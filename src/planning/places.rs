@@ -1,4 +1,5 @@
-//! Where tuning files are: named by a setting, or installed by the XDG conventions.
+//! Where tuning files are: named by a setting, or installed by the XDG conventions. Their
+//! variables hold on every system, and only Windows has other defaults.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -15,8 +16,7 @@ pub const FILE_NAME: &str = "install-tuning.json";
 pub fn user_file() -> Option<PathBuf> {
     let named =
         fork::variable("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let folder = named.or_else(|| Some(home()?.join(".config")))?;
-    Some(file_in(&folder))
+    Some(file_in(&named.or_else(usual_folder)?))
 }
 
 /// The tuning files that the library looks in, in that order. They need not exist, but for the one
@@ -47,15 +47,23 @@ pub(super) fn search_path(settings: &Settings) -> Vec<PathBuf> {
 /// The user's file, then the system's.
 pub fn installed_files() -> Vec<PathBuf> {
     let named = fork::variable("XDG_CONFIG_DIRS").filter(|list| !list.is_empty());
+    // Windows has no default: this path is not absolute there, and any user may add to `ProgramData`.
     let list = named.unwrap_or_else(|| "/etc/xdg".into());
     let system = env::split_paths(&list).filter(|path| path.is_absolute());
     user_file().into_iter().chain(system.map(|folder| file_in(&folder))).collect()
 }
 
 /// `home_dir` may load libraries, so it cannot postpone forks while it reads the variable.
-fn home() -> Option<PathBuf> {
-    let named = fork::variable("HOME").filter(|home| cfg!(unix) && !home.is_empty());
-    named.map(PathBuf::from).or_else(env::home_dir)
+#[cfg(not(windows))]
+fn usual_folder() -> Option<PathBuf> {
+    let named = fork::variable("HOME").filter(|home| !home.is_empty());
+    Some(named.map(PathBuf::from).or_else(env::home_dir)?.join(".config"))
+}
+
+#[cfg(windows)]
+fn usual_folder() -> Option<PathBuf> {
+    use etcetera::BaseStrategy;
+    Some(etcetera::choose_base_strategy().ok()?.config_dir())
 }
 
 fn file_in(configuration: &Path) -> PathBuf {

@@ -32,6 +32,11 @@ impl Recursion for Fib {
     }
 }
 
+/// On Windows an open file may be in the way of its replacement.
+fn closed_file() -> tempfile::TempPath {
+    tempfile::NamedTempFile::new().unwrap().into_temp_path()
+}
+
 fn here() -> Fingerprint {
     let machine = Machine::detect();
     Fingerprint::new(machine.cpu(), machine.cores())
@@ -58,8 +63,8 @@ fn double_twice(grain: &Grain) {
 
 #[test]
 fn one_call_tunes_a_workload_for_this_context_and_later_ones() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let first = context(file.path());
+    let file = closed_file();
+    let first = context(&file);
     assert_eq!(first.grain("fib").granularity(), &Granularity::default());
     let graph = |grain: &Grain| {
         first.runtime().flow(|flow| {
@@ -75,16 +80,16 @@ fn one_call_tunes_a_workload_for_this_context_and_later_ones() {
         first.tune("graph", graph),
     ];
     let tuned = tuned.map(Result::unwrap);
-    assert_eq!(TuningFile::read(file.path()).unwrap().grains(&here()), tuned);
-    for (grain, context) in tuned.iter().zip([&first, &context(file.path()), &first]) {
+    assert_eq!(TuningFile::read(&file).unwrap().grains(&here()), tuned);
+    for (grain, context) in tuned.iter().zip([&first, &context(&file), &first]) {
         assert_eq!(context.grain(&grain.name).granularity(), &grain.granularity);
     }
 }
 
 #[test]
 fn a_bad_name_an_idle_workload_and_a_damaged_file_are_refused() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let context = context(file.path());
+    let file = closed_file();
+    let context = context(&file);
     for name in ["", "a\nb", "tilework.panel"] {
         assert!(matches!(
             context.tune(name, double_twice),
@@ -92,14 +97,14 @@ fn a_bad_name_an_idle_workload_and_a_damaged_file_are_refused() {
         ));
     }
     assert!(matches!(context.tune("idle", |_| ()), Err(TuneError::Workload { .. })));
-    std::fs::write(file.path(), "{").unwrap();
+    std::fs::write(&file, "{").unwrap();
     assert!(matches!(context.tune("chain", |_| unreachable!()), Err(TuneError::File(_))));
-    assert_eq!(std::fs::read(file.path()).unwrap(), b"{");
+    assert_eq!(std::fs::read(&file).unwrap(), b"{");
 }
 
 #[test]
 fn the_file_is_readable_and_what_does_not_fit_gives_way_to_the_default() {
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let file = closed_file();
     let grains = serde_json::json!([
         {"name": "fib", "cores": 2, "cut_off": {"serial": {"height": 9}, "leaf": {"inlined": 2}, "hand_over": {"height": 4}}},
         {"name": "fib", "cores": 64, "cut_off": {"serial": {"depth": 9}, "leaf": "plain"}},
@@ -108,10 +113,10 @@ fn the_file_is_readable_and_what_does_not_fit_gives_way_to_the_default() {
             {"operations": ["second"], "axis": "rows", "block": 9}, {"operations": ["first"], "axis": "rows", "block": 9}]},
     ]);
     let text = serde_json::json!({"format": 1, "machines": [{"fingerprint": here(), "tables": [], "grains": grains}]});
-    std::fs::write(file.path(), text.to_string()).unwrap();
-    store(file.path(), "other", 2, Granularity::default());
-    assert!(std::fs::read_to_string(file.path()).unwrap().contains("weight"));
-    let context = context(file.path());
+    std::fs::write(&file, text.to_string()).unwrap();
+    store(&file, "other", 2, Granularity::default());
+    assert!(std::fs::read_to_string(&file).unwrap().contains("weight"));
+    let context = context(&file);
     let expected = CutOff::new(Height(9), Leaf::Inlined(2)).handing_over(Height(4));
     assert_eq!(context.grain("fib").granularity(), &expected.into());
     assert_eq!(context.grain("later").granularity(), &Granularity::default());
@@ -128,15 +133,15 @@ fn our_own_routines_hold_at_any_stored_granularity() {
     ];
     let mut factors = Vec::new();
     for (cut_off, block) in cut_offs.into_iter().zip([1, 5000]) {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        store(file.path(), "tilework.panel", 2, cut_off);
-        store(file.path(), "tilework.transposition", 2, cut_off);
+        let file = closed_file();
+        store(&file, "tilework.panel", 2, cut_off);
+        store(&file, "tilework.transposition", 2, cut_off);
         let apart = |names: [&str; 2]| {
             Fusion::new(names.map(|name| Stage::new([name], Axis::Columns, block)))
         };
-        store(file.path(), "tilework.conversion", 2, apart(["norm", "convert"]));
-        store(file.path(), "tilework.residual", 2, apart(["terms", "residual"]));
-        let context = context(file.path());
+        store(&file, "tilework.conversion", 2, apart(["norm", "convert"]));
+        store(&file, "tilework.residual", 2, apart(["terms", "residual"]));
+        let context = context(&file);
         let mut by_rows = tall.view().transposed().to_matrix().into_vec();
         let lu =
             context.lu(MatrixMut::new(&mut by_rows, Layout::row_major(3000, 70)).unwrap()).unwrap();
@@ -153,7 +158,7 @@ fn our_own_routines_hold_at_any_stored_granularity() {
                         < RESIDUAL_BOUND
             );
         }
-        let given = tiled(64, 2).tuning(file.path()).build().unwrap();
+        let given = tiled(64, 2).tuning(&file).build().unwrap();
         factors
             .push([qr.matrix().to_matrix(), given.qr(tall.clone()).unwrap().matrix().to_matrix()]);
     }
@@ -181,17 +186,17 @@ fn batches_make_fewer_tasks_and_the_same_bits() {
 
 #[test]
 fn a_mistyped_grain_is_passed_over_with_a_note() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    store(file.path(), "x", 2, CutOff::new(Depth(3), Leaf::Inlined(2)).handing_over(Depth(5)));
-    let text = std::fs::read_to_string(file.path()).unwrap();
+    let file = closed_file();
+    store(&file, "x", 2, CutOff::new(Depth(3), Leaf::Inlined(2)).handing_over(Depth(5)));
+    let text = std::fs::read_to_string(&file).unwrap();
     let text = serde_json::from_str::<serde_json::Value>(&text).unwrap().to_string();
     for (right, wrong, named) in [
         ("cut_off", "cutoff", "cutoff"),
         ("hand_over", "handover", "handover"),
         ("\"inlined\":2", "\"inlined\":200", "inlined"),
     ] {
-        std::fs::write(file.path(), text.replace(right, wrong)).unwrap();
-        let context = context(file.path());
+        std::fs::write(&file, text.replace(right, wrong)).unwrap();
+        let context = context(&file);
         assert_eq!(context.grain("x").granularity(), &Granularity::default());
         let notes = context.plan(tilework::Routine::Lu, tilework::Precision::F64, 100).notes;
         assert!(notes.iter().any(|it| it.contains("\"x\"") && it.contains(named)), "{notes:?}");

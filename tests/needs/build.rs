@@ -3,10 +3,8 @@
 #[path = "src/machine.rs"]
 mod machine;
 
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::{fs, io};
 
 fn main() -> io::Result<()> {
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets it"));
@@ -25,7 +23,9 @@ fn folder_with_link(folder: &Path, target: &Path) -> io::Result<PathBuf> {
     #[cfg(unix)]
     {
         std::os::unix::fs::symlink(target, folder.join("link"))?;
-        File::open(folder)?.set_modified(UNIX_EPOCH)?;
+        fs::File::open(folder)?.set_modified(std::time::UNIX_EPOCH)?;
     }
+    #[cfg(not(unix))]
+    let _ = target;
     Ok(folder.to_owned())
 }

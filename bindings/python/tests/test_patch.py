@@ -1,6 +1,7 @@
 import contextlib
 import inspect
 import pickle
+import signal
 import subprocess
 import sys
 import warnings
@@ -189,6 +190,7 @@ def test_seeded_samples_stay_the_same():
         assert (samples() == expected).all()
 
 
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
 def test_a_timeout_is_not_taken_for_a_failure():
     run(
         """

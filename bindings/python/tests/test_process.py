@@ -36,6 +36,7 @@ def test_other_threads_run_during_a_call():
     """)
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_threads_and_forked_children_factor():
     run("""
         import multiprocessing, concurrent.futures
@@ -83,10 +84,10 @@ def test_tuning_serves_this_process_and_the_next(tmp_path):
 
 def test_ctrl_c_ends_a_tuning(tmp_path):
     program = """
-        import os, signal, threading
+        import signal, threading
         # A job in the background starts with this signal ignored.
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
         try:
             tilework.tune(budget=1000, sizes=range(500, 3000, 20))
         except KeyboardInterrupt:

@@ -23,7 +23,10 @@ const PLATFORM: &str = "platform.json";
 const CALIBRATE: &str =
     "calibrate --routine cholesky --precision f64 --gpus none --budget 1 --output";
 const LOCAL: &str = "install-tuning.json";
-const INSTALLED: &str = "config/tilework/install-tuning.json";
+const INSTALLED: &str = match cfg!(windows) {
+    true => r"config\tilework\install-tuning.json",
+    false => "config/tilework/install-tuning.json",
+};
 
 struct Sandbox(TempDir);
 
@@ -74,6 +77,7 @@ impl Sandbox {
         command
             .env("XDG_CONFIG_HOME", self.path("config"))
             .env("TMPDIR", self.path("tmp"))
+            .env("TMP", self.path("tmp"))
             .env("XDG_CONFIG_DIRS", self.path("etc"));
         command
     }

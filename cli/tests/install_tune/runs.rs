@@ -1,7 +1,6 @@
 //! Options, what a run stores, and whom that serves.
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -128,7 +127,6 @@ fn bad_options_are_refused_with_their_cause() {
         ("--precision f16", 2, "f64"),
         ("--routine schur", 2, "cholesky"),
         ("--policy random", 2, "lws"),
-        #[cfg(target_os = "linux")]
         ("--sizes 16000000 --tile-sizes 60000", 1, "memory"),
         ("--sizes 1000 --budget 0.000001", 1, "within the budget"),
         ("--output absent/t.json", 1, "absent/t.json"),
@@ -154,6 +152,18 @@ fn a_file_that_is_not_understood_stops_the_run_before_it_tunes() {
     }
 }
 
+#[test]
+fn without_a_setting_the_tuning_goes_to_the_systems_usual_folder() {
+    let (variable, file) = match cfg!(windows) {
+        true => ("APPDATA", "home/tilework/install-tuning.json"),
+        false => ("HOME", "home/.config/tilework/install-tuning.json"),
+    };
+    let sandbox = Sandbox::with_platform();
+    let mut command = sandbox.command(&crate::simulated(500));
+    crate::remarks(command.env_remove("XDG_CONFIG_HOME").env(variable, sandbox.path("home")));
+    assert_eq!(sandbox.tables(file)[0]["points"][0]["n"], 500);
+}
+
 #[cfg(unix)]
 #[test]
 fn an_interrupt_keeps_the_finished_sizes_and_the_old_tables_others() {
@@ -170,7 +180,9 @@ fn an_interrupt_keeps_the_finished_sizes_and_the_old_tables_others() {
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     lines.find(|line| line.ends_with("n = 51")).unwrap();
-    let kill = Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status();
+    let kill = std::process::Command::new("sh")
+        .args(["-c", &format!("kill -INT {}", child.id())])
+        .status();
     assert!(kill.unwrap().success());
     assert!(lines.last().unwrap().contains("interrupted"));
     assert!(child.wait().unwrap().success());

@@ -68,6 +68,8 @@ impl Sandbox {
             .current_dir(self.folder.path())
             .env_clear()
             .envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)))
+            // Windows has no usable temporary folder without it.
+            .env("TMP", std::env::temp_dir())
             .env("XDG_CONFIG_HOME", self.path("user"))
             .env("XDG_CONFIG_DIRS", self.path("system"))
             .envs(self.settings.iter().copied())

@@ -1,7 +1,6 @@
 //! No output replaces an input or a file of another kind.
 
 use std::fs;
-use std::process::Command;
 
 use crate::Sandbox;
 use crate::files::sandbox;
@@ -140,7 +139,7 @@ fn a_stream_is_added_to() {
 
         fs::write(sandbox.path("log"), "earlier\n").unwrap();
         let log = fs::File::options().append(true).open(sandbox.path("log")).unwrap();
-        let mut program = Command::new(env!("CARGO_BIN_EXE_tilework"));
+        let mut program = std::process::Command::new(env!("CARGO_BIN_EXE_tilework"));
         program.args(command.split(' ')).arg("/dev/stdout").current_dir(sandbox.path("."));
         assert!(program.stdout(log).output().unwrap().status.success(), "{command}");
         let log = content(&sandbox, "log");

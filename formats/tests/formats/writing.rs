@@ -106,6 +106,16 @@ fn a_file_that_is_open_as_a_stream_is_added_to() {
     assert!(fs::read_to_string(&log).unwrap().starts_with("earlier\n%%MatrixMarket"));
 }
 
+#[cfg(windows)]
+#[test]
+fn a_device_of_windows_is_written_directly() {
+    for name in ["NUL", "nul", r"\\.\NUL"] {
+        check_writable(name).unwrap();
+        write(name, Matrix::from_rows(&[[2.0]]).view()).unwrap();
+    }
+    assert!(!tilework_models::output::is_stream(r"\\.\C:\x.mtx".as_ref()));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_pipe_is_written_and_read_in_place() {
