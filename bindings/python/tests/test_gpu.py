@@ -17,6 +17,7 @@ sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", sys.argv[2]]))
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the stand-in for CUDA is for Linux")
 @pytest.mark.skipif(not STANDIN.exists(), reason="the stand-in for CUDA has not been built")
 def test_arrays_on_gpus_with_the_wheels_that_only_this_python_has(tmp_path):
     wheels = tmp_path / "site/nvidia/cu13/lib"

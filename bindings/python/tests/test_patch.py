@@ -279,6 +279,7 @@ def test_threadpoolctl_sees_and_limits_the_workers():
     assert " 1 thread" in lines[0] and " 3 threads" in lines[-1]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs the OpenBLAS of Linux's wheels")
 @pytest.mark.parametrize(("setting", "expected"), [(None, 19), ("25", 25)])
 def test_numpys_blas_spins_briefly_unless_the_user_says_otherwise(setting, expected, monkeypatch):
     monkeypatch.delenv("OPENBLAS_THREAD_TIMEOUT")

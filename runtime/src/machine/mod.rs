@@ -114,6 +114,6 @@ fn tidy_name(name: &str) -> String {
 fn this_system_tells_its_memory_and_its_cores() {
     let machine = Machine::detect();
     assert!(available_memory().is_some_and(|bytes| bytes > 1 << 20));
-    let in_domains = machine.domains().iter().map(|domain| domain.cores).sum();
+    let in_domains: usize = machine.domains().iter().map(|domain| domain.cores).sum();
     assert!((machine.usable_cores()..=machine.cores()).contains(&in_domains), "{machine:?}");
 }

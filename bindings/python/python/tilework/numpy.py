@@ -187,7 +187,7 @@ def slogdet(a: ArrayLike) -> SlogdetResult:
 
 def lstsq(
     a: ArrayLike, b: ArrayLike, rcond: float | None = None
-) -> tuple[Array, Array, np.int32, Array]:
+) -> tuple[Array, Array, np.intc, Array]:
     """``(x, residuals, rank, s)`` for the shortest x that minimises ‖b − A·x‖₂, as
     ``numpy.linalg.lstsq``.
 
@@ -209,7 +209,7 @@ def lstsq(
     return (
         x,
         _wrapped(squares.astype(real), b),
-        np.int32(fit.rank),
+        np.intc(fit.rank),
         fit.singular_values.astype(real),
     )
 

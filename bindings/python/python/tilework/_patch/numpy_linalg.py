@@ -71,7 +71,7 @@ def svd(a: Array, full_matrices: bool, compute_uv: bool, hermitian: bool) -> Any
     return _THEIRS["SVDResult"](*found) if compute_uv else found
 
 
-def lstsq(a: Array, b: Array, rcond: float | None) -> tuple[Array, Array, np.int32, Array]:
+def lstsq(a: Array, b: Array, rcond: float | None) -> tuple[Array, Array, np.intc, Array]:
     option("rcond", not isinstance(rcond, str))
     # LAPACK takes a negative one for its own ε.
     cut_off = 2.0**-53 if rcond is not None and rcond < 0 else rcond
@@ -79,7 +79,7 @@ def lstsq(a: Array, b: Array, rcond: float | None) -> tuple[Array, Array, np.int
     m, n = len(a), len(a[0])
     rest = x[n:].reshape(m - n, -1) if rank == n < m else x[:0].reshape(0, 0)
     squares = np.add.reduce((rest * rest.conj()).real, 0)
-    return x[:n].copy(), squares, np.int32(rank), values
+    return x[:n].copy(), squares, np.intc(rank), values
 
 
 def _may_be_covariance(a: Array) -> bool:
