@@ -69,7 +69,11 @@ fn a_pass_is_remembered_for_that_card_alone() {
     expect(cache.path(), "", "2 GPUs, tested: false");
     (0..2).for_each(|_| expect(cache.path(), "trsm", "0 GPUs, tested: true"));
     let in_tf32 = Standin::new().variable("XDG_CACHE_HOME", cache.path());
-    let output = in_tf32.set("MISCOMPUTE", "").variable("NVIDIA_TF32_OVERRIDE", "1").rerun().stdout;
+    let output = in_tf32
+        .set("MISCOMPUTE", "")
+        .variable("NVIDIA_TF32_OVERRIDE", Path::new("1"))
+        .rerun()
+        .stdout;
     assert!(String::from_utf8(output).unwrap().contains("tested: true"));
     // A record that is damaged, or cannot be written, costs only another test.
     for record in cache.path().join("tilework/gpu-self-tests").read_dir().unwrap() {
