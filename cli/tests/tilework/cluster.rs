@@ -88,7 +88,7 @@ fn untuned_tiles_grow_with_the_matrix() {
 }
 
 #[test]
-fn no_job_is_quicker_than_one_core_goes_through_its_tasks() {
+fn no_job_is_quicker_than_one_core_goes_through_its_tasks_and_all_messages() {
     let sandbox = cluster(4, 1e12);
     let text = std::fs::read_to_string(sandbox.path("p.json")).unwrap();
     std::fs::write(
@@ -97,7 +97,9 @@ fn no_job_is_quicker_than_one_core_goes_through_its_tasks() {
     )
     .unwrap();
     let run = sandbox.json("simulate --platform p.json --n 1000 --nb 100");
-    assert!((110.0..111.0).contains(&run["seconds"].as_f64().unwrap()), "{run}");
+    // A quarter of the 220 tasks, and 90 messages of a tile each.
+    assert_eq!(run["bytes_sent"], 90 * 8 * 100 * 100);
+    assert!((72.5..73.5).contains(&run["seconds"].as_f64().unwrap()), "{run}");
 }
 
 #[test]
