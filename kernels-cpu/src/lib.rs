@@ -30,7 +30,7 @@ pub use householder::{householder, reflector};
 pub use kernels::{Breakdown, Join, Kernels, NARROW, Operand, Order, Product};
 pub use packed::PackedMatrix;
 pub use parameters::Parameters;
-pub use prefetch::claim_line;
+pub use prefetch::{claim_line, prefetch_far};
 pub use reductions::{ReductionKernels, Sweeps, Term, WIDEST_BAND, sweep_start};
 pub use scratch::{LINE, with_matrix, with_scratch};
 pub use small::{SmallKernels, is_small_for_q, is_small_for_qr};

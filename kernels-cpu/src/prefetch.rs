@@ -45,7 +45,7 @@ pub(crate) fn prefetch_ahead<T>(address: *const T, lines: usize) {
 
 /// Brings a line to the L2 cache. From main memory, Zen 4 fetches 1.7 times as fast this way.
 #[inline(always)]
-pub(crate) fn prefetch_far<T>(_address: *const T) {
+pub fn prefetch_far<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: as above.
     unsafe {

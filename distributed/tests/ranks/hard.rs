@@ -115,6 +115,37 @@ fn a_long_share_is_taken_in_heats_and_ranges() {
     });
 }
 
+/// A long share is sifted by the winners of its first rows.
+#[test]
+fn pivots_are_found_wherever_they_lie_in_a_long_share() {
+    const ROWS: usize = 3000;
+    on_ranks(&[2], &[], || {
+        let (world, distribution) =
+            (World::start().unwrap(), Distribution::new(Grid::new(2, 1), 4));
+        let weights: [fn(usize, usize) -> f64; 6] = [
+            |_, _| 1.0,
+            |i, _| 1.2f64.powi(i as i32),
+            |i, _| 0.8f64.powi(i as i32),
+            |i, j| f64::from(i > ROWS / 2 || j % 3 != 1),
+            |i, j| if i == ROWS - 1 - 70 * j { 1e9 } else { 1.0 },
+            |i, _| if i < ROWS / 2 { 1e-310 } else { 1.0 },
+        ];
+        for (case, weight) in weights.into_iter().enumerate() {
+            let mut a = random::<c64>(ROWS, 10, case as u64);
+            a.view_mut().update(|i, j, x| x * weight(i, j));
+            check_factors(&world, distribution, &a, &format!("case {case}"));
+            let mut factors = distribute(&world, distribution, a.view());
+            lu(&mut factors).unwrap();
+            let l = factors.gather().unwrap();
+            assert!((0..10).all(|j| (j + 1..ROWS).all(|i| l[(i, j)].norm() < 2.0)), "case {case}");
+        }
+        let mut a = random::<f64>(ROWS, 3, 1);
+        a[(ROWS - 9, 2)] = f64::NAN;
+        let error = lu(&mut distribute(&world, distribution, a.view())).unwrap_err();
+        assert!(matches!(error, Error::Routine(tilework::Error::NotFinite { .. })), "{error}");
+    });
+}
+
 #[test]
 fn a_heavy_row_that_starts_late_leaves_the_others_their_digits() {
     on_ranks(&[2], &[], || {

@@ -1,6 +1,7 @@
 //! A = P·L·U, with partial pivoting.
 
 mod factor;
+mod selection;
 mod tournament;
 
 use tilework_dense::{Diagonal, MatrixRef, Op, Triangular};

@@ -6,15 +6,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangular, memory};
-use tilework_kernels_cpu::{Operand, with_matrix};
-use tilework_runtime::{Ref, Task, join};
+use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangular};
+use tilework_kernels_cpu::Operand;
+use tilework_runtime::Task;
 
-use crate::panel::{self, Order, PanelKernels};
+use super::selection::{Stack, winners, winners_of_share};
+use crate::panel::{Order, PanelKernels};
 use crate::tasks::{finite_panel, laswp, trsm};
 use crate::tiles::{
-    ARITY, Graph, In, Out, RangeOut, Step, Swaps, Tile, TileTask, TilesMut, described, joined_mut,
-    volume,
+    ARITY, Graph, In, Out, RangeOut, Step, Swaps, TileTask, TilesMut, described, joined,
+    joined_mut, volume,
 };
 use crate::{Element, Error};
 
@@ -74,121 +75,6 @@ impl<'f> Tournament<'f> {
     }
 }
 
-/// Rows of several matrices, each with its number in the whole matrix.
-struct Stack<'a, T> {
-    parts: Vec<MatrixRef<'a, T>>,
-    /// The part, the row there, and the number.
-    rows: Vec<[usize; 3]>,
-}
-
-impl<'a, T: Element> Stack<'a, T> {
-    fn new<I>(parts: impl Iterator<Item = (MatrixRef<'a, T>, I)>) -> Self
-    where
-        I: Iterator<Item = usize>,
-    {
-        let mut stack = Self { parts: Vec::new(), rows: Vec::new() };
-        for (index, (part, numbers)) in parts.enumerate() {
-            stack.rows.extend((0..part.rows()).zip(numbers).map(|(i, number)| [index, i, number]));
-            stack.parts.push(part);
-        }
-        stack
-    }
-
-    /// Keeps only the rows that partial pivoting takes, in its order, and shows `then` their factors.
-    fn select(&mut self, kernels: PanelKernels<'_, T>, then: impl FnOnce(MatrixRef<'_, T>)) {
-        let (m, n) = (self.rows.len(), self.parts[0].cols());
-        let mut swaps = vec![0; m.min(n)];
-        with_matrix(m, n, |mut copy| {
-            self.parts.iter().fold(0, |top, &part| {
-                kernels.copy(part, copy.view_mut().block(top..top + part.rows(), 0..n));
-                top + part.rows()
-            });
-            panel::getrf(kernels, copy.view_mut(), &mut swaps);
-            then(copy.view().block(0..swaps.len(), 0..n));
-        });
-        swaps.iter().enumerate().for_each(|(i, &row)| self.rows.swap(i, row));
-        self.rows.truncate(swaps.len());
-    }
-
-    fn entries(&self) -> Matrix<T> {
-        let mut all = Matrix::try_zeros(self.rows.len(), self.parts[0].cols())
-            .unwrap_or_else(memory::give_up);
-        all.view_mut().update(|i, j, _| self.parts[self.rows[i][0]][(self.rows[i][1], j)]);
-        all
-    }
-
-    fn numbers(&self) -> Vec<usize> {
-        self.rows.iter().map(|row| row[2]).collect()
-    }
-
-    /// The factors of the winners, where partial pivoting meets a column of zeros.
-    ///
-    /// A zero pivot eliminates nothing, so its row must be one that no other depends on. Partial pivoting takes
-    /// whichever is there, and mends that with later pivots from all the rows, which a tournament does not have.
-    fn select_spanning(&mut self) -> Matrix<T> {
-        let mut a = self.entries();
-        let (mut free, mut pivots) = (Vec::from_iter(0..a.rows()), Vec::new());
-        for j in 0..a.cols() {
-            let size = |place: &usize| a[(free[*place], j)].modulus().widen();
-            let places = (0..free.len()).rev().filter(|place| size(place) > 0.0);
-            let pivot = places.max_by(|x, y| size(x).total_cmp(&size(y))).map(|it| free.remove(it));
-            pivot.into_iter().for_each(|pivot| eliminate(&mut a, [pivot, j], &free));
-            pivots.push(pivot);
-        }
-        let order = pivots.into_iter().map(|pivot| pivot.unwrap_or_else(|| free.remove(0)));
-        self.rows = order.map(|row| self.rows[row]).collect();
-        let mut factors = self.entries();
-        for j in 0..factors.cols() {
-            if !factors[(j, j)].is_zero() {
-                eliminate(&mut factors, [j, j], &Vec::from_iter(j + 1..self.rows.len()));
-            }
-        }
-        factors
-    }
-}
-
-/// Rows of the panel, and their numbers.
-type Part<'a, T> = (MatrixRef<'a, T>, &'a [usize]);
-
-/// The winners of each group of `parts`. A group fits the cache unless it would then be hardly more than its winners.
-fn heats<T: Element>(
-    kernels: PanelKernels<'_, T>,
-    parts: &[Part<'_, T>],
-) -> Vec<(Matrix<T>, Vec<usize>)> {
-    const CACHED_BYTES: usize = 1 << 20;
-    let (m, n) = (parts.iter().map(|part| part.0.rows()).sum::<usize>(), parts[0].0.cols());
-    if parts.len() > 2 * ARITY && m * n * size_of::<T>() > CACHED_BYTES {
-        let (upper, lower) = parts.split_at(parts.len() / 2);
-        let (upper, lower) = join(|| heats(kernels, upper), || heats(kernels, lower));
-        return upper.into_iter().chain(lower).collect();
-    }
-    let mut stack =
-        Stack::new(parts.iter().map(|&(part, numbers)| (part, numbers.iter().copied())));
-    stack.select(kernels, |_| ());
-    vec![(stack.entries(), stack.numbers())]
-}
-
-/// The winners of them all.
-fn winners<T: Element>(
-    kernels: PanelKernels<'_, T>,
-    parts: &[Part<'_, T>],
-) -> (Matrix<T>, Vec<usize>) {
-    let mut best = heats(kernels, parts);
-    while best.len() > 1 {
-        best = heats(kernels, &Vec::from_iter(best.iter().map(|it| (it.0.view(), &it.1[..]))));
-    }
-    best.remove(0)
-}
-
-/// One step of elimination in some `rows`, which get their multipliers.
-fn eliminate<T: Scalar>(a: &mut Matrix<T>, [pivot, j]: [usize; 2], rows: &[usize]) {
-    rows.iter().for_each(|&i| a[(i, j)] = a[(i, j)].divided(a[(pivot, j)]));
-    for later in j + 1..a.cols() {
-        let u = a[(pivot, later)];
-        rows.iter().for_each(|&i| a[(i, later)] = a[(i, later)] - a[(i, j)] * u);
-    }
-}
-
 /// A task that factors so many rows.
 fn factoring<'f, T: Element>(task: Task<'f>, rows: usize, like: In<'f, T>) -> TileTask<'f> {
     let shape = [rows, like.shape[1], like.shape[1]];
@@ -202,16 +88,12 @@ fn propose<'f, T: Element>(
     into: Candidates<'f, T>,
 ) -> TileTask<'f> {
     let (kernels, grains) = (into.entries.kernels, Arc::clone(&flow.grains));
-    let (reads, starts): (Vec<_>, Vec<_>) =
-        share.iter().map(|tile| (tile.data.read(), tile.corner[0])).unzip();
+    let reads = Vec::from_iter(share.iter().map(|tile| tile.data.read()));
+    let spans = Vec::from_iter(share.iter().map(|it| it.corner[0]..it.corner[0] + it.shape[0]));
     let accesses = (reads, into.entries.data.write(), into.rows.data.write());
     let task = Task::new("getrf", accesses, move |(tiles, mut entries, mut rows)| {
-        let numbers =
-            |(tile, at): (&Ref<'_, Tile<'_, T>>, usize)| Vec::from_iter(at..at + tile.shape()[0]);
-        let numbers = Vec::from_iter(tiles.iter().zip(starts).map(numbers));
-        let parts =
-            Vec::from_iter(tiles.iter().zip(&numbers).map(|(tile, it)| (tile.view(), &it[..])));
-        let (best, numbers) = winners(PanelKernels { kernels, grains: &grains }, &parts);
+        let part = (joined(&tiles), &Vec::from_iter(spans.into_iter().flatten())[..]);
+        let (best, numbers) = winners_of_share(PanelKernels { kernels, grains: &grains }, part);
         entries.view_mut().copy_from(best.view());
         rows.0[..numbers.len()].copy_from_slice(&numbers);
     });
