@@ -140,6 +140,20 @@ fn every_grid_gives_right_factors_and_solutions_on_ragged_sizes() {
     });
 }
 
+/// B is thin enough to migrate, as wide as the grid, and wide enough for ranks to skip each other's tasks.
+#[test]
+fn solves_are_right_however_many_tiles_wide_b_is() {
+    on_ranks(&[6], &[], || {
+        let world = &World::start().unwrap();
+        for (seed, grid) in (0..).zip(grids(world.ranks())) {
+            for right_sides in [2, 4, 5, 13].map(|columns| columns * grid.cols()) {
+                let distribution = Distribution::new(grid.starting_at(1, 1), 4);
+                Case { world, distribution, shape: [55; 2], right_sides, seed }.run::<c64>();
+            }
+        }
+    });
+}
+
 #[test]
 fn more_messages_than_there_are_tags_arrive_in_their_places() {
     on_ranks(&[2], &[], || {

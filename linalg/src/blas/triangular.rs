@@ -38,7 +38,9 @@ pub(crate) fn solve_triangular<'f, T: Element>(
         flow.done(a(k, k));
         // B[i, ..] ← B[i, ..] − A[i, k] · B[k, ..], for the rows still to come
         for i in order.indices(count).skip(index + 1) {
-            columns(i.min(k)).for_each(|j| step.submit(gemm(a(i, k), b.read(k, j), b.write(i, j))));
+            for j in step.columns(columns(i.min(k)).end, i) {
+                step.submit(gemm(a(i, k), b.read(k, j), b.write(i, j)));
+            }
             flow.done(a(i, k));
         }
         columns(k).for_each(|j| flow.done(b.read(k, j)));

@@ -30,7 +30,7 @@ pub(crate) use reflector::{
 pub(crate) use rotations::{Rotations, absorb, rotate, with_lower};
 pub(crate) use solve::{FEW, block_order, solve_in_place};
 pub(crate) use strips::{for_strips, group_size, in_groups, with_lines, with_vectors};
-pub(crate) use swaps::{swap_lines, swap_most_rows, swap_rows};
+pub(crate) use swaps::{exchange_rows, swap_lines, swap_most_rows, swap_rows};
 pub(crate) use tilework_kernels_cpu::{Order, column};
 
 use self::products::{project, subtract};

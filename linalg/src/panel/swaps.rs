@@ -51,6 +51,21 @@ pub(crate) fn swap_most_rows<T: Scalar>(
     kernels.permute(a, &sources);
 }
 
+/// Exchanges rows of one matrix with rows of another, far taller one. No row is in two pairs.
+pub(crate) fn exchange_rows<T: Scalar>(
+    [mut a, mut b]: [MatrixMut<'_, T>; 2],
+    pairs: &[[usize; 2]],
+) {
+    let ahead = 2 * b.view().col_stride();
+    for j in 0..a.cols() {
+        for &[i, other] in pairs {
+            let entry = &mut b[(other, j)];
+            claim_line(std::ptr::from_ref(entry).wrapping_offset(ahead));
+            std::mem::swap(&mut a[(i, j)], entry);
+        }
+    }
+}
+
 #[inline]
 fn exchange<T: Scalar>(
     a: &mut MatrixMut<'_, T>,

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use tilework_dense::{MatrixMut, Scalar};
-use tilework_kernels_cpu::with_matrix;
 use tilework_kernels_gpu::Operation;
 use tilework_models::flop_weight;
 use tilework_runtime::Task;
@@ -36,6 +35,10 @@ pub(crate) fn laswp<'f, T: Element>(
             let tiles = if step.is_foreign([top + stop, j]) { 1 } else { usize::MAX };
             let task = across(swaps[panel], order, a, [top, j], [stop, ranks, tiles]);
             step.submit_movement(TileTask::new(task, [k, j]));
+        }
+        if order == Order::Backwards {
+            // It has ended on another rank, and the next panel's swaps expect it at home.
+            step.flow.done(a.read(top, j));
         }
     }
 }
@@ -86,14 +89,13 @@ fn across<'f, T: Element>(
         if is_owner && order == Order::Backwards {
             rearrange(top.view_mut(), &sources, order);
         }
-        for (index, tile) in below.iter_mut().enumerate() {
-            let (mut tile, first) = (tile.view_mut(), (offset + index * ranks) * nb);
-            let pairs = Vec::from_iter(exchanges.range(first..first + nb));
-            for (j, (row, &other)) in
-                (0..cols).flat_map(|j| pairs.iter().map(move |&pair| (j, pair)))
-            {
-                std::mem::swap(&mut tile[(row - first, j)], &mut top[(other, j)]);
-            }
+        // A rank's tiles lie side by side.
+        let is_own = |row: usize| row / nb >= offset && (row / nb - offset).is_multiple_of(ranks);
+        let place = |row: usize| (row / nb - offset) / ranks * nb + row % nb;
+        let own = exchanges.iter().filter(|(row, _)| is_own(**row));
+        let pairs = Vec::from_iter(own.map(|(&row, &other)| [other, place(row)]));
+        if !pairs.is_empty() {
+            panel::exchange_rows([top.view_mut(), joined_mut(&mut below)], &pairs);
         }
         if is_owner && order == Order::Forwards {
             rearrange(top, &sources, order);
@@ -123,15 +125,15 @@ fn untangled(
 }
 
 fn rearrange<T: Scalar>(mut a: MatrixMut<'_, T>, sources: &[usize], order: Order) {
-    with_matrix(a.rows(), a.cols(), |mut old| {
-        old.copy_from(a.view());
-        for (j, (i, &source)) in
-            (0..a.cols()).flat_map(|j| sources.iter().enumerate().map(move |it| (j, it)))
-        {
-            let (to, from) = if order == Order::Forwards { (i, source) } else { (source, i) };
-            a[(to, j)] = old[(from, j)];
-        }
-    });
+    let moves = sources.iter().enumerate().filter(|(i, source)| i != *source);
+    let moves = Vec::from_iter(
+        moves.map(|(i, &source)| if order == Order::Forwards { [i, source] } else { [source, i] }),
+    );
+    let mut old = vec![T::zero(); moves.len()];
+    for j in 0..a.cols() {
+        old.iter_mut().zip(&moves).for_each(|(old, &[_, from])| *old = a[(from, j)]);
+        old.iter().zip(&moves).for_each(|(&old, &[to, _])| a[(to, j)] = old);
+    }
 }
 
 fn described_swaps<T: Element>(task: Task<'_>, count: usize, cols: usize) -> Task<'_> {

@@ -79,24 +79,42 @@ impl<'f, 'env> Graph<'f, 'env> {
     }
 }
 
-/// What a rank may skip. In a factorisation, every tile is at home and has no replica until its step. So a
-/// task for another rank's tile matters here only if it is the first to bring something there.
+/// What a rank may skip. A tile that is updated is at home and has no replica until its step. So a task for
+/// another rank's tile matters here only if it is the first to bring something there.
 impl Step<'_, '_, '_> {
-    /// Whether the tile is another rank's, in such a sweep.
     #[inline]
-    pub fn is_foreign(&self, tile: [usize; 2]) -> bool {
+    fn is_of_factorisation(&self) -> bool {
+        matches!(self.sweep, Sweep::Columns | Sweep::Triangle)
+    }
+
+    /// Whether the tile is another rank's, and stays there. Those of a B that is no wider than the grid may migrate.
+    #[inline]
+    pub fn is_foreign(&self, tile @ [_, j]: [usize; 2]) -> bool {
         let placement = &self.flow.placement;
-        let other = placement.grid().zip(placement.rank());
-        other.is_some_and(|(grid, rank)| tile_owner(grid, tile) != rank)
-            && matches!(self.sweep, Sweep::Columns | Sweep::Triangle)
+        placement.grid().zip(placement.rank()).is_some_and(|(grid, rank)| {
+            tile_owner(grid, tile) != rank && (self.is_of_factorisation() || j >= grid.cols())
+        })
     }
 
     /// How many to submit of some updates on one rank, of which the first is that of `tile`. That one brings
     /// the operand that they share. The panel goes to a rank for the first of its columns.
     #[inline]
     pub fn updates_to_submit(&self, tile @ [_, j]: [usize; 2]) -> usize {
-        let has_panel = j > self.k + self.flow.grid_shape()[1];
+        let first = if self.is_of_factorisation() { self.k + 1 } else { 0 };
+        let has_panel = j >= first + self.flow.grid_shape()[1];
         if has_panel && self.is_foreign(tile) { 1 } else { usize::MAX }
+    }
+
+    /// Those of the first `count` columns whose updates in row `i` a substitution must submit, rank by rank. The
+    /// step's row goes to a rank for the nearest of its rows.
+    #[inline]
+    pub fn columns(self, count: usize, i: usize) -> impl Iterator<Item = usize> {
+        let [rows, period] = self.flow.grid_shape();
+        let of_rank = move |left| {
+            let skips = i.abs_diff(self.k) > rows && self.is_foreign([i, left + period]);
+            (left..count).step_by(period).take(if skips { 1 } else { usize::MAX })
+        };
+        (0..count).take(period).flat_map(of_rank)
     }
 
     /// Those of some `rows` whose updates in column `j` must be submitted, rank by rank.
