@@ -14,7 +14,7 @@ use tilework::internal::{self, Machine};
 use tilework::tuning::Source;
 use tilework::{Context, ContextBuilder, Precision, Routine};
 use tilework_dense::Cyclic;
-use tilework_models::first_tile;
+use tilework_models::{first_tile, square_order};
 
 use crate::Error;
 use crate::team::{RankError, Team};
@@ -87,7 +87,7 @@ impl World {
         precision: Precision,
         n: usize,
     ) -> Result<Distribution, Error> {
-        self.choice((routine, precision, n)).map(|(distribution, _)| distribution)
+        self.distribution_for_shape(routine, precision, [n, n])
     }
 
     /// The same for a matrix of any shape. A tall one gets a grid of one column, so that every rank
@@ -96,19 +96,31 @@ impl World {
         &self,
         routine: Routine,
         precision: Precision,
-        [rows, cols]: [usize; 2],
+        shape: [usize; 2],
     ) -> Result<Distribution, Error> {
+        self.choice((routine, precision, shape)).map(|(distribution, _)| distribution)
+    }
+
+    /// What this rank's tuning and settings give.
+    fn own_choice(
+        &self,
+        (routine, precision, [rows, cols]): (Routine, Precision, [usize; 2]),
+    ) -> (Distribution, Source) {
         /// Smaller squares have narrow tiles to share their columns evenly, which one column of ranks need not.
         const LEAST_ORDER: usize = 4000;
-        self.team.enter(format_args!("the distribution of {rows} × {cols}"))?;
-        if rows / self.ranks() / 4 < cols {
-            return self.distribution(routine, precision, rows.min(cols));
+        let square =
+            |n| internal::distribution(&self.context, (routine, precision, n), self.ranks());
+        if rows / self.ranks() / 4 < cols.max(1) {
+            return square(square_order([rows, cols]));
         }
-        let square = self.distribution(routine, precision, cols.max(LEAST_ORDER))?;
+        let (Distribution { tile_size, .. }, source) = square(cols.max(LEAST_ORDER));
+        let grid = Grid::new(self.ranks(), 1);
+        if source == Source::Override {
+            return (Distribution::new(grid, tile_size), source);
+        }
         // A panel's time grows with the square of its width, so they are of one width.
-        let even =
-            cols.div_ceil(cols.div_ceil(square.tile_size).max(1)).max(96).next_multiple_of(24);
-        Ok(Distribution::new(Grid::new(self.ranks(), 1), even.min(square.tile_size)))
+        let even = cols.div_ceil(cols.div_ceil(tile_size).max(1)).max(96).next_multiple_of(24);
+        (Distribution::new(grid, even.min(tile_size)), Source::Default)
     }
 }
 
@@ -138,12 +150,12 @@ impl World {
 
     pub fn choice(
         &self,
-        problem: (Routine, Precision, usize),
+        problem: (Routine, Precision, [usize; 2]),
     ) -> Result<(Distribution, Source), Error> {
-        let (routine, precision, n) = problem;
-        self.team.enter(format_args!("the distribution of {routine} in {precision} at n = {n}"))?;
-        let (Distribution { grid, tile_size, .. }, source) =
-            internal::distribution(&self.context, problem, self.ranks());
+        let (routine, precision, [m, n]) = problem;
+        self.team
+            .enter(format_args!("the distribution of {routine} in {precision} at {m} × {n}"))?;
+        let (Distribution { grid, tile_size, .. }, source) = self.own_choice(problem);
         let first =
             self.team.of_all([grid.rows(), grid.cols(), tile_size].map(|number| number as u64))[0];
         let [rows, cols, tile_size] = first.map(|number| number as usize);

@@ -107,6 +107,15 @@ fn solve_agrees_with_one_process_for_each_method_and_format() {
 }
 
 #[test]
+fn a_tall_system_gets_one_column_of_ranks() {
+    let folder = Folder::new();
+    folder.write("a.npy", &random::<f64>(400, 20, 1));
+    folder.write("b.npy", &random::<f64>(400, 1, 2));
+    let report = folder.json(4, "solve a.npy b.npy");
+    assert_eq!([&report["grid"], &report["nb"]], [&json!([4, 1]), &json!(16)]);
+}
+
+#[test]
 fn growth_and_heavy_rows_give_the_right_answer_or_an_error() {
     let folder = Folder::new();
     let entry = |i: usize, j: usize| if i == j || j == 199 { 1.0 } else { -f64::from(i > j) };

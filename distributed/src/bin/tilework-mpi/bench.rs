@@ -35,7 +35,7 @@ fn measure<T: Element>(
 ) -> Result<Report, Failure> {
     let Problem { n, routine, precision } = options.problem;
     let (distribution, source) =
-        crate::choose(world, grid, (routine, precision, n)).map_err(|error| match error {
+        crate::choose(world, grid, (routine, precision, [n, n])).map_err(|error| match error {
             Error::Argument { name, cause, .. } => {
                 options.overrides.blame(tilework::Error::Setting { name, cause })
             }

@@ -98,7 +98,7 @@ fn run(world: &World, Arguments { command, grid, json }: &Arguments) -> Result<(
 fn choose(
     world: &World,
     grid: Option<Grid>,
-    problem: (Routine, Precision, usize),
+    problem: (Routine, Precision, [usize; 2]),
 ) -> Result<(Distribution, Source), Error> {
     let (mut distribution, mut source) = world.choice(problem)?;
     if let Some(grid) = grid {

@@ -14,7 +14,6 @@ use tilework_dense::Cyclic;
 use tilework_distributed::{DistributedMatrix, Distribution, Error, Grid, World, factor, qr};
 use tilework_formats::Bytes;
 use tilework_linalg::{Description, Form, Symmetry};
-use tilework_models::square_order;
 
 use crate::plain;
 
@@ -54,7 +53,7 @@ impl<'a> Keeper for Rank<'a> {
         let (rows, cols) =
             tilework_formats::probable_shape(path, layout.unwrap_or_default()).unwrap_or_default();
         let routine = if rows == cols { routine } else { Routine::Qr };
-        let problem = (routine, Precision::F64, square_order([rows, cols]));
+        let problem = (routine, Precision::F64, [rows, cols]);
         let (distribution, _) = crate::choose(self.world, self.grid, problem)?;
         Ok(self.world.share(*self.distribution.get_or_init(|| distribution)))
     }
