@@ -4,7 +4,7 @@ use tempfile::TempDir;
 use tilework::{Context, Precision, Routine};
 use tilework_testing::min_index;
 
-use super::standin::file;
+use super::standin::{file, is_skipped};
 use super::{Standin, with_gpus};
 
 /// A folder for Python's packages, with the wheels of some versions of CUDA. The first is the stand-in
@@ -45,15 +45,21 @@ fn factors_with(folder: &str) {
 
 #[test]
 fn wheels_are_taken_before_a_toolkit_on_the_systems_path() {
+    if is_skipped() {
+        return;
+    }
     let site = wheels(&[13]);
-    beside_a_toolkit(&site).run_strictly_afresh(|| factors_with("nvidia/cu13/lib"));
+    beside_a_toolkit(&site).run_afresh(|| factors_with("nvidia/cu13/lib"));
 }
 
 #[test]
 fn a_card_that_cuda_13_has_dropped_gets_cuda_12() {
+    if is_skipped() {
+        return;
+    }
     let site = wheels(&[12, 13]);
     let standin = beside_a_toolkit(&site).set("ARCHITECTURE", 70).set("TOOLKIT", 12);
-    standin.run_strictly_afresh(|| factors_with("nvidia/cublas/lib"));
+    standin.run_afresh(|| factors_with("nvidia/cublas/lib"));
 }
 
 #[test]

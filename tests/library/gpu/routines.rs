@@ -28,15 +28,10 @@ fn shared_out<T: Element>(builder: &ContextBuilder, nb: usize, case: &str) {
             let residual = factor(&context, routine, &a).unwrap();
             assert!(residual < RESIDUAL_BOUND, "{routine} {} {case}: {residual}", T::PRECISION);
             so_far.iter_mut().zip(tasks(&context)).for_each(|(sum, more)| *sum += more);
-            so_far.iter().all(|&count| count > 0)
+            // A real GPU is rightly given everything by a policy that knows its speed.
+            so_far[1] > 0 && (so_far[0] > 0 || is_on_hardware())
         };
-        // A real GPU is rightly given everything by a policy that knows its speed.
-        assert!(
-            (0..if is_on_hardware() { 3 } else { 1000 }).any(is_shared)
-                || is_on_hardware() && so_far[1] > 0,
-            "{routine} {} {case}",
-            T::PRECISION
-        );
+        assert!((0..1000).any(is_shared), "{routine} {} {case}", T::PRECISION);
     }
 }
 

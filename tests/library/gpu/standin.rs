@@ -70,14 +70,14 @@ impl Standin {
 
     /// Runs a test that needs the stand-in itself.
     pub fn run_strictly(self, test: impl FnOnce()) {
-        if is_on_hardware() { eprintln!("skipped: it needs the stand-in") } else { self.run(test) }
+        if !is_skipped() {
+            self.run(test)
+        }
     }
 
     /// Both of those.
     pub fn run_strictly_afresh(self, test: impl FnOnce()) {
-        if is_on_hardware() {
-            eprintln!("skipped: it needs the stand-in")
-        } else {
+        if !is_skipped() {
             self.run_afresh(test)
         }
     }
@@ -86,6 +86,11 @@ impl Standin {
     pub fn rerun(&self) -> Output {
         rerun(&mut self.command())
     }
+}
+
+/// Whether a test that needs the stand-in cannot run, which it then says.
+pub fn is_skipped() -> bool {
+    is_on_hardware().then(|| eprintln!("skipped: it needs the stand-in")).is_some()
 }
 
 /// Gets the self-tests over with, so that counts and failures are those of the test's own calls.
