@@ -107,12 +107,19 @@ fn solve_agrees_with_one_process_for_each_method_and_format() {
 }
 
 #[test]
-fn a_tall_system_gets_one_column_of_ranks() {
+fn a_tall_or_wide_system_is_factored_on_one_column_of_ranks_in_any_format() {
     let folder = Folder::new();
-    folder.write("a.npy", &random::<f64>(400, 20, 1));
-    folder.write("b.npy", &random::<f64>(400, 1, 2));
-    let report = folder.json(4, "solve a.npy b.npy");
-    assert_eq!([&report["grid"], &report["nb"]], [&json!([4, 1]), &json!(16)]);
+    for (name, [m, n]) in [("a.npy", [400, 20]), ("a.csv.gz", [401, 21]), ("a.mtx", [19, 403])] {
+        let (a, b) = (random::<c64>(m, n, 1), random::<c64>(m, 1, 2));
+        folder.write(name, &a);
+        folder.write("b.npy", &b);
+        let report = folder.json(4, &format!("solve {name} b.npy --output x.npy"));
+        assert_eq!([&report["grid"], &report["nb"]], [&json!([4, 1]), &json!(16)]);
+        let x =
+            tilework_formats::read(folder.path("x.npy"), Bytes(1 << 20)).unwrap().into_complex();
+        let fit = tilework::least_squares(&a, &b).unwrap();
+        assert!(difference(fit.solution().view(), x.view()) < RESIDUAL_BOUND, "{name}");
+    }
 }
 
 #[test]

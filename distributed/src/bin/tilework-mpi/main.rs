@@ -12,6 +12,7 @@ use tilework::{Context, ContextBuilder, Precision, Routine, internal};
 use tilework_cli::{Failure, finish};
 use tilework_distributed::mpi::traits::Communicator;
 use tilework_distributed::{Distribution, Error, Grid, World, mpi};
+use tilework_models::square_order;
 
 const EXAMPLES: &str = "Examples:
   mpirun -n 4 tilework-mpi solve a.mtx b.mtx --output x.mtx
@@ -98,9 +99,12 @@ fn run(world: &World, Arguments { command, grid, json }: &Arguments) -> Result<(
 fn choose(
     world: &World,
     grid: Option<Grid>,
-    problem: (Routine, Precision, [usize; 2]),
+    (routine, precision, shape): (Routine, Precision, [usize; 2]),
 ) -> Result<(Distribution, Source), Error> {
-    let (mut distribution, mut source) = world.choice(problem)?;
+    // A tall matrix's wide tiles are for one column of ranks.
+    let shares_columns = grid.is_some_and(|grid| grid.cols() > 1);
+    let shape = if shares_columns { [square_order(shape); 2] } else { shape };
+    let (mut distribution, mut source) = world.choice((routine, precision, shape))?;
     if let Some(grid) = grid {
         (distribution.grid, source) = (grid, Source::Override);
     }

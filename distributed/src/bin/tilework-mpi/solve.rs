@@ -39,6 +39,8 @@ struct Rank<'a> {
 struct Distributed<'a, T> {
     world: &'a World,
     a: DistributedMatrix<'a, T>,
+    /// That of the copy that is factored. It is A's if A is square.
+    distribution: Distribution,
 }
 
 impl<'a> Keeper for Rank<'a> {
@@ -63,9 +65,15 @@ impl<'a> Keeper for Rank<'a> {
         share: Matrix<T>,
         shape: (usize, usize),
     ) -> Result<Distributed<'a, T>, Fault> {
-        let distribution = *self.distribution.get().expect("a share has been read");
-        let a = DistributedMatrix::from_share(self.world, distribution, shape.into(), share);
-        Ok(Distributed { world: self.world, a: a.map_err(fault)? })
+        let (world, (m, n)) = (self.world, shape);
+        let mut distribution = *self.distribution.get().expect("a share has been read");
+        let a = DistributedMatrix::from_share(world, distribution, [m, n], share).map_err(fault)?;
+        // A table's shape is known only now, and a wide matrix is factored as its adjoint.
+        if m != n {
+            let problem = (Routine::Qr, Precision::F64, [m.max(n), m.min(n)]);
+            distribution = crate::choose(world, self.grid, problem).map_err(fault)?.0;
+        }
+        Ok(Distributed { world, a, distribution })
     }
 
     fn writes(&self) -> bool {
@@ -74,13 +82,13 @@ impl<'a> Keeper for Rank<'a> {
 }
 
 impl<'a, T: Entry> Distributed<'a, T> {
-    /// A matrix with A's distribution.
+    /// A matrix with the factors' distribution.
     fn beside(
         &self,
         [rows, cols]: [usize; 2],
         entry: impl FnMut(usize, usize) -> T,
     ) -> Result<DistributedMatrix<'a, T>, Error> {
-        DistributedMatrix::from_fn(self.world, self.a.distribution(), rows, cols, entry)
+        DistributedMatrix::from_fn(self.world, self.distribution, rows, cols, entry)
     }
 
     /// Blocks of a tile's width, for going through a matrix with little memory.
@@ -93,15 +101,23 @@ impl<'a, T: Entry> Distributed<'a, T> {
     fn tall_copy(&self) -> Result<DistributedMatrix<'a, T>, Error> {
         let (m, n) = self.shape();
         let mut copy = self.beside([m.max(n), m.min(n)], |_, _| T::zero())?;
-        if m >= n {
+        if m >= n && self.distribution == self.a.distribution() {
             copy.local_mut().copy_from(self.a.local());
             return Ok(copy);
         }
-        let [down, across] = self.world.share(self.a.distribution());
-        for cols in self.strips(n) {
-            let (strip, local) = (self.a.gather_block(0..m, cols.clone())?, copy.local_mut());
-            let (own, width) = (down.count(cols.start)..down.count(cols.end), local.cols());
-            local.block(own, 0..width).update(|i, j, _| strip[(across.global(j), i)].conjugate());
+        let [down, across] = self.world.share(self.distribution);
+        for rows in self.strips(m.max(n)) {
+            let (own, local) = (down.count(rows.start)..down.count(rows.end), copy.local_mut());
+            let (top, width) = (own.start, local.cols());
+            let strip = if m >= n {
+                self.a.gather_block(rows.clone(), 0..n)?
+            } else {
+                self.a.gather_block(0..m, rows.clone())?
+            };
+            local.block(own, 0..width).update(|i, j, _| {
+                let (i, j) = (down.global(top + i) - rows.start, across.global(j));
+                if m >= n { strip[(i, j)] } else { strip[(j, i)].conjugate() }
+            });
         }
         Ok(copy)
     }
@@ -219,6 +235,6 @@ impl<T: Entry> Coefficients<T> for Distributed<'_, T> {
     }
 
     fn describe(&self, _: Routine, report: &mut Report) {
-        report.distribution(self.a.distribution());
+        report.distribution(self.distribution);
     }
 }
