@@ -5,9 +5,15 @@ use std::path::Path;
 use tilework::{Element, Matrix, Precision, Routine, Triangle, c64};
 use tilework_distributed::{DistributedMatrix, Distribution, Error, Grid, World, cholesky, lu, qr};
 use tilework_test_needs::needs;
-use tilework_testing::{RESIDUAL_BOUND, cholesky_residual, lu_residual, qr_residual, random};
+use tilework_testing::{
+    RESIDUAL_BOUND, cholesky_probe, cholesky_residual, lu_probe, lu_residual, qr_probe,
+    qr_residual, random, residual_from_probe,
+};
 
 use crate::{distribute, on_ranks};
+
+/// Above this order, factors are judged through a random vector, and files are left to `tests/deep ranks`.
+const LARGE: usize = 500;
 
 /// All ranks factor, and the first judges.
 pub fn check_factors<T: Element>(
@@ -22,8 +28,13 @@ pub fn check_factors<T: Element>(
     let tau = qr(&mut by_qr).unwrap().tau().to_vec();
     let [by_lu, by_qr] = [by_lu, by_qr].map(|factors| factors.gather().unwrap());
     if world.rank() == 0 {
-        let ratios =
-            [lu_residual(a.view(), by_lu.view(), &rows), qr_residual(a.view(), by_qr.view(), &tau)];
+        let (a, by_lu, by_qr) = (a.view(), by_lu.view(), by_qr.view());
+        let ratios = if a.cols() <= LARGE {
+            [lu_residual(a, by_lu, &rows), qr_residual(a, by_qr, &tau)]
+        } else {
+            [lu_probe(a, by_lu, &rows), qr_probe(a, by_qr, &tau)]
+                .map(|it| residual_from_probe(it, a.cols()))
+        };
         assert!(
             ratios.iter().all(|&it| it < RESIDUAL_BOUND),
             "{name} in {distribution}: {ratios:?}"
@@ -177,11 +188,11 @@ fn check_file<T: Element>(
         let mut l = distribute(world, distribution, a.view());
         cholesky(&mut l)?;
         let l = l.gather()?;
-        assert!(
-            world.rank() > 0
-                || cholesky_residual(a.view(), l.view(), Triangle::Lower) < RESIDUAL_BOUND,
-            "{name}"
-        );
+        let ratio = || match a.cols() {
+            ..=LARGE => cholesky_residual(a.view(), l.view(), Triangle::Lower),
+            n => residual_from_probe(cholesky_probe(a.view(), l.view()), n),
+        };
+        assert!(world.rank() > 0 || ratio() < RESIDUAL_BOUND, "{name}");
     }
     Ok(())
 }
@@ -194,7 +205,7 @@ fn real_matrices_are_factored_on_each_grid() {
         let (world, index) =
             (World::start().unwrap(), std::fs::read_to_string(folder.join("index.tsv")).unwrap());
         let most_rows =
-            if std::env::var_os("TILEWORK_TEST_LARGE").is_some() { usize::MAX } else { 500 };
+            if std::env::var_os("TILEWORK_TEST_LARGE").is_some() { usize::MAX } else { LARGE };
         let grids = [[1, 2], [2, 1], [2, 2], [3, 2]].map(Grid::from);
         for grid in grids.into_iter().filter(|grid| grid.ranks() == world.ranks()) {
             for fields in index.lines().skip(1).map(|line| Vec::from_iter(line.split('\t'))) {

@@ -198,6 +198,31 @@ fn a_scalapack_array_is_factored_where_it_lies() {
 }
 
 #[test]
+fn local_arrays_of_any_layout_are_factored_and_solved_in_place() {
+    on_ranks(&[4], &[], || {
+        let (world, n) = (World::start().unwrap(), 300);
+        let (a, b) = (random::<f64>(n, n, 1), random::<f64>(n, 20, 2));
+        for (grid, gap) in [([2, 2], 1), ([4, 1], 2)] {
+            let distribution = Distribution::new(Grid::from(grid), 3);
+            let shares = [&a, &b].map(|whole| distribute(&world, distribution, whole.view()));
+            let mut arrays = [(); 2].map(|()| vec![f64::NAN; 2 * n * n]);
+            let mut lent = shares.iter().zip(&mut arrays).map(|(share, array)| {
+                let [rows, cols] = [share.local().rows(), share.local().cols()];
+                let by_rows = Layout::strided(rows, cols, (gap * cols + 1) as isize, gap as isize);
+                let mut local = MatrixMut::new(array, by_rows).unwrap();
+                local.copy_from(share.local());
+                DistributedMatrix::from_local(&world, distribution, n, share.cols(), local).unwrap()
+            });
+            let [mut factors, mut x] = [(); 2].map(|()| lent.next().unwrap());
+            lu(&mut factors).unwrap().solve_in_place(&mut x).unwrap();
+            assert!(
+                solve_residual(a.view(), x.gather().unwrap().view(), b.view()) < RESIDUAL_BOUND
+            );
+        }
+    });
+}
+
+#[test]
 fn halves_of_a_job_work_side_by_side_on_their_own_communicators() {
     on_ranks(&[4], &[], || {
         let universe = mpi::initialize().unwrap();
