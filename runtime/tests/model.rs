@@ -7,8 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use loom::sync::atomic::AtomicUsize;
 use loom::sync::{Condvar, Mutex};
+use tilework_runtime::policy::{Notify, Platform, Policy, Ready, WorkerId};
 use tilework_runtime::replica::{PackedAs, shared};
-use tilework_runtime::{Flow, FlowError, Resources, Runtime, Task, join};
+use tilework_runtime::{Flow, FlowError, PolicyChoice, Resources, Runtime, Task, join};
 
 /// Checks `caller` with up to so many preemptions, or `LOOM_MAX_PREEMPTIONS`. It fails on a deadlock,
 /// and on a pool thread that never ends.
@@ -102,6 +103,32 @@ fn a_task_starts_once_when_two_others_release_it_together() {
         });
         flow.unwrap();
         assert_eq!(sum.get(), 3);
+    });
+}
+
+/// Binds every task to the pool's thread, as `dmda` may.
+#[derive(Default)]
+struct Binding(Mutex<Vec<Ready>>);
+
+impl Policy for Binding {
+    fn push(&self, task: Ready, _: WorkerId, _: &dyn Platform) -> Notify {
+        self.0.lock().unwrap().push(task);
+        Notify::Worker(WorkerId(1))
+    }
+
+    fn pop(&self, worker: WorkerId, _: &dyn Platform) -> Option<Ready> {
+        (worker.0 == 1).then(|| self.0.lock().unwrap().pop())?
+    }
+}
+
+#[test]
+fn a_flow_has_not_stalled_while_a_worker_comes_or_goes() {
+    model(2, 3, |runtime| {
+        let (done, policy) =
+            (Plain::default(), PolicyChoice::custom("binding", |_| Binding::default()));
+        let flow = runtime.flow_builder().policy(policy);
+        flow.run(|flow| flow.submit(Task::new("set", (), |()| done.set(1)))).unwrap();
+        assert_eq!(done.get(), 1);
     });
 }
 

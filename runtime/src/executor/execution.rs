@@ -266,8 +266,9 @@ impl Execution {
 
     #[inline]
     pub(super) fn attach(&self, worker: WorkerId) {
-        self.workers[worker.0].is_attached.store(true, Ordering::Relaxed);
+        // A caller that leaves this worker's tasks to it must see it counted, or it would take the flow for stalled.
         self.moves.fetch_add(MOVE + 1, Ordering::SeqCst);
+        self.workers[worker.0].is_attached.store(true, Ordering::Release);
         // It pairs with the caller's, in `work` and in `close`.
         fence(Ordering::SeqCst);
     }
