@@ -26,25 +26,38 @@ struct Set {
     secular: &'static dyn SecularKernels,
 }
 
-impl Set {
+/// The kernels for real and complex numbers of one size.
+trait Pair<R: Scalar, C: Scalar>: Kernels<R> + Kernels<C> {}
+impl<R: Scalar, C: Scalar, K: Kernels<R> + Kernels<C>> Pair<R, C> for K {}
+
+/// What a [`Set`] points to. If two threads make one at once, the loser's is dropped.
+struct Parts {
+    single: Box<dyn Pair<f32, c32>>,
+    double: Box<dyn Pair<f64, c64>>,
+    secular: Box<dyn SecularKernels>,
+}
+
+impl Parts {
     fn new(
-        single: impl Kernels<f32> + Kernels<c32> + 'static,
-        double: impl Kernels<f64> + Kernels<c64> + 'static,
+        single: impl Pair<f32, c32> + 'static,
+        double: impl Pair<f64, c64> + 'static,
         secular: impl SecularKernels + 'static,
     ) -> Option<Self> {
-        let (single, double) = (&*Box::leak(Box::new(single)), &*Box::leak(Box::new(double)));
         Some(Self {
-            f32: single,
-            f64: double,
-            c32: single,
-            c64: double,
-            secular: Box::leak(Box::new(secular)),
+            single: Box::new(single),
+            double: Box::new(double),
+            secular: Box::new(secular),
         })
+    }
+
+    fn set(&'static self) -> Set {
+        let (single, double) = (&*self.single, &*self.double);
+        Set { f32: single, f64: double, c32: single, c64: double, secular: &*self.secular }
     }
 }
 
 /// A set's name, what it needs, and the set if that is here.
-type Entry = (&'static str, &'static str, fn(Parameters) -> Option<Set>);
+type Entry = (&'static str, &'static str, fn(Parameters) -> Option<Parts>);
 
 /// Opens the set of an instruction set, which only one architecture has.
 macro_rules! simd {
@@ -54,7 +67,7 @@ macro_rules! simd {
             {
                 use crate::vector::simd::$module::$simd;
                 let (single, double) = ($simd::<f32>::detect()?, $simd::<f64>::detect()?);
-                Set::new(
+                Parts::new(
                     Vectorised::new(single, _parameters),
                     Vectorised::new(double, _parameters),
                     Vectorised::new(double, _parameters),
@@ -73,15 +86,15 @@ where
     Vectorised::new(Portable::NEW, Parameters { stores: Stores::Cached, ..parameters })
 }
 
-fn portable_set(it: Parameters) -> Option<Set> {
-    Set::new(portable::<f32>(it), portable::<f64>(it), portable::<f64>(it))
+fn portable_set(it: Parameters) -> Option<Parts> {
+    Parts::new(portable::<f32>(it), portable::<f64>(it), portable::<f64>(it))
 }
 
 /// The sets that have been made, which last as long as the process. There is one for each name and each of the
 /// few parameters that plans have. Adding one takes no lock, which a forked child could find held.
 struct Made {
     key: (&'static str, Parameters),
-    set: Option<Set>,
+    parts: Option<Parts>,
     next: OnceBox<Made>,
 }
 
@@ -89,10 +102,10 @@ fn made(&(name, _, make): &Entry, parameters: Parameters) -> Option<Set> {
     static FIRST: OnceBox<Made> = OnceBox::new();
     let (key, mut place) = ((name, parameters), &FIRST);
     loop {
-        let made =
-            place.get_or_init(|| Made { key, set: make(parameters), next: OnceBox::new() }.into());
+        let made = place
+            .get_or_init(|| Made { key, parts: make(parameters), next: OnceBox::new() }.into());
         if made.key == key {
-            return made.set;
+            return made.parts.as_ref().map(Parts::set);
         }
         place = &made.next;
     }
@@ -106,7 +119,7 @@ const SETS: &[Entry] = &[
     ("portable", "nothing", portable_set),
     ("openblas", "a build with the feature `openblas`", |_it| {
         #[cfg(feature = "openblas")]
-        return Set::new(
+        return Parts::new(
             OpenBlas(portable::<f32>(_it)),
             OpenBlas(portable::<f64>(_it)),
             portable::<f64>(_it),
