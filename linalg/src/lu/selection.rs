@@ -20,13 +20,10 @@ pub(super) struct Stack<'a, T> {
 }
 
 impl<'a, T: Element> Stack<'a, T> {
-    pub fn new<I>(parts: impl Iterator<Item = (MatrixRef<'a, T>, I)>) -> Self
-    where
-        I: Iterator<Item = usize>,
-    {
+    pub fn new(parts: &[Part<'a, T>]) -> Self {
         let mut stack = Self { parts: Vec::new(), rows: Vec::new() };
-        for (index, (part, numbers)) in parts.enumerate() {
-            stack.rows.extend((0..part.rows()).zip(numbers).map(|(i, number)| [index, i, number]));
+        for (index, &(part, numbers)) in parts.iter().enumerate() {
+            stack.rows.extend((0..part.rows()).zip(numbers).map(|(i, &number)| [index, i, number]));
             stack.parts.push(part);
         }
         stack
@@ -127,7 +124,7 @@ impl<'a, T: Element> Stack<'a, T> {
 }
 
 /// Rows of the panel, and their numbers.
-type Part<'a, T> = (MatrixRef<'a, T>, &'a [usize]);
+pub(super) type Part<'a, T> = (MatrixRef<'a, T>, &'a [usize]);
 /// A copy of some.
 type Chosen<T> = (Matrix<T>, Vec<usize>);
 
@@ -138,10 +135,6 @@ fn lent<T: Scalar>((entries, numbers): &Chosen<T>) -> Part<'_, T> {
 fn split<T: Scalar>((entries, numbers): Part<'_, T>, at: usize) -> [Part<'_, T>; 2] {
     [0..at, at..entries.rows()]
         .map(|rows| (entries.block(rows.clone(), 0..entries.cols()), &numbers[rows]))
-}
-
-fn stacked<'a, T: Element>(parts: &[Part<'a, T>]) -> Stack<'a, T> {
-    Stack::new(parts.iter().map(|&(part, numbers)| (part, numbers.iter().copied())))
 }
 
 /// The winners of each group of rows. A group fits the cache unless it would then be hardly more than its winners.
@@ -161,7 +154,7 @@ fn heats<T: Element>(
             join(|| heats(kernels, &halves[0], u), || heats(kernels, &halves[1], u));
         return upper.into_iter().chain(lower).collect();
     }
-    let mut stack = stacked(parts);
+    let mut stack = Stack::new(parts);
     match u {
         Some(u) => stack.keep_challengers(kernels.kernels, u),
         None => stack.select(kernels, |_| ()),
@@ -198,7 +191,7 @@ pub(super) fn winners_of_share<T: Element>(
     }
     let [sample, rest] = split(share, m / ARITY);
     let (leaders, mut challengers) = (winners_of_share(kernels, sample), Vec::new());
-    stacked(&[lent(&leaders)]).select(kernels, |u| {
+    Stack::new(&[lent(&leaders)]).select(kernels, |u| {
         let is_regular = (0..n).all(|j| !u[(j, j)].is_zero());
         challengers = heats(kernels, &[rest], is_regular.then_some(u));
     });

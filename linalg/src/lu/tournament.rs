@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use tilework_dense::{Matrix, MatrixMut, MatrixRef, Op, Real, Scalar, Side, Triangular};
 use tilework_kernels_cpu::Operand;
-use tilework_runtime::Task;
+use tilework_runtime::{Ref, Task};
 
-use super::selection::{Stack, winners, winners_of_share};
+use super::selection::{Part, Stack, winners, winners_of_share};
 use crate::panel::{Order, PanelKernels};
 use crate::tasks::{finite_panel, laswp, trsm};
 use crate::tiles::{
-    ARITY, Graph, In, Out, RangeOut, Step, Swaps, TileTask, TilesMut, described, joined,
-    joined_mut, volume,
+    ARITY, Graph, In, Out, RangeOut, Step, SwapList, Swaps, Tile, TileTask, TilesMut, described,
+    joined, joined_mut, volume,
 };
 use crate::{Element, Error};
 
@@ -100,6 +100,15 @@ fn propose<'f, T: Element>(
     factoring(task, share.iter().map(|tile| tile.shape[0]).sum(), share[0])
 }
 
+/// The candidates that a task has been lent.
+fn proposals<'a, 'f, T: Element>(
+    first: (&'a Tile<'f, T>, &'a SwapList),
+    others: &'a [(Ref<'_, Tile<'f, T>>, Ref<'_, SwapList>)],
+) -> Vec<Part<'a, T>> {
+    let all = [first].into_iter().chain(others.iter().map(|it| (&*it.0, &*it.1)));
+    all.map(|(tile, rows)| (tile.view(), &rows.0[..])).collect()
+}
+
 /// Replaces the first candidates with the best of them all.
 fn play<'f, T: Element>(flow: &Graph<'f, '_>, all: &[Candidates<'f, T>]) -> TileTask<'f> {
     let (first, grains) = (all[0], Arc::clone(&flow.grains));
@@ -107,9 +116,7 @@ fn play<'f, T: Element>(flow: &Graph<'f, '_>, all: &[Candidates<'f, T>]) -> Tile
     let accesses = (first.entries.data.write(), first.rows.data.write(), Vec::from_iter(others));
     let kernels = first.entries.kernels;
     let task = Task::new("getrf", accesses, move |(mut entries, mut rows, others)| {
-        let parts =
-            [(&*entries, &*rows)].into_iter().chain(others.iter().map(|it| (&*it.0, &*it.1)));
-        let parts = Vec::from_iter(parts.map(|(tile, rows)| (tile.view(), &rows.0[..])));
+        let parts = proposals((&entries, &rows), &others);
         let (best, numbers) = winners(PanelKernels { kernels, grains: &grains }, &parts);
         entries.view_mut().copy_from(best.view());
         rows.0[..numbers.len()].copy_from_slice(&numbers);
@@ -132,16 +139,12 @@ fn decide<'f, T: Element>(
         ((candidates, swaps.data.write(), divisor.data.write()), divisor.kernels);
     let task =
         Task::fallible("getrf", accesses, move |((mut top, rows, others), mut swaps, mut u)| {
-            let stacked = || {
-                let parts =
-                    [(&*top, &*rows)].into_iter().chain(others.iter().map(|it| (&*it.0, &*it.1)));
-                Stack::new(parts.map(|(tile, rows)| (tile.view(), rows.0.iter().copied())))
-            };
-            let (mut stack, mut u) = (stacked(), u.view_mut());
+            let parts = proposals((&top, &rows), &others);
+            let (mut stack, mut u) = (Stack::new(&parts), u.view_mut());
             stack.select(PanelKernels { kernels, grains: &grains }, |factors| u.copy_from(factors));
             finite_panel(u.view(), start, non_finite)?;
             if (0..u.cols()).any(|j| u[(j, j)].is_zero()) {
-                stack = stacked();
+                stack = Stack::new(&parts);
                 u.copy_from(stack.select_spanning().view());
             }
             set_swaps(&stack.numbers(), start, &mut swaps.0);

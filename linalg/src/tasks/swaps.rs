@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tilework_dense::{MatrixMut, Scalar};
+use tilework_dense::{Cyclic, MatrixMut, Scalar};
 use tilework_kernels_gpu::Operation;
 use tilework_models::flop_weight;
 use tilework_runtime::Task;
@@ -90,10 +90,9 @@ fn across<'f, T: Element>(
             rearrange(top.view_mut(), &sources, order);
         }
         // A rank's tiles lie side by side.
-        let is_own = |row: usize| row / nb >= offset && (row / nb - offset).is_multiple_of(ranks);
-        let place = |row: usize| (row / nb - offset) / ranks * nb + row % nb;
-        let own = exchanges.iter().filter(|(row, _)| is_own(**row));
-        let pairs = Vec::from_iter(own.map(|(&row, &other)| [other, place(row)]));
+        let (own, first) = (Cyclic::new(nb, ranks, 0), offset * nb);
+        let pair = |(&row, &other): (&usize, _)| Some([other, own.local(row - first)?]);
+        let pairs = Vec::from_iter(exchanges.range(first..).filter_map(pair));
         if !pairs.is_empty() {
             panel::exchange_rows([top.view_mut(), joined_mut(&mut below)], &pairs);
         }
